@@ -1,0 +1,62 @@
+// Engage runs authorised penetration tests in microVMs whose traffic the
+// host's kernel keeps in scope, and proves afterwards that it did.
+//
+// Results go to standard output; progress, notices and errors go to standard
+// error.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for an orderly end; a second one kills.
+	context.AfterFunc(ctx, stop)
+	cmd, err := rootCommand().ExecuteContextC(ctx)
+	stop()
+	os.Exit(report(cmd, err))
+}
+
+// An exitError ends the program with a chosen status. Its cause, if it has
+// one, is printed first.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return fmt.Sprintf("exit status %d", e.status)
+	}
+	return e.cause.Error()
+}
+
+func (e exitError) Unwrap() error { return e.cause }
+
+// failureStatus names an annotation for commands that give status 1 a meaning
+// of their own. Its value is the status of every other failure, usage errors
+// included.
+const failureStatus = "failure-status"
+
+// report prints err and returns the exit status that it stands for.
+func report(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	exit := exitError{status: 1, cause: err}
+	if !errors.As(err, &exit) {
+		_, _ = fmt.Sscan(cmd.Annotations[failureStatus], &exit.status) // absent on most commands
+	}
+	if exit.cause != nil {
+		fmt.Fprintln(os.Stderr, "engage:", plainLines(exit.cause.Error()))
+	}
+	return exit.status
+}
