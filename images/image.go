@@ -1,0 +1,134 @@
+// Package images turns toolkit recipes into what a guest boots: a kernel, an
+// initramfs and a read-only root disk, all made from Debian 12 packages.
+//
+// The initramfs holds the guest agent as /init, and the modules that it needs
+// to reach its disks and its link as /modules/NN-name.ko, in load order. The
+// root disk is ext4 and holds the kernel's other modules, which load on demand.
+//
+// The cache is laid out as follows, below images/v1:
+//
+//	blobs/SHA256          a file, named by its contents
+//	parts/KIND-KEY.json   the blobs built from the inputs that hash to KEY
+//	manifests/SHA256.json an image, named by its contents: that is its digest
+//	work/                 the scratch space of the one build that holds the lock
+//
+// Every file appears by a rename, after those that it names, so readers take
+// no lock and an interrupted build leaves nothing that looks finished.
+package images
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// An Image is a built toolkit. Its files are world-readable and never change.
+type Image struct {
+	Name string `json:"name"`
+	// Digest is "sha256:" and a hash that covers the name, the contents of
+	// the three files and the set-up commands.
+	Digest string `json:"digest"`
+	// Kernel is the path of an uncompressed ELF kernel.
+	Kernel    string `json:"kernel"`
+	Initramfs string `json:"initramfs"`
+	RootDisk  string `json:"root_disk"`
+	// Setup holds shell commands to run in the guest, in order, before its
+	// template is saved.
+	Setup []string `json:"setup,omitempty"`
+
+	KernelRelease string `json:"kernel_release"`
+	// PackageList is the path of a text file with the name and version of
+	// every installed package, one a line.
+	PackageList string    `json:"package_list"`
+	Size        int64     `json:"size"`
+	Built       time.Time `json:"built"`
+}
+
+const (
+	manifestVersion = 1
+	digestPrefix    = "sha256:"
+)
+
+type manifest struct {
+	Version       int      `json:"version"`
+	Name          string   `json:"name"`
+	KernelRelease string   `json:"kernel_release"`
+	Kernel        blob     `json:"kernel"`
+	Initramfs     blob     `json:"initramfs"`
+	RootDisk      blob     `json:"root_disk"`
+	PackageList   blob     `json:"package_list"`
+	Setup         []string `json:"setup,omitempty"`
+}
+
+// Open returns the cached image with this digest. If the cache does not hold
+// all of it, the error matches fs.ErrNotExist.
+func Open(cache, digest string) (*Image, error) {
+	sum, ok := strings.CutPrefix(digest, digestPrefix)
+	if !ok || !sha256Pattern.MatchString(sum) {
+		return nil, fmt.Errorf("%q is not an image digest: want sha256: and 64 hex digits", digest)
+	}
+	s := storeIn(cache)
+	data, err := os.ReadFile(s.manifestPath(sum))
+	if err != nil {
+		return nil, fmt.Errorf("image %s is not in the cache (see `engage image list`): %w", digest, err)
+	}
+	var m manifest
+	if hashBytes(data) != sum || json.Unmarshal(data, &m) != nil {
+		return nil, fmt.Errorf("the manifest of image %s is damaged; run `engage image build`: %w", digest, fs.ErrNotExist)
+	}
+	if m.Version != manifestVersion {
+		return nil, fmt.Errorf("image %s has format %d, and this engage reads format %d", digest, m.Version, manifestVersion)
+	}
+	if !s.holds(m.Kernel, m.Initramfs, m.RootDisk, m.PackageList) {
+		return nil, fmt.Errorf("a file of image %s is missing or cut short; run `engage image build`: %w", digest, fs.ErrNotExist)
+	}
+	info, err := os.Stat(s.manifestPath(sum))
+	if err != nil {
+		return nil, err
+	}
+	return &Image{
+		Name:          m.Name,
+		Digest:        digest,
+		Kernel:        s.path(m.Kernel),
+		Initramfs:     s.path(m.Initramfs),
+		RootDisk:      s.path(m.RootDisk),
+		Setup:         m.Setup,
+		KernelRelease: m.KernelRelease,
+		PackageList:   s.path(m.PackageList),
+		Size:          m.Kernel.Size + m.Initramfs.Size + m.RootDisk.Size,
+		Built:         info.ModTime().UTC(),
+	}, nil
+}
+
+// List returns the whole images in the cache, by name and then newest first.
+func List(cache string) ([]*Image, error) {
+	entries, err := os.ReadDir(filepath.Join(storeIn(cache).dir, "manifests"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	list := []*Image{}
+	for _, entry := range entries {
+		sum := strings.TrimSuffix(entry.Name(), ".json")
+		if !sha256Pattern.MatchString(sum) {
+			continue
+		}
+		image, err := Open(cache, digestPrefix+sum)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		list = append(list, image)
+	}
+	slices.SortFunc(list, func(a, b *Image) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), b.Built.Compare(a.Built))
+	})
+	return list, nil
+}

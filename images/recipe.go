@@ -1,0 +1,250 @@
+package images
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Default names the toolkit that is used when none is asked for.
+const Default = "recon"
+
+const (
+	recipeVersion = 1
+	maxRecipeSize = 1 << 20
+)
+
+// A Recipe says what a toolkit holds.
+type Recipe struct {
+	Version     int    `yaml:"version"`
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+	// Extends names a built-in toolkit to start from.
+	Extends string `yaml:"extends"`
+	// Packages are names in Debian 12's main component.
+	Packages []string `yaml:"packages"`
+	Files    []File   `yaml:"files"`
+	// Setup holds shell commands. They run in a guest, never on the host.
+	Setup []string `yaml:"setup"`
+}
+
+// A File is added to a toolkit from either a local Path or a URL.
+type File struct {
+	Path string `yaml:"path"`
+	URL  string `yaml:"url"`
+	// SHA256 pins the contents. A URL needs it.
+	SHA256 string `yaml:"sha256"`
+	// To is the file's absolute path in the guest.
+	To         string `yaml:"to"`
+	Executable bool   `yaml:"executable"`
+}
+
+//go:embed toolkits/*.yaml
+var builtins embed.FS
+
+// Builtin returns the recipe of a toolkit that comes with engage.
+func Builtin(name string) (Recipe, bool) {
+	data, err := builtins.ReadFile("toolkits/" + name + ".yaml")
+	if err != nil {
+		return Recipe{}, false
+	}
+	r, err := ParseRecipe(data)
+	return r, err == nil
+}
+
+// Find returns the recipe in dir/NAME.yaml, or else the built-in one of that
+// name. An empty name means Default. The name may come from an untrusted
+// client: it cannot lead outside dir. If there is no such toolkit, the error
+// matches fs.ErrNotExist.
+func Find(dir, name string) (Recipe, error) {
+	if name == "" {
+		name = Default
+	}
+	if err := checkName(name); err != nil {
+		return Recipe{}, err
+	}
+	file := filepath.Join(dir, name+".yaml")
+	if _, err := os.Lstat(file); dir != "" && !errors.Is(err, fs.ErrNotExist) {
+		r, err := ReadRecipe(file)
+		if err == nil && r.Name != name {
+			return Recipe{}, fmt.Errorf("%s: the recipe is named %q; rename it or the file", file, r.Name)
+		}
+		return r, err
+	}
+	if r, ok := Builtin(name); ok {
+		return r, nil
+	}
+	return Recipe{}, unknownToolkitError(fmt.Sprintf("there is no toolkit %q; choose from %s, or write %s",
+		name, strings.Join(Names(dir), ", "), file))
+}
+
+type unknownToolkitError string
+
+func (e unknownToolkitError) Error() string { return string(e) }
+func (e unknownToolkitError) Unwrap() error { return fs.ErrNotExist }
+
+// Names returns the sorted names of the built-in toolkits and those in dir.
+func Names(dir string) []string {
+	own, _ := os.ReadDir(dir) // most hosts have no such folder
+	builtin, _ := builtins.ReadDir("toolkits")
+	var names []string
+	for _, entry := range slices.Concat(own, builtin) {
+		if name, ok := strings.CutSuffix(entry.Name(), ".yaml"); ok && checkName(name) == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// ReadRecipe reads a recipe file. Its local paths are relative to its folder.
+func ReadRecipe(file string) (Recipe, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return Recipe{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxRecipeSize+1))
+	if err != nil {
+		return Recipe{}, err
+	}
+	r, err := ParseRecipe(data)
+	if err != nil {
+		return Recipe{}, fmt.Errorf("%s: %w", file, err)
+	}
+	for i, f := range r.Files {
+		if f.Path != "" && !filepath.IsAbs(f.Path) {
+			r.Files[i].Path = filepath.Join(filepath.Dir(file), f.Path)
+		}
+	}
+	return r, nil
+}
+
+var unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
+
+// ParseRecipe reads a recipe from YAML. It refuses unknown and repeated keys.
+func ParseRecipe(data []byte) (Recipe, error) {
+	if len(data) > maxRecipeSize {
+		return Recipe{}, errors.New("a recipe holds at most 1 MiB")
+	}
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	dec.KnownFields(true)
+	var r Recipe
+	var mistyped *yaml.TypeError
+	switch err := dec.Decode(&r); {
+	case r.Version > recipeVersion:
+		return Recipe{}, fmt.Errorf("the recipe has version %d, and this engage reads version %d; upgrade engage", r.Version, recipeVersion)
+	case errors.Is(err, io.EOF):
+		return Recipe{}, errors.New("the recipe is empty; it needs at least a version and a name")
+	case errors.As(err, &mistyped):
+		return Recipe{}, errors.New(unknownKey.ReplaceAllString(strings.Join(mistyped.Errors, "\n"), `unknown key "$1"`))
+	case err != nil:
+		return Recipe{}, err
+	}
+	var more any
+	if err := dec.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return Recipe{}, errors.New("the file holds a second YAML document; give each recipe a file of its own")
+	}
+	if r.Version != recipeVersion {
+		return Recipe{}, fmt.Errorf("the recipe needs the line \"version: %d\"", recipeVersion)
+	}
+	for i, f := range r.Files {
+		r.Files[i].SHA256 = strings.ToLower(strings.TrimPrefix(f.SHA256, digestPrefix))
+	}
+	return r, r.check()
+}
+
+var (
+	namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+	// Debian's own rule, except that apt reads a final hyphen as "remove". It
+	// keeps options, paths and search patterns away from apt.
+	packagePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`)
+)
+
+func checkName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a toolkit name: use up to 63 lowercase letters, digits, hyphens and underscores", name)
+	}
+	return nil
+}
+
+func (r Recipe) check() error {
+	errs := []error{checkName(r.Name)}
+	if r.Extends != "" {
+		if _, ok := Builtin(r.Extends); !ok {
+			errs = append(errs, fmt.Errorf("extends: %q is not a built-in toolkit; choose from %s", r.Extends, strings.Join(Names(""), ", ")))
+		}
+	}
+	for _, name := range r.Packages {
+		if !packagePattern.MatchString(name) {
+			errs = append(errs, fmt.Errorf("packages: %q is not a Debian package name; list one name an item, without a version", name))
+		}
+	}
+	taken := map[string]bool{}
+	for i, f := range r.Files {
+		if err := f.check(); err != nil {
+			errs = append(errs, fmt.Errorf("files, item %d: %w", i+1, err))
+		} else if taken[f.To] {
+			errs = append(errs, fmt.Errorf("files, item %d: an earlier file already goes to %s", i+1, f.To))
+		}
+		taken[f.To] = true
+	}
+	for i, command := range r.Setup {
+		if strings.TrimSpace(command) == "" || strings.ContainsRune(command, 0) {
+			errs = append(errs, fmt.Errorf("setup, item %d: the command is empty or holds a NUL byte", i+1))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// volatileDirs are mounted over in a guest, which would hide a file put there.
+var volatileDirs = []string{"/dev/", "/proc/", "/run/", "/sys/", "/tmp/", "/engage/"}
+
+func (f File) check() error {
+	switch {
+	case (f.Path == "") == (f.URL == ""):
+		return errors.New("give either path or url")
+	case f.URL != "" && !isWebURL(f.URL):
+		return errors.New("url must begin with https:// or http://, and hold no spaces")
+	case f.URL != "" && f.SHA256 == "":
+		return errors.New("a url needs a sha256, so that its server cannot change the toolkit")
+	case f.SHA256 != "" && !sha256Pattern.MatchString(f.SHA256):
+		return errors.New("sha256 must be 64 hex digits")
+	case !path.IsAbs(f.To) || path.Clean(f.To) != f.To || f.To == "/":
+		return fmt.Errorf("to: %q must be the file's full path in the guest, such as /usr/local/bin/tool", f.To)
+	case slices.ContainsFunc(volatileDirs, func(dir string) bool { return strings.HasPrefix(f.To+"/", dir) }):
+		return fmt.Errorf("to: a guest makes %s anew when it boots; use /opt or /usr/local", path.Dir(f.To))
+	}
+	return nil
+}
+
+// resolve returns a copy of r with its base merged in and every file pinned.
+func (r Recipe) resolve() (Recipe, error) {
+	if err := r.check(); err != nil {
+		return Recipe{}, err
+	}
+	r.Files = slices.Clone(r.Files)
+	for base, ok := Builtin(r.Extends); ok; base, ok = Builtin(base.Extends) {
+		r.Packages = slices.Concat(base.Packages, r.Packages)
+		r.Files = slices.Concat(base.Files, r.Files)
+		r.Setup = slices.Concat(base.Setup, r.Setup)
+	}
+	for i, f := range r.Files {
+		var err error
+		if r.Files[i].SHA256, err = f.pin(); err != nil {
+			return Recipe{}, fmt.Errorf("toolkit %s: %w", r.Name, err)
+		}
+	}
+	return r, nil
+}
