@@ -1,0 +1,72 @@
+# `make help` lists the targets. docs/testing.md says more about the tests.
+
+PREFIX ?= /usr/local
+
+# sudo's PATH lacks Go's usual folder, and a user's lacks the sbin folders.
+export PATH := $(PATH):/usr/local/go/bin:/usr/sbin:/sbin
+export CGO_ENABLED := 0
+
+LINT_VERSION := v2.15.0
+LINT_BUILT := .tools/$(LINT_VERSION)/golangci-lint
+GOLANGCI_LINT ?= $(LINT_BUILT)
+
+# An emulated guest keeps a core busy, and some tests hold safety deadlines, so
+# one package runs for every two cores.
+TEST_JOBS ?= $(shell echo $$(( ($$(getconf _NPROCESSORS_ONLN) + 1) / 2 )))
+PACKAGES ?= ./...
+TESTFLAGS ?=
+GO_TEST = go test -count=1 -p $(TEST_JOBS)
+
+.DEFAULT_GOAL := build
+.PHONY: build install lint test test-quick test-long demo image deps deps-test clean help
+
+# The agent's hash is part of every image's digest, so it is built to depend on
+# neither the checkout's path nor its commit.
+build: ## Build bin/engage and bin/engage-guest
+	go build -ldflags='-s -w' -o bin/engage ./cmd/engage
+	GOOS=linux GOARCH=amd64 go build -trimpath -buildvcs=false -ldflags='-s -w' -o bin/engage-guest ./cmd/engage-guest
+
+install: build ## Copy both programs to PREFIX/bin, below DESTDIR
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 0755 bin/engage bin/engage-guest '$(DESTDIR)$(PREFIX)/bin'
+
+lint: $(filter $(LINT_BUILT),$(GOLANGCI_LINT)) ## Run go vet and golangci-lint, and build the client for macOS and Windows
+	go vet ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners ./...
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/engage
+	GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/engage
+
+$(LINT_BUILT):
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+test: deps-test image ## Run every test, on real Postgres, NATS, nftables and VMs (root)
+	$(GO_TEST) -timeout 15m $(TESTFLAGS) $(PACKAGES)
+
+test-quick: ## Run the tests that need no root
+	go test -short $(TESTFLAGS) $(PACKAGES)
+
+test-long: deps-test image ## As test, with the tests of hundreds of cycles in full (root)
+	ENGAGE_TEST_LONG=1 $(GO_TEST) -timeout 3h $(TESTFLAGS) $(PACKAGES)
+
+# Built and then run, because `go run` fails when Ctrl-C ends its program.
+demo: image ## Scan a closed lab from a microVM, and show the proof (root)
+	go build -o .tools/demo ./test/demo
+	@.tools/demo
+
+image: deps build ## Build the default toolkit, unless it is cached (root)
+	bin/engage image build
+
+deps: ## Install the Debian packages that engage needs (root)
+	@.ci/packages
+
+deps-test: deps ## Install those that the tests need too (root)
+	@.ci/packages test
+
+clean: ## Remove what was built
+	rm -rf bin .tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# A folder with targets of its own keeps them in a .mk file.
+-include $(wildcard */*.mk */*/*.mk)
