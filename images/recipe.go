@@ -1,7 +1,6 @@
 package images
 
 import (
-	"bytes"
 	"embed"
 	"errors"
 	"fmt"
@@ -13,8 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
+	"unicode"
 )
 
 // Default names the toolkit that is used when none is asked for.
@@ -75,18 +73,29 @@ func Find(dir, name string) (Recipe, error) {
 		return Recipe{}, err
 	}
 	file := filepath.Join(dir, name+".yaml")
-	if _, err := os.Lstat(file); dir != "" && !errors.Is(err, fs.ErrNotExist) {
+	if dir != "" && exists(file) {
 		r, err := ReadRecipe(file)
 		if err == nil && r.Name != name {
 			return Recipe{}, fmt.Errorf("%s: the recipe is named %q; rename it or the file", file, r.Name)
 		}
 		return r, err
 	}
+	// Passing over it would run the built-in toolkit in place of the team's own.
+	if misnamed := filepath.Join(dir, name+".yml"); dir != "" && exists(misnamed) {
+		return Recipe{}, fmt.Errorf("rename %s to %s", misnamed, filepath.Base(file))
+	}
 	if r, ok := Builtin(name); ok {
 		return r, nil
 	}
 	return Recipe{}, unknownToolkitError(fmt.Sprintf("there is no toolkit %q; choose from %s, or write %s",
 		name, strings.Join(Names(dir), ", "), file))
+}
+
+// exists is also true of a file that cannot be examined, so that reading it
+// reports why.
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 type unknownToolkitError string
@@ -129,40 +138,6 @@ func ReadRecipe(file string) (Recipe, error) {
 		}
 	}
 	return r, nil
-}
-
-var unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
-
-// ParseRecipe reads a recipe from YAML. It refuses unknown and repeated keys.
-func ParseRecipe(data []byte) (Recipe, error) {
-	if len(data) > maxRecipeSize {
-		return Recipe{}, errors.New("a recipe holds at most 1 MiB")
-	}
-	dec := yaml.NewDecoder(bytes.NewReader(data))
-	dec.KnownFields(true)
-	var r Recipe
-	var mistyped *yaml.TypeError
-	switch err := dec.Decode(&r); {
-	case r.Version > recipeVersion:
-		return Recipe{}, fmt.Errorf("the recipe has version %d, and this engage reads version %d; upgrade engage", r.Version, recipeVersion)
-	case errors.Is(err, io.EOF):
-		return Recipe{}, errors.New("the recipe is empty; it needs at least a version and a name")
-	case errors.As(err, &mistyped):
-		return Recipe{}, errors.New(unknownKey.ReplaceAllString(strings.Join(mistyped.Errors, "\n"), `unknown key "$1"`))
-	case err != nil:
-		return Recipe{}, err
-	}
-	var more any
-	if err := dec.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
-		return Recipe{}, errors.New("the file holds a second YAML document; give each recipe a file of its own")
-	}
-	if r.Version != recipeVersion {
-		return Recipe{}, fmt.Errorf("the recipe needs the line \"version: %d\"", recipeVersion)
-	}
-	for i, f := range r.Files {
-		r.Files[i].SHA256 = strings.ToLower(strings.TrimPrefix(f.SHA256, digestPrefix))
-	}
-	return r, r.check()
 }
 
 var (
@@ -221,10 +196,10 @@ func (f File) check() error {
 		return errors.New("a url needs a sha256, so that its server cannot change the toolkit")
 	case f.SHA256 != "" && !sha256Pattern.MatchString(f.SHA256):
 		return errors.New("sha256 must be 64 hex digits")
-	case !path.IsAbs(f.To) || path.Clean(f.To) != f.To || f.To == "/":
+	case !path.IsAbs(f.To) || path.Clean(f.To) != f.To || f.To == "/" || strings.ContainsFunc(f.To, unicode.IsControl):
 		return fmt.Errorf("to: %q must be the file's full path in the guest, such as /usr/local/bin/tool", f.To)
 	case slices.ContainsFunc(volatileDirs, func(dir string) bool { return strings.HasPrefix(f.To+"/", dir) }):
-		return fmt.Errorf("to: a guest makes %s anew when it boots; use /opt or /usr/local", path.Dir(f.To))
+		return fmt.Errorf("to: %s is in a folder that a guest makes anew when it boots; use /opt or /usr/local", f.To)
 	}
 	return nil
 }
