@@ -1,0 +1,148 @@
+// Package frame cuts a stream of XML or JSON into records of bounded size.
+//
+// The standard decoders buffer a token of any length, and stop for good at the
+// first fault. Given one record at a time, they lose only that record, and a
+// hostile file cannot exhaust memory.
+package frame
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxRecord is the size of the largest record, in bytes.
+const MaxRecord = 32 << 20
+
+// The ways in which a record can fail. Reading may go on after either.
+var (
+	ErrCut      = errors.New("it is cut off")
+	ErrTooLarge = errors.New("it is too large (the limit is 32 MiB, or 600,000 items)")
+)
+
+// maxItems bounds the elements or values of a record. Each costs far more
+// memory decoded than its few bytes suggest.
+const maxItems = 600_000
+
+const lookahead = 256 << 10
+
+// A Reader reads records from text in UTF-8, UTF-16 or Latin-1.
+type Reader struct {
+	in     *bufio.Reader
+	source *source
+	line   int
+	column int // bytes read on this line
+	record []byte
+}
+
+// A source ends at its first error, and remembers it.
+type source struct {
+	r   io.Reader
+	err error
+}
+
+func (s *source) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.r.Read(p)
+	}
+	if s.err != nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// NewReader returns a Reader of r. The encoding is told from the bytes alone:
+// a shell that redirects a report re-encodes it and leaves its declaration.
+func NewReader(r io.Reader) *Reader {
+	src := &source{r: r}
+	raw := bufio.NewReader(src)
+	var decoder transform.Transformer = latin1Fallback{}
+	switch b, _ := raw.Peek(4); { // a shorter file matches no case
+	case len(b) < 2:
+	case b[0] == 0xff && b[1] == 0xfe, len(b) == 4 && b[0] != 0 && b[1] == 0 && b[3] == 0:
+		decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
+	case b[0] == 0xfe && b[1] == 0xff, len(b) == 4 && b[0] == 0 && b[1] != 0 && b[2] == 0:
+		decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
+	}
+	return &Reader{in: bufio.NewReaderSize(transform.NewReader(raw, decoder), lookahead), source: src, line: 1}
+}
+
+// Err returns the underlying reader's error, which the other methods take for
+// the end of the file.
+func (r *Reader) Err() error {
+	if errors.Is(r.source.err, io.EOF) {
+		return nil
+	}
+	return r.source.err
+}
+
+// Line returns the number of the line being read.
+func (r *Reader) Line() int { return r.line }
+
+// Head returns the next 256 KiB without consuming them, and whether the file ends there.
+func (r *Reader) Head() (head []byte, whole bool) {
+	head, err := r.in.Peek(lookahead)
+	return head, err != nil
+}
+
+// Discard skips n bytes.
+func (r *Reader) Discard(n int) {
+	for range n {
+		r.next()
+	}
+}
+
+func (r *Reader) next() (byte, bool) {
+	c, err := r.in.ReadByte()
+	if r.column++; c == '\n' {
+		r.line, r.column = r.line+1, 0
+	}
+	return c, err == nil
+}
+
+func (r *Reader) peek() (byte, bool) {
+	b, err := r.in.Peek(1)
+	if err != nil {
+		return 0, false
+	}
+	return b[0], true
+}
+
+func (r *Reader) at(prefix string) bool {
+	b, _ := r.in.Peek(len(prefix)) // fewer bytes do not match
+	return string(b) == prefix
+}
+
+// keep adds to the record, until that is just past its limit.
+func (r *Reader) keep(b ...byte) {
+	if len(r.record) <= MaxRecord {
+		r.record = append(r.record, b...)
+	}
+}
+
+// latin1Fallback passes UTF-8 through, and reads any other byte as
+// Windows-1252, the superset of Latin-1 that such files really hold.
+type latin1Fallback struct{ transform.NopResetter }
+
+func (latin1Fallback) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	for nSrc < len(src) {
+		if len(dst)-nDst < utf8.UTFMax {
+			return nDst, nSrc, transform.ErrShortDst
+		}
+		r, size := utf8.DecodeRune(src[nSrc:])
+		if r == utf8.RuneError && size == 1 {
+			if !atEOF && !utf8.FullRune(src[nSrc:]) {
+				return nDst, nSrc, transform.ErrShortSrc
+			}
+			r = charmap.Windows1252.DecodeByte(src[nSrc])
+		}
+		nDst += utf8.EncodeRune(dst[nDst:], r)
+		nSrc += size
+	}
+	return nDst, nSrc, nil
+}

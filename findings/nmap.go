@@ -1,0 +1,151 @@
+package findings
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Ullaakut/nmap/v3"
+
+	"engage/findings/internal/frame"
+)
+
+// outerTags cannot be inside a host. One of them there means that the scanner
+// died, and another run was appended to its file.
+var outerTags = []string{"?xml", "nmaprun", "/nmaprun", "host", "runstats"}
+
+var portProtocols = []string{"tcp", "udp", "sctp"}
+
+// An nmapReader reads nmap's XML, and masscan's imitation of it.
+type nmapReader struct {
+	*parser
+	run   Scan
+	open  bool // run has not been handed over yet
+	ended bool // its closing statistics were seen
+}
+
+func (p *parser) readNmap() error {
+	r := nmapReader{parser: p}
+	p.summary.Format = "nmap"
+	for tag := r.in.NextTag(); tag != "" && r.err == nil; tag = r.in.NextTag() {
+		at := r.in.Line()
+		var err error
+		switch tag {
+		case "nmaprun":
+			var version string
+			version, err = r.begin()
+			if major, _, _ := strings.Cut(version, "."); major != "" && major != "1" {
+				return errors.New("nmap XML version " + line(version, maxWord) + " is not supported: this engage reads version 1")
+			}
+		case "scaninfo":
+			err = r.scanInfo()
+		case "host":
+			err = r.host()
+		case "runstats":
+			err = r.stats()
+		default:
+			r.in.Discard(1)
+		}
+		if err != nil {
+			r.lose("line %d: skipped a <%s>: %v", at, tag, err)
+		}
+	}
+	r.end()
+	return nil
+}
+
+func (r *nmapReader) begin() (xmlVersion string, err error) {
+	r.end()
+	r.run, r.open, r.ended = Scan{Tool: "nmap"}, true, false
+	tag, err := r.in.Tag()
+	if err != nil {
+		return "", err
+	}
+	run, err := decodeNmap[nmap.Run](append(tag, "</nmaprun>"...))
+	if run.Scanner == "masscan" {
+		r.run.Tool, r.summary.Format = "masscan", "masscan"
+	}
+	r.run.Version, r.run.Command, r.run.Start = run.Version, run.Args, nmapTime(run.Start)
+	return run.XMLOutputVersion, err
+}
+
+func (r *nmapReader) end() {
+	if !r.open {
+		return
+	}
+	if r.open = false; !r.ended {
+		r.lose("line %d: the %s run stops before its end: it was interrupted, or the file is cut off", r.in.Line(), r.run.Tool)
+	}
+	r.scan(r.run)
+}
+
+func (r *nmapReader) scanInfo() error {
+	info, _, err := nmapElement[nmap.ScanInfo](r.in)
+	if ports := normalPorts(info.Services); ports != "" && slices.Contains(portProtocols, info.Protocol) {
+		set := PortSet{info.Protocol: ports} // a new one: hosts already handed over share the old
+		for protocol, ports := range r.run.Ports {
+			set[protocol] = cmp.Or(set[protocol], ports)
+		}
+		r.run.Ports = set
+	}
+	return err
+}
+
+func (r *nmapReader) stats() error {
+	stats, _, err := nmapElement[nmap.Stats](r.in)
+	if err != nil {
+		return err
+	}
+	r.ended = true
+	r.run.End, r.run.HostsUp, r.run.HostsDown = nmapTime(stats.Finished.Time), stats.Hosts.Up, stats.Hosts.Down
+	if r.run.Finished = stats.Finished.Exit != "error"; !r.run.Finished {
+		r.lose("%s failed: %s", r.run.Tool, cmp.Or(stats.Finished.ErrorMsg, "it gave no reason"))
+	}
+	return nil
+}
+
+// nmapTime drops a time that JSON or a database could not hold.
+func nmapTime(t nmap.Timestamp) time.Time {
+	if seconds := time.Time(t).Unix(); seconds <= 0 || seconds > 1<<36 {
+		return time.Time{}
+	}
+	return time.Time(t).UTC()
+}
+
+func nmapElement[T any](in *frame.Reader) (v T, raw []byte, err error) {
+	if raw, err = in.Element(outerTags...); err == nil {
+		v, err = decodeNmap[T](raw)
+	}
+	return v, raw, err
+}
+
+// numericAttribute matches the attributes that the nmap package holds as numbers.
+var numericAttribute = regexp.MustCompile(`\s(?:start|starttime|endtime|time|elapsed|up|down|total|numservices|` +
+	`reason_ttl|count|portid|conf|accuracy|line|value|seconds|index|port|ttl)="([^"]*)"`)
+
+// decodeNmap decodes one element. A word where a number belongs costs that
+// attribute, and not the whole host.
+func decodeNmap[T any](raw []byte) (T, error) {
+	var v, retried T
+	err := frame.DecodeXML(raw, &v)
+	if _, ok := errors.AsType[*strconv.NumError](err); !ok {
+		return v, err
+	}
+	raw = numericAttribute.ReplaceAllFunc(raw, func(attribute []byte) []byte {
+		name, value, _ := strings.Cut(string(attribute[1:]), "=")
+		bits := 63
+		if name == "portid" {
+			bits = 16
+		}
+		if _, err := strconv.ParseUint(strings.Trim(value, `"`), 10, bits); err != nil {
+			return nil
+		}
+		return attribute
+	})
+	err = frame.DecodeXML(raw, &retried)
+	return retried, err
+}
