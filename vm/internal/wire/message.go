@@ -1,0 +1,116 @@
+package wire
+
+import "errors"
+
+// Version changes whenever an older peer would misread a message.
+const Version = 1
+
+// The link between a guest and its namespace, which is the same for every VM:
+// a restored guest keeps the addresses that it was saved with.
+const (
+	Tap      = "tap0"
+	HostMAC  = "02:65:6e:67:00:01"
+	GuestMAC = "02:65:6e:67:00:02"
+	Host4    = "240.0.0.1"
+	Guest4   = "240.0.0.2"
+	Prefix4  = "/30"
+	Host6    = "fd65:6e67:6167::1"
+	Guest6   = "fd65:6e67:6167::2"
+	Prefix6  = "/64"
+	// Agent is where the agent listens.
+	Agent = Guest4 + ":1024"
+)
+
+// Folders that every guest has.
+const (
+	OutDir     = "/engage/out"
+	SecretsDir = "/run/secrets"
+)
+
+// MaxRunning bounds the commands that run in one guest at a time.
+const MaxRunning = 256
+
+// ErrProtocol marks bytes that no honest peer sends.
+var ErrProtocol = errors.New("the agent protocol was broken")
+
+// An Op names a request.
+type Op string
+
+// The requests, and the fields that each reads.
+const (
+	OpWake    Op = "wake"    // Time, Seed, Fork: set the clock, reseed, undo a freeze
+	OpFreeze  Op = "freeze"  // stop every process but the agent; answers Running
+	OpList    Op = "list"    // answers Running
+	OpStart   Op = "start"   // ID, Command
+	OpAttach  Op = "attach"  // ID, Stdout, Stderr; answers Exit
+	OpStdin   Op = "stdin"   // ID, Close
+	OpResize  Op = "resize"  // ID, Rows, Cols
+	OpSignal  Op = "signal"  // ID, Signal
+	OpRelease Op = "release" // ID
+	OpWrite   Op = "write"   // Path, Mode
+	OpUntar   Op = "untar"   // Path
+	OpTar     Op = "tar"     // Path, Time
+	OpDial    Op = "dial"    // Address
+)
+
+// A Request is what the host asks.
+type Request struct {
+	Version int `json:"version"`
+	Op      Op  `json:"op"`
+
+	Time int64  `json:"time,omitempty"` // nanoseconds since 1970
+	Seed []byte `json:"seed,omitempty"`
+	Fork bool   `json:"fork,omitempty"` // drop the connections and finished commands of the original
+
+	ID      string   `json:"id,omitempty"`
+	Command *Command `json:"command,omitempty"`
+	Stdout  int64    `json:"stdout,omitempty"`
+	Stderr  int64    `json:"stderr,omitempty"`
+	Close   bool     `json:"close,omitempty"`
+	Rows    uint16   `json:"rows,omitempty"`
+	Cols    uint16   `json:"cols,omitempty"`
+	Signal  int      `json:"signal,omitempty"`
+
+	Path    string `json:"path,omitempty"`
+	Mode    uint32 `json:"mode,omitempty"`
+	Address string `json:"address,omitempty"`
+}
+
+// A Command is a program to run. Its arguments and environment are bytes, since
+// a JSON string would mangle those that are not UTF-8.
+type Command struct {
+	Argv        [][]byte `json:"argv"`
+	Env         [][]byte `json:"env,omitempty"`
+	Dir         string   `json:"dir,omitempty"`
+	Stdin       bool     `json:"stdin,omitempty"`
+	TTY         bool     `json:"tty,omitempty"`
+	Rows        uint16   `json:"rows,omitempty"`
+	Cols        uint16   `json:"cols,omitempty"`
+	OutputLimit int64    `json:"output_limit"`
+}
+
+// A Reply is what the guest answers.
+type Reply struct {
+	Version int    `json:"version"`
+	Error   string `json:"error,omitempty"`
+	// Missing says that the error is about a command or file that is not there.
+	Missing bool     `json:"missing,omitempty"`
+	Running []string `json:"running,omitempty"`
+	Exit    *Exit    `json:"exit,omitempty"`
+}
+
+// An Exit is how a command ended.
+type Exit struct {
+	Code   int    `json:"code"`
+	Signal int    `json:"signal,omitempty"`
+	Cut    bool   `json:"cut,omitempty"`
+	Limit  string `json:"limit,omitempty"`
+}
+
+// The limits that can end a command.
+const (
+	LimitMemory    = "memory"
+	LimitProcesses = "processes"
+	LimitDisk      = "disk"
+	LimitOutput    = "output"
+)
