@@ -1,0 +1,41 @@
+package scope
+
+// Decide says whether the scope allows d. It ignores the window.
+//
+// For an address it allows exactly what is in Allowed. For a name it says what
+// an acceptable answer would open. For a name with an address it allows what
+// that answer opens: see Opened. A name behind the proxy is allowed with Proxy
+// set. A tool source is no target and is denied: see DecideProxy.
+func (s *Scope) Decide(d Dest) Decision {
+	v := serviceOf(d.Proto, d.Port)
+	if v == noService {
+		return Decision{Code: CodeNotInScope, Reason: "only TCP, UDP and ping can be in scope"}
+	}
+	if d.Name == "" {
+		if d.Addr.Zone() != "" {
+			return (*rule)(nil).decision()
+		}
+		return s.verdicts().at(d.Addr.Unmap()).find(v).decision()
+	}
+	if proxied := s.DecideProxy(d); proxied.Allowed && proxied.Code == CodeTarget {
+		return proxied
+	}
+	ss := s.nameSpans(d.Name)
+	if d.Addr.IsValid() {
+		ss = s.answerSpans(ss, d.Addr)
+	}
+	r := ss.find(v)
+	if r != nil && r.code == CodeProxyOnly {
+		return s.DecideProxy(d)
+	}
+	return r.decision()
+}
+
+// Allowed returns what the scope allows by address, as merged and disjoint
+// boxes, IPv4 before IPv6. What Denied returns is already cut out.
+func (s *Scope) Allowed() []Box { return s.verdicts().where((*rule).allows).boxes() }
+
+// Denied returns what stays shut whatever a name resolves to: the addresses that
+// are never reachable, cloud metadata, protected addresses, exclusions, and
+// targets that wait for approval. Its form is that of Allowed.
+func (s *Scope) Denied() []Box { return s.verdicts().where((*rule).denies).boxes() }

@@ -1,0 +1,117 @@
+package scope
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxSteps = 1000
+
+func (p *parser) plan(n *yaml.Node) {
+	s := p.scope
+	taken := map[string]int{}
+	for _, item := range p.list(n, "plan", maxSteps) {
+		step := p.step(item)
+		if line := taken[step.Name]; line > 0 && step.Name != "" {
+			p.refuse(item, fmt.Sprintf("the step at line %d is also named %s", line, step.Name), "rename one")
+		}
+		taken[step.Name] = item.Line
+		s.Plan = append(s.Plan, step)
+	}
+	for i := range s.Plan {
+		step, kind := &s.Plan[i], "run"
+		if step.Nmap != nil {
+			kind = "nmap"
+		}
+		for n, name := 2, kind; step.Name == ""; n, name = n+1, fmt.Sprintf("%s-%d", kind, n) {
+			if taken[name] == 0 {
+				step.Name, taken[name] = name, step.Line
+			}
+		}
+	}
+}
+
+func (p *parser) step(n *yaml.Node) Step {
+	s := p.scope
+	step := Step{Line: n.Line, Toolkit: s.Toolkit, Timeout: s.Limits.RunTimeout}
+	if n.Kind == yaml.ScalarNode && n.Value == "nmap" {
+		step.Nmap = &Nmap{}
+		return step
+	}
+	f := p.fields(n, "step")
+	if (f["run"] == nil) == (f["nmap"] == nil) {
+		p.refuse(n, "a step needs either run or nmap", `write it as in {run: "curl https://example.com/"} or {nmap: {ports: 1-1024}}`)
+	}
+	step.Name = p.identifier(f["name"], "a step's name")
+	step.Run = p.prose(f["run"], "run", 64<<10)
+	step.Toolkit = cmp.Or(p.identifier(f["toolkit"], "toolkit"), step.Toolkit)
+	step.Timeout = cmp.Or(p.duration(f["timeout"], "timeout"), step.Timeout)
+	if step.Timeout > s.Limits.RunTimeout {
+		p.refuse(f["timeout"], fmt.Sprintf("the step's timeout is longer than limits.run_timeout, %s", s.Limits.RunTimeout), "shorten it, or raise the limit")
+	}
+	if f["nmap"] != nil {
+		step.Nmap = p.nmap(f["nmap"])
+	}
+	return step
+}
+
+// A script is named, not given as a path or as an option.
+var scriptName = regexp.MustCompile(`^[a-z0-9][a-z0-9*_-]*$`)
+
+func (p *parser) nmap(n *yaml.Node) *Nmap {
+	f := p.fields(n, "nmap")
+	scan := &Nmap{Ports: p.ports(f["ports"], "ports", TCP), Services: p.flag(f["services"], "services")}
+	if scan.Ports.IsAll() {
+		scan.Ports = Ports{{TCP, 1, 65535}}
+	}
+	if scan.Ports.Contains(ICMP, 0) {
+		p.refuse(f["ports"], "an nmap step scans ports, and icmp has none", "remove it, or ping in a run step")
+	}
+	for _, item := range p.filledList(f["targets"], "targets", MaxEntries) {
+		if item.Kind == yaml.MappingNode {
+			p.refuse(item, "a step's targets are plain hosts", "put its ports under the step's ports")
+			return scan
+		}
+	}
+	scan.Targets = p.entryList(f["targets"], "targets", "target")
+
+	if on, isFlag := flagOrList(f["udp"]); isFlag {
+		scan.UDP = on
+	} else {
+		udp := p.ports(f["udp"], "udp", UDP)
+		if slices.ContainsFunc(udp, func(r PortRange) bool { return r.Proto != UDP }) {
+			p.refuse(f["udp"], "udp lists ports that are not UDP", "write true, or numbers as in [53, 161]")
+		}
+		scan.UDP, scan.Ports = true, append(scan.Ports, udp...).merged()
+	}
+
+	if on, isFlag := flagOrList(f["scripts"]); on {
+		scan.Scripts = []string{"default"}
+	} else if !isFlag {
+		for _, item := range p.list(f["scripts"], "scripts", 100) {
+			for name := range strings.SplitSeq(p.text(item, "a script", 1000), ",") {
+				if name = trim(name); !scriptName.MatchString(name) {
+					p.refuse(item, quote(name)+" is not the name of an nmap script or category", "write them as in [default, ssl-cert]")
+				}
+				scan.Scripts = append(scan.Scripts, name)
+			}
+		}
+	}
+	return scan
+}
+
+// flagOrList reads a key that takes true, false or a list. Absent, it is false.
+func flagOrList(n *yaml.Node) (on, isFlag bool) {
+	if n == nil {
+		return false, true
+	}
+	if n.Kind != yaml.ScalarNode {
+		return false, false
+	}
+	return parseFlag(trim(n.Value))
+}

@@ -1,0 +1,192 @@
+// Package scope reads a scope file into a normal form and decides what it
+// allows. It is pure: it opens no file or socket and never reads the clock.
+//
+// A scope file is one YAML document, in UTF-8 or in UTF-16 with a mark:
+//
+//	version: 1
+//	name: example
+//	authorization: {reference: SOW-114}
+//	targets:
+//	  - 203.0.113.0/24
+//	  - {host: "*.app.example.com", ports: [443]}
+//	exclude:
+//	  - 203.0.113.9
+//
+// docs/scope.md lists every key. An unknown or repeated key is refused, and so
+// is anything that can be read two ways.
+//
+// A destination is judged in this order, and the first match decides:
+//
+//  1. addresses that are never reachable (see [Class]) or protected;
+//  2. exclusions;
+//  3. targets that wait for approval, the most specific first;
+//  4. cloud metadata, unless an entry asks for it in so many words;
+//  5. targets;
+//  6. everything else is denied.
+//
+// Whether a file may be used at all is for package policies to say. Decisions
+// do not rely on that: a target that the address table forbids opens nothing
+// here either.
+package scope
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Version is the newest version of the file format that this package reads.
+const Version = 1
+
+// Limits on a scope file. [Parse] refuses a file beyond them.
+const (
+	MaxBytes   = 16 << 20
+	MaxEntries = 250_000 // targets, exclusions and every other host, together
+)
+
+// A Scope is a parsed scope file. It is safe for concurrent use, and must not
+// be changed: the methods that derive one scope from another return a copy.
+// Only [Parse] makes one. To store or send a scope, keep its source.
+type Scope struct {
+	Name          string        `json:"name"`
+	Authorization Authorization `json:"authorization"`
+	Objective     string        `json:"objective,omitempty"`
+	Window        Window        `json:"window"`
+	Targets       []Entry       `json:"targets"`
+	Exclude       []Entry       `json:"exclude,omitempty"`
+	ToolSources   []Entry       `json:"tool_sources,omitempty"`
+	DNS           DNS           `json:"dns,omitzero"`
+	Limits        Limits        `json:"limits"`
+	// Uplink is empty if the file names none; traffic then leaves by HostUplink.
+	Uplink string `json:"uplink,omitempty"`
+	// ToolUplink is the way to the tool sources: HostUplink, unless named.
+	ToolUplink string `json:"tool_uplink"`
+	// Isolation is IsolationAny or IsolationHardware.
+	Isolation string `json:"isolation"`
+	// Toolkit is empty if the file leaves the choice to the server.
+	Toolkit string `json:"toolkit,omitempty"`
+	Plan    []Step `json:"plan,omitempty"`
+	// Notices are things that the author may not expect. None refuses the file.
+	Notices Problems `json:"notices,omitempty"`
+
+	lines map[string]int
+	file  *compiled
+	amendments
+	// verdicts is the file's tables with the amendments laid over them.
+	verdicts func() table
+}
+
+// HostUplink names a worker's own routes.
+const HostUplink = "host"
+
+// The values of [Scope.Isolation].
+const (
+	IsolationAny      = "any"
+	IsolationHardware = "hardware"
+)
+
+// Line returns the line of a key such as "uplink" or "limits.bandwidth", or 0
+// if the file does not have it.
+func (s *Scope) Line(key string) int { return s.lines[key] }
+
+// Authorization says who permitted the test. It is recorded, not checked.
+type Authorization struct {
+	Client    string `json:"client,omitempty"`
+	Reference string `json:"reference"`
+	Contact   string `json:"contact,omitempty"`
+}
+
+// An Entry is one item in a list of hosts.
+type Entry struct {
+	Line int `json:"line"`
+	// Host is the normal form: an address, a prefix, FIRST-LAST, a lowercase
+	// ASCII name, or such a name after "*.".
+	Host string `json:"host"`
+	// First and Last bound the addresses. They are invalid for a name.
+	First netip.Addr `json:"first,omitzero"`
+	Last  netip.Addr `json:"last,omitzero"`
+	// Ports is never empty: an entry that lists none holds its default.
+	Ports    Ports  `json:"ports"`
+	Reason   string `json:"reason,omitempty"`
+	Approval bool   `json:"approval,omitempty"`
+	Wide     bool   `json:"wide,omitempty"`
+	Metadata bool   `json:"metadata,omitempty"`
+
+	Shared            bool     `json:"shared,omitempty"`
+	Methods           []string `json:"methods,omitempty"`
+	Paths             []string `json:"paths,omitempty"`
+	RequestsPerSecond float64  `json:"requests_per_second,omitempty"`
+}
+
+// IsName reports whether e is a name or a wildcard, and not addresses.
+func (e *Entry) IsName() bool { return !e.First.IsValid() }
+
+// IsWildcard reports whether e stands for every name below a domain.
+func (e *Entry) IsWildcard() bool { return e.Host != "" && e.Host[0] == '*' }
+
+// Proxied reports whether the target e is reached only through the proxy.
+func (e *Entry) Proxied() bool { return e.Shared || e.inspected() }
+
+func (e *Entry) inspected() bool {
+	return len(e.Methods) > 0 || len(e.Paths) > 0 || e.RequestsPerSecond > 0
+}
+
+// String returns the host, and the ports unless they are all.
+func (e *Entry) String() string {
+	if e.Ports.IsAll() {
+		return e.Host
+	}
+	return e.Host + " (" + e.Ports.String() + ")"
+}
+
+// DNS makes a client's internal names usable.
+type DNS struct {
+	// Zones are domains whose names resolve, and open nothing.
+	Zones []Entry `json:"zones,omitempty"`
+	// Networks are private ranges into which a target's name may resolve.
+	Networks []Entry `json:"networks,omitempty"`
+}
+
+// Limits are the caps on an engagement as a whole, with defaults filled in.
+// Zero means no cap.
+type Limits struct {
+	PacketsPerSecond          int64 `json:"packets_per_second"`
+	PerTargetPacketsPerSecond int64 `json:"per_target_packets_per_second,omitempty"`
+	BitsPerSecond             int64 `json:"bits_per_second,omitempty"`
+	TotalEgressBytes          int64 `json:"total_egress_bytes,omitempty"`
+	// ToolBytes bounds what is exchanged with tool sources.
+	ToolBytes  int64         `json:"tool_bytes"`
+	RunTimeout time.Duration `json:"run_timeout_ns"`
+	VMTTL      time.Duration `json:"vm_ttl_ns"`
+}
+
+var defaultLimits = Limits{
+	PacketsPerSecond: 1000,
+	ToolBytes:        2 << 30,
+	RunTimeout:       time.Hour,
+	VMTTL:            8 * time.Hour,
+}
+
+// A Step is one item of the plan. It has either Run or Nmap.
+type Step struct {
+	Line int `json:"line"`
+	// Name is unique in the plan. A step that has none is given one.
+	Name string `json:"name"`
+	// Run is a command for the guest's shell.
+	Run  string `json:"run,omitempty"`
+	Nmap *Nmap  `json:"nmap,omitempty"`
+	// Toolkit and Timeout are the scope's own unless the step says otherwise.
+	Toolkit string        `json:"toolkit,omitempty"`
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// Nmap is a port scan of what the scope allows.
+type Nmap struct {
+	// Targets narrows the scan. If it is empty, every target is scanned.
+	Targets []Entry `json:"targets,omitempty"`
+	// Ports is empty for nmap's commonest TCP ports.
+	Ports Ports `json:"ports,omitzero"`
+	// UDP adds nmap's commonest UDP ports, unless Ports lists some.
+	UDP      bool     `json:"udp,omitempty"`
+	Services bool     `json:"services,omitempty"`
+	Scripts  []string `json:"scripts,omitempty"`
+}
