@@ -20,7 +20,7 @@ const (
 
 // basePackages are in every toolkit, beside apt and what Debian calls
 // essential, such as bash.
-var basePackages = []string{"ca-certificates", "iproute2", "iputils-ping", "kmod", "netbase", "nftables", "procps"}
+var basePackages = []string{"ca-certificates", "iproute2", "iputils-ping", "kmod", "mount", "netbase", "nftables", "procps"}
 
 // finishScript turns the installed tree into a guest's root.
 //
