@@ -28,8 +28,9 @@ type Check struct {
 	Asset
 	Tool string `json:"tool"`
 	ID   string `json:"id"` // as in Finding.Check
-	// Location, if set, limits the check to one file, or to what lies below one URL.
+	// Location is as in a Finding. Below extends it to every URL under it.
 	Location string `json:"location,omitempty"`
+	Below    bool   `json:"below,omitempty"`
 }
 
 // A PortSet maps a protocol to a list of ports such as "22,80,8000-8100".
@@ -78,4 +79,12 @@ func normalPorts(ports string) string {
 		items, next = append(items, item), last+1
 	}
 	return strings.Join(items, ",")
+}
+
+// plausible drops a time that JSON or a database could not hold.
+func plausible(t time.Time) time.Time {
+	if seconds := t.Unix(); seconds <= 0 || seconds > 1<<36 {
+		return time.Time{}
+	}
+	return t.UTC()
 }

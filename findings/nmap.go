@@ -108,13 +108,7 @@ func (r *nmapReader) stats() error {
 	return nil
 }
 
-// nmapTime drops a time that JSON or a database could not hold.
-func nmapTime(t nmap.Timestamp) time.Time {
-	if seconds := time.Time(t).Unix(); seconds <= 0 || seconds > 1<<36 {
-		return time.Time{}
-	}
-	return time.Time(t).UTC()
-}
+func nmapTime(t nmap.Timestamp) time.Time { return plausible(time.Time(t)) }
 
 func nmapElement[T any](in *frame.Reader) (v T, raw []byte, err error) {
 	if raw, err = in.Element(outerTags...); err == nil {

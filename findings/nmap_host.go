@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/Ullaakut/nmap/v3"
 
@@ -173,13 +172,4 @@ func withBanner(s Service, banner string) Service {
 		s.Banner, s.TLS = text(banner, maxText), kind == "ssl"
 	}
 	return s
-}
-
-// scripts hands over the findings in script output, and each script that ran to its end.
-func (r *nmapReader) scripts(asset Asset, scripts []nmap.Script, when time.Time) {
-	for _, s := range scripts {
-		if s.ID != "" && !strings.HasPrefix(s.Output, "ERROR") && !when.IsZero() {
-			r.check(Check{Asset: asset, Tool: "nmap", ID: s.ID})
-		}
-	}
 }

@@ -84,7 +84,7 @@ func (p *parser) service(s Service) {
 
 func (p *parser) check(c Check) {
 	f := Finding{Asset: c.Asset, Tool: c.Tool, Check: c.ID, Location: c.Location}.normalIdentity()
-	emit(p, p.handler.Check, Check{Asset: f.Asset, Tool: f.Tool, ID: f.Check, Location: f.Location})
+	emit(p, p.handler.Check, Check{Asset: f.Asset, Tool: f.Tool, ID: f.Check, Location: f.Location, Below: c.Below})
 }
 
 func (p *parser) scan(s Scan) {

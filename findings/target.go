@@ -1,0 +1,60 @@
+package findings
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var schemePorts = map[string]int{"http": 80, "https": 443, "ws": 80, "wss": 443}
+
+// parseTarget reads a URL, a host and port, or a host. It does not use net/url,
+// which refuses the malformed paths that scanners send on purpose.
+//
+// The location is empty unless the target is a web URL. It leaves out what must
+// not be part of an identity: credentials, a default port, and the values in
+// the query, which hold random probes.
+func parseTarget(target string) (asset Asset, location string) {
+	scheme, rest, isURL := strings.Cut(strings.Trim(target, "/ "), "://")
+	if !isURL {
+		scheme, rest = "", scheme
+	}
+	scheme = strings.ToLower(scheme)
+	rest, _, _ = strings.Cut(rest, "#")
+	rest, query, _ := strings.Cut(rest, "?")
+	authority, path, _ := strings.Cut(rest, "/")
+	authority = authority[strings.LastIndex(authority, "@")+1:]
+	host, port, err := net.SplitHostPort(authority)
+	if err != nil {
+		host = authority
+	}
+	asset = Asset{Hostname: host, Port: cmp.Or(parsePort(port), schemePorts[scheme])}
+	if slices.Contains(portProtocols, scheme) {
+		asset.Protocol = scheme
+	}
+	if asset = asset.normal(); schemePorts[scheme] == 0 {
+		return asset, ""
+	}
+	authority = net.JoinHostPort(cmp.Or(asset.Hostname, asset.Address), strconv.Itoa(asset.Port))
+	location = scheme + "://" + strings.TrimSuffix(authority, ":"+strconv.Itoa(schemePorts[scheme])) + "/" + path
+	if query == "" {
+		return asset, location
+	}
+	names := list(strings.SplitN(query, "&", 2*maxList), func(pair string) string {
+		name, _, _ := strings.Cut(pair, "=")
+		return name
+	})
+	slices.Sort(names)
+	return asset, location + "?" + strings.Join(names, "&")
+}
+
+// parsePort gives 0 for what is not a port.
+func parsePort(s string) int {
+	port, err := strconv.ParseUint(s, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int(port)
+}
