@@ -123,7 +123,7 @@ func productName(cpe string) string {
 
 var riskFactor = regexp.MustCompile(`Risk factor: (\w+)`)
 
-// judgeVulns reads the tables of nmap's vulns library, which about a hundred
+// judgeVulns reads the tables of nmap's vulns library, which dozens of
 // scripts use. Any other script has nothing to judge.
 func judgeVulns(r scriptResult) (found []Finding, done bool) {
 	done = true

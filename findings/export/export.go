@@ -1,0 +1,108 @@
+// Package export writes findings, and a log of commands, for other tools.
+//
+// # JSON
+//
+// {"version": 1, "findings": [...]}, where each is a [Record] with its "key".
+//
+// The other formats are their owners'. Each writer cleans the text that it is
+// given, so a finding typed by a person is as safe as one that was parsed.
+package export
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"engage/findings"
+)
+
+// A Status is what triage made of a finding. Others are exported as text, and
+// count as Open where a format has a fixed set.
+type Status string
+
+// The statuses that other tools have a word for.
+const (
+	Open          Status = "open"
+	Confirmed     Status = "confirmed"
+	FalsePositive Status = "false_positive"
+	Accepted      Status = "accepted" // the client accepts the risk
+	Fixed         Status = "fixed"
+)
+
+// A Record is a finding with what an engagement knows of it. All but the
+// finding may be empty.
+type Record struct {
+	ID string `json:"id,omitempty"`
+	findings.Finding
+	Status     Status    `json:"status"`
+	OutOfScope bool      `json:"out_of_scope,omitempty"`
+	Run        string    `json:"run,omitempty"`
+	FirstSeen  time.Time `json:"first_seen,omitzero"`
+	LastSeen   time.Time `json:"last_seen,omitzero"`
+}
+
+// A Format is a way to write findings.
+type Format struct {
+	Name      string // "json", "csv", "sarif" or "defectdojo"
+	MediaType string
+	Extension string // with its dot
+	write     func(io.Writer, []Record) error
+}
+
+var formats = []Format{
+	{"json", "application/json", ".json", writeJSON},
+	{"csv", "text/csv; charset=utf-8", ".csv", writeCSV},
+	{"sarif", "application/sarif+json", ".sarif", writeSARIF},
+	{"defectdojo", "application/json", ".json", writeDefectDojo},
+}
+
+// Lookup returns the format of that name.
+func Lookup(name string) (Format, error) {
+	for _, f := range formats {
+		if f.Name == name {
+			return f, nil
+		}
+	}
+	return Format{}, fmt.Errorf("unknown format %.40q: use json, csv, sarif or defectdojo", name)
+}
+
+// Write writes the records, in the order given, in a format from [Lookup].
+func (f Format) Write(w io.Writer, records []Record) error {
+	normal := make([]Record, len(records))
+	for i, r := range records {
+		r.Finding, r.Status = r.Normal(), cmp.Or(r.Status, Open)
+		normal[i] = r
+	}
+	return f.write(w, normal)
+}
+
+func writeJSON(w io.Writer, records []Record) error {
+	type keyed struct {
+		Key string `json:"key"`
+		Record
+	}
+	list := make([]keyed, len(records))
+	for i, r := range records {
+		list[i] = keyed{r.Key(), r}
+	}
+	return encode(w, struct {
+		Version  int     `json:"version"`
+		Findings []keyed `json:"findings"`
+	}{1, list})
+}
+
+func encode(w io.Writer, v any) error {
+	e := json.NewEncoder(w)
+	e.SetIndent("", "  ")
+	return e.Encode(v)
+}
+
+// stamp formats a time in UTC, and the zero time as "".
+func stamp(t time.Time, layout string) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(layout)
+}
