@@ -1,0 +1,191 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/zstd"
+
+	"engage/vm/internal/sparse"
+)
+
+// A snapshot travels as this line and then a zstd stream of chunks. A chunk is a
+// 64-bit offset and a 32-bit length, big-endian, and that many bytes. The first
+// holds the manifest, as JSON. Each file that it lists follows as the chunks that
+// are not zero, in rising order, and an empty chunk.
+const (
+	archiveName    = "engage snapshot "
+	archiveVersion = "1\n"
+	archiveWindow  = 4 << 20
+)
+
+type chunkHeader struct {
+	Offset int64
+	Length uint32
+}
+
+// Export writes a snapshot as a stream, for Import on another host. An encrypted
+// snapshot stays encrypted. Any other holds all that the VM knew, in the clear.
+func (h *Host) Export(ctx context.Context, id string, w io.Writer) error {
+	s, err := h.Snapshot(id)
+	if err != nil {
+		return err
+	}
+	if err := h.hold(s, func() error { return nil }); err != nil {
+		return err
+	}
+	defer h.release(s.dir)
+	return pack(ctx, w, s.dir, s.manifest)
+}
+
+// Import stores what Export wrote, under this ID. It refuses a snapshot that cannot
+// run here before it reads the files. After an error nothing is left.
+func (h *Host) Import(ctx context.Context, id string, r io.Reader) (_ *Snapshot, err error) {
+	if err := checkID("snapshot", id); err != nil {
+		return nil, err
+	}
+	dir, err := h.claimSnapshot(id)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}()
+	m, err := unpack(ctx, r, dir, func(m manifest) error { return errors.Join(h.compatible(m), needSpace(dir, m.Bytes)) })
+	if err != nil {
+		return nil, err
+	}
+	m.ID = id
+	return publish(dir, m)
+}
+
+func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
+	if _, err := io.WriteString(w, archiveName+archiveVersion); err != nil {
+		return err
+	}
+	z, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(archiveWindow))
+	if err != nil {
+		return err
+	}
+	chunk := func(offset int64, data []byte) error {
+		if err := errors.Join(ctx.Err(), binary.Write(z, binary.BigEndian, chunkHeader{offset, uint32(len(data))})); err != nil {
+			return err
+		}
+		_, err := z.Write(data)
+		return err
+	}
+	description, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if err := chunk(0, description); err != nil {
+		return err
+	}
+	for _, e := range m.Files {
+		f, err := os.Open(filepath.Join(dir, e.Name))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(sparse.Walk(f, chunk), f.Close()); err != nil {
+			return err
+		}
+		if err := chunk(0, nil); err != nil {
+			return err
+		}
+	}
+	return z.Close()
+}
+
+// unpack writes an archive's files into dir, if accept agrees, and checks them.
+func unpack(ctx context.Context, r io.Reader, dir string, accept func(manifest) error) (manifest, error) {
+	first := make([]byte, len(archiveName+archiveVersion))
+	if _, err := io.ReadFull(r, first); err != nil || string(first[:len(archiveName)]) != archiveName {
+		return manifest{}, errors.Join(fmt.Errorf("%w: it does not start as one", ErrDamaged), err)
+	}
+	if string(first[len(archiveName):]) != archiveVersion {
+		return manifest{}, fmt.Errorf("%w: it was exported in a newer format; upgrade engage", ErrIncompatible)
+	}
+	z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(archiveWindow))
+	if err != nil {
+		return manifest{}, err
+	}
+	defer z.Close()
+	chunks := &chunkReader{ctx, z, make([]byte, max(sparse.MaxRun, maxManifest))}
+	_, description, err := chunks.next()
+	if err != nil {
+		return manifest{}, err
+	}
+	var m manifest
+	if json.Unmarshal(description, &m) != nil {
+		return manifest{}, fmt.Errorf("%w: its manifest cannot be read", ErrDamaged)
+	}
+	if err := m.validate(); err != nil {
+		return manifest{}, err
+	}
+	if err := accept(m); err != nil {
+		return manifest{}, err
+	}
+	for _, e := range m.Files {
+		if err := chunks.fill(filepath.Join(dir, e.Name), e.Size); err != nil {
+			return manifest{}, err
+		}
+	}
+	// Reading to the end is what checks the stream's own sum.
+	if _, err := io.ReadFull(z, first[:1]); !errors.Is(err, io.EOF) {
+		return manifest{}, errors.Join(fmt.Errorf("%w: it does not end as one", ErrDamaged), err)
+	}
+	return m, m.verify(dir)
+}
+
+type chunkReader struct {
+	ctx context.Context
+	r   io.Reader
+	buf []byte
+}
+
+func (c *chunkReader) next() (offset int64, data []byte, err error) {
+	var h chunkHeader
+	if err = binary.Read(c.r, binary.BigEndian, &h); err == nil && int64(h.Length) > int64(len(c.buf)) {
+		err = errors.New("a chunk is too long")
+	} else if err == nil {
+		_, err = io.ReadFull(c.r, c.buf[:h.Length])
+	}
+	if err != nil {
+		return 0, nil, fmt.Errorf("%w, or cut short: %w", ErrDamaged, err)
+	}
+	return h.Offset, c.buf[:h.Length], c.ctx.Err()
+}
+
+// fill makes one file. Offsets must rise, so its size bounds what is written.
+func (c *chunkReader) fill(path string, size int64) (err error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	for end := int64(0); ; {
+		offset, data, err := c.next()
+		switch {
+		case err != nil:
+			return err
+		case len(data) == 0:
+			return f.Truncate(size)
+		case offset < end || offset > size-int64(len(data)):
+			return fmt.Errorf("%w: a chunk is out of place", ErrDamaged)
+		}
+		if _, err := f.WriteAt(data, offset); err != nil {
+			return err
+		}
+		end = offset + int64(len(data))
+	}
+}

@@ -1,0 +1,104 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"engage/vm/internal/backend"
+	"engage/vm/internal/keeper"
+)
+
+// trialTime is several times what a boot takes under a KVM that works. One that
+// does not, as in some nested hosts, opens well and then hangs.
+const trialTime = 8 * time.Second
+
+// choose sets the host's back end.
+func (h *Host) choose(ctx context.Context) error {
+	if name := h.config.Backend; name != "" {
+		b, err := openBackend(ctx, h.config, name)
+		h.backend = b
+		return err
+	}
+	for _, c := range candidates {
+		b, err := c.open(ctx, h.config)
+		if err == nil && b.Info().Hardware {
+			var failure string
+			if failure, err = h.trial(ctx, b); err != nil {
+				return err
+			} else if failure != "" {
+				err = errors.New(failure)
+			}
+		}
+		if err == nil {
+			h.backend, h.config.Backend = b, c.name
+			return nil
+		}
+		h.notices = append(h.notices, fmt.Sprintf("%s: %v", c.name, err))
+	}
+	return fmt.Errorf("nothing can run a VM here: %s", strings.Join(h.notices, "; "))
+}
+
+func openBackend(ctx context.Context, config Config, name string) (backend.Backend, error) {
+	var names []string
+	for _, c := range candidates {
+		if c.name == name {
+			return c.open(ctx, config)
+		}
+		names = append(names, c.name)
+	}
+	return nil, fmt.Errorf("there is no back end %.40q; choose from %s", name, strings.Join(names, ", "))
+}
+
+// trial returns why b boots no guest, or "" if it does.
+func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, err error) {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	key := sha256.Sum256(fmt.Append(boot, b.Info()))
+	path := h.templateDir(fmt.Sprintf("trial-%x.json", key[:8]))
+	lock, err := lockFile(ctx, h.templateDir("trial.lock"), forever)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if keeper.ReadRecord(path, &failure) == nil {
+		return failure, nil
+	}
+	if h.config.Image == nil {
+		return "", errors.New("choosing a back end takes an image to boot; run `engage image build`")
+	}
+	if err := needSpace(h.config.Dir, minFreeSpace); err != nil {
+		return "", err // which is no fault of the back end's
+	}
+	trial, cancel := context.WithTimeoutCause(ctx, trialTime, fmt.Errorf("no answer within %v", trialTime))
+	defer cancel()
+	m, err := h.boot(trial, b, h.config.Image, Size{MemoryMiB: 256, CPUs: 1, DiskMiB: 64}, time.Minute)
+	if err != nil {
+		failure = fmt.Sprintf("a trial boot failed (remove %s to try again): %v", path, err)
+	} else if err := m.Destroy(ctx); err != nil {
+		return "", err
+	}
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	return failure, keeper.WriteRecord(path, failure)
+}
+
+// cpuModel names what a saved guest has come to rely on: the model, and a hash of
+// its features.
+func cpuModel() string {
+	data, _ := os.ReadFile("/proc/cpuinfo")
+	first, _, _ := strings.Cut(string(data), "\n\n")
+	fields := map[string]string{}
+	for line := range strings.Lines(first) {
+		key, value, _ := strings.Cut(line, ":")
+		fields[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	features := sha256.Sum256([]byte(fields["flags"]))
+	return fmt.Sprintf("%s (family %s, model %s, features %x)", fields["model name"], fields["cpu family"], fields["model"], features[:4])
+}

@@ -1,0 +1,50 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// handOver is how long a process that was just killed may take to drop its locks.
+	handOver = 2 * time.Second
+	forever  = time.Duration(math.MaxInt64)
+)
+
+// lockFile locks path against other processes and goroutines until the file is
+// closed. It waits for at most patience.
+func lockFile(ctx context.Context, path string, patience time.Duration) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for start := time.Now(); ; {
+		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return f, nil
+		}
+		if errors.Is(err, unix.EWOULDBLOCK) && time.Since(start) < patience {
+			err = sleep(ctx, 20*time.Millisecond)
+		}
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,241 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"engage/images"
+	"engage/vm/internal/backend"
+	"engage/vm/internal/keeper"
+	"engage/vm/internal/link"
+)
+
+// kernelArgs make a guest end when it panics, keep all but emergencies off a serial
+// console that is slow to write, and let it take a pause or a busy host calmly.
+const kernelArgs = "console=ttyS0 loglevel=3 panic=-1 oops=panic nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 random.trust_cpu=on cryptomgr.notests"
+
+// A Spec describes a VM to start.
+type Spec struct {
+	// ID is up to 64 letters, digits, - and _.
+	ID string
+	// From is a template, or the snapshot to fork. Key opens an encrypted one.
+	From *Snapshot
+	Key  []byte
+	// Namespace is the path of the network namespace that holds Tap. Keep it shut
+	// until Restore returns: a fork holds the original's connections until then.
+	Namespace, Tap string
+	// TTL is how long the VM lives, whatever becomes of this process.
+	TTL time.Duration
+	// Metadata is the caller's, and comes back in Info after a restart.
+	Metadata []byte
+}
+
+// Restore starts a VM. When it returns, the guest has the right time and fresh
+// randomness, has dropped the connections that were open when it was saved, and
+// only then has let its processes go on. After an error nothing is left.
+func (h *Host) Restore(ctx context.Context, spec Spec) (*Machine, error) {
+	if err := checkID("VM", spec.ID); err != nil {
+		return nil, err
+	}
+	if spec.From == nil || spec.TTL <= 0 || spec.Namespace == "" || spec.Tap == "" {
+		return nil, errors.New("a VM needs a template or a snapshot, a namespace, a tap and a TTL")
+	}
+	from := spec.From.manifest
+	if err := h.compatible(from); err != nil {
+		return nil, err
+	}
+	image, err := images.Open(h.config.Cache, from.Image)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := os.Open(spec.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	files, err := h.acquire(spec.From, spec.Key)
+	if err != nil {
+		namespace.Close()
+		return nil, err
+	}
+	m := h.newMachine(h.backend, namespace, record{
+		Info: Info{
+			ID: spec.ID, Image: from.Image, Size: from.Size, Backend: h.Backend(), Snapshot: from.ID,
+			Created: time.Now().UTC(), HeldSecret: from.HeldSecret, Metadata: slices.Clone(spec.Metadata),
+		},
+		Driver: h.config.Backend,
+		Source: spec.From.dir,
+		VM:     backend.VM{Tap: spec.Tap, From: files},
+	})
+	err = m.start(ctx, image, spec.TTL)
+	if err == nil {
+		err = m.update(func(*record) {})
+	}
+	if err == nil {
+		err = m.keeper.Commit()
+	}
+	if err != nil {
+		return nil, m.abandon(err)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.machines[spec.ID] = m
+	return m, nil
+}
+
+// start runs the VMM and wakes the guest. After an error, call abandon.
+func (m *Machine) start(ctx context.Context, image *images.Image, ttl time.Duration) error {
+	dir, vm, size := m.host.machineDir(m.id), &m.record.VM, m.record.Size
+	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("the ID is taken: %w", fs.ErrExist)
+	} else if err != nil {
+		return err
+	}
+	m.dir = dir
+	vm.ID, vm.Dir, vm.Namespace = m.id, filepath.Join(dir, keeper.VMMDir), link.Path(m.namespace)
+	vm.MemoryMiB, vm.CPUs, vm.DiskMiB = size.MemoryMiB, size.CPUs, size.DiskMiB
+	vm.Kernel, vm.Initramfs, vm.RootDisk, vm.KernelArgs = image.Kernel, image.Initramfs, image.RootDisk, kernelArgs
+	if err := errors.Join(os.Mkdir(vm.Dir, 0o700), keeper.SetDeadline(dir, time.Now().Add(ttl))); err != nil {
+		return err
+	}
+	if vm.Cold {
+		vm.From = dir
+		if err := formatDisk(ctx, filepath.Join(dir, backend.DiskFile), size.DiskMiB); err != nil {
+			return err
+		}
+	}
+	p, err := keeper.Start(ctx, m.host.config.Guest, dir, m.namespace)
+	if err != nil {
+		return err
+	}
+	vm.UID = p.UID()
+	m.watch(p)
+
+	ctx, cancel := m.during(ctx)
+	defer cancel()
+	err = m.backend.Start(ctx, vm, func(c backend.Command) error { return p.Launch(ctx, c, hostLimits(size)) })
+	if err != nil {
+		return m.explain(ctx, err)
+	}
+	return m.wake(ctx, !vm.Cold)
+}
+
+// hostLimits leave a VMM room for all that its guest may do, and little more.
+func hostLimits(s Size) keeper.Limits {
+	memory, disk := int64(s.MemoryMiB)<<20, int64(s.DiskMiB)<<20
+	return keeper.Limits{
+		// A page is charged twice if the VM is the first to touch the shared one, and then changes it.
+		Memory:   2*memory + 256<<20,
+		CPUs:     s.CPUs + 1, // one for the devices
+		Tasks:    s.CPUs + 256,
+		FileSize: max(memory, disk+disk/16) + 16<<20,
+	}
+}
+
+// abandon removes a VM that did not start, and adds its last words to the error.
+func (m *Machine) abandon(err error) error {
+	err = fmt.Errorf("starting VM %s: %w", m.id, err)
+	if m.keeper == nil {
+		m.finish(End{Reason: Destroyed})
+	}
+	if failed := m.Destroy(context.Background()); failed != nil {
+		return errors.Join(err, failed)
+	}
+	if console := m.End().Console; len(console) > 0 {
+		return fmt.Errorf("%w (console: %q)", err, console[max(0, len(console)-4):])
+	}
+	return err
+}
+
+// adopt takes over the VMs that an earlier process left.
+func (h *Host) adopt(ctx context.Context) error {
+	entries, err := os.ReadDir(h.machineDir(""))
+	if err != nil {
+		return err
+	}
+	// Each is counted as a user of its snapshot before any that has ended lets go.
+	keepers := map[*Machine]*keeper.Process{}
+	for _, entry := range entries {
+		m, p, err := h.adoptOne(ctx, h.machineDir(entry.Name()))
+		if err != nil {
+			return fmt.Errorf("taking over VM %s: %w", entry.Name(), err)
+		}
+		if m != nil {
+			keepers[m] = p
+		}
+	}
+	for m, p := range keepers {
+		h.machines[m.id] = m
+		if p == nil {
+			m.finish(readEnd(m.dir))
+			continue
+		}
+		m.watch(p)
+		if m.record.Unsettled {
+			// The guest may be silent, so it holds up neither Open nor the other VMs.
+			m.turn <- struct{}{}
+			go func() {
+				defer m.yield()
+				m.settle()
+			}()
+		}
+	}
+	return nil
+}
+
+func (h *Host) adoptOne(ctx context.Context, dir string) (*Machine, *keeper.Process, error) {
+	p, err := keeper.Adopt(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	var r record
+	err = keeper.ReadRecord(filepath.Join(dir, recordFile), &r)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, keeper.ErrDamaged) || r.VM.Cold {
+		return nil, nil, reap(ctx, dir, p)
+	}
+	b := h.backend
+	if err == nil && p != nil && r.Driver != h.config.Backend {
+		b, err = openBackend(ctx, h.config, r.Driver)
+	}
+	if err != nil {
+		if p != nil {
+			p.Close()
+		}
+		return nil, nil, err
+	}
+	var namespace *os.File
+	if p != nil {
+		// Without it the keeper has just ended, and watching it will say so.
+		if namespace, _ = p.Namespace(); namespace != nil {
+			r.VM.Namespace = link.Path(namespace)
+		}
+	}
+	m := h.newMachine(b, namespace, r)
+	m.dir = dir
+	h.use(r.Source).users++
+	return m, p, nil
+}
+
+// reap ends the keeper of dir, if it has one, and removes the folder.
+func reap(ctx context.Context, dir string, p *keeper.Process) error {
+	if p != nil {
+		defer p.Close()
+		p.Stop()
+		select {
+		case <-p.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err := keeper.Sweep(dir); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}

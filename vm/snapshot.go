@@ -1,0 +1,218 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"engage/vm/internal/seal"
+	"engage/vm/internal/wire"
+)
+
+// KeySize is the length of the key of an encrypted snapshot.
+const KeySize = seal.KeySize
+
+// A Snapshot is a saved VM: memory, processes and disk. It needs only its image, not
+// the VM or the snapshots that it came from.
+type Snapshot struct {
+	dir      string
+	manifest manifest
+}
+
+// SnapshotInfo describes a snapshot or a template.
+type SnapshotInfo struct {
+	ID      string    `json:"id,omitempty"` // empty for a template
+	Image   string    `json:"image"`        // the toolkit's digest
+	Size    Size      `json:"size"`
+	Backend Backend   `json:"backend"`
+	Created time.Time `json:"created"`
+	// Bytes is what it takes on disk.
+	Bytes int64 `json:"bytes"`
+	// Pause is for how long the VM's CPUs were stopped.
+	Pause time.Duration `json:"pause"`
+	// Continuing holds the IDs of the commands that go on in every fork.
+	Continuing []string `json:"continuing,omitempty"`
+	Encrypted  bool     `json:"encrypted,omitempty"`
+	HeldSecret bool     `json:"held_secret,omitempty"`
+	Metadata   []byte   `json:"metadata,omitempty"`
+}
+
+// Info describes the snapshot.
+func (s *Snapshot) Info() SnapshotInfo {
+	info := s.manifest.SnapshotInfo
+	info.Continuing, info.Metadata = slices.Clone(info.Continuing), slices.Clone(info.Metadata)
+	return info
+}
+
+// A SnapshotSpec describes a snapshot to take.
+type SnapshotSpec struct {
+	// ID is up to 64 letters, digits, - and _.
+	ID string
+	// Continue accepts that commands still running go on in every fork.
+	Continue bool
+	// Key, of KeySize random bytes, encrypts the snapshot. Its contents then never
+	// reach a disk in the clear, and Restore needs the key. It is not stored.
+	Key []byte
+	// Metadata is the caller's. It is not encrypted.
+	Metadata []byte
+}
+
+// Snapshot saves the VM, which goes on.
+func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (_ *Snapshot, err error) {
+	if err := checkID("snapshot", spec.ID); err != nil {
+		return nil, err
+	}
+	if spec.Key != nil && len(spec.Key) != KeySize {
+		return nil, fmt.Errorf("a snapshot's key has %d bytes, not %d", KeySize, len(spec.Key))
+	}
+	if len(spec.Metadata) > maxManifest/2 {
+		return nil, fmt.Errorf("a snapshot's metadata is limited to %d KiB", maxManifest/2>>10)
+	}
+	h := m.host
+	dir, err := h.claimSnapshot(spec.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}()
+	files := dir
+	if spec.Key != nil {
+		files = h.clearDir(spec.ID + ".new")
+		if err := makeClearDir(files); err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(files)
+	}
+	saved, err := m.save(ctx, files, spec)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Key != nil {
+		if saved, err = encrypt(ctx, files, dir, saved, spec.Key); err != nil {
+			return nil, err
+		}
+	}
+	return publish(dir, saved)
+}
+
+// save writes the VM's files into dir, and describes them.
+func (m *Machine) save(ctx context.Context, dir string, spec SnapshotSpec) (manifest, error) {
+	if err := m.await(ctx); err != nil {
+		return manifest{}, err
+	}
+	defer m.yield()
+	r := m.state()
+	switch {
+	case r.Paused:
+		return manifest{}, ErrPaused
+	case r.HeldSecret && spec.Key == nil:
+		return manifest{}, ErrHeldSecret
+	}
+	if err := needSpace(dir, int64(r.Size.MemoryMiB)<<20); err != nil {
+		return manifest{}, err
+	}
+	if err := m.update(func(r *record) { r.Unsettled = true }); err != nil {
+		return manifest{}, err
+	}
+	saved := manifest{Format: m.backend.Info().Format, Agent: wire.Version, CPU: m.host.cpu, SnapshotInfo: SnapshotInfo{
+		ID: spec.ID, Image: r.Image, Size: r.Size, Backend: r.Backend, Created: time.Now().UTC(),
+		HeldSecret: r.HeldSecret, Metadata: slices.Clone(spec.Metadata),
+	}}
+	ctx, cancel := m.during(ctx)
+	defer cancel()
+	// The guest's processes are saved frozen, so that in a fork none runs before it
+	// has the right time and randomness of its own.
+	reply, err := m.insist(ctx, wire.Request{Op: wire.OpFreeze})
+	if saved.Continuing = reply.Running; len(reply.Running) > 0 && !spec.Continue {
+		err = fmt.Errorf("%w, and would go on in every fork: %s", ErrBusy, strings.Join(reply.Running, ", "))
+	}
+	if err == nil {
+		if saved.Pause, err = m.backend.Save(ctx, &r.VM, dir); err != nil {
+			err = m.explain(ctx, fmt.Errorf("saving VM %s: %w", m.id, err))
+		}
+	}
+	if settled := m.settle(); err == nil {
+		err = settled
+	}
+	if err != nil {
+		return manifest{}, err
+	}
+	return saved, saved.measure(dir, clearFiles)
+}
+
+// claimSnapshot makes the folder of a new snapshot.
+func (h *Host) claimSnapshot(id string) (string, error) {
+	dir := h.snapshotDir(id)
+	err := os.Mkdir(dir, 0o700)
+	if errors.Is(err, fs.ErrExist) {
+		return "", fmt.Errorf("the snapshot ID %s is taken: %w", id, fs.ErrExist)
+	}
+	return dir, err
+}
+
+// Snapshot returns the snapshot with this ID.
+func (h *Host) Snapshot(id string) (*Snapshot, error) {
+	if err := checkID("snapshot", id); err != nil {
+		return nil, err
+	}
+	return load(h.snapshotDir(id))
+}
+
+// Snapshots returns every snapshot that can be read, oldest first.
+func (h *Host) Snapshots() ([]*Snapshot, error) {
+	entries, err := os.ReadDir(h.snapshotDir(""))
+	var list []*Snapshot
+	for _, entry := range entries {
+		if s, err := load(h.snapshotDir(entry.Name())); err == nil {
+			list = append(list, s)
+		}
+	}
+	slices.SortFunc(list, func(a, b *Snapshot) int { return a.manifest.Created.Compare(b.manifest.Created) })
+	return list, err
+}
+
+// RemoveSnapshot removes a snapshot, if there is one. Its forks go on, and its files
+// go with the last of them.
+func (h *Host) RemoveSnapshot(id string) error {
+	if err := checkID("snapshot", id); err != nil {
+		return err
+	}
+	dir := h.snapshotDir(id)
+	u := h.lockUse(dir)
+	defer u.mu.Unlock()
+	err := os.Remove(filepath.Join(dir, manifestFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		h.retire(dir, u)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	u.removed = true
+	return h.tidy(dir, u)
+}
+
+func (h *Host) compatible(s manifest) error {
+	here := h.Backend()
+	switch format := h.backend.Info().Format; {
+	case s.Backend.Name != here.Name || s.Backend.Isolation != here.Isolation:
+		return fmt.Errorf("%w: it was saved by %s, and this host runs %s", ErrIncompatible, s.Backend, here)
+	case s.Format != format:
+		return fmt.Errorf("%w: it has %s's format %s, and this host reads %s", ErrIncompatible, here.Name, s.Format, format)
+	case s.CPU != h.cpu:
+		return fmt.Errorf("%w: it was saved on the CPU %s, and this is %s", ErrIncompatible, s.CPU, h.cpu)
+	case s.Agent != wire.Version:
+		return fmt.Errorf("%w: its agent speaks version %d, and this engage version %d", ErrIncompatible, s.Agent, wire.Version)
+	}
+	return nil
+}
