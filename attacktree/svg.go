@@ -68,7 +68,7 @@ func (t *Tree) layout() (cards []card, width, height int) {
 }
 
 // safeLink admits a path, a query, a fragment or a web URL, and so no script.
-var safeLink = regexp.MustCompile(`^(?:https?://|/[^/\\]|[?#])[!-~]*$`)
+var safeLink = regexp.MustCompile(`^(?:https?://|/[\w?#]|[?#])[!-~]*$`)
 
 // WriteSVG draws the tree as one <svg> element, which is also a whole file.
 //

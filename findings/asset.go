@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // An Asset is the place where something was seen. Any field may be empty: a
@@ -37,14 +38,14 @@ func (a Asset) Endpoint() string {
 // normal spells the asset the one way, so that case, a trailing dot or a
 // padded IPv6 address cannot make one host into two.
 func (a Asset) normal() Asset {
-	address, name := strings.TrimSpace(a.Address), strings.TrimSpace(a.Hostname)
+	address, name := normalName(a.Address), normalName(a.Hostname)
 	a.Address, a.Hostname = parseAddress(address), ""
 	if name == "" && a.Address == "" {
 		name = address
 	}
 	switch literal := parseAddress(name); {
 	case literal == "":
-		a.Hostname = normalName(name)
+		a.Hostname = name
 	case a.Address == "":
 		a.Address = literal
 	case a.Address != literal:
@@ -69,7 +70,8 @@ func parseAddress(s string) string {
 }
 
 func normalName(s string) string {
-	return identifier(strings.ToLower(strings.TrimRight(line(s, maxText), ". ")), maxName)
+	s = strings.TrimRightFunc(s, func(r rune) bool { return r == '.' || unicode.IsSpace(r) })
+	return identifier(strings.ToLower(s), maxName)
 }
 
 // A Host is what one scan learnt about one address. Masscan reports a host

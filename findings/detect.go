@@ -12,7 +12,7 @@ var (
 	// A report starts a line. A log's lines may come before it, when a
 	// scanner's two outputs were saved together.
 	reportStart = regexp.MustCompile(`(?m)^[ \t\x{feff}]*(?:<\?xml|<!DOCTYPE nmaprun|<nmaprun|(?:\[\s*)?\{)`)
-	nmapRoot    = regexp.MustCompile(`^(?:\s|<[?!][^<>]*>|<!--(?s:.*?)-->)*<nmaprun\b`)
+	nmapRoot    = regexp.MustCompile(`^(?:\s|<[?!][^<>]*>|<!DOCTYPE[^\]]*\]\s*>|<!--(?s:.*?)-->)*<nmaprun\b`)
 	sarifMarks  = regexp.MustCompile(`"(?:driver|ruleId)"\s*:|sarif|"version"\s*:\s*"2\.1`)
 	nucleiMarks = regexp.MustCompile(`"(?:template-id|templateID|template_id|matched-at)"\s*:`)
 	emptyList   = regexp.MustCompile(`^(?:\[\s*\]|null)?\s*$`)
@@ -77,7 +77,7 @@ var nearMisses = []struct {
 	{regexp.MustCompile(`^<\?xml[^>]*>\s*<!DOCTYPE nmaprun`), "this nmap report ends before its scan begins"},
 	{regexp.MustCompile(`^#\s?[Mm]asscan|^[\[\s]*\{\s*"ip":[^\n]*"ports":`), "this is masscan's list or JSON output: run it with -oX FILE"},
 	{regexp.MustCompile(`(?m)^\[\S+\] \[\S+\] \[\S*(?:info|low|medium|high|critical)\S*\] `), "this is nuclei's text output: run it with -jsonl"},
-	{regexp.MustCompile(`^(?:\x1f\x{2039}|PK\x03\x04)`), "this is compressed: unpack it first"}, // gzip's 0x8b, read as Windows-1252
+	{regexp.MustCompile(`^(?:\x{2039}\x08|PK\x03\x04)`), "this is compressed: unpack it first"}, // gzip's second byte, read as text
 }
 
 func notReport(head []byte) error {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"engage/findings/internal/frame"
 )
 
 // A nucleiRecord is one result, in the spellings of nuclei 2 and 3.
@@ -41,16 +43,16 @@ type nucleiRecord struct {
 // readNuclei reads records whether they stand on lines or in arrays.
 func (p *parser) readNuclei() error {
 	p.summary.Format = "nuclei"
-	inArray, records := false, 0
+	inArray, genuine := false, false
 	for c := p.in.Peek(); c != 0 && p.err == nil; c = p.in.Peek() {
 		at := p.in.Line()
 		switch c {
 		case '{':
-			if err := p.nucleiRecord(); err != nil {
+			err := p.nucleiRecord()
+			if err != nil {
 				p.lose("line %d: skipped a record: %v", at, err)
-			} else {
-				records++
 			}
+			genuine = genuine || err == nil || errors.Is(err, frame.ErrCut) || errors.Is(err, frame.ErrTooLarge)
 			continue
 		case ',', ']':
 			p.in.Discard(1)
@@ -73,8 +75,8 @@ func (p *parser) readNuclei() error {
 	if inArray {
 		p.lose("line %d: the list of records is cut off", p.in.Line())
 	}
-	if records == 0 {
-		return fmt.Errorf("%w: it looks like nuclei's JSON, but holds no whole record", ErrNotReport)
+	if !genuine {
+		return fmt.Errorf("%w: it looks like nuclei's JSON, but none of its records is one", ErrNotReport)
 	}
 	p.scan(Scan{Tool: "nuclei"})
 	return nil

@@ -63,7 +63,7 @@ func cells(highest rune, row ...string) []string {
 				fmt.Fprint(&b, strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 			}
 		}
-		if row[i] = innerFormula.ReplaceAllString(b.String(), "$1'$2"); formula.MatchString(row[i]) {
+		if row[i] = innerFormula.ReplaceAllString(b.String(), "$1'$2"); formula.MatchString(b.String()) {
 			row[i] = "'" + row[i]
 		}
 	}

@@ -1,0 +1,80 @@
+package findings
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
+
+// storable checks the package's promise about every string in a report, and
+// about any field that is added later.
+func storable(t *testing.T, r report) {
+	t.Helper()
+	var walk func(reflect.Value)
+	walk = func(v reflect.Value) {
+		switch v.Kind() {
+		case reflect.String:
+			s := v.String()
+			control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+			if len(s) > maxEvidence || !utf8.ValidString(s) || strings.ContainsFunc(s, control) {
+				t.Fatalf("unsafe string of %d bytes: %.200q", len(s), s)
+			}
+		case reflect.Slice:
+			for i := range v.Len() {
+				walk(v.Index(i))
+			}
+		case reflect.Struct:
+			for i := range v.NumField() {
+				walk(v.Field(i))
+			}
+		case reflect.Map:
+			for _, key := range v.MapKeys() {
+				walk(key) // the values are counts and lists of numbers
+			}
+		}
+	}
+	walk(reflect.ValueOf(r))
+	if _, err := json.Marshal(r); err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range r.Findings {
+		equal(t, "a finding cleaned again", f.Normal(), f)
+	}
+}
+
+func fuzzReports(f *testing.F, names ...string) {
+	for _, name := range names {
+		f.Add(fixture(f, name))
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		r, err := readAll(strings.NewReader(content))
+		if errors.Is(err, ErrNotReport) && len(r.Hosts)+len(r.Findings)+len(r.Checks)+len(r.Scans) > 0 {
+			t.Fatalf("records from what is no report: %+v", r)
+		}
+		if r.Summary.Partial && len(r.Summary.Warnings) == 0 {
+			t.Fatal("partial, without a warning")
+		}
+		storable(t, r)
+	})
+}
+
+func FuzzNmap(f *testing.F)   { fuzzReports(f, "scripts.xml", "masscan.xml") }
+func FuzzNuclei(f *testing.F) { fuzzReports(f, "nuclei.jsonl") }
+func FuzzSARIF(f *testing.F)  { fuzzReports(f, "code.sarif") }
+
+func FuzzNormal(f *testing.F) {
+	f.Add("192.0.2.7.", "a\r\n\x00\u202e", 80)
+	f.Add("::ffff:192.0.2.7", strings.Repeat("\xff é\n", 900), -1)
+	f.Fuzz(func(t *testing.T, a, b string, port int) {
+		given := Finding{
+			Title: b, Asset: Asset{a, b, port, a}, Location: b, Tool: b, Check: a, Variant: b,
+			Evidence: a + b, CVEs: []string{a}, CWEs: []string{a}, References: []string{a},
+		}
+		storable(t, report{Findings: []Finding{given.Normal()}})
+		equal(t, "key after cleaning", given.Normal().Key(), given.Key())
+	})
+}

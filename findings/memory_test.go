@@ -1,0 +1,82 @@
+package findings
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// A shape makes a report of any length, each record with one finding.
+type shape struct{ name, head, record, tail string }
+
+const sarifDriver = `"tool":{"driver":{"name":"t","rules":[{"id":"r","name":"Rule"}]}}`
+
+var (
+	filler          = strings.Repeat("some output ", 80)
+	sarifResultLine = `{"ruleId":"r","message":{"text":"%d ` + filler + `"}},` + "\n"
+	shapes          = []shape{
+		{"nmap", "<nmaprun>", `<host><address addr="192.0.2.7"/><ports><port protocol="tcp" portid="21"><state state="open"/>` +
+			`<script id="ftp-anon" output="Anonymous FTP login allowed %d ` + filler + `"/></port></ports></host>` + "\n", "<runstats/></nmaprun>"},
+		{"nuclei", "[", `{"template-id":"t","info":{"severity":"low"},"matched-at":"http://192.0.2.7/%d","response":"` + filler + `"},` + "\n", "]"},
+		{"sarif", `{"version":"2.1.0","runs":[{` + sarifDriver + `,"results":[`, sarifResultLine, "]}]}"},
+		{"sarif-rules-last", `{"version":"2.1.0","runs":[{"results":[`, sarifResultLine, "]," + sarifDriver + "}]}"},
+	}
+)
+
+// peakHeap reads a report of n records that is made as it is read. It returns
+// the report's size, and the most live memory that it saw on the way.
+func (s shape) peakHeap(t testing.TB, n int) (size int64, peak uint64) {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		fmt.Fprint(w, s.head)
+		for i := range n {
+			fmt.Fprintf(w, s.record, i)
+		}
+		fmt.Fprint(w, s.tail)
+		w.Close()
+	}()
+	seen := 0
+	summary, err := Read(r, Handler{Finding: func(Finding) error {
+		if seen++; seen%(n/4) == 0 {
+			var m runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&m)
+			peak = max(peak, m.HeapAlloc)
+		}
+		return nil
+	}})
+	if err != nil || summary.Findings != n || summary.Partial {
+		t.Fatalf("%s: %+v, %v", s.name, summary, err)
+	}
+	return int64(n * len(s.record)), peak
+}
+
+func TestMemoryDoesNotGrow(t *testing.T) {
+	for _, s := range shapes {
+		_, small := s.peakHeap(t, 500)
+		size, large := s.peakHeap(t, 5000)
+		if large > small+uint64(size)/10 {
+			t.Errorf("%s: %d bytes live for 500 records, %d for 5,000", s.name, small, large)
+		}
+	}
+}
+
+// BenchmarkRead reads about 5 and 50 MB of each format. Its heap-ratio is the
+// live memory for the larger over that for the smaller.
+func BenchmarkRead(b *testing.B) {
+	for _, s := range shapes {
+		b.Run(s.name, func(b *testing.B) {
+			for b.Loop() {
+				size1, heap1 := s.peakHeap(b, 5_000)
+				size10, heap10 := s.peakHeap(b, 50_000)
+				b.SetBytes(size1 + size10)
+				b.ReportMetric(float64(heap1)/(1<<20), "MiB-at-1x")
+				b.ReportMetric(float64(heap10)/(1<<20), "MiB-at-10x")
+				b.ReportMetric(float64(heap10)/float64(heap1), "heap-ratio")
+			}
+		})
+	}
+}
