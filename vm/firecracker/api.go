@@ -139,7 +139,7 @@ func (c client) load() error {
 
 func (c client) save() error {
 	_, err := c.sdk.CreateSnapshot(c.ctx, &models.SnapshotCreateParams{
-		SnapshotPath: new("/" + savedStateFile), MemFilePath: new("/" + savedMemoryFile),
+		SnapshotPath: new("/" + outboxDir + "/" + stateFile), MemFilePath: new("/" + outboxDir + "/" + memoryFile),
 		SnapshotType: models.SnapshotCreateParamsSnapshotTypeFull,
 	})
 	return err

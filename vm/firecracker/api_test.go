@@ -105,7 +105,7 @@ func TestRequests(t *testing.T) {
 		`PUT /actions {"action_type":"InstanceStart"}`,
 		`PUT /snapshot/load {"mem_file_path":"/memory","resume_vm":true,"snapshot_path":"/state"}`,
 		`PATCH /vm {"state":"Paused"}`,
-		`PUT /snapshot/create {"mem_file_path":"/saved-memory","snapshot_path":"/saved-state","snapshot_type":"Full"}`,
+		`PUT /snapshot/create {"mem_file_path":"/outbox/memory","snapshot_path":"/outbox/state","snapshot_type":"Full"}`,
 		`PATCH /vm {"state":"Resumed"}`,
 	}
 	if diff := cmp.Diff(want, requests()); diff != "" {

@@ -7,23 +7,20 @@
 // any VMM. The jailer adds the chroot, the PID namespace and the unprivileged
 // user. A VM's folder holds:
 //
-//	api                        Firecracker's socket
-//	disk                       the scratch disk
-//	saved-state, saved-memory  where it writes a snapshot; empty between saves
-//	PROGRAM/vm/root/           the jail
+//	api               Firecracker's socket
+//	disk              the scratch disk
+//	PROGRAM/vm/root/  the jail
 //
-// The VMM owns its jail, so a guest that took it over could turn any name there
-// into a link to a host file. The first four are therefore hard links, made
-// before the guest runs, and from then on nothing is opened through the jail.
+// The VMM owns its jail, so a guest that took it over could turn a name there
+// into a link to a host file. The socket and the disk are therefore hard links,
+// made before the guest runs. All else in the jail is a mount, which the VMM can
+// neither rename nor remove.
 package firecracker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"time"
 
 	"engage/vm/internal/backend"
 )
@@ -69,7 +66,7 @@ func (f *Firecracker) Start(ctx context.Context, vm *backend.VM, launch func(bac
 	if err := checkSeccomp(pid); err != nil {
 		return fmt.Errorf("%s: %w", f.program, err)
 	}
-	if err := j.share(pid); err != nil {
+	if err := j.mount(pid); err != nil {
 		return fmt.Errorf("mounting files in the jail: %w", err)
 	}
 	if vm.Cold {
@@ -96,27 +93,4 @@ func (f *Firecracker) Pause(ctx context.Context, vm *backend.VM) error {
 // Resume implements backend.Backend.
 func (f *Firecracker) Resume(ctx context.Context, vm *backend.VM) error {
 	return connect(ctx, vm).resume()
-}
-
-// Save implements backend.Backend. Firecracker is never given the files that are
-// kept: it could hold them open, and change a snapshot under its forks.
-func (f *Firecracker) Save(ctx context.Context, vm *backend.VM, dir string) (pause time.Duration, err error) {
-	disk := filepath.Join(vm.Dir, diskFile)
-	state, memory := filepath.Join(vm.Dir, savedStateFile), filepath.Join(vm.Dir, savedMemoryFile)
-	defer func() { err = errors.Join(err, os.Truncate(state, 0), os.Truncate(memory, 0)) }()
-
-	c, stopped := connect(ctx, vm), time.Now()
-	for _, step := range []func() error{
-		c.pause,
-		c.save,
-		func() error { return copyDisk(filepath.Join(dir, backend.DiskFile), disk, vm.DiskMiB) },
-		func() error { err := c.resume(); pause = time.Since(stopped); return err },
-		func() error { return copyState(filepath.Join(dir, backend.StateFile), state) },
-		func() error { return copyMemory(filepath.Join(dir, backend.MemoryFile), memory, vm.MemoryMiB) },
-	} {
-		if err := step(); err != nil {
-			return 0, err
-		}
-	}
-	return pause, nil
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -24,15 +23,14 @@ const jailID = "vm"
 
 // The names in a jail. A saved VM records those of its disks.
 const (
-	socketFile      = "api"
-	kernelFile      = "kernel"
-	initramfsFile   = "initramfs"
-	rootDiskFile    = "root-disk"
-	diskFile        = "disk"
-	stateFile       = "state"
-	memoryFile      = "memory"
-	savedStateFile  = "saved-state"
-	savedMemoryFile = "saved-memory"
+	socketFile    = "api"
+	kernelFile    = "kernel"
+	initramfsFile = "initramfs"
+	rootDiskFile  = "root-disk"
+	diskFile      = "disk"
+	stateFile     = "state"
+	memoryFile    = "memory"
+	outboxDir     = "outbox"
 )
 
 type jail struct {
@@ -45,10 +43,14 @@ func (j jail) shared() map[string]string {
 	if j.vm.Cold {
 		return map[string]string{rootDiskFile: j.vm.RootDisk, kernelFile: j.vm.Kernel, initramfsFile: j.vm.Initramfs}
 	}
-	return map[string]string{rootDiskFile: j.vm.RootDisk, memoryFile: filepath.Join(j.vm.From, backend.MemoryFile)}
+	return map[string]string{
+		rootDiskFile: j.vm.RootDisk,
+		stateFile:    filepath.Join(j.vm.From, backend.StateFile),
+		memoryFile:   filepath.Join(j.vm.From, backend.MemoryFile),
+	}
 }
 
-// furnish makes the VM's own files, and a place for each shared one.
+// furnish makes the VM's scratch disk, and a place for each mount.
 func (j jail) furnish() error {
 	var mount unix.Statfs_t
 	if err := errors.Join(os.MkdirAll(j.root, 0o700), unix.Statfs(j.root, &mount)); err != nil {
@@ -57,22 +59,14 @@ func (j jail) furnish() error {
 	if mount.Flags&(unix.ST_NODEV|unix.ST_NOEXEC) != 0 {
 		return fmt.Errorf("%s is mounted nodev or noexec, and a jail holds /dev/kvm and a program; point ENGAGE_HOME elsewhere", j.vm.Dir)
 	}
-	outside := func(name string) string { return filepath.Join(j.vm.Dir, name) }
-	own := []string{diskFile, savedStateFile, savedMemoryFile}
-	errs := []error{
-		copyDisk(outside(diskFile), filepath.Join(j.vm.From, backend.DiskFile), j.vm.DiskMiB),
-		os.WriteFile(outside(savedStateFile), nil, 0o600),
-		os.WriteFile(outside(savedMemoryFile), nil, 0o600),
-	}
-	if !j.vm.Cold {
-		own = append(own, stateFile)
-		errs = append(errs, copyState(outside(stateFile), filepath.Join(j.vm.From, backend.StateFile)))
-	}
-	if err := errors.Join(errs...); err != nil {
+	disk := filepath.Join(j.vm.Dir, diskFile)
+	if err := copyDisk(disk, filepath.Join(j.vm.From, backend.DiskFile), j.vm.DiskMiB); err != nil {
 		return err
 	}
-	for _, name := range own {
-		errs = append(errs, os.Chown(outside(name), j.vm.UID, j.vm.UID), os.Link(outside(name), filepath.Join(j.root, name)))
+	errs := []error{
+		os.Chown(disk, j.vm.UID, j.vm.UID),
+		os.Link(disk, filepath.Join(j.root, diskFile)),
+		os.Mkdir(filepath.Join(j.root, outboxDir), 0o700),
 	}
 	for name := range j.shared() {
 		errs = append(errs, os.WriteFile(filepath.Join(j.root, name), nil, 0o600))
@@ -119,75 +113,14 @@ func listener(ctx context.Context, socket string) (pid int, err error) {
 	return int(peer.Pid), nil
 }
 
-// share mounts the shared files read-only, in the VMM's own mount namespace.
-// Unlike hard links, mounts reach across file systems. The host never sees
-// them, and they go when the VMM does.
-func (j jail) share(pid int) error {
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid))
-	if err != nil {
-		return err
+// checkJail makes sure that a root found by a process ID is this VM's. Had the
+// VMM died and its number been reused, it could be the host's.
+func checkJail(root string, vm *backend.VM) error {
+	var info unix.Stat_t
+	if err := unix.Stat(root, &info); err != nil || int(info.Uid) != vm.UID {
+		return errors.Join(errors.New("the VMM is not in its jail"), err)
 	}
-	defer namespace.Close()
-	root, err := os.Stat(j.root)
-	if err != nil {
-		return err
-	}
-	mounts := map[string]int{}
-	for name, path := range j.shared() {
-		// Only root can enter a saved VM's folder, so this opens the memory to
-		// none but the VMMs that get a mount of it.
-		if name == memoryFile {
-			if err := os.Chmod(path, 0o604); err != nil {
-				return err
-			}
-		}
-		fd, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		defer unix.Close(fd)
-		attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOEXEC | unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE}
-		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &attr); err != nil {
-			return fmt.Errorf("making %s read-only, which needs Linux 5.12: %w", path, err)
-		}
-		mounts[name] = fd
-	}
-	return inMountNamespace(namespace, func() error {
-		// Had the VMM died and its number been reused, this could be the host's root.
-		if here, err := os.Stat("/"); err != nil || !os.SameFile(here, root) {
-			return errors.Join(errors.New("the VMM is not in its jail"), err)
-		}
-		for name, fd := range mounts {
-			if err := unix.MoveMount(fd, "", unix.AT_FDCWD, "/"+name, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-		return nil
-	})
-}
-
-// inMountNamespace runs f on a thread that ends afterwards.
-func inMountNamespace(namespace *os.File, f func() error) error {
-	result := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
-		// The main thread never ends, and /proc/self follows it. Holding it here
-		// makes the next attempt take another.
-		if unix.Gettid() == os.Getpid() {
-			defer runtime.UnlockOSThread()
-			result <- inMountNamespace(namespace, f)
-			return
-		}
-		err := unix.Unshare(unix.CLONE_FS)
-		if err == nil {
-			err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)
-		}
-		if err == nil {
-			err = f()
-		}
-		result <- err
-	}()
-	return <-result
+	return nil
 }
 
 // checkSeccomp refuses a build without filters, which runs and says nothing.

@@ -15,26 +15,27 @@ import (
 	"engage/vm/internal/backend"
 )
 
-// save has a stand-in VMM call write with the names in its jail when it is asked
-// for a snapshot. It returns the folder of the result.
-func save(t *testing.T, write func(inJail func(string) string) error) (*backend.VM, string, error) {
+// saveFrom has a stand-in VMM write a snapshot, and then call meddle with the
+// paths of its state, memory and disk. It returns the folder of the result.
+func saveFrom(t *testing.T, meddle func(state, memory, disk string) error) (*backend.VM, string, error) {
 	vm, dir := savedVM(t), t.TempDir()
 	j := jail{vm, filepath.Join(vm.Dir, "root")}
-	check(t, j.furnish())
-	inJail := func(name string) string { return filepath.Join(j.root, name) }
+	outbox := filepath.Join(j.root, outboxDir)
+	state, memory, disk := filepath.Join(outbox, stateFile), filepath.Join(outbox, memoryFile), filepath.Join(j.root, diskFile)
+	check(t, j.furnish(), fill(state, "", 0), fill(memory, "", 0))
 	requests := standIn(t, vm, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/snapshot/create" {
 			return
 		}
-		if err := errors.Join(fill(inJail(savedStateFile), "new state", 9), fill(inJail(savedMemoryFile), "new memory", 2<<20),
-			fill(inJail(diskFile), "new disk", 1<<20), write(inJail)); err != nil {
+		if err := errors.Join(fill(state, "new state", 9), fill(memory, "new memory", 2<<20), fill(disk, "new disk", 1<<20), meddle(state, memory, disk)); err != nil {
 			t.Error(err)
 		}
 	})
-	_, err := new(Firecracker).Save(t.Context(), vm, dir)
+	_, err := save(t.Context(), vm, outbox, dir)
 	if seen := requests(); err == nil && !strings.Contains(seen[len(seen)-1], "Resumed") {
 		t.Errorf("the guest was left paused: %q", seen)
 	}
+	wantContents(t, outbox, map[string]string{stateFile: "", memoryFile: ""})
 	return vm, dir, err
 }
 
@@ -50,43 +51,45 @@ func wantContents(t *testing.T, dir string, files map[string]string) {
 
 func TestSaveIsOutOfTheVMMsReach(t *testing.T) {
 	lab.NeedRoot(t)
-	private := t.TempDir()
-	check(t, fill(filepath.Join(private, "file"), "the host's", 1<<20))
+	private := filepath.Join(t.TempDir(), "file")
+	check(t, fill(private, "the host's", 1<<20))
 	var held []*os.File
-	vm, dir, err := save(t, func(inJail func(string) string) error {
-		for _, name := range []string{savedStateFile, savedMemoryFile, diskFile} {
-			f, err := os.OpenFile(inJail(name), os.O_WRONLY, 0)
-			if err := errors.Join(err, os.Remove(inJail(name)), os.Symlink(filepath.Join(private, "file"), inJail(name))); err != nil {
+	vm, dir, err := saveFrom(t, func(state, memory, disk string) error {
+		for _, path := range []string{state, memory, disk} {
+			f, err := os.OpenFile(path, os.O_WRONLY, 0)
+			if err != nil {
 				return err
 			}
 			held = append(held, f)
 		}
-		return nil
+		return errors.Join(os.Remove(disk), os.Symlink(private, disk))
 	})
 	check(t, err)
-	wantContents(t, vm.Dir, map[string]string{savedStateFile: "", savedMemoryFile: ""})
 	for _, f := range held {
 		_, err := f.WriteString("written later")
 		check(t, err, f.Close())
 	}
 	wantContents(t, dir, map[string]string{backend.StateFile: "new state", backend.MemoryFile: "new memory", backend.DiskFile: "new disk"})
 	wantContents(t, vm.From, map[string]string{backend.StateFile: "old state", backend.DiskFile: "old disk"})
-	wantContents(t, private, map[string]string{"file": "the host's"})
 }
 
 func TestSaveRefusesWrongSizes(t *testing.T) {
 	lab.NeedRoot(t)
-	for _, c := range []struct {
-		name string
-		size int64
-		want string
-	}{
-		{savedStateFile, 0, "empty"},
-		{savedStateFile, maxState + 1, "too large"},
-		{savedMemoryFile, 1 << 20, "not 2 MiB"},
-		{diskFile, 1 << 30, "not 1 MiB"},
+	for want, meddle := range map[string]func(state, memory, disk string) error{
+		"empty":     func(state, _, _ string) error { return os.Truncate(state, 0) },
+		"too large": func(state, _, _ string) error { return os.Truncate(state, maxState+1) },
+		"not 2 MiB": func(_, memory, _ string) error { return os.Truncate(memory, 1<<20) },
+		"not 1 MiB": func(_, _, disk string) error { return os.Truncate(disk, 1<<30) },
 	} {
-		_, _, err := save(t, func(inJail func(string) string) error { return os.Truncate(inJail(c.name), c.size) })
-		wantError(t, err, c.want)
+		_, _, err := saveFrom(t, meddle)
+		wantError(t, err, want)
 	}
+}
+
+func TestSaveRefusesAProcessOutsideTheJail(t *testing.T) {
+	vm := savedVM(t)
+	vm.UID = 12345
+	standIn(t, vm, nil)
+	_, err := new(Firecracker).Save(t.Context(), vm, t.TempDir())
+	wantError(t, err, "not in its jail")
 }
