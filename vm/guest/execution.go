@@ -1,0 +1,227 @@
+//go:build linux
+
+package guest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"engage/vm/internal/wire"
+)
+
+const (
+	// linger is how long the output of a command that has ended may stay open, for
+	// the likes of "> >(tee log)", before it is taken for a background process's.
+	linger = 200 * time.Millisecond
+	// fullDisk is the free space below which the scratch disk counts as full.
+	fullDisk = 1 << 20
+)
+
+var defaultEnv = []string{
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"HOME=/root", "USER=root", "LANG=C.UTF-8",
+}
+
+// An execution is one command.
+type execution struct {
+	id     string
+	group  cgroup
+	output *output
+	exited chan unix.WaitStatus
+
+	tty     bool
+	stdin   *os.File // nil if it takes no input
+	writing sync.Mutex
+}
+
+// start runs the command and returns its PID. A program that cannot be run is no
+// error: as in a shell, it ends at once with a message and a status.
+func (e *execution) start(c *wire.Command, maxTasks int64) (int, error) {
+	if err := errors.Join(os.Mkdir(string(e.group), 0o755), e.group.set("pids.max", maxTasks)); err != nil {
+		return 0, err
+	}
+	group, err := os.Open(string(e.group))
+	if err != nil {
+		return 0, err
+	}
+	defer group.Close()
+	s, err := openStreams(c)
+	if err != nil {
+		return 0, err
+	}
+	defer closeAll(s.child[:])
+	e.tty, e.stdin = c.TTY, s.input
+
+	argv, env, dir := text(c.Argv), environment(c), cmp.Or(c.Dir, home)
+	wasFull := diskIsFull()
+	var pid int
+	program, err := findProgram(argv[0], dir, env)
+	if err == nil {
+		pid, err = syscall.ForkExec(program, argv, &syscall.ProcAttr{
+			Dir: dir, Env: env, Files: []uintptr{s.child[0].Fd(), s.child[1].Fd(), s.child[2].Fd()},
+			Sys: &syscall.SysProcAttr{Setsid: true, Setctty: c.TTY, UseCgroupFD: true, CgroupFD: int(group.Fd())},
+		})
+	}
+	if err != nil {
+		closeAll(append(s.outputs, s.input))
+		exit := wire.Exit{Code: 126}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotFound) {
+			exit.Code = 127
+		}
+		e.output.add(len(s.outputs)-1, fmt.Appendf(nil, "engage: %s: %v\n", argv[0], err))
+		e.output.finish(exit)
+		return 0, nil
+	}
+	go e.supervise(s.outputs, wasFull)
+	return pid, nil
+}
+
+func text(list [][]byte) (out []string) {
+	for _, item := range list {
+		out = append(out, string(item))
+	}
+	return out
+}
+
+// environment lets a later entry replace an earlier one.
+func environment(c *wire.Command) (env []string) {
+	var terminal []string
+	if c.TTY {
+		terminal = []string{"TERM=xterm-256color"}
+	}
+	index := map[string]int{}
+	for _, entry := range slices.Concat(defaultEnv, terminal, text(c.Env)) {
+		key, _, _ := strings.Cut(entry, "=")
+		if i, seen := index[key]; seen {
+			env[i] = entry
+		} else {
+			index[key], env = len(env), append(env, entry)
+		}
+	}
+	return env
+}
+
+var errNotFound = errors.New("command not found")
+
+// findProgram searches the command's PATH, which is first in env, not the agent's.
+func findProgram(name, dir string, env []string) (string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("there is no folder %s to run in", dir)
+	}
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, folder := range filepath.SplitList(strings.TrimPrefix(env[0], "PATH=")) {
+		path := filepath.Join(folder, name)
+		from := path
+		if !filepath.IsAbs(path) {
+			from = filepath.Join(dir, path)
+		}
+		if info, err := os.Stat(from); err == nil && !info.IsDir() && info.Mode()&0o111 != 0 {
+			return path, nil
+		}
+	}
+	return "", errNotFound
+}
+
+// supervise gathers the output, ends the command if it meets a limit, and records
+// how it ended.
+func (e *execution) supervise(outputs []*os.File, wasFull bool) {
+	var pumps sync.WaitGroup
+	for stream, f := range outputs {
+		pumps.Add(1)
+		go e.output.pump(stream, f, pumps.Done)
+	}
+	var exit wire.Exit
+	var status unix.WaitStatus
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	for running := true; running; {
+		select {
+		case status = <-e.exited:
+			running = false
+		case <-ticker.C:
+		}
+		// A fork bomb's first process often ends well, and leaves the rest to it.
+		if limit := e.overLimit(wasFull); limit != "" && exit.Limit == "" {
+			exit.Limit = limit
+			_ = e.group.signal(int(unix.SIGKILL)) // failing that, the host's timeout ends it
+		}
+	}
+	for _, f := range outputs {
+		_ = f.SetReadDeadline(time.Now().Add(linger)) // it may be closed already
+	}
+	pumps.Wait()
+	if !e.tty {
+		e.stdin.Close()
+	}
+
+	if exit.Code = status.ExitStatus(); status.Signaled() {
+		exit.Signal = int(status.Signal())
+		exit.Code = 128 + exit.Signal
+	}
+	if exit.Code != 0 && exit.Limit == "" && e.group.count("memory.events", "oom_kill") > 0 {
+		exit.Limit = wire.LimitMemory
+	}
+	e.output.finish(exit)
+}
+
+// overLimit spares a command that found the disk full: it may be there to clean up.
+func (e *execution) overLimit(wasFull bool) string {
+	switch {
+	case e.output.endless():
+		return wire.LimitOutput
+	case e.group.count("pids.events", "max") > 0:
+		return wire.LimitProcesses
+	case !wasFull && diskIsFull():
+		return wire.LimitDisk
+	}
+	return ""
+}
+
+func diskIsFull() bool {
+	var disk unix.Statfs_t
+	return unix.Statfs("/", &disk) == nil && (int64(disk.Bavail)*disk.Bsize < fullDisk || disk.Ffree == 0)
+}
+
+// input passes data to the command, and then perhaps the end of its input.
+func (e *execution) input(data io.Reader, end bool) error {
+	if e.stdin == nil {
+		return errors.New("the command was started without input")
+	}
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	_, err := io.Copy(e.stdin, data)
+	if end && e.tty {
+		_, err = e.stdin.WriteString("\x04")
+	} else if end {
+		e.stdin.Close()
+	}
+	// As in a pipeline, a command need not read all that it is sent.
+	if errors.Is(err, os.ErrClosed) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.EIO) {
+		return nil
+	}
+	return err
+}
+
+func (e *execution) resize(rows, cols uint16) error {
+	if !e.tty {
+		return errors.New("the command has no terminal")
+	}
+	if _, ended := e.output.state(); ended {
+		return nil
+	}
+	return setSize(e.stdin, rows, cols)
+}

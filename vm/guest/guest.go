@@ -1,0 +1,169 @@
+//go:build linux
+
+// Package guest is the program engage-guest: the agent that sets a guest up and
+// answers its host, and on the host the keeper of a VM.
+//
+// Nothing here is a defence. Commands run as root and can undo all of it; the
+// limits on them only turn an accident into a true report.
+package guest
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"time"
+
+	"engage/vm/internal/keeper"
+	"engage/vm/internal/wire"
+)
+
+// Main runs the agent or a keeper, as the arguments say. The caller must be locked
+// to the main thread.
+func Main(args []string) error {
+	if len(args) == 3 && args[1] == keeper.Argument {
+		return keeper.Keep(args[2])
+	}
+	// Anywhere but in a guest's initramfs, the set-up below would wreck the system.
+	if _, err := os.Stat(bootModules); err != nil || os.Getpid() != 1 || args[0] != "/init" {
+		return errors.New("this program is started by engage, not by hand")
+	}
+	memory, err := boot()
+	if err != nil {
+		return err
+	}
+	// Any address will do, so that the agent is back if a command restores its own.
+	_, port, _ := net.SplitHostPort(wire.Agent)
+	config := net.ListenConfig{KeepAlive: -1} // an idle guest sends nothing
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), "tcp4", ":"+port)
+	if err != nil {
+		return err
+	}
+	a := &agent{execs: newExecs(memory)}
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of memory or descriptors, for now
+			continue
+		}
+		go a.serve(conn.(*net.TCPConn))
+	}
+}
+
+type agent struct{ execs *execs }
+
+// A call is one request from the host.
+type call struct {
+	wire.Request
+	conn  *net.TCPConn
+	in    *bufio.Reader
+	reply wire.Reply
+	// after, if set, takes over the connection once the reply is sent.
+	after func()
+}
+
+func (a *agent) serve(conn *net.TCPConn) {
+	defer conn.Close()
+	if conn.RemoteAddr().(*net.TCPAddr).IP.String() != wire.Host4 {
+		return // a scan of the guest's own ports
+	}
+	c := &call{conn: conn, in: bufio.NewReader(conn), reply: wire.Reply{Version: wire.Version}}
+	kind, payload, err := wire.Read(c.in, wire.MaxRequest)
+	if err != nil || kind != wire.Ask {
+		return
+	}
+	if err = json.Unmarshal(payload, &c.Request); c.Version != wire.Version {
+		err = fmt.Errorf("this agent speaks version %d, not %d", wire.Version, c.Version)
+	} else if err == nil {
+		err = a.handle(c)
+	}
+	if err != nil {
+		c.reply.Error, c.reply.Missing = fmt.Sprintf("%.1000s", err), errors.Is(err, fs.ErrNotExist)
+	}
+	_ = wire.WriteJSON(conn, wire.Answer, c.reply) // a host that has left asks again
+	if c.after != nil {
+		c.after()
+	}
+}
+
+func (a *agent) handle(c *call) error {
+	switch c.Op {
+	case wire.OpWake:
+		return a.wake(c)
+	case wire.OpFreeze:
+		err := freeze()
+		c.reply.Running = a.execs.running()
+		return err
+	case wire.OpList:
+		c.reply.Running = a.execs.running()
+		return nil
+	case wire.OpStart:
+		return a.execs.start(c.ID, c.Command)
+	case wire.OpStdin:
+		return c.upload(func(r io.Reader) error {
+			return a.execs.with(c.ID, func(e *execution) error { return e.input(r, c.Close) })
+		})
+	case wire.OpAttach:
+		return a.execs.with(c.ID, func(e *execution) error { return e.output.send(c) })
+	case wire.OpResize:
+		return a.execs.with(c.ID, func(e *execution) error { return e.resize(c.Rows, c.Cols) })
+	case wire.OpSignal:
+		return a.execs.with(c.ID, func(e *execution) error { return e.group.signal(c.Signal) })
+	case wire.OpRelease:
+		return a.execs.with(c.ID, func(e *execution) error { return e.output.release() })
+	case wire.OpWrite:
+		return c.upload(func(r io.Reader) error { return writeFile(c.Path, fs.FileMode(c.Mode), r) })
+	case wire.OpUntar:
+		return c.upload(func(r io.Reader) error { return untar(c.Path, r) })
+	case wire.OpTar:
+		return sendTar(c)
+	case wire.OpDial:
+		return dial(c)
+	}
+	return fmt.Errorf("there is no request %q", c.Op)
+}
+
+// upload gives f the data that follows the request. It reads all of it whatever f
+// does: closing a socket with unread data would lose the reply.
+func (c *call) upload(f func(io.Reader) error) error {
+	data := &wire.Reader{R: c.in}
+	err := f(data)
+	_, drained := io.Copy(io.Discard, data)
+	if err == nil {
+		return drained
+	}
+	return err
+}
+
+// dial connects for the host, and then passes bytes both ways.
+func dial(c *call) error {
+	conn, err := (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: -1}).Dial("tcp", c.Address)
+	if err != nil {
+		return err
+	}
+	c.after = func() {
+		defer conn.Close()
+		sent := make(chan struct{})
+		go func() {
+			defer close(sent)
+			pass(conn.(*net.TCPConn), c.conn, c.in)
+		}()
+		pass(c.conn, conn.(*net.TCPConn), conn)
+		<-sent
+	}
+	return nil
+}
+
+// pass copies one direction. An end of input is passed on; an error ends both.
+func pass(to, from *net.TCPConn, r io.Reader) {
+	if _, err := io.Copy(to, r); err != nil || to.CloseWrite() != nil {
+		to.Close()
+		from.Close()
+	}
+}
