@@ -159,7 +159,7 @@ func (p *parser) crossCheck() {
 }
 
 func (p *parser) checkNamedTarget(e *Entry) {
-	m := p.scope.match(strings.Replace(e.Host, "*", "_", 1))
+	m := p.scope.match(sampleName(e.Host))
 	switch {
 	case len(m.tools) > 0:
 		p.problems.add(e.Line, fmt.Sprintf("%s is a target, and a tool source by line %d", e.Host, m.tools[0].Line), "remove one: a tool source is never a target")

@@ -122,8 +122,13 @@ type row struct {
 // from one table, so they cannot disagree.
 type table []row
 
+// search returns the index of the first row that does not end before addr.
+func (t table) search(addr netip.Addr) int {
+	return sort.Search(len(t), func(i int) bool { return !t[i].last.Less(addr) })
+}
+
 func (t table) at(addr netip.Addr) spans {
-	i := sort.Search(len(t), func(i int) bool { return !t[i].last.Less(addr) })
+	i := t.search(addr)
 	if i == len(t) || addr.Less(t[i].first) {
 		return nil
 	}

@@ -1,0 +1,113 @@
+package scope
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+)
+
+// guestScope is the guest's scope.json. A guest may be hostile, so it holds
+// only what a tool needs: no authorization, contact or plan.
+type guestScope struct {
+	Version   int    `json:"version"`
+	Name      string `json:"name"`
+	Objective string `json:"objective"`
+	// Targets are what is allowed now: exclusions are already cut out.
+	Targets     []guestEntry `json:"targets"`
+	Exclude     []guestEntry `json:"exclude"`
+	Gated       []guestEntry `json:"needs_approval"`
+	ToolSources []guestEntry `json:"tool_sources"`
+	Window      Window       `json:"window"`
+	Limits      Limits       `json:"limits"`
+}
+
+type guestEntry struct {
+	Host    string   `json:"host"`
+	Ports   Ports    `json:"ports"`
+	Proxy   bool     `json:"proxy,omitempty"`
+	Methods []string `json:"methods,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+}
+
+func guestEntries(entries []Entry) []guestEntry {
+	out := make([]guestEntry, len(entries))
+	for i, e := range entries {
+		out[i] = guestEntry{e.Host, e.Ports, e.Proxied(), e.Methods, e.Paths}
+	}
+	return out
+}
+
+// GuestFiles returns what every guest is told, by absolute path:
+//
+//	/engage/scope.json     what is allowed, excluded and gated, and the limits
+//	/engage/targets.txt    the addresses, prefixes and names that can be listed
+//	/engage/objective.txt  the objective
+//
+// They are for the tools' convenience. Nothing is enforced by them.
+func (s *Scope) GuestFiles() map[string][]byte {
+	doc := guestScope{
+		Version: Version, Name: s.Name, Objective: s.Objective, Window: s.Window, Limits: s.Limits, Targets: []guestEntry{},
+		Exclude: guestEntries(s.Exclude), Gated: guestEntries(s.Gated()), ToolSources: guestEntries(s.ToolSources),
+	}
+	allowed := s.verdicts().where((*rule).allows)
+	for _, r := range allowed {
+		doc.Targets = append(doc.Targets, guestEntry{Host: rangeString(r.first, r.last), Ports: r.spans.ports()})
+	}
+
+	var listable netipx.IPSetBuilder
+	for _, r := range addresses(s.Targets, (*Entry).listable).combine(allowed, whereBoth) {
+		listable.AddRange(netipx.IPRangeFrom(r.first, r.last))
+	}
+	set, _ := listable.IPSet() // errs only on invalid ranges, which a table has not
+	list := []byte{}
+	for _, r := range set.Ranges() {
+		list = appendPrefixes(list, r.From(), r.To())
+	}
+
+	for _, host := range s.targetNames() {
+		name := sampleName(host)
+		ports := s.nameSpans(name).combine(nil, func(r, _ *rule) *rule {
+			if r.allows() || r.code == CodeProxyOnly {
+				return anyRule
+			}
+			return nil
+		}).ports()
+		if len(ports) == 0 {
+			continue
+		}
+		e := guestEntry{Host: host, Ports: ports, Proxy: s.Lookup(name).Proxy}
+		if proxied := s.match(name).proxied; len(proxied) == 1 {
+			e.Methods, e.Paths = proxied[0].Methods, proxied[0].Paths
+		}
+		doc.Targets = append(doc.Targets, e)
+		if name == host {
+			list = append(append(list, host...), '\n')
+		}
+	}
+
+	encoded, _ := json.MarshalIndent(doc, "", "  ") // no field can fail: a window's years are bounded
+	return map[string][]byte{
+		"/engage/scope.json":    append(encoded, '\n'),
+		"/engage/targets.txt":   list,
+		"/engage/objective.txt": []byte(strings.TrimPrefix(s.Objective+"\n", "\n")),
+	}
+}
+
+// targetNames returns, sorted, the names and wildcards among the targets.
+func (s *Scope) targetNames() []string {
+	hosts := map[string]bool{}
+	for _, each := range append([]*Scope{s}, s.narrower...) {
+		for host, n := range each.file.names {
+			if len(n.targets) > 0 {
+				hosts[host] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(hosts))
+}
+
+// sampleName returns a name itself, or one that stands for a wildcard.
+func sampleName(host string) string { return strings.Replace(host, "*", "_", 1) }
