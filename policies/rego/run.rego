@@ -1,0 +1,61 @@
+# What must hold for each run, exec, VM, fork and snapshot.
+package engage.run
+
+commands := {"run", "plan", "exec"}
+
+kinds := commands | {"vm", "fork", "snapshot"}
+
+new_vms := 0 if input.run.kind in {"exec", "snapshot"}
+
+else := input.run.count
+
+deny contains sprintf("%q is not a kind of work", [input.run.kind]) if not input.run.kind in kinds
+
+deny contains sprintf("the role %q may not run anything", [input.actor.role]) if {
+	not input.actor.role in {"agent", "operator", "admin"}
+}
+
+deny contains {
+	"cause": sprintf("the timeout is longer than the scope's run_timeout of %v s", [input.scope.limits.run_timeout_seconds]),
+	"fix": "ask for less, or have the scope amended",
+} if {
+	input.run.kind in commands
+	input.run.timeout_seconds > input.scope.limits.run_timeout_seconds
+}
+
+deny contains {
+	"cause": sprintf("the lifetime is longer than the scope's vm_ttl of %v s", [input.scope.limits.vm_ttl_seconds]),
+	"fix": "ask for less, or have the scope amended",
+} if {
+	input.run.kind in {"vm", "fork"}
+	input.run.timeout_seconds > input.scope.limits.vm_ttl_seconds
+}
+
+deny contains {
+	"code": "budget",
+	"cause": sprintf("the budget of %d runs is spent", [input.budget.runs]),
+	"fix": "ask an operator for a new token",
+} if {
+	input.run.kind in commands
+	input.budget.runs > 0
+	input.used.runs >= input.budget.runs
+}
+
+deny contains {
+	"code": "budget",
+	"cause": sprintf("the budget is %d VMs at once, %d are alive, and this needs %d more", [input.budget.vms, input.used.vms, new_vms]),
+	"fix": "remove a VM, or wait for a run to end",
+} if {
+	new_vms > 0
+	input.budget.vms > 0
+	input.used.vms + new_vms > input.budget.vms
+}
+
+deny contains {
+	"code": "budget",
+	"cause": sprintf("the budget of %d s of VM time is spent", [input.budget.vm_seconds]),
+	"fix": "ask an operator for a new token",
+} if {
+	input.budget.vm_seconds > 0
+	input.used.vm_seconds >= input.budget.vm_seconds
+}
