@@ -91,6 +91,9 @@ func (p *parser) document(root *yaml.Node) {
 		Reference: p.text(auth["reference"], "authorization.reference", 500),
 		Contact:   p.text(auth["contact"], "contact", 500),
 	}
+	if s.Authorization.Reference == NoReference {
+		p.notice(s.Line("authorization.reference"), "the authorization's reference is not filled in", "name the contract or letter that permits the test")
+	}
 
 	if f["window"] == nil {
 		p.notice(root.Line, "there is no window, so the engagement may send for 7 days from its start", "add window to choose the days")

@@ -100,6 +100,7 @@ func (p *parser) portInHost(n *yaml.Node, e *Entry, text string, hasPorts bool) 
 		cause := quote(text) + " means " + e.Host + " on TCP port " + e.Ports.String()
 		if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
 			cause += ", whole: the path is not enforced"
+			e.unenforcedPath = u.RequestURI()
 		}
 		p.notice(n.Line, cause, "")
 	}
@@ -150,10 +151,14 @@ func (p *parser) crossCheck() {
 			p.checkAddressTarget(e)
 		}
 	}
+	byName := slices.ContainsFunc(s.Targets, func(e Entry) bool { return e.IsName() })
+	targets := s.file.targets.where((*rule).allows)
 	for i := range s.Exclude {
-		e := &s.Exclude[i]
-		if e.IsWildcard() {
+		switch e := &s.Exclude[i]; {
+		case e.IsWildcard():
 			p.notice(e.Line, e.Host+" is excluded in the resolver and the proxy only: a wildcard's addresses cannot be listed", "exclude the addresses too if a target range holds them")
+		case !e.IsName() && !byName && !targets.touches(e):
+			p.notice(e.Line, e.Host+" is excluded, but is in no target", "check that it is not mistyped")
 		}
 	}
 }

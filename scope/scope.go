@@ -88,6 +88,9 @@ const (
 // if the file does not have it.
 func (s *Scope) Line(key string) int { return s.lines[key] }
 
+// NoReference is the reference of a draft. It draws a notice.
+const NoReference = "NOT-YET-RECORDED"
+
 // Authorization says who permitted the test. It is recorded, not checked.
 type Authorization struct {
 	Client    string `json:"client,omitempty"`
@@ -115,6 +118,8 @@ type Entry struct {
 	Methods           []string `json:"methods,omitempty"`
 	Paths             []string `json:"paths,omitempty"`
 	RequestsPerSecond float64  `json:"requests_per_second,omitempty"`
+
+	unenforcedPath string // of a host that was written as a URL
 }
 
 // IsName reports whether e is a name or a wildcard, and not addresses.
