@@ -1,0 +1,131 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/scope"
+)
+
+// A scopeCheck is the result of scope check. A refused file has only problems.
+type scopeCheck struct {
+	Admitted bool           `json:"admitted"`
+	Problems scope.Problems `json:"problems,omitempty"`
+	Summary  *scope.Summary `json:"summary,omitempty"`
+	Plan     *plannedWork   `json:"plan,omitempty"`
+}
+
+type plannedWork struct {
+	Runs            int              `json:"runs"`
+	EstimateSeconds float64          `json:"estimate_seconds"`
+	Untested        []scope.Untested `json:"untested"`
+
+	estimate string
+}
+
+func scopeCheckCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Admit or refuse a scope file, and print a summary to sign off",
+		Long: `Admit or refuse a scope file, and print a summary to sign off. It needs no
+server, root or network.
+
+Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			source, err := readScopeInput(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			s, err := admitScope(cmd.Context(), source)
+			var result scopeCheck
+			if errors.As(err, &result.Problems) && asJSON {
+				if err := printJSON(cmd.OutOrStdout(), result); err != nil {
+					return err
+				}
+			}
+			if err != nil {
+				return reportScopeProblems(cmd, args[0], err, 1)
+			}
+			summary, schedule := s.Summary(), s.Schedule()
+			result = scopeCheck{Admitted: true, Summary: &summary, Plan: &plannedWork{
+				len(schedule.Batches), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
+			}}
+			printAtLines(cmd.ErrOrStderr(), args[0], "notice: ", s.Notices)
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), result)
+			}
+			return errors.Join(printScopeSummary(cmd.OutOrStdout(), summary), result.Plan.print(cmd.OutOrStdout()))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func printScopeSummary(w io.Writer, sum scope.Summary) error {
+	var counts []string
+	count := func(n any, one, many string) {
+		switch text := fmt.Sprint(n); text {
+		case "0":
+		case "1":
+			counts = append(counts, "1 "+one)
+		default:
+			number, _ := new(big.Int).SetString(text, 10)
+			counts = append(counts, humanize.BigComma(number)+" "+many)
+		}
+	}
+	count(sum.IPv4Addresses, "IPv4 address", "IPv4 addresses")
+	count(sum.IPv6Addresses, "IPv6 address", "IPv6 addresses")
+	count(sum.Names, "name", "names")
+	count(sum.Wildcards, "wildcard", "wildcards")
+	if counts == nil {
+		counts = []string{"nothing"}
+	}
+	fmt.Fprintf(w, "%s is admitted. It allows %s.\n\n", sum.Name, strings.Join(counts, ", "))
+
+	err := printTable(w, "LINE STATUS KEY CLAUSE", sum.Clauses, func(c scope.Clause) []any {
+		return []any{lineOrDash(c.Line), c.Status, c.Key, c.Text}
+	})
+	if err == nil && len(sum.CutOut) > 0 {
+		fmt.Fprintln(w, "\nCut out of the targets:")
+		err = printTable(w, "LINE ADDRESSES PORTS WHY", sum.CutOut, func(c scope.Cut) []any {
+			return []any{lineOrDash(c.Line), c.Addresses, c.Ports, c.Reason}
+		})
+	}
+	if sum.Omitted > 0 {
+		fmt.Fprintf(w, "\n%d more entries are not listed here, and apply all the same.\n", sum.Omitted)
+	}
+	return err
+}
+
+func lineOrDash(line int) any {
+	if line == 0 {
+		return "-"
+	}
+	return line
+}
+
+func (p *plannedWork) print(w io.Writer) error {
+	switch {
+	case p.Runs == 0:
+		fmt.Fprintln(w, "\nThe plan has nothing to run, so start will send nothing.")
+	case p.EstimateSeconds == 0:
+		fmt.Fprintf(w, "\nRuns in the plan: %d.\n", p.Runs)
+	default:
+		fmt.Fprintf(w, "\nRuns in the plan: %d. Its scans take about %s.\n", p.Runs, p.estimate)
+	}
+	if len(p.Untested) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w, "\nLeft untested by the plan:")
+	return printTable(w, "LINE STEP TARGET WHY", p.Untested, func(u scope.Untested) []any {
+		return []any{u.Line, u.Step, u.Target, u.Reason}
+	})
+}
