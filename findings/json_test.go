@@ -96,6 +96,7 @@ func TestSARIFDamage(t *testing.T) {
 		{"bad result", `"ruleIndex": 1`, `"ruleIndex": one`, 3, "line 7: skipped a record"},
 		{"null result", `"results": [`, `"results": [null, 7,`, 4, "neither a rule nor a message"},
 		{"bad tool", `"name": "Example"`, `"name": Example`, 4, "skipped a record"},
+		{"endless rules", `"rules": [`, `"rules": [` + strings.Repeat("{},", maxRules), 4, "ignored the tool's rules"},
 		{"failed", `"executionSuccessful": true`, `"executionSuccessful": false`, 4, "says that it failed"},
 		{"missing comma", `"Old library"}},`, `"Old library"}}`, 2, "stopped reading"},
 	} {
@@ -106,4 +107,15 @@ func TestSARIFDamage(t *testing.T) {
 			r.warned(t, c.warning)
 		})
 	}
+}
+
+func TestSARIFSpellings(t *testing.T) {
+	want := mustRead(t, fixture(t, "code.sarif"))
+	for _, level := range []string{`"Note"`, `" note "`, `"LOW"`} {
+		equal(t, level, mustRead(t, damaged(t, "code.sarif", `"note"`, level)), want)
+	}
+	for _, line := range []string{`"12"`, "12.0"} {
+		equal(t, line, mustRead(t, damaged(t, "code.sarif", `"startLine": 12`, `"startLine": `+line)), want)
+	}
+	mustRead(t, damaged(t, "code.sarif", `"note"`, `"minor"`)).warned(t, `rated W1 medium: its level "minor"`)
 }

@@ -109,6 +109,8 @@ func TestNmapDamage(t *testing.T) {
 		{"appended to a cut run", whole[:strings.Index(whole, "Café")] + other, 2, 2, "cut off"},
 		{"timed out", damaged(t, "scripts.xml", `<host>`, `<host timedout="true">`), 4, 1, "gave up on 192.0.2.8"},
 		{"failed", damaged(t, "scripts.xml", `exit="success"`, `exit="error" errormsg="no route"`), 4, 1, "nmap failed: no route"},
+		{"endless attributes", damaged(t, "scripts.xml", "<ports>", "<ports"+strings.Repeat(` a=""`, 300)+">") + other, 2, 2, "too large"},
+		{"flood of NULs", damaged(t, "scripts.xml", "Café", strings.Repeat("\x00", 1<<20)) + other, 2, 2, "too large"},
 		{"huge host", damaged(t, "scripts.xml", "Café", strings.Repeat("x", 33<<20)) + other, 2, 2, "too large"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

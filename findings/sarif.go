@@ -12,8 +12,10 @@ import (
 	"engage/findings/internal/frame"
 )
 
-// maxHeld bounds the compressed size of results that wait for their rules.
-const maxHeld = 64 << 20
+const (
+	maxHeld  = 64 << 20 // the compressed size of results that wait for their rules
+	maxRules = 50_000
+)
 
 func (p *parser) readSARIF() error {
 	p.summary.Format = "sarif"
@@ -112,6 +114,14 @@ func (r *sarifRun) tool() error {
 	if err := r.sarifValue(&tool); err != nil {
 		return unlessSkipped(err)
 	}
+	rules := len(tool.Driver.Rules)
+	for _, extension := range tool.Extensions {
+		rules += len(extension.Rules)
+	}
+	if rules > maxRules {
+		r.lose("line %d: ignored the tool's rules: there are over %d", r.in.Line(), maxRules)
+		tool.Driver.Rules, tool.Extensions = nil, nil
+	}
 	r.rules, r.scan.Version = newSARIFRules(tool), tool.Driver.Version.String()
 	return nil
 }
@@ -177,7 +187,11 @@ func (r *sarifRun) release() error {
 }
 
 func (r *sarifRun) hand(result *sarifResult) {
-	switch f := r.rules.finding(result); {
+	f, oddLevel := r.rules.finding(result)
+	if oddLevel != "" {
+		r.warn("rated %s medium: its level %q is not error, warning, note or none", line(f.Check, maxWord), oddLevel)
+	}
+	switch {
 	case result.Kind == "pass":
 		r.check(Check{Asset: f.Asset, Tool: f.Tool, ID: f.Check, Location: f.Location})
 	case result.Kind == "notApplicable" || result.BaselineState == "absent":

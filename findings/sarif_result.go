@@ -57,7 +57,7 @@ type (
 		PhysicalLocation struct {
 			ArtifactLocation struct{ URI string }
 			Region           struct {
-				StartLine int
+				StartLine loose
 				Snippet   sarifText
 			}
 		}
@@ -124,13 +124,14 @@ func (s *sarifRules) find(r *sarifResult) *knownRule {
 	return cmp.Or(s.byID[id], &knownRule{})
 }
 
-func (s *sarifRules) finding(r *sarifResult) Finding {
+// finding also returns the result's level if that decides the severity and is unknown.
+func (s *sarifRules) finding(r *sarifResult) (f Finding, oddLevel string) {
 	if r.Properties.Engage != nil {
-		return *r.Properties.Engage
+		return *r.Properties.Engage, ""
 	}
 	rule := s.find(r)
 	message := fillMessage(cmp.Or(r.Message.Text, rule.messages[r.Message.ID].Text), r.Message.Arguments)
-	f := rule.Finding
+	f = rule.Finding
 	f.Tool, f.Check = s.tool, cmp.Or(r.RuleID, r.Rule.ID, f.Check)
 	if firstLine, _, _ := strings.Cut(message, "\n"); f.Title == "" {
 		f.Title = firstLine
@@ -146,7 +147,11 @@ func (s *sarifRules) finding(r *sarifResult) Finding {
 	case f.CVSS > 0:
 		f.Severity = rate(f.CVSS)
 	default:
-		f.Severity = cmp.Or(sarifLevels[r.Level], sarifLevels[rule.level], Medium)
+		level := strings.ToLower(line(cmp.Or(r.Level, rule.level, "warning"), maxWord))
+		named, _ := ParseSeverity(level) // some scanners write "high"; empty otherwise
+		if f.Severity = cmp.Or(sarifLevels[level], named); f.Severity == "" {
+			f.Severity, oddLevel = Medium, level
+		}
 	}
 
 	evidence := []string{message}
@@ -162,13 +167,14 @@ func (s *sarifRules) finding(r *sarifResult) Finding {
 	if networkURL.MatchString(place) {
 		f.Asset, f.Location = parseTarget(place)
 	}
-	return f
+	return f, oddLevel
 }
 
 var networkURL = regexp.MustCompile(`^(?i:https?|wss?|tcp|udp|sctp)://`)
 
 func (l sarifLocation) place() string {
-	uri, at := l.PhysicalLocation.ArtifactLocation.URI, l.PhysicalLocation.Region.StartLine
+	uri := l.PhysicalLocation.ArtifactLocation.URI
+	at, _ := strconv.Atoi(strings.TrimSuffix(l.PhysicalLocation.Region.StartLine.String(), ".0")) // 0 if there is none
 	switch {
 	case uri == "" && len(l.LogicalLocations) > 0:
 		return cmp.Or(l.LogicalLocations[0].FullyQualifiedName, l.LogicalLocations[0].Name)

@@ -52,12 +52,12 @@ func (r *Reader) Skip() error {
 }
 
 func (r *Reader) value(keep, lines bool) ([]byte, error) {
-	r.record = r.record[:0]
+	r.begin()
 	switch r.Peek() {
 	case '}', ']', ',', ':':
 		return nil, ErrSyntax
 	}
-	depth, items := 0, 0
+	depth := 0
 	for done := false; !done; {
 		c, ok := r.peek()
 		if !ok || lines && depth > 0 && c == '{' && r.column == 0 {
@@ -81,13 +81,10 @@ func (r *Reader) value(keep, lines bool) ([]byte, error) {
 			depth--
 			done = depth == 0
 		case ',':
-			items++
+			r.items++
 		}
 	}
-	if len(r.record) > MaxRecord || items > maxItems {
-		return nil, ErrTooLarge
-	}
-	return r.record, nil
+	return r.finish()
 }
 
 // restOfString reports whether the string ends on the line where it began.

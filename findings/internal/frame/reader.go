@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxRecord is the size of the largest record, in bytes.
-const MaxRecord = 32 << 20
+// maxRecord is the size of the largest record, in bytes.
+const maxRecord = 32 << 20
 
 // The ways in which a record can fail. Reading may go on after either.
 var (
@@ -29,6 +29,9 @@ var (
 // memory decoded than its few bytes suggest.
 const maxItems = 600_000
 
+// maxAttributes bounds those of one XML tag, for the same reason.
+const maxAttributes = 256
+
 const lookahead = 256 << 10
 
 // A Reader reads records from text in UTF-8, UTF-16 or Latin-1.
@@ -38,6 +41,7 @@ type Reader struct {
 	line   int
 	column int // bytes read on this line
 	record []byte
+	items  int // in the record
 }
 
 // A source ends at its first error, and remembers it.
@@ -118,11 +122,23 @@ func (r *Reader) at(prefix string) bool {
 	return string(b) == prefix
 }
 
+func (r *Reader) begin() { r.record, r.items = r.record[:0], 0 }
+
 // keep adds to the record, until that is just past its limit.
 func (r *Reader) keep(b ...byte) {
-	if len(r.record) <= MaxRecord {
+	if len(r.record) <= maxRecord {
 		r.record = append(r.record, b...)
 	}
+	if b[0] < '\t' || b[0] > '\r' && b[0] < ' ' {
+		r.items++ // it will be spelled out, at several times its size
+	}
+}
+
+func (r *Reader) finish() ([]byte, error) {
+	if len(r.record) > maxRecord || r.items > maxItems {
+		return nil, ErrTooLarge
+	}
+	return r.record, nil
 }
 
 // latin1Fallback passes UTF-8 through, and reads any other byte as

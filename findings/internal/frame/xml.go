@@ -57,14 +57,11 @@ func (r *Reader) skipComment() {
 
 // Tag consumes the tag that NextTag found. The bytes last until the next call.
 func (r *Reader) Tag() ([]byte, error) {
-	r.record = r.record[:0]
+	r.begin()
 	if !r.tag() {
 		return nil, ErrCut
 	}
-	if len(r.record) > MaxRecord {
-		return nil, ErrTooLarge
-	}
-	return r.record, nil
+	return r.finish()
 }
 
 // tag adds one tag to the record, and reports whether it was whole.
@@ -72,14 +69,19 @@ func (r *Reader) tag() bool {
 	c, _ := r.next()
 	r.keep(c)
 	var quote byte
-	for {
+	for gaps, previous := 0, c; ; {
 		c, ok := r.peek()
 		if !ok || c == '<' {
 			return false
 		}
 		r.next()
 		r.keep(c)
-		switch {
+		if quote == 0 && (c == '=' || c <= ' ' && previous > ' ') {
+			if gaps++; gaps > 2*maxAttributes {
+				r.items = maxItems + 1
+			}
+		}
+		switch previous = c; {
 		case quote == 0 && c == '>':
 			return true
 		case quote == 0 && (c == '"' || c == '\''):
@@ -99,21 +101,17 @@ func (r *Reader) Element(outer ...string) ([]byte, error) {
 	if err != nil || bytes.HasSuffix(tag, []byte("/>")) {
 		return tag, err
 	}
-	for items := 0; ; {
+	for {
 		inner := r.nextTag(true)
 		if inner == "" || inner == name || slices.Contains(outer, inner) {
 			return nil, ErrCut
 		}
 		if inner[0] != '/' {
-			items++
+			r.items++
 		}
-		if r.tag(); inner != "/"+name {
-			continue
+		if r.tag(); inner == "/"+name {
+			return r.finish()
 		}
-		if len(r.record) > MaxRecord || items > maxItems {
-			return nil, ErrTooLarge
-		}
-		return r.record, nil
 	}
 }
 
