@@ -99,7 +99,7 @@ func TestSVGLinks(t *testing.T) {
 	tree := build(t, sample()[1:2])
 	for link, allowed := range map[string]bool{
 		`/vms/1?a=1&b="2"`: true, "#vm-1": true, "https://example.com/": true,
-		"": false, "javascript:void(0)": false, " javascript:void(0)": false, "data:text/html,x": false, "//example.com": false, "/\t/example.com": false,
+		"": false, "javascript:void(0)": false, "JavaScript:void(0)": false, "data:text/html,x": false, "//example.com": false, "/\t/example.com": false,
 	} {
 		svg := drawn(t, func(w io.Writer) error { return tree.WriteSVG(w, func(Node) string { return link }) })
 		equal(t, "links to "+link, slices.Equal(svgLinks(t, svg), []string{link}), allowed)

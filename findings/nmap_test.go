@@ -18,7 +18,7 @@ func TestNmapCoverage(t *testing.T) {
 	r.Hosts[0].Scripts = nil
 	equal(t, "hosts", r.Hosts, []Host{
 		{
-			Address: "192.0.2.7", Names: []string{"app.example.com", "rev7.example.net"}, MAC: "02:00:00:00:00:07", Vendor: "Société Exemple",
+			Address: "192.0.2.7", Names: []string{"app.example.com", "rev7.example.net"}, MAC: "02:00:00:00:00:07", Vendor: "Société Test",
 			Up: true, Scanned: ports, PortStates: map[string]int{"open": 4, "closed": 1022, "open|filtered": 1},
 		},
 		{Address: "192.0.2.8"},
@@ -106,7 +106,7 @@ func TestNmapDamage(t *testing.T) {
 		{"port out of range", damaged(t, "scripts.xml", `portid="21"`, `portid="65557"`), 3, 1, "line 7: skipped a port"},
 		{"no address", damaged(t, "scripts.xml", `"192.0.2.8" addrtype`, `"nowhere" addrtype`), 4, 1, "no IP address"},
 		{"broken host", damaged(t, "scripts.xml", `<ports>`, `<ports <`) + other, 2, 2, "line 7: skipped a <host>"},
-		{"appended to a cut run", whole[:strings.Index(whole, "Café")] + other, 2, 2, "cut off"},
+		{"appended to a cut run", strings.Split(whole, "Café")[0] + other, 2, 2, "cut off"},
 		{"timed out", damaged(t, "scripts.xml", `<host>`, `<host timedout="true">`), 4, 1, "gave up on 192.0.2.8"},
 		{"failed", damaged(t, "scripts.xml", `exit="success"`, `exit="error" errormsg="no route"`), 4, 1, "nmap failed: no route"},
 		{"endless attributes", damaged(t, "scripts.xml", "<ports>", "<ports"+strings.Repeat(` a=""`, 300)+">") + other, 2, 2, "too large"},

@@ -151,7 +151,7 @@ func (r *nucleiRecord) finding() Finding {
 			labelled("Response:\n", r.Response, 6<<10),
 		),
 	}
-	f.CVEs = append(class.CVEs, f.Check)
+	f.CVEs = []string{class.CVEs.String(), f.Check}
 	if f.Variant = strings.TrimSpace(f.Variant + " " + r.Parameter); f.Variant != "" {
 		f.Title = cmp.Or(f.Title, f.Check) + " (" + f.Variant + ")"
 	}

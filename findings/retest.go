@@ -116,7 +116,8 @@ func (r *Retest) check(c Check) error {
 func (r *Retest) Results() []Result {
 	results := make([]Result, len(r.earlier))
 	for i, e := range r.earlier {
-		verdict, reason := Unverified, ""
+		var reason string
+		verdict := Unverified
 		switch f := e.normal; {
 		case e.present:
 			verdict, reason = Present, "it was found again"

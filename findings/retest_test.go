@@ -43,7 +43,7 @@ func TestRetestNmap(t *testing.T) {
 		reason       string
 	}{
 		{"mended", mended, Fixed, "ssl-enum-ciphers completed"},
-		{"cut after the host", mended[:strings.Index(mended, "<runstats")], Fixed, "completed"},
+		{"cut after the host", strings.Split(mended, "<runstats")[0], Fixed, "completed"},
 		{"unchanged", weak, Present, "again"},
 		{"mended on one run of two", mended + weak, Present, "again"},
 		{"cut in the host", mended[:strings.LastIndex(mended, "</host>")], Unverified, "no report shows"},

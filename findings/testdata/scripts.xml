@@ -5,7 +5,7 @@
 <scaninfo type="udp" protocol="udp" numservices="2" services="53,161"/>
 <hosthint><status state="up" reason="arp-response"/><address addr="192.0.2.7" addrtype="ipv4"/></hosthint>
 <host starttime="1798761600" endtime="1798761660"><status state="up" reason="arp-response" reason_ttl="0"/>
-<address addr="02:00:00:00:00:07" addrtype="mac" vendor="Société Exemple"/>
+<address addr="02:00:00:00:00:07" addrtype="mac" vendor="Société Test"/>
 <address addr="192.0.2.7" addrtype="ipv4"/>
 <hostnames><hostname name="rev7.example.net" type="PTR"/><hostname name="App.Example.com." type="user"/></hostnames>
 <ports><extraports state="closed" count="1022"/>
