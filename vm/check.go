@@ -44,12 +44,14 @@ func Check(ctx context.Context, config Config) []Problem {
 		report(true, needSpace(dir, minFreeSpace))
 	}
 	if config.Backend != "" {
-		_, err := openBackend(ctx, config, config.Backend)
+		b, err := openBackend(ctx, config, config.Backend)
 		report(true, err)
+		problems = append(problems, advice(b, config)...)
 	} else {
 		for i, c := range candidates {
-			_, err := c.open(ctx, config)
+			b, err := c.open(ctx, config)
 			if err == nil {
+				problems = append(problems, advice(b, config)...)
 				break
 			}
 			report(i == len(candidates)-1, fmt.Errorf("%s: %w", c.name, err))
