@@ -1,0 +1,279 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vishvananda/netlink"
+
+	"engage/egress/internal/netns"
+	"engage/egress/internal/ruleset"
+	"engage/scope"
+)
+
+// enforced is what a network's rules are made from. It is under Network.mu.
+type enforced struct {
+	revision *Revision // nil before the first, and after one has failed
+	hub      *hub
+	seat     ruleset.Seat
+	policy   ruleset.Policy // as read back; zero after a failure
+	told     told
+
+	answers  map[netip.Addr][]string // the names that resolved to each address; never changed in place
+	opened   map[netip.Addr][]scope.Box
+	excluded map[string][]netip.Addr // what excluded names resolved to
+
+	// Each of these is made from what is above it, and is nil when that has changed.
+	base    *compiled
+	scope   *scope.Scope
+	targets ruleset.Boxes
+	boxes   *ruleset.Boxes // of opened
+}
+
+// told is what the record has last been told about the uplink.
+type told struct {
+	down  string
+	index int
+	spent bool
+}
+
+// Apply puts a revision in force in one step, for open connections too, and
+// returns when it has been read back from the kernel. It grants no lease. If it
+// fails, the network is shut until an Apply succeeds. Only what differs from the
+// last revision is touched.
+func (n *Network) Apply(r Revision) error {
+	r.Listeners, r.Uplink.Resolvers = slices.Clone(r.Listeners), slices.Clone(r.Uplink.Resolvers)
+	err := r.validate()
+	if err == nil {
+		n.resolveAhead(r)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil {
+		return errClosed
+	}
+	if err == nil {
+		err = n.apply(r)
+	}
+	if err != nil {
+		n.revision = nil
+		return n.fail(fmt.Errorf("apply revision %d: %w", r.Number, err))
+	}
+	return nil
+}
+
+// fail shuts the network because its rules are in doubt.
+func (n *Network) fail(err error) error {
+	shut := n.disarm(err)
+	n.policy = ruleset.Policy{}
+	if n.view.Swap(nil) != nil {
+		n.rec.event(Failure, err.Error())
+	}
+	return errors.Join(err, shut)
+}
+
+func (n *Network) apply(r Revision) error {
+	identity, err := netns.Identity(n.guard.uplinkPath(r.Uplink))
+	if err != nil {
+		return fmt.Errorf("uplink %s: %w", r.Uplink.Name, err)
+	}
+	if n.hub == nil || n.hub.key != hubKey(r, identity) {
+		if err := n.move(r, identity); err != nil {
+			return err
+		}
+	}
+	if err := n.hub.setCaps(r.Number, r.Caps); err != nil {
+		return err
+	}
+	if n.revision == nil || n.revision.Number != r.Number {
+		// So that no record has packets of two revisions.
+		if err := n.rec.cut(ifNews); err != nil {
+			return err
+		}
+	}
+	n.revision = &r
+	return n.refresh()
+}
+
+// move seats the network at another hub. What it knew of names and connections
+// was true only of the old way out.
+func (n *Network) move(r Revision, identity uint64) error {
+	if n.hub != nil {
+		if err := errors.Join(n.disarm(errors.New("the network is moving to another uplink")), n.unseat()); err != nil {
+			return err
+		}
+	}
+	h, seat, err := n.guard.join(r, identity)
+	if err != nil {
+		return err
+	}
+	n.hub, n.seat, n.answers, n.excluded, n.base, n.told.index = h, seat, nil, nil, nil, 0
+	err = n.rec.note(func(r *networkRecord) { r.Hub, r.Seat = h.key, seat })
+	if err == nil {
+		err = h.seat(seat, n.ns)
+	}
+	if err == nil {
+		err = n.rec.attachHub(h, seat)
+	}
+	if err != nil {
+		return errors.Join(err, n.unseat())
+	}
+	return nil
+}
+
+func (n *Network) unseat() error {
+	if err := errors.Join(n.ns.Cut(ruleset.Up), n.rec.detachHub()); err != nil {
+		return err
+	}
+	h := n.hub
+	n.hub = nil
+	return errors.Join(n.guard.leave(h.key, n.seat), n.ns.Links.ConntrackTableFlush(netlink.ConntrackTable))
+}
+
+// refresh makes the rules what the revision and the present call for. It needs n.mu.
+func (n *Network) refresh() error {
+	r := n.revision
+	protected, err := n.guard.protect(n.hub.status.Load().Addrs)
+	if err != nil {
+		return err
+	}
+	n.derive(protected)
+	p := ruleset.Policy{
+		Seat: n.seat, Revision: r.Number, Targets: n.targets, Answers: *n.boxes,
+		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(n.base.excluded)) > 0,
+	}
+	ipv6 := p.Targets.IPv6() || p.Answers.IPv6() || slices.ContainsFunc(p.Resolvers, func(a netip.AddrPort) bool { return a.Addr().Is6() })
+	if err := n.hub.serve(n.seat, ipv6, p.Listeners); err != nil {
+		return err
+	}
+	status := *n.hub.status.Load()
+	if identity, _ := netns.Identity(n.guard.uplinkPath(r.Uplink)); identity != n.hub.identity {
+		why := "namespace " + r.Uplink.Namespace + " is gone"
+		status.Down = [2]string{why, why}
+	}
+	p.Down, p.Crowded = [2]bool{status.Down[0] != "", status.Down[1] != ""}, status.crowded
+	n.tell(status)
+
+	last := n.view.Load()
+	same := last != nil && reflect.DeepEqual(p, n.policy)
+	if same && last.scope == n.scope && len(last.answers) == len(n.answers) {
+		return nil
+	}
+	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
+	n.rec.consider(view)
+	defer n.rec.commit()
+	if !same {
+		if err := n.rules.Install(p.Table()); err != nil {
+			return err
+		}
+	}
+	n.policy = p
+	n.view.Store(view)
+	n.arm()
+	return nil
+}
+
+// derive makes again whatever is out of date.
+func (n *Network) derive(protected []netip.Prefix) {
+	if n.base == nil || n.base.from != n.revision.Scope || !slices.Equal(n.base.protected, protected) {
+		n.base, n.scope = n.hub.compile(n.revision.Scope, protected), nil
+	}
+	if n.scope == nil {
+		n.scope, n.targets = n.base.scope, n.base.targets
+		for _, name := range n.base.excluded {
+			if addrs := n.excluded[name]; len(addrs) > 0 {
+				n.scope = n.scope.ExcludeResolved(name, addrs)
+			}
+		}
+		if n.scope != n.base.scope {
+			n.targets = ruleset.NewBoxes("targets", n.scope.Allowed())
+		}
+		// Every answer so far is judged again.
+		n.opened, n.boxes = map[netip.Addr][]scope.Box{}, nil
+		for addr, names := range n.answers {
+			for _, name := range names {
+				boxes, _ := n.scope.Opened(name, addr)
+				n.open(addr, boxes)
+			}
+		}
+	}
+	if n.boxes == nil {
+		var all []scope.Box
+		for _, boxes := range n.opened {
+			all = append(all, boxes...)
+		}
+		n.boxes = new(ruleset.NewBoxes("answers", all))
+	}
+}
+
+// tell puts changes of the uplink on the record.
+func (n *Network) tell(status hubStatus) {
+	now, name := told{index: status.Index, spent: status.spent}, "uplink "+n.revision.Uplink.Name
+	if status.Down[0] != "" && status.Down[1] != "" {
+		now.down = status.Down[0]
+		if n.revision.Uplink.Source.Is6() {
+			now.down = status.Down[1]
+		}
+	}
+	switch was := n.told; {
+	case now.down != "" && was.down == "":
+		n.rec.event(UplinkDown, name+": "+now.down)
+	case now.down == "" && was.down != "":
+		n.rec.event(UplinkUp, name+" is back")
+	case now.down == "" && was.index != 0 && was.index != now.index:
+		n.rec.event(UplinkDown, name+": its interface was deleted")
+		n.rec.event(UplinkUp, name+" is back")
+	}
+	if now.spent && !n.told.spent {
+		n.rec.event(BytesSpent, "the engagement has sent all the bytes that it may")
+	}
+	n.told = now
+}
+
+// watch follows what changes without a revision: addresses, the uplink, the end of a listener.
+func (n *Network) watch() {
+	for sleep(n.ctx, watchEvery) {
+		n.mu.Lock()
+		if n.revision != nil && n.ctx.Err() == nil {
+			if err := n.follow(); err != nil {
+				_ = n.fail(err) // on the record, and Authorize will return it
+			}
+		}
+		n.mu.Unlock()
+	}
+}
+
+// follow moves to an uplink's namespace that has been made anew. A path in /proc
+// is not followed: its number may by now be another process's, on the host's own routes.
+func (n *Network) follow() error {
+	path := n.revision.Uplink.Namespace
+	if identity, err := netns.Identity(path); n.hub == nil || err == nil && identity != n.hub.identity && !strings.HasPrefix(path, "/proc/") {
+		return n.apply(*n.revision)
+	}
+	return n.refresh()
+}
+
+// resolveAhead looks up an amendment's new excluded names while the old rules
+// still stand, so that the guest need not be held for them. It is brief, since
+// the amendment may be withdrawing a host.
+func (n *Network) resolveAhead(r Revision) {
+	view := n.view.Load()
+	if view == nil || !n.leased() || !reflect.DeepEqual(view.uplink, r.Uplink) {
+		return
+	}
+	n.mu.Lock()
+	var missing []string
+	if n.revision != nil && n.revision.Scope != r.Scope {
+		missing = n.unresolved(r.Scope.ExcludedNames())
+	}
+	n.mu.Unlock()
+	ctx, cancel := context.WithTimeout(n.ctx, 300*time.Millisecond)
+	defer cancel()
+	_ = n.resolveExclusions(ctx, view, missing) // what is left is tried again, with the guest held
+}

@@ -1,0 +1,142 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sync/errgroup"
+
+	"engage/egress/internal/resolver"
+)
+
+// An excluded name may stand for an address inside a target range. So the guard
+// resolves each, through the uplink and under the lease, and holds the guest
+// until it has an answer for all. It then asks again now and then, and addresses only add up.
+const askAgainEvery = 30 * time.Second
+
+// unresolved needs n.mu.
+func (n *Network) unresolved(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := n.excluded[name]; return known })
+}
+
+// awaitExclusions makes the first attempt for a revision, so that a run does not
+// begin while it is held. Later attempts are for watchExclusions.
+func (n *Network) awaitExclusions() error {
+	view := n.view.Load()
+	if view == nil || !view.policy.Hold || !n.leased() {
+		return nil
+	}
+	if n.awaited.Swap(view) != view {
+		ctx, cancel := context.WithTimeout(n.ctx, 2*time.Second)
+		defer cancel()
+		if err := n.resolveMissing(ctx, view); err != nil {
+			n.rec.event(Unresolved, err.Error())
+			return fmt.Errorf("network %s is held: %w", n.id, err)
+		}
+		return nil
+	}
+	return fmt.Errorf("network %s is held: an excluded name has not resolved: check the uplink's resolvers", n.id)
+}
+
+func (n *Network) resolveMissing(ctx context.Context, view *judge) error {
+	n.mu.Lock()
+	missing := n.unresolved(view.excluded)
+	n.mu.Unlock()
+	return n.resolveExclusions(ctx, view, missing)
+}
+
+func (n *Network) watchExclusions() {
+	for asked := time.Now(); sleep(n.ctx, time.Second); {
+		// Failures are on the record as queries, and the next round tries again.
+		switch view := n.view.Load(); {
+		case view == nil || !n.leased():
+		case view.policy.Hold:
+			_ = n.resolveMissing(n.ctx, view)
+		case time.Since(asked) >= askAgainEvery:
+			_ = n.resolveExclusions(n.ctx, view, view.excluded)
+			asked = time.Now()
+		}
+	}
+}
+
+func (n *Network) resolveExclusions(ctx context.Context, view *judge, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+		found = map[string][]netip.Addr{}
+	)
+	group.SetLimit(16)
+	for _, name := range names {
+		if ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			addrs, err := n.lookUp(ctx, view, name)
+			if err != nil {
+				return fmt.Errorf("the excluded name %s did not resolve: %w", name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			found[name] = addrs
+			return nil
+		})
+	}
+	err := group.Wait()
+	if err == nil && len(found) < len(names) {
+		err = fmt.Errorf("%d excluded names have yet to resolve", len(names)-len(found))
+	}
+	return errors.Join(err, n.exclude(view, found))
+}
+
+func (n *Network) lookUp(ctx context.Context, view *judge, name string) (addrs []netip.Addr, err error) {
+	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
+		record := Query{Time: time.Now(), Name: name, Type: dns.TypeToString[kind], Exclusion: true, Ruling: view.ruling(Allowed, view.scope.Lookup(name))}
+		reply, err := resolver.Ask(ctx, n.ns, view.policy.Resolvers, name, kind)
+		if err != nil {
+			record.Result, record.Reason = dns.RcodeToString[dns.RcodeServerFailure], err.Error()
+			n.rec.query(record)
+			return nil, err
+		}
+		for _, rr := range reply.Answer {
+			if addr, ok := resolver.Address(rr); ok {
+				record.Answers = append(record.Answers, addr)
+			}
+		}
+		record.Result, addrs = dns.RcodeToString[reply.Rcode], append(addrs, record.Answers...)
+		n.rec.query(record)
+	}
+	return addrs, nil
+}
+
+func (n *Network) exclude(asked *judge, found map[string][]netip.Addr) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {
+		return nil
+	}
+	if n.excluded == nil {
+		n.excluded = map[string][]netip.Addr{}
+	}
+	for name, addrs := range found {
+		known := n.excluded[name]
+		for _, addr := range addrs {
+			if !slices.Contains(known, addr) {
+				known, n.scope = append(known, addr), nil
+			}
+		}
+		n.excluded[name] = known
+	}
+	if err := n.refresh(); err != nil {
+		return n.fail(err)
+	}
+	return nil
+}

@@ -1,0 +1,347 @@
+package nft
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+
+	"engage/egress/internal/netns"
+)
+
+// A Conn edits the tables of one namespace. It is safe for concurrent use.
+type Conn struct {
+	ns *netns.Namespace
+
+	mu      sync.Mutex
+	conn    *nftables.Conn
+	checked map[[2]string]bool // sets whose elements were read back, by table and name
+	closed  bool
+}
+
+// Connect returns a Conn for the namespace, which must outlive it.
+func Connect(ns *netns.Namespace) *Conn {
+	return &Conn{ns: ns, checked: map[[2]string]bool{}}
+}
+
+// Close releases the socket. The tables stay.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	c.hangUp()
+}
+
+func (c *Conn) hangUp() {
+	if conn := c.conn; conn != nil {
+		// Closing waits for the kernel to free what the socket deleted, which no caller needs.
+		go conn.CloseLasting() //nolint:errcheck // nothing is left to do about it
+		c.conn = nil
+	}
+}
+
+// do keeps one socket open, since closing one takes longer than a transaction.
+// An error sticks to the library's Conn and leaves replies unread, so it gets a new one.
+func (c *Conn) do(f func(*nftables.Conn) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return net.ErrClosed
+	}
+	if c.conn == nil {
+		err := c.ns.Do(func() (err error) {
+			c.conn, err = nftables.New(nftables.AsLasting(), nftables.WithSockOptions(enlarge))
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("reach nftables: %w", err)
+		}
+	}
+	err := f(c.conn)
+	if err != nil {
+		c.hangUp()
+	}
+	return err
+}
+
+// enlarge makes room for a transaction, which must fit one message, and for its replies.
+func enlarge(c *netlink.Conn) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	const size = 256 << 20
+	control := raw.Control(func(fd uintptr) {
+		err = errors.Join(
+			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, size),
+			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, size))
+	})
+	return errors.Join(control, err)
+}
+
+func inet(name string) *nftables.Table {
+	return &nftables.Table{Name: name, Family: nftables.TableFamilyINet}
+}
+
+// Install makes the kernel's table equal to t in one transaction, then reads it
+// back. A chain that is already right keeps the state of its limits and quotas,
+// except for those named in renew. Counters are never reset.
+func (c *Conn) Install(t Table, renew ...string) error {
+	err := c.do(func(conn *nftables.Conn) error {
+		d, err := survey(conn, t, renew)
+		if err != nil {
+			return err
+		}
+		if !d.none() {
+			if err := c.mend(conn, t, d); err != nil {
+				return err
+			}
+			if d, err = survey(conn, t, nil); err != nil {
+				return err
+			} else if !d.none() {
+				return fmt.Errorf("the kernel holds other rules than it was sent (%s)", d)
+			}
+		}
+		for _, s := range t.Sets {
+			if id := [2]string{t.Name, s.Name}; !s.Live && !c.checked[id] {
+				if err := checkElements(conn, inet(t.Name), s); err != nil {
+					return err
+				}
+				c.checked[id] = true
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("install table %s: %w", t.Name, err)
+	}
+	return nil
+}
+
+// A difference is what stands between the kernel's table and a description.
+type difference struct {
+	wrong       []Chain
+	missing     []*Set
+	spareChains []*nftables.Chain
+	spareSets   []*nftables.Set
+}
+
+func (d difference) none() bool {
+	return len(d.wrong)+len(d.missing)+len(d.spareChains)+len(d.spareSets) == 0
+}
+
+func (d difference) String() string {
+	return fmt.Sprintf("chains that differ: %s; %d sets missing, %d chains and sets too many",
+		join(d.wrong, ", ", func(c Chain) string { return c.Name }), len(d.missing), len(d.spareChains)+len(d.spareSets))
+}
+
+func survey(conn *nftables.Conn, t Table, renew []string) (d difference, err error) {
+	chains, err := conn.ListChainsOfTableFamily(nftables.TableFamilyINet)
+	if err != nil {
+		return d, err
+	}
+	d.spareChains = slices.DeleteFunc(chains, func(c *nftables.Chain) bool { return c.Table.Name != t.Name })
+	if len(d.spareChains) > 0 {
+		if d.spareSets, err = conn.GetSets(inet(t.Name)); err != nil {
+			return d, err
+		}
+	}
+	for _, s := range t.Sets {
+		if take(&d.spareSets, func(k *nftables.Set) bool { return k.Name == s.Name }) == nil {
+			d.missing = append(d.missing, s)
+		}
+	}
+	for _, c := range t.Chains {
+		k := take(&d.spareChains, func(k *nftables.Chain) bool { return k.Name == c.Name })
+		if k == nil || slices.Contains(renew, c.Name) || c.Drop != (k.Policy != nil && *k.Policy == nftables.ChainPolicyDrop) {
+			d.wrong = append(d.wrong, c)
+			continue
+		}
+		rules, err := conn.GetRules(k.Table, k)
+		if err != nil {
+			return d, err
+		}
+		if !slices.EqualFunc(c.Rules, rules, func(r Rule, k *nftables.Rule) bool { return sameRule(compile(r), k.Exprs) }) {
+			d.wrong = append(d.wrong, c)
+		}
+	}
+	return d, nil
+}
+
+func take[T any](from *[]*T, match func(*T) bool) *T {
+	i := slices.IndexFunc(*from, match)
+	if i < 0 {
+		return nil
+	}
+	found := (*from)[i]
+	*from = slices.Delete(*from, i, i+1)
+	return found
+}
+
+func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
+	table := conn.AddTable(inet(t.Name))
+	for _, name := range t.Counters {
+		conn.AddObj(&nftables.NamedObj{Table: table, Name: name, Type: nftables.ObjTypeCounter, Obj: &expr.Counter{}})
+	}
+	for _, p := range t.Timeouts {
+		p.add(conn, table)
+	}
+	for i, s := range d.missing {
+		delete(c.checked, [2]string{t.Name, s.Name})
+		k := s.kernel(table, uint32(i+1))
+		if err := errors.Join(conn.AddSet(k, nil), addElements(conn, k, s.kernelElements())); err != nil {
+			return err
+		}
+	}
+	for _, chain := range d.wrong {
+		conn.FlushChain(conn.AddChain(chain.kernel(table)))
+	}
+	for _, chain := range d.wrong {
+		for _, r := range chain.Rules {
+			conn.AddRule(&nftables.Rule{Table: table, Chain: chain.kernel(table), Exprs: compile(r)})
+		}
+	}
+	for _, k := range d.spareChains {
+		conn.FlushChain(k)
+	}
+	for _, k := range d.spareChains {
+		conn.DelChain(k)
+	}
+	for _, k := range d.spareSets {
+		delete(c.checked, [2]string{t.Name, k.Name})
+		conn.DelSet(k)
+	}
+	return conn.Flush()
+}
+
+// The library merges every timeout policy into one map that all Conns share.
+var timeoutsMu sync.Mutex
+
+func (p Timeouts) add(conn *nftables.Conn, table *nftables.Table) {
+	policy := expr.CtStatePolicyTimeout{}
+	for i, state := range timeoutStates[p.Protocol] {
+		if seconds, ok := p.Seconds[state]; ok {
+			policy[uint16(i)] = seconds
+		}
+	}
+	timeoutsMu.Lock()
+	defer timeoutsMu.Unlock()
+	conn.AddObj(&nftables.NamedObj{
+		Table: table, Name: p.Name, Type: nftables.ObjTypeCtTimeout,
+		Obj: &expr.CtTimeout{L3Proto: unix.NFPROTO_INET, L4Proto: p.Protocol, Policy: policy},
+	})
+}
+
+var hooks = []string{"prerouting", "input", "forward", "output", "postrouting"}
+
+func (c Chain) kernel(table *nftables.Table) *nftables.Chain {
+	k := &nftables.Chain{Table: table, Name: c.Name}
+	if c.Hook != "" {
+		policy := nftables.ChainPolicyAccept
+		if c.Drop {
+			policy = nftables.ChainPolicyDrop
+		}
+		k.Type, k.Policy = nftables.ChainType(c.kind()), &policy
+		k.Hooknum = nftables.ChainHookRef(nftables.ChainHook(slices.Index(hooks, c.Hook)))
+		k.Priority = nftables.ChainPriorityRef(nftables.ChainPriority(c.Priority))
+	}
+	return k
+}
+
+// Remove deletes a table, if it exists.
+func (c *Conn) Remove(table string) error {
+	return c.do(func(conn *nftables.Conn) error {
+		for id := range c.checked {
+			if id[0] == table {
+				delete(c.checked, id)
+			}
+		}
+		conn.DelTable(conn.AddTable(inet(table)))
+		return conn.Flush()
+	})
+}
+
+// Replace gives live sets exactly their Elements, in one transaction.
+func (c *Conn) Replace(table string, sets ...*Set) error {
+	return c.do(func(conn *nftables.Conn) error {
+		for _, s := range sets {
+			k := s.kernel(inet(table), 1)
+			conn.FlushSet(k)
+			if err := addElements(conn, k, s.kernelElements()); err != nil {
+				return err
+			}
+		}
+		return conn.Flush()
+	})
+}
+
+// Interfaces reads every set of interface names in a table, which need not exist.
+func (c *Conn) Interfaces(table string) (map[string][]string, error) {
+	found := map[string][]string{}
+	return found, c.do(func(conn *nftables.Conn) error {
+		tables, err := conn.ListTablesOfFamily(nftables.TableFamilyINet)
+		if err != nil || !slices.ContainsFunc(tables, func(t *nftables.Table) bool { return t.Name == table }) {
+			return err
+		}
+		sets, err := conn.GetSets(inet(table))
+		if err != nil {
+			return err
+		}
+		for _, s := range sets {
+			elements, err := conn.GetSetElements(s)
+			if err != nil {
+				return err
+			}
+			for _, e := range elements {
+				found[s.Name] = append(found[s.Name], strings.TrimRight(string(e.Key), "\x00"))
+			}
+		}
+		return nil
+	})
+}
+
+// A Counter is the value of a named counter.
+type Counter struct{ Packets, Bytes uint64 }
+
+// Counters reads the named counters of a table.
+func (c *Conn) Counters(table string) (map[string]Counter, error) {
+	counters := map[string]Counter{}
+	return counters, c.do(func(conn *nftables.Conn) error {
+		objects, err := conn.GetNamedObjects(inet(table))
+		for _, o := range objects {
+			if named, ok := o.(*nftables.NamedObj); ok {
+				if v, ok := named.Obj.(*expr.Counter); ok {
+					counters[named.Name] = Counter{v.Packets, v.Bytes}
+				}
+			}
+		}
+		return err
+	})
+}
+
+// Left returns how many more bytes the Over in a chain lets by.
+func (c *Conn) Left(table, chain string) (left uint64, err error) {
+	err = c.do(func(conn *nftables.Conn) error {
+		rules, err := conn.GetRules(inet(table), &nftables.Chain{Name: chain})
+		if err != nil {
+			return err
+		}
+		for _, r := range rules {
+			for _, e := range r.Exprs {
+				if q, ok := e.(*expr.Quota); ok {
+					left = q.Bytes - min(q.Bytes, q.Consumed)
+					return nil
+				}
+			}
+		}
+		return fmt.Errorf("chain %s has no quota", chain)
+	})
+	return left, err
+}

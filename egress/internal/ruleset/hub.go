@@ -1,0 +1,96 @@
+package ruleset
+
+import (
+	"strconv"
+
+	"engage/egress/internal/nft"
+)
+
+// HubTable is a hub's shared table, and TotalChain the chain with its quota.
+const (
+	HubTable   = "caps"
+	TotalChain = "total"
+)
+
+// counted is the mark without which nothing leaves a hub.
+const counted = 0x1000
+
+// Caps are what a hub lets all its VMs send together. Zero is no cap.
+type Caps struct {
+	Packets, PerTarget, Bytes uint64 // a second
+	Total                     uint64
+	HasTotal                  bool
+}
+
+// A quarter of a second's burst adds 5% to any five seconds.
+func packetLimit(rate uint64, over bool) nft.Limit {
+	return nft.Limit{PerSecond: rate, Burst: uint32(min(max(rate/4, 1), 1<<30)), Over: over}
+}
+
+// The kernel's bucket for bytes holds a whole second, which would add 20% to the
+// first five. At 91% of the rate, every five seconds are within 10% of it.
+func byteLimit(rate uint64) nft.Limit {
+	const fullPacket = 1500
+	rate = max(rate-rate/100*9, 1)
+	return nft.Limit{PerSecond: rate, Burst: uint32(fullPacket - min(rate, fullPacket)), Bytes: true, Over: true}
+}
+
+// Table returns the hub's shared table. It only marks a packet that is over a
+// cap: its VM's table, which runs next, drops and counts it. Each cap has a
+// chain of its own, so changing one does not refill the others.
+func (c Caps) Table() nft.Table {
+	t := nft.Table{Name: HubTable}
+	over := func(cause Cause, matches ...nft.Term) nft.Rule {
+		return append(matches, nft.PacketMark.Set(nft.Mark(uint32(cause))), nft.Accept)
+	}
+	meter := nft.Chain{Name: "meter", Hook: "prerouting"}
+	add := func(name string, rules ...nft.Rule) {
+		meter.Rules = append(meter.Rules, nft.Rule{nft.Jump(name)})
+		t.Chains = append(t.Chains, chain(name, rules...))
+	}
+	if c.Bytes > 0 {
+		add("bandwidth_in", over(ByBandwidth|Inbound, in(Up), byteLimit(c.Bytes)))
+	}
+	meter.Rules = append(meter.Rules, nft.Rule{in(Up), nft.Accept})
+	if c.PerTarget > 0 {
+		var rules []nft.Rule
+		for _, f := range nft.Families {
+			// An element keeps the rate that it was made with, so a new rate needs a new set.
+			set := &nft.Set{Name: "targets" + f.Suffix + "_at_" + strconv.FormatUint(c.PerTarget, 10), Key: []nft.Type{f.Address}, Live: true, Meter: 1 << 18}
+			t.Sets = append(t.Sets, set)
+			rules = append(rules, nft.Rule{nft.Meter{Set: set, Key: f.Dst, Limit: packetLimit(c.PerTarget, false)}, nft.Return})
+		}
+		add("per_target", append(rules, over(ByTargetCap))...)
+	}
+	if c.Packets > 0 {
+		add("packets", over(ByPacketCap, packetLimit(c.Packets, true)))
+	}
+	if c.Bytes > 0 {
+		add("bandwidth_out", over(ByBandwidth, byteLimit(c.Bytes)))
+	}
+	if c.HasTotal {
+		add(TotalChain, over(ByTotal, nft.Over(c.Total)))
+	}
+	t.Chains = append(t.Chains, meter, closed("input"), closed("output"), closed("forward",
+		nft.Rule{out(Up), nft.PacketMark.Is(nft.Mark(counted)), nft.Accept},
+		nft.Rule{in(Up), nft.Out.IsNot(nft.Interface(Up)), nft.PacketMark.Is(nft.Mark(0)), nft.Accept},
+	))
+	return t
+}
+
+// Table returns the seat's own table in the hub. Its NFLOG group is the seat's number.
+func (s Seat) Table() nft.Table {
+	capped := nft.PacketMark.IsNot(nft.Mark(0))
+	count := nft.Chain{Name: "count", Hook: "prerouting", Priority: 10, Rules: []nft.Rule{
+		{in(s.Name()), capped, nft.Goto(Throttled)},
+		{in(s.Name()), nft.Goto(Allowed)},
+	}}
+	for i, f := range nft.Families {
+		for _, to := range []Pair{s.Guest(), s.Own()} {
+			count.Rules = append(count.Rules, nft.Rule{in(Up), capped, f.Dst.Is(nft.Addr(to[i])), nft.Goto(Throttled)})
+		}
+	}
+	t := nft.Table{Name: s.Name(), Chains: []nft.Chain{count}}
+	verdicts(&t, uint16(s.Number), nft.Rule{nft.PacketMark.Set(nft.Mark(counted)), nft.Accept}, Throttled)
+	return t
+}

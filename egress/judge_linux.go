@@ -1,0 +1,122 @@
+package egress
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"engage/egress/internal/nft"
+	"engage/egress/internal/ruleset"
+	"engage/scope"
+)
+
+// A judge is one state of a network's rules, kept to put the kernel's verdicts
+// into words. It never changes a verdict.
+type judge struct {
+	since    time.Time
+	policy   ruleset.Policy
+	scope    *scope.Scope
+	answers  map[netip.Addr][]string
+	excluded []string // names
+	uplink   Uplink
+	down     [2]string
+}
+
+func (j *judge) ruling(v Verdict, d scope.Decision) Ruling {
+	return Ruling{v, string(d.Code), d.Reason, d.Line, j.policy.Revision}
+}
+
+var causes = map[ruleset.Cause][2]string{
+	ruleset.ByScope:     {string(scope.CodeNotInScope), "the scope does not allow it"},
+	ruleset.ByResolver:  {"resolver", "the guard's own sockets reach only the uplink's resolvers"},
+	ruleset.ByLease:     {"lease", "the network was shut"},
+	ruleset.ByHold:      {"unresolved_exclusion", "an excluded name had yet to resolve"},
+	ruleset.ByUplink:    {"uplink_down", "the uplink was down"},
+	ruleset.BySource:    {"source", "the source address is not the guest's"},
+	ruleset.ByHeader:    {"ip_options", "IP options can hide a destination"},
+	ruleset.ByProtocol:  {"protocol", "only TCP, UDP and ping pass, without extension headers"},
+	ruleset.ByState:     {"state", "it neither opens a connection nor belongs to one, as with FIN, NULL and Xmas probes"},
+	ruleset.ByCrowding:  {"connection_table", "the host's connection table was half full"},
+	ruleset.ByPacketCap: {"packets_per_second", "over the cap on packets a second"},
+	ruleset.ByTargetCap: {"per_target", "over the cap on packets a second to one target"},
+	ruleset.ByBandwidth: {"bandwidth", "over the cap on bandwidth"},
+	ruleset.ByTotal:     {"total_egress", "the engagement has sent all the bytes that it may"},
+}
+
+var limitKeys = map[ruleset.Cause]string{
+	ruleset.ByPacketCap: "limits.packets_per_second", ruleset.ByTargetCap: "limits.per_target.packets_per_second",
+	ruleset.ByBandwidth: "limits.bandwidth", ruleset.ByTotal: "limits.total_egress",
+}
+
+// plain gives the kernel's own grounds.
+func (j *judge) plain(v Verdict, cause ruleset.Cause) Ruling {
+	r := Ruling{Verdict: v, Code: causes[cause][0], Reason: causes[cause][1], Revision: j.policy.Revision}
+	if key, ok := limitKeys[cause]; ok && j.scope != nil {
+		r.Line = j.scope.Line(key)
+	}
+	return r
+}
+
+// explain fills in the grounds of a flow, and reports whether this judge would
+// have given it the same verdict.
+func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
+	f.Ruling, f.Name = j.plain(key.verdict, key.cause), ""
+	if why := j.down[nft.Index(f.Target.Addr())]; key.cause == ruleset.ByUplink && why != "" {
+		f.Reason = "uplink " + j.uplink.Name + ": " + why
+	}
+	if j.scope == nil {
+		return key.verdict == Shut
+	}
+	if key.verdict == Shut || key.verdict == Throttled || key.cause == ruleset.BySource {
+		return true
+	}
+	if f.Origin == FromResolver {
+		if key.verdict == Allowed {
+			f.Code, f.Reason = "resolver", "a resolver of the uplink"
+		}
+		return key.verdict != Allowed || slices.Contains(j.policy.Resolvers, f.Target)
+	}
+	d, name := j.decide(f)
+	listening := slices.ContainsFunc(j.policy.Listeners, func(l ruleset.Listener) bool { return l.Protocol == key.protocol && l.Port == f.Guest.Port() })
+	switch {
+	case key.verdict == Allowed && listening && (f.Origin == FromTarget || !d.Allowed):
+		f.Origin, f.Code, f.Reason = FromTarget, "listener", "a host in scope connected to a listener"
+		return true
+	case f.Origin == FromTarget && key.cause == ruleset.ByScope:
+		f.Code, f.Reason = "listener", "it answers nothing that the guest sent, and is not from a host in scope to a listener"
+		return key.verdict != Allowed
+	case key.verdict == Allowed:
+		f.Ruling, f.Name = j.ruling(Allowed, d), name
+		return d.Allowed
+	case !d.Allowed && (key.cause == ruleset.ByScope || key.cause == ruleset.ByState):
+		// The scope's own refusal says more than that a probe was odd as well.
+		f.Ruling = j.ruling(Blocked, d)
+	}
+	return key.cause != ruleset.ByScope || !d.Allowed
+}
+
+func (j *judge) decide(f *Flow) (_ scope.Decision, name string) {
+	dest := scope.Dest{Addr: f.Target.Addr(), Proto: scope.Proto(f.Protocol), Port: f.Target.Port()}
+	d := j.scope.Decide(dest)
+	if !d.Allowed {
+		for _, dest.Name = range j.answers[dest.Addr] {
+			if named := j.scope.Decide(dest); named.Allowed && !named.Proxy {
+				return named, dest.Name
+			}
+		}
+	}
+	return d, ""
+}
+
+func protocolName(c connection) string {
+	switch c.protocol {
+	case nft.TCP:
+		return string(scope.TCP)
+	case nft.UDP:
+		return string(scope.UDP)
+	case nft.Families[nft.Index(c.far.Addr())].ICMP:
+		return string(scope.ICMP)
+	}
+	return strconv.Itoa(int(c.protocol))
+}

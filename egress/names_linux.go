@@ -1,0 +1,147 @@
+package egress
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"engage/egress/internal/resolver"
+	"engage/scope"
+)
+
+// Limits of one network's resolver.
+const (
+	maxAsking  = 128  // queries in flight
+	maxAnswers = 8192 // addresses that answers have opened
+)
+
+// answer is the guest's resolver. A query that it forwards leaves the guard, so
+// it forwards only what the scope names.
+func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
+	record := Query{Time: time.Now(), Ruling: Ruling{Verdict: Blocked, Code: "resolver"}}
+	reply := new(dns.Msg).SetRcode(query, dns.RcodeRefused)
+	reply.RecursionAvailable = true
+	defer func() {
+		record.Result = dns.RcodeToString[reply.Rcode]
+		n.rec.query(record)
+	}()
+	view := n.view.Load()
+	if view != nil {
+		record.Revision = view.policy.Revision
+	}
+	if len(query.Question) != 1 || query.Response || query.Opcode != dns.OpcodeQuery {
+		reply.Rcode, record.Reason = dns.RcodeFormatError, "it is not a query with one question"
+		return reply
+	}
+	q := query.Question[0]
+	record.Name, record.Type = strings.TrimSuffix(dns.CanonicalName(q.Name), "."), dns.Type(q.Qtype).String()
+	if view == nil || !n.leased() {
+		record.Verdict, record.Code, record.Reason = Shut, "lease", "the network was shut"
+		return reply
+	}
+	if q.Qclass != dns.ClassINET || q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR {
+		record.Reason = "the resolver forwards no zone transfers, and only class IN"
+		return reply
+	}
+	d := view.scope.Lookup(record.Name)
+	if record.Ruling = view.ruling(Blocked, d); !d.Allowed {
+		return reply
+	}
+	select {
+	case n.asking <- struct{}{}:
+		defer func() { <-n.asking }()
+	default:
+		reply.Rcode, record.Verdict, record.Code, record.Reason = dns.RcodeServerFailure, Throttled, "resolver", "too many queries at once"
+		return reply
+	}
+	record.Verdict = Allowed
+	found, err := resolver.Ask(ctx, n.ns, view.policy.Resolvers, record.Name, q.Qtype)
+	if err == nil {
+		reply.Rcode = found.Rcode
+		reply.Answer, err = n.admit(view, &record, found.Answer)
+	}
+	if err != nil {
+		reply.Rcode, reply.Answer, record.Answers, record.Reason = dns.RcodeServerFailure, nil, nil, err.Error()
+	}
+	return reply
+}
+
+// admit judges the addresses in an answer, and returns the records that the guest
+// may have. What they open is in the kernel by then.
+func (n *Network) admit(asked *judge, record *Query, records []dns.RR) ([]dns.RR, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {
+		return nil, errClosed
+	}
+	if d := n.scope.Lookup(record.Name); d.Allowed && (d.Code != scope.CodeTarget || d.Proxy) {
+		for _, rr := range records {
+			if addr, ok := resolver.Address(rr); ok {
+				record.Answers = append(record.Answers, addr)
+			}
+		}
+		return records, nil
+	}
+	alias := n.excludedAlias(records)
+	var kept []dns.RR
+	for _, rr := range records {
+		addr, ok := resolver.Address(rr)
+		if !ok {
+			kept = append(kept, rr)
+			continue
+		}
+		boxes, d := n.scope.Opened(record.Name, addr)
+		if alias != nil {
+			d = *alias
+		}
+		if !d.Allowed {
+			record.Withheld = append(record.Withheld, addr)
+			record.Code, record.Line, record.Reason = string(d.Code), d.Line, d.Reason
+			continue
+		}
+		if len(n.answers) >= maxAnswers && n.answers[addr] == nil {
+			return nil, fmt.Errorf("answers have opened %d addresses, the most for one VM: use a fresh one", maxAnswers)
+		}
+		if n.open(addr, boxes) {
+			answers := map[netip.Addr][]string{}
+			maps.Copy(answers, n.answers)
+			answers[addr] = append(slices.Clip(answers[addr]), record.Name)
+			n.answers = answers
+		}
+		kept, record.Answers = append(kept, rr), append(record.Answers, addr)
+	}
+	if err := n.refresh(); err != nil {
+		return nil, n.fail(err)
+	}
+	return kept, nil
+}
+
+// excludedAlias finds an excluded name among those that the answer leads through:
+// a target that is only another name for it is the same host.
+func (n *Network) excludedAlias(records []dns.RR) *scope.Decision {
+	for _, rr := range records {
+		if alias, ok := rr.(*dns.CNAME); ok {
+			if d := n.scope.Lookup(alias.Target); d.Code == scope.CodeExcluded && n.excluded[strings.TrimSuffix(dns.CanonicalName(alias.Target), ".")] == nil {
+				return &d
+			}
+		}
+	}
+	return nil
+}
+
+// open reports whether the boxes add anything. A name that adds nothing is not
+// kept, so a wildcard with a million names on one address takes no room.
+func (n *Network) open(addr netip.Addr, boxes []scope.Box) (added bool) {
+	for _, b := range boxes {
+		if !slices.Contains(n.opened[addr], b) {
+			n.opened[addr], n.boxes, added = append(n.opened[addr], b), nil, true
+		}
+	}
+	return added
+}

@@ -1,0 +1,194 @@
+package egress
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"engage/egress/internal/nft"
+	"engage/egress/internal/observe"
+	"engage/egress/internal/ruleset"
+)
+
+// A tally is what has happened since the last cut. It is under recorder.mu.
+type tally struct {
+	began     time.Time
+	flows     map[flowKey]*Flow
+	order     []flowKey
+	summaries map[summaryKey]*Summary
+	queries   []Query
+	omitted   uint64
+	events    []Event
+
+	// These outlast a cut.
+	incoming recent[connection, bool] // connections to a listener
+	// A guest can be refused far faster than it can be allowed. So refusals are
+	// listed up to a budget, which refills slowly, and are summed beyond it.
+	budgets     map[Verdict]*rate.Limiter
+	queryBudget *rate.Limiter
+}
+
+type flowKey struct {
+	connection
+	verdict Verdict
+	cause   ruleset.Cause
+}
+
+type summaryKey struct {
+	verdict Verdict
+	cause   ruleset.Cause // 0 for packets that the kernel did not log
+}
+
+func newTally() tally {
+	return tally{
+		began: time.Now(), flows: map[flowKey]*Flow{}, summaries: map[summaryKey]*Summary{},
+		budgets:     map[Verdict]*rate.Limiter{Blocked: rate.NewLimiter(5, 70_000), Throttled: rate.NewLimiter(5, 70_000), Shut: rate.NewLimiter(1, 2000)},
+		queryBudget: rate.NewLimiter(5, 10_000),
+	}
+}
+
+// take tallies one packet.
+func (r *recorder) take(s *source, e observe.Entry) {
+	s.taken[e.Prefix]++
+	if piece := &s.pieces[e.Fragment%uint32(len(s.pieces))]; e.Fragmented && !e.Later {
+		*piece = e.Packet
+	} else if e.Later && piece.Fragment == e.Fragment && piece.Src == e.Src && piece.Dst == e.Dst {
+		e.Tuple = piece.Tuple
+	}
+	inbound := ruleset.Cause(e.Mark)&ruleset.Inbound != 0
+	key := flowKey{connection: outward(e.Tuple), verdict: Verdict(e.Prefix), cause: ruleset.Cause(e.Mark) &^ ruleset.Inbound}
+	if inbound && key.verdict == Allowed && e.Quoted.Src.IsValid() {
+		key.connection = outward(e.Quoted)
+	} else if inbound {
+		key.connection = outward(e.Reverse())
+	}
+	if i := nft.Index(key.near.Addr()); key.near.Addr() == r.seat.Guest()[i] && key.cause != ruleset.BySource {
+		key.near = netip.AddrPortFrom(ruleset.Guest[i], key.near.Port())
+	}
+	if key.cause == ruleset.ByListener {
+		r.incoming.put(key.connection, true)
+	}
+	if key.verdict == Allowed {
+		key.cause = ruleset.ByScope
+	}
+	count := Count{1, uint64(e.Length)}
+	f := r.flows[key]
+	if f == nil {
+		if budget := r.budgets[key.verdict]; budget != nil && !budget.Allow() {
+			r.sum(summaryKey{key.verdict, key.cause}, e.Time, e.Time, count)
+			return
+		}
+		f = &Flow{First: e.Time, Last: e.Time}
+		r.flows[key], r.order = f, append(r.order, key)
+	}
+	f.First, f.Last = span(f.First, f.Last, e.Time, e.Time)
+	if inbound {
+		f.Received.add(count)
+	} else {
+		f.Sent.add(count)
+	}
+}
+
+func (t *tally) sum(key summaryKey, first, last time.Time, c Count) {
+	s := t.summaries[key]
+	if s == nil {
+		s = &Summary{First: first, Last: last}
+		t.summaries[key] = s
+	}
+	s.First, s.Last = span(s.First, s.Last, first, last)
+	s.add(c)
+}
+
+func span(first, last, from, to time.Time) (time.Time, time.Time) {
+	if from.Before(first) {
+		first = from
+	}
+	if to.After(last) {
+		last = to
+	}
+	return first, last
+}
+
+func (r *recorder) query(q Query) {
+	// An answer over TCP can hold thousands of addresses.
+	const most = 64
+	q.Answers, q.Withheld = q.Answers[:min(len(q.Answers), most)], q.Withheld[:min(len(q.Withheld), most)]
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// What was forwarded and answered is bounded by the caps.
+	if q.Verdict == Allowed && q.Result != "SERVFAIL" || r.queryBudget.Allow() {
+		r.queries = append(r.queries, q)
+	} else {
+		r.omitted++
+	}
+}
+
+func (r *recorder) event(kind EventKind, detail string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events = append(r.events, Event{Time: time.Now(), Kind: kind, Detail: detail})
+}
+
+// harvest empties the tally into a batch.
+func (r *recorder) harvest() Batch {
+	b := Batch{Version: BatchVersion, Network: r.id, Time: time.Now(), Queries: r.queries, OmittedQueries: r.omitted, Events: r.events}
+	if r.hub != nil && len(r.order) > 0 {
+		r.hub.nat.catchUp()
+	}
+	b.Flows = slices.Grow(b.Flows, len(r.order))
+	for _, key := range r.order {
+		b.Flows = append(b.Flows, r.describe(key, *r.flows[key]))
+	}
+	slices.SortStableFunc(b.Flows, func(a, b Flow) int { return a.First.Compare(b.First) })
+	for key, s := range r.summaries {
+		if s.Ruling = r.judges[0].plain(key.verdict, key.cause); key.cause == 0 {
+			s.Code, s.Reason = "flood", "they came too fast to log"
+		}
+		b.Summaries = append(b.Summaries, *s)
+	}
+	if !r.settled.IsZero() && r.began.After(r.settled) {
+		r.judges = []*judge{r.judges[0]}
+	}
+	r.began, r.flows, r.order, r.queries, r.omitted, r.events = b.Time, map[flowKey]*Flow{}, nil, nil, 0, nil
+	clear(r.summaries)
+	return b
+}
+
+func (r *recorder) describe(key flowKey, f Flow) Flow {
+	f.Origin, f.Protocol, f.Guest, f.Target = FromGuest, protocolName(key.connection), key.near, key.far
+	i := nft.Index(key.near.Addr())
+	var source netip.AddrPort
+	if beyond := key.connection; r.hub != nil {
+		if beyond.near.Addr() == ruleset.Guest[i] {
+			beyond.near = netip.AddrPortFrom(r.seat.Guest()[i], key.near.Port())
+		}
+		source = r.hub.nat.source(beyond)
+	}
+	if key.verdict == Allowed {
+		f.Source = source
+	}
+	incoming, _ := r.incoming.get(key.connection)
+	switch {
+	case key.near.Addr() == r.seat.Own()[i] && key.cause != ruleset.BySource:
+		f.Origin = FromResolver
+	case incoming, key.verdict == Blocked && f.Sent.Packets == 0 && !source.IsValid():
+		f.Origin = FromTarget
+	}
+	// The log does not say which rules judged a packet. Around a change it was
+	// the newest of those that stood by then and give the same verdict.
+	var first *Flow
+	for _, j := range r.judges {
+		if j.since.After(f.Last.Add(time.Microsecond)) && j != r.judges[len(r.judges)-1] {
+			continue
+		}
+		judged := f
+		if j.explain(&judged, key) {
+			return judged
+		} else if first == nil {
+			first = &judged
+		}
+	}
+	return *first
+}
