@@ -4,7 +4,7 @@ package keeper
 
 import (
 	"bytes"
-	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -94,7 +94,9 @@ func (k *keeper) begin() (io.Reader, error) {
 	if err := ReadRecord(filepath.Join(k.dir, deadlineFile), &k.deadline); err != nil {
 		return nil, err
 	}
-	k.cgroups = planCgroups("engage-" + rand.Text())
+	// The name holds the VM's ID for operators, after a hash that tells workers apart.
+	worker := sha256.Sum256([]byte(filepath.Dir(k.dir)))
+	k.cgroups = planCgroups(fmt.Sprintf("engage-%x-%s", worker[:6], filepath.Base(k.dir)))
 	if err := WriteRecord(filepath.Join(k.dir, cgroupsFile), k.cgroups); err != nil {
 		return nil, err
 	}

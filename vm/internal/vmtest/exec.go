@@ -1,0 +1,199 @@
+//go:build linux
+
+package vmtest
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"strings"
+	"syscall"
+	"testing/fstest"
+	"testing/iotest"
+	"time"
+
+	"engage/vm"
+)
+
+func testExec(r *rig) {
+	g := r.fresh()
+	for _, row := range []struct {
+		command vm.Command
+		want    result
+	}{
+		{shell("echo out; echo err >&2; exit 3"), result{vm.Exit{Code: 3}, "out\n", "err\n"}},
+		{shell("kill -SEGV $$"), result{Exit: vm.Exit{Code: 139, Signal: 11}}},
+		{shell("cat; pwd; kill 1"), result{Stdout: "/engage\n"}},
+		{vm.Command{Argv: []string{"printf", "%s|", "", "a b", "\xff"}}, result{Stdout: "|a b|\xff|"}},
+		{vm.Command{Argv: []string{"printenv", "HOME", "A"}, Env: []string{"A=1", "HOME=/x", "A=b=c"}}, result{Stdout: "/x\nb=c\n"}},
+		{vm.Command{Argv: []string{"./pwd"}, Dir: "/bin"}, result{Stdout: "/usr/bin\n"}},
+		{vm.Command{Argv: []string{"nmapp"}}, result{vm.Exit{Code: 127}, "", "engage: nmapp: command not found\n"}},
+		{vm.Command{Argv: []string{"/etc/hosts"}}, result{vm.Exit{Code: 126}, "", "engage: /etc/hosts: permission denied\n"}},
+		{vm.Command{Argv: []string{"ls"}, Dir: "/no"}, result{vm.Exit{Code: 126}, "", "engage: ls: there is no folder /no to run in\n"}},
+		{vm.Command{Argv: []string{"printf", "12345"}, OutputLimit: 5}, result{Stdout: "12345"}},
+		{vm.Command{Argv: []string{"printf", "123456"}, OutputLimit: 5}, result{vm.Exit{Cut: true}, "12345", ""}},
+	} {
+		r.equal(fmt.Sprintf("%q", row.command.Argv), r.wait(g.start(row.command)), row.want)
+	}
+	for _, test := range []func(guest){startsOnce, reattaches, takesInput, hasTerminal, isKilled, leavesBackground} {
+		test(g)
+	}
+}
+
+func startsOnce(g guest) {
+	r := g.r
+	for range 2 {
+		e, err := g.Start(r.ctx, "once", shell("echo x >>count; cat count"))
+		r.ok(err)
+		r.equal("a command started twice", r.wait(e).Stdout, "x\n")
+	}
+	r.ok(g.Exec("once").Release(r.ctx))
+	for _, id := range []string{"once", "never"} {
+		_, err := g.Exec(id).Attach(r.ctx, vm.Offsets{}, nil, nil)
+		r.refused("the output of "+id, err, fs.ErrNotExist)
+	}
+	_, err := g.Start(r.ctx, "once", shell("echo x >>count"))
+	r.ok(err)
+	r.equal("a released command started again", g.sh("cat count"), "x")
+}
+
+func reattaches(g guest) {
+	r := g.r
+	var want strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintln(&want, i+1)
+	}
+	c := shell("seq 25000; echo err >&2; read; seq 25001 50000")
+	c.Stdin = true
+	e := g.start(c)
+	var got bytes.Buffer
+	_, err := e.Attach(r.ctx, vm.Offsets{}, writerFunc(func(p []byte) (int, error) {
+		if got.Len() == 0 {
+			g.net.Run(r, "ss", "--kill", "dport", "1024")
+			r.ok(e.CloseStdin(r.ctx))
+		}
+		return got.Write(p)
+	}), nil)
+	r.ok(err)
+	r.equal("output across a broken connection", got.String() == want.String(), true)
+
+	var stdout, stderr bytes.Buffer
+	_, err = e.Attach(r.ctx, vm.Offsets{Stdout: 100_001, Stderr: 2}, &stdout, &stderr)
+	r.ok(err)
+	r.equal("output from offsets", []any{stdout.String() == want.String()[100_001:], stderr.String()}, []any{true, "r\n"})
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+func takesInput(g guest) {
+	r, data := g.r, noise(300_000)
+	e := g.start(vm.Command{Argv: []string{"sha256sum"}, Stdin: true})
+	r.ok(errors.Join(e.WriteStdin(r.ctx, data[:7]), e.WriteStdin(r.ctx, data[7:]), e.CloseStdin(r.ctx)))
+	r.equal("input", r.wait(e).Stdout, fmt.Sprintf("%x  -\n", sha256.Sum256(data)))
+
+	e = g.start(vm.Command{Argv: []string{"head", "-c1"}, Stdin: true})
+	r.ok(e.WriteStdin(r.ctx, data))
+	r.equal("input that is not all read", r.wait(e), result{Stdout: string(data[:1])})
+}
+
+func hasTerminal(g guest) {
+	r := g.r
+	c := shell("stty size; read line; stty size >&2; echo got $line; exec sleep 1000")
+	c.TTY, c.Rows, c.Cols = true, 30, 100
+	e := g.start(c)
+	r.until(e, "30 100\r\n")
+	r.ok(errors.Join(e.Resize(r.ctx, 50, 132), e.WriteStdin(r.ctx, []byte("hi\r"))))
+	r.until(e, "got hi\r\n")
+	r.ok(e.WriteStdin(r.ctx, []byte{3}))
+	got := r.wait(e)
+	got.Stdout = strings.TrimSuffix(got.Stdout, "^C") // its echo races with the end
+	r.equal("a terminal, and Ctrl-C", got, result{vm.Exit{Code: 130, Signal: 2}, "30 100\r\nhi\r\n50 132\r\ngot hi\r\n", ""})
+}
+
+const countSleepers = "cat /proc/[0-9]*/comm 2>/dev/null | grep -c '^sleep$' || :"
+
+func isKilled(g guest) {
+	r := g.r
+	e := g.start(shell("trap '' TERM INT HUP; (setsid sleep 1000 &); trap 'echo no' TERM; echo ready; while :; do read -t 1 <> <(:); done"))
+	r.until(e, "ready")
+	r.ok(e.Signal(r.ctx, syscall.SIGTERM))
+	r.until(e, "no")
+	running, err := g.Running(r.ctx)
+	r.ok(err)
+	r.equal("running", running, []string{e.ID()})
+	r.ok(e.Kill(r.ctx))
+	got := r.wait(e)
+	r.equal("a command that ignores signals", []any{got.Exit, got.Stdout}, []any{vm.Exit{Code: 137, Signal: 9}, "ready\nno\n"})
+	r.equal("processes that escaped", g.sh(countSleepers), "0")
+}
+
+func leavesBackground(g guest) {
+	r := g.r
+	e := g.start(shell("mkfifo go; (read <go; seq 100000; echo alive >go; exec sleep 1000) & echo done"))
+	r.equal("a command with a background process", r.wait(e), result{Stdout: "done\n"})
+	r.equal("which can still print", g.sh("echo >go; cat go"), "alive")
+	r.ok(e.Kill(r.ctx))
+	r.equal("and be killed", g.sh(countSleepers), "0")
+}
+
+func testFiles(r *rig) {
+	g, data := r.fresh(), noise(1<<20)
+	r.ok(g.WriteFile(r.ctx, "/opt/new/tool", 0o750, strings.NewReader("#!/bin/sh\necho ran")))
+	broken := errors.New("broken")
+	err := g.WriteFile(r.ctx, "/opt/new/tool", 0o750, io.MultiReader(bytes.NewReader(data), iotest.ErrReader(broken)))
+	r.refused("a write whose source fails", err, broken)
+	r.equal("the file after it", g.sh("/opt/new/tool; stat -c %a /opt/new/tool"), "ran\n750")
+
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	r.ok(errors.Join(w.AddFS(fstest.MapFS{"a/b/data": {Data: data, Mode: 0o600}, "é é": {Mode: 0o755}}), w.Close()))
+	r.ok(g.CopyIn(r.ctx, vm.OutDir, &archive))
+	g.sh(`cd out; ln -s /etc/shadow link; mkfifo pipe; touch $'\e[2Jx' 'c:\x'`)
+
+	list := func(name string, limits vm.Limits) (found, skipped []string, err error) {
+		skipped, err = g.Files(r.ctx, name, limits, func(f vm.File, contents io.Reader) error {
+			got, err := io.ReadAll(contents)
+			if found = append(found, f.Name); len(got) > 0 && (!bytes.Equal(got, data) || f.Mode != 0o600) {
+				r.Errorf("%s has changed", f.Name)
+			}
+			return err
+		})
+		return found, skipped, err
+	}
+	found, skipped, err := list(vm.OutDir, vm.Limits{})
+	r.ok(err)
+	r.equal("a folder", []any{found, skipped}, `[[a a/b a/b/data é é] [?[2Jx c:\x link pipe]]`)
+	found, _, err = list("out/a/b/data", vm.Limits{Bytes: 1 << 20})
+	r.ok(err)
+	r.equal("one file", found, "[data]")
+	_, _, err = list(vm.OutDir, vm.Limits{Bytes: 1<<20 - 1})
+	r.refused("too many bytes", err, vm.ErrTooLarge)
+	_, _, err = list(vm.OutDir, vm.Limits{Files: 3})
+	r.refused("too many files", err, vm.ErrTooLarge)
+	_, _, err = list("/nowhere", vm.Limits{})
+	r.refused("a missing folder", err, fs.ErrNotExist)
+	found, _, err = list(vm.OutDir, vm.Limits{ChangedSince: time.Now().Add(time.Minute)})
+	r.ok(err)
+	r.equal("no newer file", found, "[a a/b]")
+
+	archive.Reset()
+	_, err = g.CopyOut(r.ctx, vm.OutDir+"/a", vm.Limits{}, &archive)
+	r.ok(errors.Join(err, g.CopyIn(r.ctx, "/tmp/again", &archive)))
+	g.sh("cmp out/a/b/data /tmp/again/b/data")
+
+	archive.Reset()
+	w = tar.NewWriter(&archive)
+	r.ok(errors.Join(w.WriteHeader(&tar.Header{Name: "../escaped"}), w.Close()))
+	if g.CopyIn(r.ctx, "/tmp/again", &archive) == nil {
+		r.Error("an archive wrote outside its folder")
+	}
+}
