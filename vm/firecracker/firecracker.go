@@ -72,7 +72,7 @@ func (f *Firecracker) Start(ctx context.Context, vm *backend.VM, launch func(bac
 	if vm.Cold {
 		return c.boot(vm)
 	}
-	return c.load()
+	return lend(vm.From, c.load)
 }
 
 func (f *Firecracker) command(vm *backend.VM) backend.Command {

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"engage/vm/internal/backend"
 )
 
 const inert = unix.MOUNT_ATTR_NOEXEC | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
@@ -30,13 +33,6 @@ func (j jail) mount(pid int) error {
 	defer unix.Close(outbox)
 	mounts := map[string]int{outboxDir: outbox}
 	for name, path := range j.shared() {
-		// Only root can enter a saved VM's folder, so this opens its files to
-		// none but the VMMs that get a mount of them.
-		if name == stateFile || name == memoryFile {
-			if err := os.Chmod(path, 0o604); err != nil {
-				return err
-			}
-		}
 		if mounts[name], err = readOnly(path); err != nil {
 			return err
 		}
@@ -53,6 +49,31 @@ func (j jail) mount(pid int) error {
 		}
 		return nil
 	})
+}
+
+// lend makes the files of a saved VM readable while load opens them. Only root
+// can enter their folder, so that serves none but the VMMs with a mount of them.
+// Loads overlap, in several workers too: each holds a shared lock, and the last
+// takes the right back.
+func lend(dir string, load func() error) error {
+	chmod := func(mode os.FileMode) error {
+		return errors.Join(os.Chmod(filepath.Join(dir, backend.StateFile), mode), os.Chmod(filepath.Join(dir, backend.MemoryFile), mode))
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_SH); err != nil {
+		return err
+	}
+	if err = chmod(0o604); err == nil {
+		err = load()
+	}
+	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+		err = errors.Join(err, chmod(0o600))
+	}
+	return err
 }
 
 // readOnly returns a mount of one file, not yet attached anywhere.

@@ -93,3 +93,18 @@ func TestSaveRefusesAProcessOutsideTheJail(t *testing.T) {
 	_, err := new(Firecracker).Save(t.Context(), vm, t.TempDir())
 	wantError(t, err, "not in its jail")
 }
+
+func TestFilesAreLentUntilTheLastLoad(t *testing.T) {
+	dir := savedVM(t).From
+	memory := filepath.Join(dir, backend.MemoryFile)
+	wantMode := func(when string, want os.FileMode) error {
+		info, err := os.Stat(memory)
+		if err == nil && info.Mode() != want {
+			t.Errorf("%s the mode is %v, want %v", when, info.Mode(), want)
+		}
+		return err
+	}
+	check(t, fill(memory, "", 1), lend(dir, func() error {
+		return errors.Join(lend(dir, func() error { return nil }), wantMode("during a load that outlasts another", 0o604))
+	}), wantMode("afterwards", 0o600))
+}
