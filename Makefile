@@ -41,6 +41,7 @@ $(LINT_BUILT):
 
 test: deps-test image ## Run every test, on real Postgres, NATS, nftables and VMs (root)
 	$(GO_TEST) -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@echo 'Firecracker was not exercised: `make test-firecracker` does that.'
 
 test-quick: ## Run the tests that need no root
 	go test -short $(TESTFLAGS) $(PACKAGES)
