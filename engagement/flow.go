@@ -1,0 +1,141 @@
+package engagement
+
+import (
+	"net/netip"
+	"time"
+)
+
+// A Fate is what the guard did with a packet. Each packet has exactly one.
+type Fate string
+
+// The fates.
+const (
+	Allowed   Fate = "allowed"
+	Blocked   Fate = "blocked"   // refused by the scope
+	Throttled Fate = "throttled" // in scope, and over a cap
+	Shut      Fate = "shut"      // sent while the VM had no lease
+)
+
+// A Flow records packets between a guest and one peer. A long connection has
+// several records, each for the packets since the last.
+type Flow struct {
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+
+	// Address and Port are the peer's.
+	Address  netip.Addr `json:"address"`
+	Port     int        `json:"port"`
+	Protocol string     `json:"protocol"`
+	Name     string     `json:"name,omitempty" doc:"The name whose answer opened the address."`
+	// GuestAddress and GuestPort are the guest's own; NATAddress and NATPort
+	// are what the peer saw in their place.
+	GuestAddress netip.Addr `json:"guest_address,omitzero" required:"false"`
+	GuestPort    int        `json:"guest_port,omitempty"`
+	NATAddress   netip.Addr `json:"nat_address,omitzero" required:"false"`
+	NATPort      int        `json:"nat_port,omitempty"`
+	Origin       string     `json:"origin,omitempty" enum:"guest,resolver,target" doc:"Who began it: the guest, the guard's resolver, or a target that came to a listener."`
+	Summary      bool       `json:"summary,omitempty" doc:"It sums up a flood: the counts are exact, and the ends may be missing."`
+
+	Verdict  Fate   `json:"verdict" enum:"allowed,blocked,throttled,shut"`
+	Code     string `json:"code" doc:"Why, for programs: excluded, not_in_scope, lease and so on."`
+	Line     int    `json:"line,omitempty" doc:"The line of the scope that decided, if one did."`
+	Reason   string `json:"reason,omitempty"`
+	Revision int    `json:"revision"`
+
+	Packets      int64 `json:"packets"`
+	Bytes        int64 `json:"bytes"`
+	ReplyPackets int64 `json:"reply_packets"`
+	ReplyBytes   int64 `json:"reply_bytes"`
+
+	VM    string `json:"vm,omitempty"`
+	Run   string `json:"run,omitempty" doc:"Absent if the VM had no run at the time, or several."`
+	Actor string `json:"actor,omitempty"`
+}
+
+// A Query records a guest's question to its resolver.
+type Query struct {
+	At        time.Time    `json:"at"`
+	Name      string       `json:"name"`
+	Type      string       `json:"type"`
+	Verdict   Fate         `json:"verdict" enum:"allowed,blocked,throttled,shut"`
+	Line      int          `json:"line,omitempty"`
+	Reason    string       `json:"reason,omitempty"`
+	Revision  int          `json:"revision"`
+	Result    string       `json:"result,omitempty" doc:"The response code, such as NOERROR or REFUSED."`
+	Answers   []netip.Addr `json:"answers,omitempty"`
+	Withheld  []netip.Addr `json:"withheld,omitempty" doc:"Addresses in the answer that the scope refused."`
+	Exclusion bool         `json:"exclusion,omitempty" doc:"The guard asked, in order to shut an excluded name's addresses."`
+	Count     int64        `json:"count" doc:"More than 1 if it sums up a flood."`
+	VM        string       `json:"vm,omitempty"`
+	Run       string       `json:"run,omitempty"`
+}
+
+// A FlowFilter narrows a listing of flows.
+type FlowFilter struct {
+	Paging
+	Verdict Fate      `query:"verdict" enum:"allowed,blocked,throttled,shut"`
+	Address string    `query:"address" maxLength:"64" doc:"An address or a prefix."`
+	Port    int       `query:"port" minimum:"0" maximum:"65535"`
+	VM      string    `query:"vm" maxLength:"64"`
+	Run     string    `query:"run" maxLength:"64"`
+	Since   time.Time `query:"since"`
+	Until   time.Time `query:"until"`
+}
+
+// Counters count packets, both ways, by their fate.
+type Counters struct {
+	Allowed   int64 `json:"allowed"`
+	Blocked   int64 `json:"blocked"`
+	Throttled int64 `json:"throttled"`
+	Shut      int64 `json:"shut"`
+}
+
+// Add counts a flow's packets.
+func (c *Counters) Add(f Flow) {
+	n := f.Packets + f.ReplyPackets
+	switch f.Verdict {
+	case Allowed:
+		c.Allowed += n
+	case Blocked:
+		c.Blocked += n
+	case Throttled:
+		c.Throttled += n
+	case Shut:
+		c.Shut += n
+	}
+}
+
+// Distance returns by how many packets two counts differ. A surplus of one
+// fate does not make up for a lack of another.
+func (c Counters) Distance(other Counters) int64 {
+	abs := func(n int64) int64 { return max(n, -n) }
+	return abs(c.Allowed-other.Allowed) + abs(c.Blocked-other.Blocked) + abs(c.Throttled-other.Throttled) + abs(c.Shut-other.Shut)
+}
+
+// A Result is the short form of a verdict.
+type Result string
+
+// The results.
+const (
+	InScope    Result = "in scope"
+	Incomplete Result = "incomplete" // the record has a gap
+	Violation  Result = "violation"  // a packet left that the scope did not allow
+)
+
+// A Verdict says whether an engagement has stayed in scope so far.
+type Verdict struct {
+	Result Result `json:"result" enum:"in scope,incomplete,violation"`
+	Counters
+	Unaccounted int64 `json:"unaccounted" doc:"Packets that the kernel counted and the record lacks."`
+	LiveVMs     int   `json:"live_vms" doc:"VMs whose record is still growing."`
+	Gaps        []Gap `json:"gaps,omitempty" doc:"The first hundred."`
+}
+
+// A Gap is a time for which a VM's record is not whole.
+type Gap struct {
+	VM      string    `json:"vm"`
+	From    time.Time `json:"from"`
+	Until   time.Time `json:"until"`
+	Packets int64     `json:"packets,omitempty" doc:"How many are missing, if that is known."`
+	Reason  string    `json:"reason"`
+}

@@ -1,0 +1,214 @@
+// Package bus carries the wire messages over NATS.
+package bus
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"engage/engagement"
+	"engage/engagement/internal/wire"
+)
+
+// Options say how to reach NATS.
+type Options struct {
+	// URL may list a cluster's servers, with commas between them.
+	URL            string
+	User, Password string
+	// CredentialsFile is a NATS .creds file, for a cluster in operator mode.
+	CredentialsFile string
+	TLS             *tls.Config
+	InProcess       nats.InProcessConnProvider
+	// Worker is the name of the worker that connects; empty for a server.
+	Worker string
+	Log    *slog.Logger
+}
+
+// A Conn is a connection that keeps trying to come back.
+type Conn struct {
+	nc     *nats.Conn
+	js     jetstream.JetStream
+	worker string
+	log    *slog.Logger
+
+	// life ends when the connection is closed, and with it every handler.
+	life context.Context
+	end  context.CancelFunc
+
+	mu       sync.Mutex
+	handlers sync.WaitGroup // added to under mu, while life lasts
+}
+
+// Connect returns at once, even if NATS cannot be reached yet.
+func Connect(o Options) (*Conn, error) {
+	options := []nats.Option{
+		nats.Name(strings.TrimSpace("engage " + o.Worker)),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(500 * time.Millisecond),
+		nats.PingInterval(5 * time.Second),
+		// A request that waited out a broken link would arrive stale.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			o.Log.Warn("NATS reported an error", "error", err)
+		}),
+	}
+	if o.Worker != "" {
+		options = append(options, nats.CustomInboxPrefix(wire.Inbox(o.Worker)))
+	}
+	if o.User != "" {
+		options = append(options, nats.UserInfo(o.User, o.Password))
+	}
+	if o.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(o.CredentialsFile))
+	}
+	if o.TLS != nil {
+		options = append(options, nats.Secure(o.TLS))
+	}
+	if o.InProcess != nil {
+		options = append(options, nats.InProcessServer(o.InProcess))
+	}
+	nc, err := nats.Connect(o.URL, options...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
+	}
+	c := &Conn{nc: nc, worker: o.Worker, log: o.Log}
+	c.life, c.end = context.WithCancel(context.Background())
+	if c.js, err = jetstream.New(nc); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Check returns why NATS cannot be reached, if it cannot.
+func (c *Conn) Check() error {
+	if c.nc.IsConnected() {
+		return nil
+	}
+	return errors.Join(errors.New("not connected to NATS"), c.nc.LastError())
+}
+
+// Close cancels the handlers, waits for them, and disconnects.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.handlers.Wait()
+	c.nc.Close()
+}
+
+// An answer is the envelope of every reply.
+type answer[T any] struct {
+	Reply   T                   `json:"reply"`
+	Refusal *engagement.Refusal `json:"refusal,omitempty"`
+}
+
+// Ask makes a worker's request of a server.
+func Ask[Request, Reply any](ctx context.Context, c *Conn, m wire.Method[Request, Reply], req Request) (Reply, error) {
+	return request[Reply](ctx, c, wire.Up(c.worker)+"."+string(m), req)
+}
+
+// Call makes a server's request of a worker.
+func Call[Request, Reply any](ctx context.Context, c *Conn, worker string, m wire.Method[Request, Reply], req Request) (Reply, error) {
+	reply, err := request[Reply](ctx, c, wire.Down(worker)+"."+string(m), req)
+	if err != nil && engagement.CodeOf(err) == "" {
+		err = &engagement.Refusal{Code: engagement.CodeNoWorker, Detail: fmt.Sprintf("worker %s does not answer: %v", worker, err), RetryAfterSeconds: 5}
+	}
+	return reply, err
+}
+
+// Nudge asks a worker to beat now. If that is lost, it beats within a second anyway.
+func (c *Conn) Nudge(worker string) {
+	_ = c.nc.Publish(wire.Down(worker)+"."+string(wire.Nudge), []byte("{}"))
+}
+
+func request[Reply any](ctx context.Context, c *Conn, subject string, req any) (Reply, error) {
+	var a answer[Reply]
+	data, err := json.Marshal(req)
+	if err != nil {
+		return a.Reply, err
+	}
+	msg, err := c.nc.RequestWithContext(ctx, subject, data)
+	if err != nil {
+		return a.Reply, err
+	}
+	if err := json.Unmarshal(msg.Data, &a); err != nil {
+		return a.Reply, fmt.Errorf("bad reply on %s: %w", subject, err)
+	}
+	if a.Refusal != nil {
+		return a.Reply, a.Refusal
+	}
+	return a.Reply, nil
+}
+
+// Serve has a server answer one kind of request from every worker. Of several
+// servers, one gets each request.
+func Serve[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle func(ctx context.Context, worker string, req Request) (Reply, error)) error {
+	_, err := c.nc.QueueSubscribe(wire.Up("*")+"."+string(m), "servers", func(msg *nats.Msg) {
+		worker := wire.WorkerOf(msg.Subject)
+		// The asker chooses where the answer goes. Were that not checked, a
+		// worker could have the server publish on another worker's subjects.
+		if strings.HasPrefix(msg.Reply, wire.Inbox(worker)+".") {
+			respond(c, msg, func(ctx context.Context, req Request) (Reply, error) { return handle(ctx, worker, req) })
+		}
+	})
+	return err
+}
+
+// Obey has a worker answer one kind of request from the servers.
+func Obey[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle func(context.Context, Request) (Reply, error)) error {
+	_, err := c.nc.Subscribe(wire.Down(c.worker)+"."+string(m), func(msg *nats.Msg) { respond(c, msg, handle) })
+	return err
+}
+
+// handlerTimeout ends a handler whose asker has long given up.
+const handlerTimeout = 10 * time.Minute
+
+func respond[Request, Reply any](c *Conn, msg *nats.Msg, handle func(context.Context, Request) (Reply, error)) {
+	c.spawn(func() {
+		ctx, cancel := context.WithTimeout(c.life, handlerTimeout)
+		defer cancel()
+		var (
+			req Request
+			a   answer[Reply]
+		)
+		err := json.Unmarshal(msg.Data, &req)
+		if err == nil {
+			a.Reply, err = handle(ctx, req)
+		}
+		if err != nil && !errors.As(err, &a.Refusal) {
+			c.log.Warn("a request failed", "subject", msg.Subject, "error", err)
+			a.Refusal = engagement.Refuse(engagement.CodeUnavailable, "%v", err)
+		}
+		if msg.Reply == "" {
+			return
+		}
+		data, err := json.Marshal(a)
+		if err == nil {
+			err = msg.Respond(data)
+		}
+		if err != nil {
+			c.log.Warn("cannot answer a request", "subject", msg.Subject, "error", err)
+		}
+	})
+}
+
+// spawn runs a handler, unless the connection is closing.
+func (c *Conn) spawn(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() == nil {
+		c.handlers.Go(f)
+	}
+}

@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"engage/engagement"
+)
+
+// A Token is a row of tokens.
+type Token struct {
+	engagement.Token
+	N    int64
+	Hash []byte
+	// EngagementID is nil for a token that holds on the whole server.
+	EngagementID *string
+}
+
+func (t Token) listing() (int64, engagement.Token) { return t.N, t.Token }
+
+const selectTokens = `SELECT t.*, coalesce(e.name, '') AS engagement FROM tokens t LEFT JOIN engagements e ON e.id = t.engagement_id `
+
+// AddToken stores a token.
+func (tx *Tx) AddToken(ctx context.Context, t *Token) error {
+	return tx.exec(ctx, `INSERT INTO tokens (id, hash, name, role, engagement_id, budget, created, created_by, expires)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, t.ID, t.Hash, t.Name, t.Role, t.EngagementID, t.Budget, t.Created, t.CreatedBy, t.Expires)
+}
+
+// Token reads a token by its ID.
+func (q Queries) Token(ctx context.Context, id string) (*Token, error) {
+	return one[Token](ctx, q, selectTokens+`WHERE t.id = $1`, id)
+}
+
+// TokenByHash reads the token that has this secret's hash, valid or not.
+func (q Queries) TokenByHash(ctx context.Context, hash []byte) (*Token, error) {
+	return one[Token](ctx, q, selectTokens+`WHERE t.hash = $1`, hash)
+}
+
+// Tokens lists one engagement's tokens, or every token if the ID is empty.
+func (q Queries) Tokens(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Token], error) {
+	return page[Token](ctx, q, p, selectTokens+`WHERE $1 = '' OR t.engagement_id = $1`, engagementID)
+}
+
+// RevokeToken ends a token's validity.
+func (tx *Tx) RevokeToken(ctx context.Context, id string, now time.Time) error {
+	return tx.exec(ctx, `UPDATE tokens SET revoked = $2 WHERE id = $1 AND revoked IS NULL`, id, now)
+}

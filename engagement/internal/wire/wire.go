@@ -1,0 +1,184 @@
+// Package wire holds the messages between the server and its workers.
+//
+// Messages are JSON, and every subject starts with the protocol's version:
+//
+//	engage.v1.jobs.WORKER          a Job, through JetStream
+//	engage.v1.w.WORKER.up.METHOD   the worker asks a server
+//	engage.v1.w.WORKER.down.METHOD a server asks the worker
+//	engage.v1.w.WORKER.inbox.*     a server's answers to the worker
+//
+// NATS only delivers. A job names its work by ID and confers nothing: the
+// worker must win a Claim, which Postgres commits once. All else is driven by
+// state and not by edges. Each second the worker says what it holds (Beat) and
+// is told what should be (Orders), so a lost message costs a second.
+package wire
+
+import (
+	"net/netip"
+	"time"
+
+	"engage/engagement"
+)
+
+const (
+	// Authority is the longest that a worker may send on one grant.
+	Authority = 30 * time.Second
+	// BeatInterval is how often a worker reports.
+	BeatInterval = time.Second
+	// PartSize is the most raw data that one message carries. It leaves room
+	// for base64 within the 1 MB that NATS allows.
+	PartSize = 256 << 10
+	// WholeShare is the share of a worker that has an engagement to itself.
+	WholeShare = 1000
+)
+
+// A Method is the name of a request, bound to the types that it carries.
+type Method[Request, Reply any] string
+
+// None is the reply that says only that a request succeeded.
+type None struct{}
+
+// What a worker asks of a server.
+const (
+	ClaimJob      Method[Claim, Assignment]        = "claim"
+	Heartbeat     Method[Beat, Orders]             = "beat"
+	StoreEvidence Method[Evidence, Receipt]        = "evidence"
+	FetchRevision Method[RevisionRef, RevisionDoc] = "revision"
+	FetchPart     Method[PartRef, []byte]          = "part"
+)
+
+// A Job tells a worker that there is something to claim: a VM to start, with
+// its run if it has just one, or a run in a VM that the worker holds.
+type Job struct {
+	VM  string `json:"vm"`
+	Run string `json:"run,omitempty"`
+}
+
+// A Claim asks for a job. Only the first succeeds, but the same Nonce gets
+// the same answer again, so that a lost reply does not lose the job.
+type Claim struct {
+	Job
+	Nonce string `json:"nonce"`
+	// Tick orders the claim against the worker's beats: a beat with an
+	// earlier tick cannot be expected to list the job.
+	Tick int64 `json:"tick"`
+}
+
+// An Assignment is a job that has been won.
+type Assignment struct {
+	VM    *VMOrder  `json:"vm,omitempty"`
+	Run   *RunOrder `json:"run,omitempty"`
+	Grant Grant     `json:"grant"`
+}
+
+// A VMOrder describes a VM to start.
+type VMOrder struct {
+	ID         string `json:"id"`
+	Engagement string `json:"engagement"`
+	engagement.Machine
+	Kept bool          `json:"kept"`
+	TTL  time.Duration `json:"ttl"`
+	// Continued holds a run for each command that was running in the snapshot.
+	Continued []RunOrder `json:"continued,omitempty"`
+}
+
+// A RunOrder describes a command to run. Its timeout is always set.
+type RunOrder struct {
+	ID string `json:"id"`
+	engagement.Command
+	Files []FileRef `json:"files,omitempty"`
+	// Continues is the ID of the run that first started the command, if this
+	// run only follows it on in a branch.
+	Continues string `json:"continues,omitempty"`
+}
+
+// A FileRef is a file for the guest, whose contents are fetched apart.
+type FileRef struct {
+	Path       string `json:"path"`
+	Executable bool   `json:"executable,omitempty"`
+	Blob
+}
+
+// A Blob is stored data, in parts of PartSize.
+type Blob struct {
+	ID     string `json:"id"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// A PartRef names one part of a blob.
+type PartRef struct {
+	Engagement string `json:"engagement"`
+	Blob       string `json:"blob"`
+	Part       int    `json:"part"`
+}
+
+// A RevisionRef names a revision.
+type RevisionRef struct {
+	Engagement string `json:"engagement"`
+	Number     int    `json:"number"`
+}
+
+// A RevisionDoc is all that decides a revision's rules.
+type RevisionDoc struct {
+	Source Blob `json:"source"`
+	// Protected is the control plane, as the server knows it.
+	Protected []netip.Prefix `json:"protected,omitempty"`
+}
+
+// A Grant is a worker's authority over one engagement's traffic.
+type Grant struct {
+	Engagement string `json:"engagement"`
+	// Serial orders the grants of one engagement to one worker.
+	Serial int64 `json:"serial"`
+	// Epoch counts the engagement's changes, so that each can be confirmed.
+	Epoch    int64            `json:"epoch"`
+	State    engagement.State `json:"state"`
+	Revision int              `json:"revision"`
+	// WindowOpen is by the server's clock, so the worker's need not be right.
+	WindowOpen bool `json:"window_open"`
+	// For is how long the worker may send, counted from when it asked.
+	For time.Duration `json:"for"`
+	// Share is the worker's part of the engagement's caps, out of WholeShare.
+	Share int `json:"share"`
+	// BytesSent is what the engagement has sent, as far as is stored.
+	BytesSent int64 `json:"bytes_sent"`
+}
+
+// A Beat is all that a worker holds.
+type Beat struct {
+	Tick      int64            `json:"tick"`
+	Offer     engagement.Offer `json:"offer"`
+	VMs       []Holding        `json:"vms"`
+	Applied   []Applied        `json:"applied"`
+	Snapshots []string         `json:"snapshots"`
+	// Leaving says that the worker is shutting down and takes no more jobs.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// A Holding is a VM that a worker has claimed or is claiming, and whose
+// evidence is not all confirmed.
+type Holding struct {
+	VM string `json:"vm"`
+	// Runs are those whose end is not yet in the spool.
+	Runs []string `json:"runs,omitempty"`
+	// Spooled is the number of the last batch in the spool.
+	Spooled int64 `json:"spooled"`
+}
+
+// Applied names the latest grant that all of an engagement's VMs on the
+// worker obey.
+type Applied struct {
+	Engagement string `json:"engagement"`
+	Serial     int64  `json:"serial"`
+	Epoch      int64  `json:"epoch"`
+}
+
+// Orders answer a beat.
+type Orders struct {
+	Grants []Grant `json:"grants"`
+	// EndVMs and EndRuns give the reason to end each, by ID.
+	EndVMs           map[string]string `json:"end_vms,omitempty"`
+	EndRuns          map[string]string `json:"end_runs,omitempty"`
+	DestroySnapshots []string          `json:"destroy_snapshots,omitempty"`
+}

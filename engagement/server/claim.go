@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/wire"
+)
+
+// errNotYours answers a claim that has lost. The job may be offered again.
+var errNotYours = engagement.Refuse(engagement.CodeConflict, "this job is not to be had")
+
+// claim gives a job to the worker that it was offered to, once.
+func (s *Server) claim(ctx context.Context, worker string, c wire.Claim) (won wire.Assignment, err error) {
+	v, err := s.db.VM(ctx, c.VM)
+	if errors.Is(err, store.ErrNotFound) || c.Nonce == "" {
+		return won, errNotYours
+	} else if err != nil {
+		return won, err
+	}
+	err = s.edit(ctx, workerActor(worker), v.EngagementID, func(ed *edit) error {
+		if v, err = ed.VM(ctx, c.VM); err != nil {
+			return err
+		}
+		if v.Worker != worker || v.State.Final() {
+			return errNotYours
+		}
+		if won.Grant, err = ed.grant(ctx, worker, wire.Applied{}); err != nil {
+			return err
+		}
+		open := won.Grant.For > 0 && v.Ending == ""
+
+		startsVM := !v.Kept || c.Run == ""
+		if startsVM {
+			if won.VM, err = ed.claimVM(ctx, v, c, open); err != nil {
+				return err
+			}
+		}
+		runs, err := ed.ActiveRuns(ctx, v.ID)
+		if err != nil {
+			return err
+		}
+		for _, r := range runs {
+			continued := startsVM && r.Continues != ""
+			if r.ID != c.Run && !continued {
+				continue
+			}
+			order, err := ed.claimRun(ctx, r, c, open)
+			if err != nil {
+				return err
+			}
+			if continued {
+				won.VM.Continued = append(won.VM.Continued, order)
+			} else {
+				won.Run = &order
+			}
+		}
+		if c.Run != "" && won.Run == nil {
+			return errNotYours
+		}
+		return nil
+	})
+	return won, err
+}
+
+// take settles a claim on something that may be queued. It reports whether
+// the claim is new, and not the winner asking again.
+func take(held *store.Claim, c wire.Claim, available bool) (fresh bool, err error) {
+	switch {
+	case held.Nonce == c.Nonce:
+		return false, nil
+	case !available:
+		return false, errNotYours
+	}
+	held.Nonce, held.Tick = c.Nonce, c.Tick
+	return true, nil
+}
+
+func (ed *edit) claimVM(ctx context.Context, v *store.VM, c wire.Claim, open bool) (*wire.VMOrder, error) {
+	order := &wire.VMOrder{ID: v.ID, Engagement: ed.e.ID, Machine: v.Machine, Kept: v.Kept, TTL: v.TTL}
+	if fresh, err := take(&v.Claim, c, open && v.State == engagement.VMQueued); !fresh {
+		return order, err
+	}
+	v.State = engagement.VMStarting
+	if err := ed.SaveVM(ctx, v); err != nil {
+		return nil, err
+	}
+	return order, ed.record(ctx, "vm.claimed", v.ID, fields{"revision": ed.e.Revision})
+}
+
+func (ed *edit) claimRun(ctx context.Context, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {
+	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues}
+	if fresh, err := take(&r.Claim, c, open && r.State == engagement.RunQueued); !fresh {
+		return order, err
+	}
+	r.State, r.Revision = engagement.RunStarting, ed.e.Revision
+	if err := ed.SaveRun(ctx, r); err != nil {
+		return order, err
+	}
+	return order, ed.record(ctx, "run.claimed", r.ID, fields{"revision": ed.e.Revision})
+}

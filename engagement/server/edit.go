@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/scope"
+)
+
+// system is the actor of what the server does by itself.
+var system = engagement.Actor{Name: "engage"}
+
+// workerActor is the actor of what a worker reports.
+func workerActor(name string) engagement.Actor { return engagement.Actor{Name: "worker:" + name} }
+
+// An edit is a transaction that holds one engagement's lock.
+type edit struct {
+	*store.Tx
+	server *Server
+	e      *store.Engagement
+	actor  engagement.Actor
+	now    time.Time
+	// nudges are the workers to tell, after the commit, that their orders have changed.
+	nudges map[string]bool
+}
+
+// edit runs f under an engagement's lock.
+func (s *Server) edit(ctx context.Context, a engagement.Actor, engagementID string, f func(*edit) error) error {
+	return s.transact(ctx, a, func(ed *edit) (err error) {
+		if ed.e, err = ed.LockEngagement(ctx, engagementID); err != nil {
+			return err
+		}
+		ed.now = clock() // the wait for the lock may have been long
+		return f(ed)
+	})
+}
+
+// transact runs f in an edit that has no engagement yet. Its log is the server's.
+func (s *Server) transact(ctx context.Context, a engagement.Actor, f func(*edit) error) error {
+	ed := &edit{server: s, actor: a, now: clock(), nudges: map[string]bool{}}
+	err := s.db.Transact(ctx, func(tx *store.Tx) error {
+		ed.Tx = tx
+		return f(ed)
+	})
+	if err != nil {
+		return forCaller(err)
+	}
+	for worker := range ed.nudges {
+		s.bus.Nudge(worker)
+	}
+	return nil
+}
+
+// clock returns the time as Postgres will give it back.
+func clock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// record appends to the log of the edit's engagement, or else to the server's.
+func (ed *edit) record(ctx context.Context, kind, subject string, data any) (err error) {
+	event := engagement.Event{At: ed.now, Kind: kind, Actor: ed.actor.Name, Subject: subject}
+	if data != nil {
+		if event.Data, err = json.Marshal(data); err != nil {
+			return err
+		}
+	}
+	if ed.e == nil {
+		return ed.Append(ctx, store.ServerLog, event)
+	}
+	return ed.Append(ctx, ed.e.ID, event)
+}
+
+// fields is the data of an event that has no type of its own.
+type fields map[string]any
+
+// scope returns the revision in force.
+func (ed *edit) scope(ctx context.Context) (*scope.Scope, error) {
+	return ed.server.scopeAt(ctx, ed.Queries, ed.e.ID, ed.e.Revision)
+}
+
+// newID returns an ID with 60 random bits, such as run-4kq2m7xw5fzc.
+func newID(kind string) string { return kind + "-" + strings.ToLower(rand.Text()[:12]) }
+
+func seconds(s float64) time.Duration { return time.Duration(min(s, 1e9) * float64(time.Second)) }
+
+// later returns a refusal that says when to try again.
+func later(r *engagement.Refusal, wait time.Duration) *engagement.Refusal {
+	r.RetryAfterSeconds = int(wait/time.Second) + 1
+	return r
+}

@@ -1,0 +1,31 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+)
+
+// Events lists an engagement's log; the server's own if the name is empty. If
+// the page would be empty, it waits up to the given time for an event.
+func (s *Server) Events(ctx context.Context, a engagement.Actor, name string, f engagement.EventFilter, wait time.Duration) (page engagement.Page[engagement.Event], err error) {
+	log := store.ServerLog
+	if name == "" {
+		if err := needs(a, engagement.Admin); err != nil {
+			return page, err
+		}
+	} else {
+		e, err := s.engagementFor(ctx, a, engagement.Viewer, name)
+		if err != nil {
+			return page, err
+		}
+		log = e.ID
+	}
+	err = s.hub.poll(ctx, log, wait, func() (bool, error) {
+		page, err = s.db.Events(ctx, log, f)
+		return len(page.Items) > 0, err
+	})
+	return page, err
+}

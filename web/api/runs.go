@@ -1,0 +1,47 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"engage/engagement"
+)
+
+func (r *router) runs() {
+	s := r.server
+	answer(r, route{pattern: "POST /engagements/{name}/runs", id: "run", summary: "Queue a command in a VM of its own", status: http.StatusAccepted, limit: largeBody},
+		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.RunRequest]) (engagement.Run, error) {
+			return s.Submit(ctx, a, in.Name, in.Body)
+		})
+	answer(r, route{pattern: "POST /vms/{id}/runs", id: "exec", summary: "Queue a command in a VM that stays", status: http.StatusAccepted, limit: largeBody},
+		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.ExecRequest]) (engagement.Run, error) {
+			return s.Exec(ctx, a, in.ID, in.Body)
+		})
+	answer(r, route{pattern: "GET /engagements/{name}/runs", id: "list-runs", summary: "List an engagement's runs"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.RunFilter
+		}) (engagement.Page[engagement.Run], error) {
+			return s.Runs(ctx, a, in.Name, in.RunFilter)
+		})
+	answer(r, route{pattern: "GET /runs/{id}", id: "get-run", summary: "A run, with what the scope has refused it so far"},
+		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
+			return s.Run(ctx, a, in.ID)
+		})
+	answer(r, route{pattern: "GET /runs/{id}/output", id: "get-output", summary: "Read a run's output from a chunk on, waiting for more"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			ID    string  `path:"id" maxLength:"64"`
+			After int     `query:"after" minimum:"0" maximum:"1000000000" doc:"The number of the last chunk that the caller has."`
+			Wait  float64 `query:"wait" minimum:"0" maximum:"60" doc:"Seconds to wait for output, or for the run's state to change."`
+		}) (engagement.Output, error) {
+			return s.Output(ctx, a, in.ID, in.After, seconds(in.Wait))
+		})
+	obey(r, route{pattern: "POST /runs/{id}/input", id: "send-input", summary: "Send standard input, or a terminal's size, to one's own run"},
+		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Input]) error {
+			return s.SendInput(ctx, a, in.ID, in.Body)
+		})
+	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run"},
+		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
+			return s.Cancel(ctx, a, in.ID)
+		})
+}

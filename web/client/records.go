@@ -1,0 +1,37 @@
+package client
+
+import (
+	"context"
+
+	"engage/engagement"
+)
+
+// Flows lists what an engagement's VMs sent, or tried to.
+func (c *Client) Flows(ctx context.Context, name string, f engagement.FlowFilter) (engagement.Page[engagement.Flow], error) {
+	q := query{"verdict": f.Verdict, "address": f.Address, "port": f.Port, "vm": f.VM, "run": f.Run, "since": f.Since, "until": f.Until}
+	return get[engagement.Page[engagement.Flow]](ctx, c, at("/engagements/%s/flows", name), q.with(f.Paging))
+}
+
+// Queries lists what an engagement's VMs asked their resolvers.
+func (c *Client) Queries(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Query], error) {
+	return get[engagement.Page[engagement.Query]](ctx, c, at("/engagements/%s/queries", name), query{}.with(p))
+}
+
+// Services lists the open ports that an engagement has found.
+func (c *Client) Services(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Service], error) {
+	return get[engagement.Page[engagement.Service]](ctx, c, at("/engagements/%s/services", name), query{}.with(p))
+}
+
+// Findings lists an engagement's findings.
+func (c *Client) Findings(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Finding], error) {
+	return get[engagement.Page[engagement.Finding]](ctx, c, at("/engagements/%s/findings", name), query{}.with(p))
+}
+
+// Events lists an engagement's audit log; the server's own if the name is empty.
+func (c *Client) Events(ctx context.Context, name string, f engagement.EventFilter) (engagement.Page[engagement.Event], error) {
+	path := "/events"
+	if name != "" {
+		path = at("/engagements/%s/events", name)
+	}
+	return get[engagement.Page[engagement.Event]](ctx, c, path, query{"traffic": f.Traffic}.with(f.Paging))
+}

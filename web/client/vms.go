@@ -1,0 +1,87 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"engage/engagement"
+)
+
+// CreateVMs queues VMs that stay: fresh ones, or forks of a snapshot.
+func (c *Client) CreateVMs(ctx context.Context, name string, req engagement.VMRequest) ([]engagement.VM, error) {
+	page, err := post[engagement.Page[engagement.VM]](ctx, c, at("/engagements/%s/vms", name), req)
+	return page.Items, err
+}
+
+// VMs lists an engagement's VMs.
+func (c *Client) VMs(ctx context.Context, name string, f engagement.VMFilter) (engagement.Page[engagement.VM], error) {
+	return get[engagement.Page[engagement.VM]](ctx, c, at("/engagements/%s/vms", name), query{"all": f.All, "label": f.Labels}.with(f.Paging))
+}
+
+// VM returns a VM. If it has not started, it waits up to the given time for
+// that, which is at most a minute.
+func (c *Client) VM(ctx context.Context, id string, wait time.Duration) (engagement.VM, error) {
+	return get[engagement.VM](ctx, c, at("/vms/%s", id), query{"wait": wait})
+}
+
+// RemoveVM ends a VM. Its runs and flows stay.
+func (c *Client) RemoveVM(ctx context.Context, id string) (engagement.VM, error) {
+	return call[engagement.VM](ctx, c, http.MethodDelete, at("/vms/%s", id), nil, nil)
+}
+
+// ExtendVM gives a VM a new time to live, counted from now.
+func (c *Client) ExtendVM(ctx context.Context, id string, req engagement.Extension) (engagement.VM, error) {
+	return post[engagement.VM](ctx, c, at("/vms/%s/extend", id), req)
+}
+
+// CopyIn unpacks a tar archive in a guest's folder.
+func (c *Client) CopyIn(ctx context.Context, vm, dir string, archive io.Reader) error {
+	resp, err := c.send(ctx, http.MethodPut, at("/vms/%s/files", vm), query{"path": dir}, http.Header{"Content-Type": {"application/x-tar"}}, archive)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
+// CopyOut returns a tar archive of a guest's file, or of what a folder holds.
+func (c *Client) CopyOut(ctx context.Context, vm, path string) (io.ReadCloser, error) {
+	return c.download(ctx, at("/vms/%s/files", vm), query{"path": path})
+}
+
+// Dial makes a TCP connection from inside a guest to HOST:PORT.
+func (c *Client) Dial(ctx context.Context, vm, address string) (io.ReadWriteCloser, error) {
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"engage-tunnel/1"}}
+	resp, err := c.send(ctx, http.MethodPost, at("/vms/%s/connections", vm), query{"address": address}, header, nil)
+	if err != nil {
+		return nil, err
+	}
+	conn, ok := resp.Body.(io.ReadWriteCloser)
+	if !ok || resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body.Close()
+		return nil, errors.New("the connection was not upgraded; a proxy in front of the server must pass on the Upgrade header")
+	}
+	return conn, nil
+}
+
+// Snapshot saves a VM's memory, processes and disk. The VM goes on.
+func (c *Client) Snapshot(ctx context.Context, vm string, req engagement.SnapshotRequest) (engagement.Snapshot, error) {
+	return post[engagement.Snapshot](ctx, c, at("/vms/%s/snapshots", vm), req)
+}
+
+// SnapshotInfo returns one snapshot.
+func (c *Client) SnapshotInfo(ctx context.Context, id string) (engagement.Snapshot, error) {
+	return get[engagement.Snapshot](ctx, c, at("/snapshots/%s", id), nil)
+}
+
+// Snapshots lists an engagement's snapshots.
+func (c *Client) Snapshots(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
+	return get[engagement.Page[engagement.Snapshot]](ctx, c, at("/engagements/%s/snapshots", name), query{}.with(p))
+}
+
+// DestroySnapshot frees a snapshot that no living branch needs.
+func (c *Client) DestroySnapshot(ctx context.Context, id string) error {
+	return c.do(ctx, http.MethodDelete, at("/snapshots/%s", id), nil)
+}
