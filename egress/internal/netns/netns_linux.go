@@ -72,7 +72,9 @@ func New() (*Namespace, error) {
 	for _, key := range []string{"rp_filter", "send_redirects", "accept_redirects", "accept_source_route", "proxy_arp", "route_localnet"} {
 		settings = append(settings, "ipv4/conf/all/"+key+"=0", "ipv4/conf/default/"+key+"=0")
 	}
-	if err := n.Set(settings...); err != nil {
+	// Until loopback is up there is no local routing table, and no gateway is valid.
+	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}
+	if err := errors.Join(n.Set(settings...), n.Links.LinkSetUp(loopback)); err != nil {
 		n.Close()
 		return nil, err
 	}

@@ -170,23 +170,22 @@ func (l *Link) Detach() error {
 		if err := l.ns.Cut(l.Slot.Link()); err != nil {
 			return err
 		}
-		return errors.Join(l.forget(), l.unpin(), l.giveBack(), l.rules.Remove(l.Slot.Table()))
+		l.forget()
+		return errors.Join(l.unpin(), l.giveBack(), l.rules.Remove(l.Slot.Table()))
 	})
 }
 
 // Close releases the Link's socket, and changes nothing.
 func (l *Link) Close() { l.rules.Close() }
 
-// forget removes the hub's connections from the host's table.
-func (l *Link) forget() error {
-	if l.ns.Get("netfilter/nf_conntrack_count") == "0" {
-		return nil
+// forget removes the hub's connections from the host's table. One that it cannot
+// remove has expired meanwhile, or soon will.
+func (l *Link) forget() {
+	for _, family := range []netlink.InetFamily{unix.AF_INET, unix.AF_INET6} {
+		if l.ns.Get("netfilter/nf_conntrack_count") != "0" {
+			_, _ = l.ns.Links.ConntrackDeleteFilters(netlink.ConntrackTable, family, within(l.Slot.Block()))
+		}
 	}
-	_, err := l.ns.Links.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_UNSPEC, within(l.Slot.Block()))
-	if errors.Is(err, netlink.ErrDumpInterrupted) {
-		return nil // what was missed expires
-	}
-	return err
 }
 
 type within []netip.Prefix
