@@ -149,12 +149,13 @@ func (s *Scope) Grant(target string) (*Scope, error) {
 
 // Narrow returns the scope that allows only what both s and other allow, when
 // both windows are open, under the lower of each limit. The lists of entries,
-// the uplinks and the plan remain those of s.
+// the uplinks and the plan remain those of s. If other has no window, that of s
+// holds alone.
 func (s *Scope) Narrow(other *Scope) *Scope {
 	return s.derive(func(d *Scope) {
 		d.narrower = append(slices.Clone(s.narrower), other)
-		if other.Line("window") > 0 || len(other.Window.also) > 0 {
-			d.Window.also = append(slices.Clone(s.Window.also), other.Window)
+		if other.Line("window") > 0 || len(other.Window.Within) > 0 {
+			d.Window.Within = append(slices.Clone(s.Window.Within), other.Window)
 		}
 		if other.Isolation == IsolationHardware {
 			d.Isolation = IsolationHardware

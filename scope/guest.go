@@ -75,10 +75,11 @@ func (s *Scope) GuestFiles() map[string][]byte {
 			}
 			return nil
 		}).ports()
-		if len(ports) == 0 {
+		d := s.Lookup(name)
+		if len(ports) == 0 || !d.Allowed {
 			continue
 		}
-		e := guestEntry{Host: host, Ports: ports, Proxy: s.Lookup(name).Proxy}
+		e := guestEntry{Host: host, Ports: ports, Proxy: d.Proxy}
 		if proxied := s.match(name).proxied; len(proxied) == 1 {
 			e.Methods, e.Paths = proxied[0].Methods, proxied[0].Paths
 		}

@@ -56,7 +56,7 @@ var (
 	withPort = regexp.MustCompile(`^(?:\[([^\]]*:[^\]]*)\]|([^:]*\.[^:]*)):(\d+)$`)
 	// Text that was meant as addresses must not pass as a name: an exclusion
 	// of "192.0.2.l0" would exclude nothing.
-	addressLike = regexp.MustCompile(`:|^[\d.*/\s,-]+$|^\d+\.\d+\.\d+\.[^.]*$|^\d+\.\d+\.\d+\.\d+[\s/,;]`)
+	addressLike = regexp.MustCompile(`:|^[\d.*/\s,-]+$|^(\d+\.\d+\.\d+\.[^.]*){1,2}$|^\d+\.\d+\.\d+\.\d+[\s/,;]|^\d+(\.(\d+|[xX]+)){3}$`)
 	leadingZero = regexp.MustCompile(`(^|[.:\s-])0\d+\.|\.0\d`)
 	starred     = regexp.MustCompile(`^((?:\d+\.){1,3})\*(?:\.\*){0,2}$`)
 	schemePorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443", "ssh": "22"}
@@ -106,7 +106,11 @@ func parseURL(text string) (Entry, *flaw) {
 
 func hostAndPort(host, port string) (Entry, *flaw) {
 	e, f := parseBareHost(host)
-	if f == nil {
+	switch {
+	case f != nil:
+	case e.First != e.Last:
+		f = &flaw{"the range " + e.Host + " has a port after it", "write it as {host: " + e.Host + ", ports: [...]}"}
+	default:
 		e.Ports, f = parsePorts(port, TCP)
 	}
 	return e, f

@@ -104,7 +104,7 @@ func (s *Scope) answerSpans(name spans, addr netip.Addr) spans {
 		return nil
 	}
 	shut := s.verdicts().at(addr)
-	if b := blockOf(addr); b != nil && (b.Class != ClassPrivate || s.file.private.at(addr) == nil) {
+	if b := blockOf(addr); b != nil && (b.Class != ClassPrivate || !s.admitsPrivate(addr)) {
 		shut = allPorts.spans(&rule{code: CodeForbidden, block: b})
 	}
 	return shut.combine(name, func(at, named *rule) *rule {
@@ -113,6 +113,12 @@ func (s *Scope) answerSpans(name spans, addr netip.Addr) spans {
 		}
 		return denialWins(at, named)
 	})
+}
+
+// admitsPrivate reports whether a name may resolve to a private address.
+func (s *Scope) admitsPrivate(addr netip.Addr) bool {
+	return s.file.private.at(addr) != nil &&
+		!slices.ContainsFunc(s.narrower, func(other *Scope) bool { return !other.admitsPrivate(addr) })
 }
 
 // Opened returns what opens to the guest when name resolves to addr: that one

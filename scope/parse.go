@@ -16,6 +16,7 @@ type parser struct {
 	scope     *Scope
 	problems  Problems
 	entries   int
+	namePorts map[string]int
 	readAsUTC bool
 }
 
@@ -45,7 +46,7 @@ func Parse(source []byte) (*Scope, error) {
 		Isolation:  IsolationAny,
 		lines:      map[string]int{},
 	}
-	p := &parser{scope: s}
+	p := &parser{scope: s, namePorts: map[string]int{}}
 	p.document(root)
 	if p.problems == nil && !s.compile() {
 		p.problems.add(s.Line("targets"), fmt.Sprintf("the entries overlap into more than %d pairs of address range and port range", maxSpans), "merge ports and hosts into ranges")

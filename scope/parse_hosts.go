@@ -11,6 +11,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// maxNamePorts bounds the work of one query: a name's entries are merged for each.
+const maxNamePorts = 2000
+
 // hosts reads every list of hosts at the top of the file.
 func (p *parser) hosts(f map[string]*yaml.Node) {
 	s := p.scope
@@ -67,6 +70,10 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 		return Entry{}, false
 	}
 	e.Line = n.Line
+	// A Cyrillic letter in an exclusion looks right, and excludes another name.
+	if strings.Contains(e.Host, "xn--") && !strings.Contains(text, "xn--") {
+		p.notice(e.Line, quote(text)+" has letters outside ASCII, and is the name "+e.Host, "")
+	}
 	if e.Ports != nil {
 		p.portInHost(host, &e, text, f["ports"] != nil)
 	}
@@ -80,7 +87,12 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 	case e.Ports == nil:
 		e.Ports = allPorts
 	}
+	if e.IsName() {
+		p.namePorts[e.Host] += len(e.Ports)
+	}
 	switch {
+	case p.namePorts[e.Host] > maxNamePorts:
+		p.refuse(n, fmt.Sprintf("the entries for %s have more than %d ranges of ports", e.Host, maxNamePorts), "merge them")
 	case proxied && !e.IsName():
 		p.refuse(n, e.Host+" is not a name, and the proxy goes by names", "use a name for a tool source, and with shared, methods, paths or requests_per_second")
 	case proxied && e.Ports[len(e.Ports)-1].Proto != TCP:
@@ -165,11 +177,12 @@ func (p *parser) crossCheck() {
 
 func (p *parser) checkNamedTarget(e *Entry) {
 	m := p.scope.match(sampleName(e.Host))
+	whole := slices.IndexFunc(m.excluded, func(x *Entry) bool { return x.Ports.IsAll() })
 	switch {
 	case len(m.tools) > 0:
 		p.problems.add(e.Line, fmt.Sprintf("%s is a target, and a tool source by line %d", e.Host, m.tools[0].Line), "remove one: a tool source is never a target")
-	case len(m.excluded) > 0 && e.Ports.spans(anyRule).combine(entrySpans(m.excluded, CodeExcluded), onlyFirst) == nil:
-		p.notice(e.Line, fmt.Sprintf("%s is a target, but line %d excludes it", e.Host, m.excluded[0].Line), "")
+	case whole >= 0:
+		p.notice(e.Line, fmt.Sprintf("%s is a target, but line %d excludes it", e.Host, m.excluded[whole].Line), "")
 	case len(m.proxied) > 0 && !e.Proxied():
 		p.notice(e.Line, fmt.Sprintf("%s is reached only as line %d says, through the proxy", e.Host, m.proxied[0].Line), "")
 	}
@@ -187,12 +200,4 @@ func (p *parser) checkAddressTarget(e *Entry) {
 			p.notice(e.Line, b.String()+" is cut out of "+e.Host, "")
 		}
 	}
-}
-
-// onlyFirst subtracts the second layer from the first.
-func onlyFirst(a, b *rule) *rule {
-	if b != nil {
-		return nil
-	}
-	return a
 }

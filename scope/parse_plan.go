@@ -10,15 +10,25 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const maxSteps = 1000
+const (
+	maxSteps = 1000
+	// Each nmap step goes through every target.
+	maxScannedEntries = 10 * MaxEntries
+)
 
 func (p *parser) plan(n *yaml.Node) {
 	s := p.scope
-	taken := map[string]int{}
+	taken, scanned := map[string]int{}, 0
 	for _, item := range p.list(n, "plan", maxSteps) {
 		step := p.step(item)
 		if line := taken[step.Name]; line > 0 && step.Name != "" {
 			p.refuse(item, fmt.Sprintf("the step at line %d is also named %s", line, step.Name), "rename one")
+		}
+		if step.Nmap != nil {
+			if scanned += len(s.Targets); scanned > maxScannedEntries {
+				p.refuse(item, fmt.Sprintf("the plan's nmap steps times the targets come to more than %d", maxScannedEntries), "merge steps")
+				return
+			}
 		}
 		taken[step.Name] = item.Line
 		s.Plan = append(s.Plan, step)

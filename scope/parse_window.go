@@ -129,13 +129,26 @@ func startOfDay(date time.Time, zone *time.Location) time.Time {
 
 var hoursForm = regexp.MustCompile(`^([A-Za-z,\s-]*?)\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)$`)
 
-// hours reads "Mon-Fri 08:00-18:00". Hours that pass midnight belong to the day
-// on which they begin.
 func (p *parser) hours(n *yaml.Node) {
 	text := strings.Join(strings.Fields(dashes.Replace(p.text(n, "hours", 200))), " ")
+	spans := parseHours(text)
+	if spans == nil {
+		p.refuse(n, "the window's hours "+quote(text)+" cannot be read", `write them as in "Mon-Fri 08:00-18:00", "Sat,Sun 00:00-24:00" or "22:00-06:00"`)
+		return
+	}
+	if spans[0].start%day+spans[0].length > day {
+		p.notice(n.Line, "the hours "+quote(text)+" run past midnight, into the next day", "")
+	}
+	w := &p.scope.Window
+	w.Hours, w.hours = append(w.Hours, text), append(w.hours, spans...)
+}
+
+// parseHours reads "Mon-Fri 08:00-18:00", or returns nil. Hours that pass
+// midnight belong to the day on which they begin.
+func parseHours(text string) []weekSpan {
 	m := hoursForm.FindStringSubmatch(text)
 	if m == nil {
-		m = make([]string, 6)
+		return nil
 	}
 	clock := func(h, m string) time.Duration {
 		hour, _ := strconv.Atoi(h) // the form admits only digits
@@ -145,18 +158,16 @@ func (p *parser) hours(n *yaml.Node) {
 	from, to := clock(m[2], m[3]), clock(m[4], m[5])
 	days, ok := parseDays(m[1])
 	if !ok || from >= day || to > day || from == to {
-		p.refuse(n, "the window's hours "+quote(text)+" cannot be read", `write them as in "Mon-Fri 08:00-18:00", "Sat,Sun 00:00-24:00" or "22:00-06:00"`)
-		return
+		return nil
 	}
-	w := &p.scope.Window
 	if to < from {
 		to += day
-		p.notice(n.Line, "the hours "+quote(text)+" run past midnight, into the next day", "")
 	}
-	w.Hours = append(w.Hours, text)
+	var spans []weekSpan
 	for _, d := range days {
-		w.hours = append(w.hours, weekSpan{time.Duration(d)*day + from, to - from})
+		spans = append(spans, weekSpan{time.Duration(d)*day + from, to - from})
 	}
+	return spans
 }
 
 func parseDays(text string) ([]time.Weekday, bool) {

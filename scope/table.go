@@ -78,7 +78,15 @@ func firstWins(a, b *rule) *rule {
 	return b
 }
 
-// combine lays a over b.
+// onlyFirst subtracts the second layer from the first.
+func onlyFirst(a, b *rule) *rule {
+	if b != nil {
+		return nil
+	}
+	return a
+}
+
+// combine lays ss over b.
 func (ss spans) combine(b spans, choose chooser) spans {
 	var out spans
 	for at := service(0); len(ss) > 0 || len(b) > 0; {

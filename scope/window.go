@@ -19,10 +19,12 @@ type Window struct {
 	// Hours are the daily hours, as in "Mon-Fri 08:00-18:00". None means all.
 	Hours     []string `json:"hours,omitempty"`
 	Blackouts []Period `json:"blackouts,omitempty"`
+	// Within are the windows of narrower scopes, which must be open too.
+	Within []Window `json:"within,omitempty"`
 
+	// These are worked out from Timezone and Hours, when they are needed.
 	zone  *time.Location
 	hours []weekSpan
-	also  []Window // from Narrow
 }
 
 // A Period is the time from Start up to, but not including, End.
@@ -49,7 +51,7 @@ func (w Window) Bounds(started time.Time) Period {
 	if p.End.IsZero() {
 		p.End = p.Start.Add(defaultLength)
 	}
-	for _, other := range w.also {
+	for _, other := range w.Within {
 		o := other.Bounds(started)
 		p = Period{later(p.Start, o.Start), earlier(p.End, o.End)}
 	}
@@ -62,6 +64,9 @@ func (w Window) Bounds(started time.Time) Period {
 // Daily hours follow the wall clock: an hour that daylight saving skips is not
 // tested, and one that it repeats is open twice.
 func (w Window) At(now, started time.Time) (open bool, next time.Time) {
+	if !w.prepare() {
+		return false, time.Time{}
+	}
 	bounds := w.Bounds(started)
 	// Started may come from another machine's clock, a little ahead of ours.
 	if w.Start.IsZero() && bounds.Start.Equal(started) {
@@ -84,6 +89,31 @@ func (w Window) At(now, started time.Time) (open bool, next time.Time) {
 	return false, time.Time{}
 }
 
+// prepare restores what a window loses on its way through JSON. Without its
+// hours it would be open all night.
+func (w *Window) prepare() bool {
+	if len(w.hours) == 0 && len(w.Hours) > 0 {
+		var err error
+		if w.zone, err = time.LoadLocation(w.Timezone); err != nil {
+			return false
+		}
+		for _, text := range w.Hours {
+			spans := parseHours(text)
+			if spans == nil {
+				return false
+			}
+			w.hours = append(w.hours, spans...)
+		}
+	}
+	w.Within = slices.Clone(w.Within)
+	for i := range w.Within {
+		if !w.Within[i].prepare() {
+			return false
+		}
+	}
+	return true
+}
+
 // step applies hours and blackouts to t. The answer holds at least until the
 // time returned, or for ever if that is zero.
 func (w Window) step(t time.Time) (open bool, until time.Time) {
@@ -100,7 +130,7 @@ func (w Window) step(t time.Time) (open bool, until time.Time) {
 		open, edge = w.stepHours(t)
 		until = earlier(until, edge)
 	}
-	for _, other := range w.also {
+	for _, other := range w.Within {
 		o, edge := other.step(t)
 		open, until = open && o, earlier(until, edge)
 	}

@@ -1,0 +1,110 @@
+package scope
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func TestSchedule(t *testing.T) {
+	schedule := parse(t, `targets:
+- 192.0.2.0/30
+- {host: www.example.com, ports: [443, 8443]}
+- "*.example.org"
+- 2001:db8::/64
+- 2001:db8::7
+- {host: 198.51.100.1, approval: true}
+- {host: 198.51.100.2, ports: [22]}
+- {host: shop.example.com, shared: true}
+exclude: [{host: 192.0.2.1, ports: [443]}]
+toolkit: web
+plan:
+- nmap: {ports: [80, 443]}
+- {name: nmap.2, run: echo hello}
+- {name: few, nmap: {ports: 80, targets: [a.example.org, 192.0.2.2/31, 203.0.113.1]}}`).Schedule()
+	var batches, untested []string
+	for _, b := range schedule.Batches {
+		batches = append(batches, fmt.Sprint(b.Name, " ", option(b, "-p"), " ", slices.Contains(b.Argv, "-6"), strings.Fields(b.Files[hostsFile])))
+		same(t, "report", b.Report, option(b, "-oX"))
+		same(t, "toolkit", b.Toolkit, "web")
+	}
+	for _, u := range schedule.Untested {
+		untested = append(untested, u.Step+" "+u.Target)
+	}
+	same(t, "batches", batches, []string{
+		"nmap.1 80,443 false [192.0.2.0 192.0.2.2/31]",
+		"nmap.3 80 false [192.0.2.1]",
+		"nmap.4 80,443 true [2001:db8::7]",
+		"nmap.5 443 false [www.example.com]",
+		"nmap.6 443 true [www.example.com]",
+		"nmap.2  false []",
+		"few.1 80 false [192.0.2.2/31 a.example.org]",
+		"few.2 80 true [a.example.org]",
+	})
+	same(t, "run", schedule.Batches[5].Argv, []string{"/bin/sh", "-c", "echo hello"})
+	same(t, "untested", untested, []string{
+		"nmap *.example.org", "nmap 2001:db8::/64", "nmap 198.51.100.1", "nmap 198.51.100.2", "nmap shop.example.com", "few 203.0.113.1",
+	})
+}
+
+func TestCommonPortsStayInScope(t *testing.T) {
+	var got []string
+	for _, b := range parse(t, "targets: [192.0.2.1, {host: 192.0.2.2, ports: [22, 61000]}]\n"+
+		"exclude: [{host: 192.0.2.1, ports: [80]}]\nplan: [{nmap: {udp: true}}]").Schedule().Batches {
+		got = append(got, b.Argv[3]+" "+option(b, "-p")+" "+option(b, "--top-ports"))
+	}
+	same(t, "ports", got, []string{"-sS 1-79,81-65535 1000", "-sU 1-65535 100", "-sS 22,61000 "})
+}
+
+func TestBatchesFitCapsAndTimeout(t *testing.T) {
+	for limits, most := range map[string]float64{
+		"{}":                                     1000,
+		"{packets_per_second: 1000000}":          1e6,
+		"{per_target: {packets_per_second: 20}}": 20,
+		"{bandwidth: 80kbit, run_timeout: 10m}":  100,
+	} {
+		probes := 0
+		for _, b := range parse(t, "targets: [192.0.2.0/26]\nplan: [{nmap: {ports: all, services: true}}]\nlimits: "+limits).Schedule().Batches {
+			slowest, _ := strconv.ParseFloat(option(b, "--min-rate"), 64)
+			fastest, _ := strconv.ParseFloat(option(b, "--max-rate"), 64)
+			if worst := float64(b.Hosts*b.Ports*mostTries) / slowest; slowest > fastest || fastest >= most || worst > b.Timeout.Seconds() || b.Estimate > b.Timeout {
+				t.Fatalf("%s: %v on %d hosts may take %.0f s", limits, b.Argv, b.Hosts, worst)
+			}
+			probes += b.Hosts * b.Ports
+		}
+		same(t, limits, probes, 64*65535)
+	}
+}
+
+func TestEndlessPlanIsCutAndSaysSo(t *testing.T) {
+	schedule := parse(t, "targets: [{host: 10.0.0.0/8, wide: true, reason: r}]\nplan: [{nmap: {ports: all}}]").Schedule()
+	if len(schedule.Batches) != maxBatches || len(schedule.Untested) != 1 || !strings.Contains(schedule.Untested[0].Target, "from 10.0.") {
+		t.Errorf("got %d batches, and untested %v", len(schedule.Batches), schedule.Untested)
+	}
+}
+
+func TestGuestFiles(t *testing.T) {
+	s, err := Parse(example(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := s.GuestFiles()
+	same(t, "targets.txt", strings.Fields(string(files["/engage/targets.txt"])), []string{
+		"10.0.5.0/24", "203.0.113.0/29", "203.0.113.8", "203.0.113.10/31", "203.0.113.12/30", "203.0.113.16/28",
+		"203.0.113.32/27", "203.0.113.64/26", "203.0.113.128/25", "api.example.com", "shop.example.com",
+	})
+	same(t, "objective.txt", string(files["/engage/objective.txt"]), s.Objective+"\n")
+
+	var doc guestScope
+	if err := json.Unmarshal(files["/engage/scope.json"], &doc); err != nil {
+		t.Fatal(err)
+	}
+	same(t, "a host with a port cut out", doc.Targets[2].Ports.String(), "0-5431, 5433-65535, udp/0-65535, icmp")
+	same(t, "gated", doc.Gated[0].Host, "10.0.9.4")
+	if strings.Contains(string(files["/engage/scope.json"]), s.Authorization.Contact) {
+		t.Error("the guest is told the client's contact")
+	}
+}
