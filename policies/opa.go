@@ -97,12 +97,31 @@ func prepare(ctx context.Context, stage string, modules map[string]*ast.Module, 
 	if compiler.Compile(modules); compiler.Failed() {
 		return rego.PreparedEvalQuery{}, compiler.Errors
 	}
+	if err := checkDataRefs(compiler); err != nil {
+		return rego.PreparedEvalQuery{}, err
+	}
 	query := "data." + stage + ".deny"
 	if len(compiler.GetRulesExact(ast.MustParseRef(query))) == 0 {
 		return rego.PreparedEvalQuery{}, fmt.Errorf(`package %s has no rule named deny; write one as in: deny contains "why" if { ... }`, stage)
 	}
 	// By default a builtin's error leaves its rule undefined, which would admit.
 	return rego.New(rego.Compiler(compiler), rego.Query(query), rego.StrictBuiltinErrors(true)).PrepareForEval(ctx)
+}
+
+// checkDataRefs refuses a reference to data that no rule defines. There is no
+// other data, so it would be undefined for ever.
+func checkDataRefs(compiler *ast.Compiler) (err error) {
+	for name, m := range compiler.Modules {
+		for _, rule := range m.Rules {
+			ast.WalkRefs(rule, func(ref ast.Ref) bool {
+				if ref.HasPrefix(ast.DefaultRootRef) && len(compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) == 0 {
+					err = fmt.Errorf("%s:%d: no rule defines %s at this stage", name, rule.Location.Row, ref)
+				}
+				return false
+			})
+		}
+	}
+	return err
 }
 
 // stageSchema returns the schema without the properties whose "stages" leave

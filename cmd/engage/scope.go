@@ -16,7 +16,7 @@ import (
 
 func scopeCommands() []*cobra.Command {
 	cmd := group("scope", "Check, explain, compare and import scope files",
-		scopeCheckCommand(), scopeExplainCommand(), scopeDiffCommand(), scopeImportCommand(), scopeSchemaCommand())
+		scopeCheckCommand(), scopeExplainCommand(), scopeDiffCommand(), scopeImportCommand(), scopeRenderCommand(), scopeSchemaCommand())
 	addPoliciesFlag(cmd)
 	return []*cobra.Command{initCommand(), cmd}
 }
