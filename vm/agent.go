@@ -84,7 +84,7 @@ func (m *Machine) dialAgent(ctx context.Context) (*net.TCPConn, error) {
 			return conn.(*net.TCPConn), nil
 		}
 		if err := sleep(ctx, 10*time.Millisecond); err != nil {
-			if errors.Is(err, ErrEnded) {
+			if errors.Is(err, ErrEnded) || errors.Is(err, ErrPaused) {
 				return nil, err
 			}
 			return nil, fmt.Errorf("the guest does not answer: %w", err)

@@ -15,8 +15,12 @@ import (
 	"engage/vm/internal/keeper"
 )
 
-// minFreeSpace is what a template takes, with some to spare.
-const minFreeSpace = 512 << 20
+const (
+	// minFreeSpace is what a template takes, with some to spare.
+	minFreeSpace = 512 << 20
+	// minScratchSpace is the least that a VM is started with. Its disk grows as it is written.
+	minScratchSpace = 64 << 20
+)
 
 // A Problem is something that a host lacks.
 type Problem struct {
@@ -58,7 +62,7 @@ func Check(ctx context.Context, config Config) []Problem {
 		}
 	}
 	if os.Geteuid() == 0 && !keeper.HasCgroups() {
-		report(false, errors.New("VMMs get no limits on memory, CPU and tasks; mount those cgroup controllers writable under /sys/fs/cgroup"))
+		report(false, errors.New("VMMs get only rough limits on memory and tasks, and none on CPU; mount those cgroup controllers writable under /sys/fs/cgroup"))
 	}
 	return problems
 }

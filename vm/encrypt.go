@@ -52,7 +52,7 @@ func encrypt(ctx context.Context, from, to string, m manifest, key []byte) (mani
 
 // decrypt puts a snapshot's files in dir. If they are there for another fork, it
 // still demands the key.
-func decrypt(s *Snapshot, dir string, key []byte) error {
+func decrypt(ctx context.Context, s *Snapshot, dir string, key []byte) error {
 	f, err := os.Open(filepath.Join(s.dir, encryptedFile))
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func decrypt(s *Snapshot, dir string, key []byte) error {
 	if err := makeClearDir(dir); err != nil {
 		return err
 	}
-	m, err := unpack(context.Background(), r, dir, func(m manifest) error { return needSpace(dir, m.Bytes) })
+	m, err := unpack(ctx, r, dir, func(m manifest) error { return needSpace(dir, m.Bytes) })
 	if err == nil {
 		err = keeper.WriteRecord(filepath.Join(dir, manifestFile), m)
 	}

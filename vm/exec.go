@@ -87,6 +87,8 @@ func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error
 		return nil, err
 	}
 	defer m.yield()
+	ctx, cancel := m.untilPause(ctx)
+	defer cancel()
 	if _, err := m.insist(ctx, wire.Request{Op: wire.OpStart, ID: id, Command: command}); err != nil {
 		return nil, err
 	}

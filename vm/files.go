@@ -52,6 +52,8 @@ func (m *Machine) PutSecret(ctx context.Context, name string, value []byte) erro
 		return err
 	}
 	defer m.yield()
+	ctx, cancel := m.untilPause(ctx)
+	defer cancel()
 	if err := m.update(func(r *record) { r.HeldSecret = true }); err != nil {
 		return err
 	}

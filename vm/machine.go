@@ -101,9 +101,11 @@ type Machine struct {
 	destroying sync.Mutex
 	destroyed  bool
 
-	mu     sync.Mutex
-	record record
-	end    End
+	mu        sync.Mutex
+	record    record
+	end       End
+	pausing   int                     // the calls of Pause under way
+	interrupt context.CancelCauseFunc // see untilPause
 }
 
 func (h *Host) newMachine(b backend.Backend, namespace *os.File, r record) *Machine {

@@ -28,9 +28,44 @@ func (m *Machine) await(ctx context.Context) error {
 
 func (m *Machine) yield() { <-m.turn }
 
+// untilPause returns the context in which the holder of the turn waits for the guest.
+// Pause ends it, so that a silent guest cannot put off being paused.
+func (m *Machine) untilPause(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.interrupt = cancel; m.pausing > 0 {
+		cancel(ErrPaused)
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+func (m *Machine) announcePause(change int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pausing += change; m.pausing > 0 && m.interrupt != nil {
+		m.interrupt(ErrPaused)
+	}
+}
+
 // Pause stops the guest's CPUs. It needs nothing of the guest. Attached commands
 // wait; other calls that need the guest return ErrPaused.
 func (m *Machine) Pause(ctx context.Context) error {
+	m.announcePause(1)
+	err := m.pause(ctx)
+	m.announcePause(-1)
+	if err != nil {
+		// No Resume will follow, to undo half a pause or the freeze that it interrupted.
+		go func() {
+			if m.await(context.Background()) == nil {
+				m.settleAndYield()
+			}
+		}()
+	}
+	return err
+}
+
+func (m *Machine) pause(ctx context.Context) error {
 	if err := m.await(ctx); err != nil {
 		return err
 	}
@@ -66,13 +101,21 @@ func (m *Machine) resume(ctx context.Context) error {
 	if err := m.backend.Resume(ctx, &vm); err != nil {
 		return m.explain(ctx, err)
 	}
-	if err := m.wake(ctx, false); err != nil {
+	return m.thaw(ctx)
+}
+
+func (m *Machine) thaw(ctx context.Context) error {
+	ctx, cancel := m.untilPause(ctx)
+	defer cancel()
+	if err := m.wake(ctx, false); errors.Is(err, ErrPaused) {
+		return nil // the Resume that follows does it
+	} else if err != nil {
 		return err
 	}
 	return m.update(func(r *record) { r.Unsettled = false })
 }
 
-// settle lets a guest go on after a snapshot, whole or not, even if the caller has
+// settle lets a guest go on after a snapshot that broke off, even if the caller has
 // given up. If that fails the record stays unsettled, and Resume can try again.
 func (m *Machine) settle() error {
 	if m.state().Paused {
@@ -81,6 +124,13 @@ func (m *Machine) settle() error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), settleTime, errors.New("the guest does not answer"))
 	defer cancel()
 	return m.resume(ctx)
+}
+
+func (m *Machine) settleAndYield() {
+	defer m.yield()
+	if m.state().Unsettled {
+		_ = m.settle() // nobody is waiting to be told
+	}
 }
 
 func (m *Machine) wake(ctx context.Context, fork bool) error {

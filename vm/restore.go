@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"engage/images"
 	"engage/vm/internal/backend"
 	"engage/vm/internal/keeper"
@@ -52,6 +54,9 @@ func (h *Host) Restore(ctx context.Context, spec Spec) (*Machine, error) {
 	if err := h.compatible(from); err != nil {
 		return nil, err
 	}
+	if err := needSpace(h.config.Dir, minScratchSpace); err != nil {
+		return nil, err
+	}
 	image, err := images.Open(h.config.Cache, from.Image)
 	if err != nil {
 		return nil, err
@@ -60,7 +65,7 @@ func (h *Host) Restore(ctx context.Context, spec Spec) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := h.acquire(spec.From, spec.Key)
+	files, err := h.acquire(ctx, spec.From, spec.Key)
 	if err != nil {
 		namespace.Close()
 		return nil, err
@@ -178,14 +183,9 @@ func (h *Host) adopt(ctx context.Context) error {
 			continue
 		}
 		m.watch(p)
-		if m.record.Unsettled {
-			// The guest may be silent, so it holds up neither Open nor the other VMs.
-			m.turn <- struct{}{}
-			go func() {
-				defer m.yield()
-				m.settle()
-			}()
-		}
+		// The guest may be silent, so it holds up neither Open nor the other VMs.
+		m.turn <- struct{}{}
+		go m.settleAndYield()
 	}
 	return nil
 }
@@ -235,6 +235,10 @@ func reap(ctx context.Context, dir string, p *keeper.Process) error {
 		}
 	}
 	if err := keeper.Sweep(dir); err != nil {
+		return err
+	}
+	// A keeper whose owner died may make its lock just now, before it notices.
+	if err := os.RemoveAll(dir); !errors.Is(err, unix.ENOTEMPTY) {
 		return err
 	}
 	return os.RemoveAll(dir)

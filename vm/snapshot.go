@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"engage/vm/internal/backend"
 	"engage/vm/internal/seal"
 	"engage/vm/internal/wire"
 )
@@ -36,7 +37,7 @@ type SnapshotInfo struct {
 	Created time.Time `json:"created"`
 	// Bytes is what it takes on disk.
 	Bytes int64 `json:"bytes"`
-	// Pause is for how long the VM's CPUs were stopped.
+	// Pause is for how long the VM's processes stood still.
 	Pause time.Duration `json:"pause"`
 	// Continuing holds the IDs of the commands that go on in every fork.
 	Continuing []string `json:"continuing,omitempty"`
@@ -122,33 +123,46 @@ func (m *Machine) save(ctx context.Context, dir string, spec SnapshotSpec) (mani
 	if err := needSpace(dir, int64(r.Size.MemoryMiB)<<20); err != nil {
 		return manifest{}, err
 	}
-	if err := m.update(func(r *record) { r.Unsettled = true }); err != nil {
-		return manifest{}, err
-	}
 	saved := manifest{Format: m.backend.Info().Format, Agent: wire.Version, CPU: m.host.cpu, SnapshotInfo: SnapshotInfo{
 		ID: spec.ID, Image: r.Image, Size: r.Size, Backend: r.Backend, Created: time.Now().UTC(),
 		HeldSecret: r.HeldSecret, Metadata: slices.Clone(spec.Metadata),
 	}}
 	ctx, cancel := m.during(ctx)
 	defer cancel()
-	// The guest's processes are saved frozen, so that in a fork none runs before it
-	// has the right time and randomness of its own.
-	reply, err := m.insist(ctx, wire.Request{Op: wire.OpFreeze})
-	if saved.Continuing = reply.Running; len(reply.Running) > 0 && !spec.Continue {
-		err = fmt.Errorf("%w, and would go on in every fork: %s", ErrBusy, strings.Join(reply.Running, ", "))
+	if err := m.update(func(r *record) { r.Unsettled = true }); err != nil {
+		return manifest{}, err
 	}
-	if err == nil {
-		if saved.Pause, err = m.backend.Save(ctx, &r.VM, dir); err != nil {
+	var refusal error
+	err := m.backend.Save(ctx, &r.VM, dir, func(steps ...func() error) error {
+		start := time.Now()
+		if saved.Continuing, refusal = m.freeze(ctx, spec.Continue); refusal != nil {
+			return refusal
+		}
+		err := backend.Steps(append(steps, func() error { return m.thaw(ctx) })...)
+		saved.Pause = time.Since(start)
+		return err
+	})
+	if err != nil {
+		if refusal == nil {
 			err = m.explain(ctx, fmt.Errorf("saving VM %s: %w", m.id, err))
 		}
-	}
-	if settled := m.settle(); err == nil {
-		err = settled
-	}
-	if err != nil {
+		_ = m.settle() // the first error says more
 		return manifest{}, err
 	}
 	return saved, saved.measure(dir, clearFiles)
+}
+
+// freeze stops the guest's processes, and returns the commands among them. They are
+// saved frozen, so that in a fork none runs before it has the right time and
+// randomness of its own.
+func (m *Machine) freeze(ctx context.Context, acceptRunning bool) (running []string, err error) {
+	ctx, cancel := m.untilPause(ctx)
+	defer cancel()
+	reply, err := m.insist(ctx, wire.Request{Op: wire.OpFreeze})
+	if len(reply.Running) > 0 && !acceptRunning {
+		return nil, fmt.Errorf("%w, and would go on in every fork: %s", ErrBusy, strings.Join(reply.Running, ", "))
+	}
+	return reply.Running, err
 }
 
 // claimSnapshot makes the folder of a new snapshot.

@@ -29,6 +29,8 @@ const (
 	templateTime = 30 * time.Minute
 	// bootTime is generous, for an emulated guest on a busy host.
 	bootTime = 5 * time.Minute
+	// shelfLife is how long a template stays in the cache without being asked for.
+	shelfLife = 90 * 24 * time.Hour
 )
 
 // Template returns a freshly booted guest to start VMs from. It is made on first
@@ -60,6 +62,7 @@ func (h *Host) Template(ctx context.Context, image *images.Image, size Size) (*S
 			return nil, err
 		}
 	}
+	h.pruneTemplates()
 	// A new name for each build: a VM must never find other files where its own were.
 	dir := h.templateDir(key + "-" + rand.Text()[:8])
 	if s, err = h.buildTemplate(ctx, dir, image, size); err != nil {
@@ -75,11 +78,22 @@ func (h *Host) findTemplate(key string) (_ *Snapshot, broken []string) {
 		dir := h.templateDir(name)
 		if s, err := load(dir); err == nil && h.hold(s, func() error { return nil }) == nil {
 			h.release(dir)
+			_ = os.Chtimes(dir, time.Time{}, time.Now()) // at worst it is pruned, and made again
 			return s, nil
 		}
 		broken = append(broken, dir)
 	}
 	return nil, broken
+}
+
+// pruneTemplates removes those of earlier releases and toolkits, as far as it can.
+func (h *Host) pruneTemplates() {
+	entries, _ := os.ReadDir(h.templateDir(""))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() && time.Since(info.ModTime()) > shelfLife {
+			_ = os.RemoveAll(h.templateDir(entry.Name()))
+		}
+	}
 }
 
 func (h *Host) buildTemplate(ctx context.Context, dir string, image *images.Image, size Size) (_ *Snapshot, err error) {

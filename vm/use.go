@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,15 +11,20 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 )
+
+// idleTime is how long a template stays loaded after its last VM.
+const idleTime = 5 * time.Minute
 
 // A use is what a host knows of a snapshot or template beyond its folder.
 type use struct {
 	mu      sync.Mutex
-	users   int    // the VMs and exports that need its files
-	checked string // the stamp of the files when they last passed their check
-	removed bool   // its files go with the last user
-	retired bool   // it is no longer in Host.uses
+	users   int         // the VMs and exports that need its files
+	checked string      // the stamp of the files when they last passed their check
+	removed bool        // its files go with the last user
+	retired bool        // it is no longer in Host.uses
+	idle    *time.Timer // unloads a template
 }
 
 func (h *Host) use(dir string) *use {
@@ -81,12 +87,12 @@ func (h *Host) hold(s *Snapshot, prepare func() error) error {
 }
 
 // acquire holds a snapshot, and returns the folder with its files in the clear.
-func (h *Host) acquire(s *Snapshot, key []byte) (string, error) {
+func (h *Host) acquire(ctx context.Context, s *Snapshot, key []byte) (string, error) {
 	if !s.manifest.Encrypted {
 		return s.dir, h.hold(s, func() error { return nil })
 	}
 	dir := h.clearDir(s.manifest.ID)
-	return dir, h.hold(s, func() error { return decrypt(s, dir, key) })
+	return dir, h.hold(s, func() error { return decrypt(ctx, s, dir, key) })
 }
 
 func (h *Host) release(dir string) {
@@ -96,9 +102,22 @@ func (h *Host) release(dir string) {
 	_ = h.tidy(dir, u) // what stays is swept by the next Open
 }
 
-// tidy frees what a snapshot holds, if nothing uses it. A template stays loaded.
+// tidy frees what a snapshot or template holds, if nothing uses it.
 func (h *Host) tidy(dir string, u *use) error {
-	if u.users > 0 || filepath.Dir(dir) != h.snapshotDir("") {
+	if u.users > 0 {
+		return nil
+	}
+	if filepath.Dir(dir) != h.snapshotDir("") {
+		if u.idle == nil {
+			u.idle = time.AfterFunc(idleTime, func() {
+				u.mu.Lock()
+				defer u.mu.Unlock()
+				if u.users == 0 {
+					h.backend.Forget(dir)
+				}
+			})
+		}
+		u.idle.Reset(idleTime)
 		return nil
 	}
 	clearDir := h.clearDir(filepath.Base(dir))

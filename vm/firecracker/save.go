@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,47 +20,39 @@ import (
 const maxState = 10_000_000
 
 // Save implements backend.Backend.
-func (f *Firecracker) Save(ctx context.Context, vm *backend.VM, dir string) (time.Duration, error) {
+func (f *Firecracker) Save(ctx context.Context, vm *backend.VM, dir string, hold backend.Hold) error {
 	pid, err := listener(ctx, filepath.Join(vm.Dir, socketFile))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	root, err := os.Open(fmt.Sprintf("/proc/%d/root", pid))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer root.Close()
 	path := fmt.Sprintf("/proc/self/fd/%d", root.Fd())
 	if err := checkJail(path, vm); err != nil {
-		return 0, err
+		return err
 	}
-	return save(ctx, vm, filepath.Join(path, outboxDir), dir)
+	return save(ctx, vm, filepath.Join(path, outboxDir), dir, hold)
 }
 
 // save has Firecracker write into its outbox, and copies from there. Given the
 // files that are kept, it could hold them open and change them under their forks.
-func save(ctx context.Context, vm *backend.VM, outbox, dir string) (pause time.Duration, err error) {
+func save(ctx context.Context, vm *backend.VM, outbox, dir string, hold backend.Hold) (err error) {
 	state, memory := filepath.Join(outbox, stateFile), filepath.Join(outbox, memoryFile)
 	defer func() { err = errors.Join(err, os.Truncate(state, 0), os.Truncate(memory, 0)) }()
 
 	c := connect(ctx, vm)
-	var stopped time.Time
-	for _, step := range []func() error{
+	saveDisk := func() error {
+		return copyDisk(filepath.Join(dir, backend.DiskFile), filepath.Join(vm.Dir, diskFile), vm.DiskMiB)
+	}
+	return backend.Steps(
 		func() error { return reserve(memory, vm.MemoryMiB) },
-		func() error { stopped = time.Now(); return c.pause() },
-		c.save,
-		func() error {
-			return copyDisk(filepath.Join(dir, backend.DiskFile), filepath.Join(vm.Dir, diskFile), vm.DiskMiB)
-		},
-		func() error { err := c.resume(); pause = time.Since(stopped); return err },
+		func() error { return hold(c.pause, c.save, saveDisk, c.resume) },
 		func() error { return copyState(filepath.Join(dir, backend.StateFile), state) },
 		func() error { return copyMemory(filepath.Join(dir, backend.MemoryFile), memory, vm.MemoryMiB) },
-	} {
-		if err := step(); err != nil {
-			return 0, err
-		}
-	}
-	return pause, nil
+	)
 }
 
 // reserve allocates a file's pages here. The VMM would do it with the guest

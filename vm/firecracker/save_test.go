@@ -31,7 +31,7 @@ func saveFrom(t *testing.T, meddle func(state, memory, disk string) error) (*bac
 			t.Error(err)
 		}
 	})
-	_, err := save(t.Context(), vm, outbox, dir)
+	err := save(t.Context(), vm, outbox, dir, backend.Steps)
 	if seen := requests(); err == nil && !strings.Contains(seen[len(seen)-1], "Resumed") {
 		t.Errorf("the guest was left paused: %q", seen)
 	}
@@ -90,7 +90,7 @@ func TestSaveRefusesAProcessOutsideTheJail(t *testing.T) {
 	vm := savedVM(t)
 	vm.UID = 12345
 	standIn(t, vm, nil)
-	_, err := new(Firecracker).Save(t.Context(), vm, t.TempDir())
+	err := new(Firecracker).Save(t.Context(), vm, t.TempDir(), backend.Steps)
 	wantError(t, err, "not in its jail")
 }
 

@@ -20,7 +20,7 @@ const (
 	// can be found however they fork. The agent is outside it.
 	commands cgroup = cgroupRoot + "/commands"
 
-	freezeTime = time.Minute
+	freezeTime = 30 * time.Second
 )
 
 // A cgroup is the path of a control group, version 2.
@@ -51,6 +51,12 @@ func (g cgroup) count(file, key string) int {
 	return 0
 }
 
+func (g cgroup) tasks() int {
+	data, _ := os.ReadFile(string(g) + "/pids.current") // a group that is gone has none
+	n, _ := strconv.Atoi(strings.TrimSpace(string(data)))
+	return n
+}
+
 // signal sends sig to each process in the group. A group that is gone has none.
 func (g cgroup) signal(sig int) error {
 	var pids []byte
@@ -72,7 +78,7 @@ func (g cgroup) signal(sig int) error {
 }
 
 // freeze stops every command's processes, until the next wake.
-func freeze() error {
+func (a *agent) freeze(c *call) error {
 	if err := commands.set("cgroup.freeze", 1); err != nil {
 		return err
 	}
@@ -81,5 +87,6 @@ func freeze() error {
 			return errors.New("a process is stuck in the kernel, and cannot be frozen")
 		}
 	}
+	c.reply.Running = a.execs.running()
 	return nil
 }

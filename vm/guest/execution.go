@@ -14,19 +14,10 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"engage/vm/internal/wire"
-)
-
-const (
-	// linger is how long the output of a command that has ended may stay open, for
-	// the likes of "> >(tee log)", before it is taken for a background process's.
-	linger = 200 * time.Millisecond
-	// fullDisk is the free space below which the scratch disk counts as full.
-	fullDisk = 1 << 20
 )
 
 var defaultEnv = []string{
@@ -134,66 +125,6 @@ func findProgram(name, dir string, env []string) (string, error) {
 		}
 	}
 	return "", errNotFound
-}
-
-// supervise gathers the output, ends the command if it meets a limit, and records
-// how it ended.
-func (e *execution) supervise(outputs []*os.File, wasFull bool) {
-	var pumps sync.WaitGroup
-	for stream, f := range outputs {
-		pumps.Add(1)
-		go e.output.pump(stream, f, pumps.Done)
-	}
-	var exit wire.Exit
-	var status unix.WaitStatus
-	ticker := time.NewTicker(250 * time.Millisecond)
-	defer ticker.Stop()
-	for running := true; running; {
-		select {
-		case status = <-e.exited:
-			running = false
-		case <-ticker.C:
-		}
-		// A fork bomb's first process often ends well, and leaves the rest to it.
-		if limit := e.overLimit(wasFull); limit != "" && exit.Limit == "" {
-			exit.Limit = limit
-			_ = e.group.signal(int(unix.SIGKILL)) // failing that, the host's timeout ends it
-		}
-	}
-	for _, f := range outputs {
-		_ = f.SetReadDeadline(time.Now().Add(linger)) // it may be closed already
-	}
-	pumps.Wait()
-	if !e.tty {
-		e.stdin.Close()
-	}
-
-	if exit.Code = status.ExitStatus(); status.Signaled() {
-		exit.Signal = int(status.Signal())
-		exit.Code = 128 + exit.Signal
-	}
-	if exit.Code != 0 && exit.Limit == "" && e.group.count("memory.events", "oom_kill") > 0 {
-		exit.Limit = wire.LimitMemory
-	}
-	e.output.finish(exit)
-}
-
-// overLimit spares a command that found the disk full: it may be there to clean up.
-func (e *execution) overLimit(wasFull bool) string {
-	switch {
-	case e.output.endless():
-		return wire.LimitOutput
-	case e.group.count("pids.events", "max") > 0:
-		return wire.LimitProcesses
-	case !wasFull && diskIsFull():
-		return wire.LimitDisk
-	}
-	return ""
-}
-
-func diskIsFull() bool {
-	var disk unix.Statfs_t
-	return unix.Statfs("/", &disk) == nil && (int64(disk.Bavail)*disk.Bsize < fullDisk || disk.Ffree == 0)
 }
 
 // input passes data to the command, and then perhaps the end of its input.

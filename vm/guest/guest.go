@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"engage/vm/internal/keeper"
@@ -46,34 +47,52 @@ func Main(args []string) error {
 		return err
 	}
 	a := &agent{execs: newExecs(memory)}
-	for {
+	for number := 1; ; number++ {
 		conn, err := listener.Accept()
 		if err != nil {
 			time.Sleep(10 * time.Millisecond) // out of memory or descriptors, for now
 			continue
 		}
-		go a.serve(conn.(*net.TCPConn))
+		go a.serve(conn.(*net.TCPConn), number)
 	}
 }
 
-type agent struct{ execs *execs }
+type agent struct {
+	execs *execs
+
+	mu     sync.Mutex
+	latest int // the number of the last freeze or wake
+}
+
+// inOrder runs a freeze or a wake, unless a later one has overtaken it. The host has
+// then given up on it, and it would leave the guest frozen or its clock behind.
+func (a *agent) inOrder(c *call, f func(*call) error) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if c.number < a.latest {
+		return errors.New("a later request came first")
+	}
+	a.latest = c.number
+	return f(c)
+}
 
 // A call is one request from the host.
 type call struct {
 	wire.Request
-	conn  *net.TCPConn
-	in    *bufio.Reader
-	reply wire.Reply
+	number int // counts connections
+	conn   *net.TCPConn
+	in     *bufio.Reader
+	reply  wire.Reply
 	// after, if set, takes over the connection once the reply is sent.
 	after func()
 }
 
-func (a *agent) serve(conn *net.TCPConn) {
+func (a *agent) serve(conn *net.TCPConn, number int) {
 	defer conn.Close()
 	if conn.RemoteAddr().(*net.TCPAddr).IP.String() != wire.Host4 {
 		return // a scan of the guest's own ports
 	}
-	c := &call{conn: conn, in: bufio.NewReader(conn), reply: wire.Reply{Version: wire.Version}}
+	c := &call{number: number, conn: conn, in: bufio.NewReader(conn), reply: wire.Reply{Version: wire.Version}}
 	kind, payload, err := wire.Read(c.in, wire.MaxRequest)
 	if err != nil || kind != wire.Ask {
 		return
@@ -95,11 +114,9 @@ func (a *agent) serve(conn *net.TCPConn) {
 func (a *agent) handle(c *call) error {
 	switch c.Op {
 	case wire.OpWake:
-		return a.wake(c)
+		return a.inOrder(c, a.wake)
 	case wire.OpFreeze:
-		err := freeze()
-		c.reply.Running = a.execs.running()
-		return err
+		return a.inOrder(c, a.freeze)
 	case wire.OpList:
 		c.reply.Running = a.execs.running()
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"unsafe"
 
 	"github.com/vishvananda/netlink"
@@ -48,14 +49,28 @@ func configureLink() error {
 		addr.Flags = unix.IFA_F_NODAD
 		gateway := net.ParseIP(host)
 		err = errors.Join(err,
-			netlink.AddrAdd(link, addr),
+			netlink.AddrReplace(link, addr),
 			netlink.NeighSet(&netlink.Neigh{LinkIndex: index, IP: gateway, HardwareAddr: mac, State: netlink.NUD_PERMANENT}),
-			netlink.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway}))
+			netlink.RouteReplace(&netlink.Route{LinkIndex: index, Gw: gateway}))
 	}
 	if err != nil {
 		return fmt.Errorf("setting up %s: %w", linkName, err)
 	}
 	return nil
+}
+
+// mendLink sets the link up again if a command has left the agent no way to answer.
+// Connecting a UDP socket finds that out, and sends nothing.
+func mendLink() {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(socket)
+	if unix.Bind(socket, &unix.SockaddrInet4{Addr: netip.MustParseAddr(wire.Guest4).As4()}) != nil ||
+		unix.Connect(socket, &unix.SockaddrInet4{Addr: netip.MustParseAddr(wire.Host4).As4()}) != nil {
+		_ = configureLink() // failing that, the host's timeout ends the VM
+	}
 }
 
 // disableOffloads makes each frame one finished packet, even if the VMM would take

@@ -7,7 +7,6 @@ package backend
 import (
 	"context"
 	"os"
-	"time"
 )
 
 // The files of a saved VM. Memory and Disk may be sparse.
@@ -29,11 +28,25 @@ type Backend interface {
 	Pause(ctx context.Context, vm *VM) error
 	Resume(ctx context.Context, vm *VM) error
 	// Save writes the three files of a running VM into dir, which only root can
-	// enter and which may be on another file system. It reports for how long the
-	// guest stood still. After an error the caller calls Resume.
-	Save(ctx context.Context, vm *VM, dir string) (time.Duration, error)
+	// enter and which may be on another file system. It calls hold once, and does
+	// all that it can before and after. After an error the caller calls Resume.
+	Save(ctx context.Context, vm *VM, dir string, hold Hold) error
 	// Forget drops whatever is cached about the saved VM in dir.
 	Forget(dir string)
+}
+
+// A Hold freezes the guest's processes for as long as the steps take. They stop the
+// CPUs, capture the VM and start the CPUs again.
+type Hold func(steps ...func() error) error
+
+// Steps runs each function in turn, up to the first error.
+func Steps(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Info describes a back end.
@@ -86,6 +99,7 @@ type Command struct {
 	Files []*os.File `json:"-"`
 	// Root leaves it to the command, a jailer, to become the VM's UID.
 	Root bool `json:"root,omitempty"`
-	// Groups are its supplementary groups.
-	Groups []uint32 `json:"groups,omitempty"`
+	// Visible, if not empty, is all that it sees of the host's file system: these
+	// files and folders, read-only, and these devices. It also has /proc.
+	Visible []string `json:"visible,omitempty"`
 }

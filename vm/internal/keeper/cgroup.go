@@ -61,8 +61,9 @@ func enableControllers() error {
 }
 
 // HasCgroups reports whether VMMs on this host get limits on memory, CPU and tasks.
-func HasCgroups() bool {
-	groups := planCgroups("engage")
+func HasCgroups() bool { return complete(planCgroups("engage")) }
+
+func complete(groups []cgroup) bool {
 	return len(groups) == len(controllers) || len(groups) == 1 && groups[0].Controller == ""
 }
 

@@ -41,7 +41,7 @@ func Keep(dir string) error {
 	console, err := k.begin()
 	if err != nil {
 		_, _ = unix.Write(ownerSocket, []byte(err.Error()))
-		return errors.Join(err, Sweep(dir))
+		return err // the owner sweeps, or the next one
 	}
 	_, _ = unix.Write(ownerSocket, []byte(ok))
 	go func() {
@@ -121,7 +121,7 @@ func (k *keeper) begin() (io.Reader, error) {
 func (k *keeper) spawn(l launch, descriptors []uintptr) error {
 	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWIPC | unix.CLONE_NEWUTS}
 	if !l.Command.Root {
-		attr.Credential = &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.UID), Groups: l.Command.Groups}
+		attr.Credential = &syscall.Credential{Uid: uint32(l.UID), Gid: uint32(l.UID)}
 	}
 	for _, g := range k.cgroups {
 		err := g.create(l.Limits)
@@ -137,14 +137,12 @@ func (k *keeper) spawn(l launch, descriptors []uintptr) error {
 			return fmt.Errorf("limiting the VMM: %w", err)
 		}
 	}
-	for resource, limit := range map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: maxOpen, unix.RLIMIT_FSIZE: uint64(l.Limits.FileSize)} {
-		// The soft limit on files stays below the hard one that a jailer may set.
-		bounds := syscall.Rlimit{Cur: limit, Max: limit}
-		if resource == unix.RLIMIT_NOFILE {
-			bounds.Max *= 4
-		}
-		if err := syscall.Setrlimit(resource, &bounds); err != nil {
-			return fmt.Errorf("limiting the VMM: %w", err)
+	if err := k.setLimits(l); err != nil {
+		return fmt.Errorf("limiting the VMM: %w", err)
+	}
+	if len(l.Command.Visible) > 0 {
+		if err := confine(filepath.Join(k.dir, VMMDir), l.Command.Visible); err != nil {
+			return fmt.Errorf("hiding the host's files from the VMM: %w", err)
 		}
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
@@ -155,6 +153,21 @@ func (k *keeper) spawn(l launch, descriptors []uintptr) error {
 		return fmt.Errorf("starting %s: %w", argv[0], err)
 	}
 	return nil
+}
+
+// setLimits binds the keeper too, which needs next to nothing.
+func (k *keeper) setLimits(l launch) error {
+	limits := map[int]int64{unix.RLIMIT_CORE: 0, unix.RLIMIT_FSIZE: l.Limits.FileSize}
+	if !complete(k.cgroups) {
+		// This counts what is mapped, threads' stacks included, and not what is used.
+		limits[unix.RLIMIT_DATA], limits[unix.RLIMIT_NPROC] = l.Limits.Memory+2<<30, int64(l.Limits.Tasks)
+	}
+	// A jailer sets its own limit on files, and must find room for it.
+	err := syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: maxOpen, Max: 4 * maxOpen})
+	for resource, limit := range limits {
+		err = errors.Join(err, syscall.Setrlimit(resource, &syscall.Rlimit{Cur: uint64(limit), Max: uint64(limit)}))
+	}
+	return err
 }
 
 // watch returns when the VMM is gone, with a reason if the keeper ended it.

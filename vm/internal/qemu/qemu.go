@@ -2,8 +2,8 @@
 
 // Package qemu runs guests on QEMU's microvm machine, under KVM or emulated.
 //
-// QEMU is handed every file as a descriptor, and can open none of engage's by
-// name. A guest's memory is a private mapping of the saved VM's, and its scratch
+// QEMU is handed every file as a descriptor, and sees nothing of the host's file
+// system but programs. A guest's memory is a private mapping of the saved VM's, and its scratch
 // disk a qcow2 layer over the saved one, so forks share both on any file system.
 package qemu
 
@@ -17,7 +17,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"syscall"
+	"strings"
 
 	"engage/vm/internal/backend"
 	"engage/vm/internal/link"
@@ -39,7 +39,7 @@ var versionPattern = regexp.MustCompile(`version ((\d+\.\d+)\S*)`)
 type QEMU struct {
 	path     string
 	info     backend.Info
-	groups   []uint32
+	visible  []string
 	memories memories
 }
 
@@ -52,7 +52,10 @@ func New(ctx context.Context, path string, kvm bool) (*QEMU, error) {
 	if err != nil {
 		return nil, fmt.Errorf("QEMU is missing; install qemu-system-x86: %w", err)
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	if path, err = filepath.Abs(path); err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
 		return nil, err
 	}
 	out, err := exec.CommandContext(ctx, path, "--version").Output()
@@ -65,16 +68,15 @@ func New(ctx context.Context, path string, kvm bool) (*QEMU, error) {
 		// The microvm machine makes no promise from one release to the next.
 		Format: fmt.Sprintf("%s/%d", version[2], layout),
 	}}
+	q.visible = []string{"/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/dev/null", "/dev/urandom"}
+	if prefix := filepath.Dir(filepath.Dir(path)); !strings.HasPrefix(path, "/usr/") && prefix != "/" {
+		q.visible = append(q.visible, prefix) // its firmware and modules lie beside its bin
+	}
 	if kvm {
-		device, err := os.Stat("/dev/kvm")
-		if err != nil {
+		if _, err := os.Stat("/dev/kvm"); err != nil {
 			return nil, fmt.Errorf("this host has no KVM: %w", err)
 		}
-		if gid := device.Sys().(*syscall.Stat_t).Gid; gid != 0 {
-			q.groups = []uint32{gid}
-		} else if device.Mode()&0o006 != 0o006 {
-			return nil, errors.New("only root may open /dev/kvm; give it to the group kvm, with mode 0660")
-		}
+		q.visible = append(q.visible, "/dev/kvm")
 	}
 	return q, nil
 }
@@ -87,7 +89,7 @@ func (q *QEMU) Forget(dir string) { q.memories.forget(dir) }
 
 // Start implements backend.Backend.
 func (q *QEMU) Start(ctx context.Context, vm *backend.VM, launch func(backend.Command) error) error {
-	c := &command{Command: backend.Command{Argv: []string{q.path}, Groups: q.groups}}
+	c := &command{Command: backend.Command{Argv: []string{q.path}, Visible: q.visible}}
 	q.describe(c, vm)
 	if c.err == nil {
 		c.err = launch(c.Command)

@@ -24,7 +24,7 @@ const (
 // Save implements backend.Backend. The files start as copies of those that the VM
 // was restored from. The guest stands still only while its changed pages are
 // copied: QEMU copies the disk's changes afterwards, as they were at the pause.
-func (q *QEMU) Save(ctx context.Context, vm *backend.VM, dir string) (time.Duration, error) {
+func (q *QEMU) Save(ctx context.Context, vm *backend.VM, dir string, hold backend.Hold) error {
 	var files [3]*os.File
 	for i, name := range []string{backend.StateFile, backend.MemoryFile, backend.DiskFile} {
 		mode := os.O_RDWR
@@ -33,7 +33,7 @@ func (q *QEMU) Save(ctx context.Context, vm *backend.VM, dir string) (time.Durat
 		}
 		f, err := os.OpenFile(filepath.Join(dir, name), mode|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		defer f.Close()
 		files[i] = f
@@ -45,47 +45,38 @@ func (q *QEMU) Save(ctx context.Context, vm *backend.VM, dir string) (time.Durat
 		err = sparse.Copy(memory, filepath.Join(vm.From, backend.MemoryFile))
 	}
 	if err := errors.Join(err, sparse.Copy(disk, filepath.Join(vm.From, backend.DiskFile))); err != nil {
-		return 0, err
+		return err
 	}
 
 	m, err := dial(ctx, vm)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer m.close()
 	guest, err := openMapping(m.pid, vm.UID, size)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer guest.close()
 
-	var stopped time.Time
-	var pause time.Duration
-	for _, step := range []func() error{
-		func() error { return m.call("add-fd", object{"fdset-id": stateSet}, nil, state) },
-		func() error { return m.call("add-fd", object{"fdset-id": diskSet}, nil, disk) },
-		func() error {
-			return m.call("blockdev-add", object{"node-name": copyName, "driver": "raw", "cache": object{"no-flush": true},
-				"file": object{"driver": "file", "locking": "off", "filename": fdset(diskSet)}}, nil)
-		},
-		func() error { stopped = time.Now(); return m.call("stop", nil, nil) },
-		// Despite its name this needs no Xen. It is the one command that leaves out memory.
-		func() error {
-			return m.call("xen-save-devices-state", object{"filename": fdset(stateSet), "live": false}, nil)
-		},
-		func() error {
-			return m.call("blockdev-backup", object{"job-id": copyName, "device": "scratch", "target": copyName,
-				"sync": "top", "auto-dismiss": false}, nil)
-		},
-		func() error { return guest.copyChanged(memory) },
-		func() error { err := m.call("cont", nil, nil); pause = time.Since(stopped); return err },
-		m.finishCopy,
-	} {
-		if err := step(); err != nil {
-			return 0, err
-		}
+	call := func(name string, arguments object, files ...*os.File) func() error {
+		return func() error { return m.call(name, arguments, nil, files...) }
 	}
-	return pause, m.abandonCopy()
+	capture := func() error {
+		return hold(
+			call("stop", nil),
+			// Despite its name this needs no Xen. It is the one command that leaves out memory.
+			call("xen-save-devices-state", object{"filename": fdset(stateSet), "live": false}),
+			func() error { return guest.copyChanged(memory) },
+			call("blockdev-backup", object{"job-id": copyName, "device": "scratch", "target": copyName, "sync": "top", "auto-dismiss": false}),
+			call("cont", nil))
+	}
+	return backend.Steps(
+		call("add-fd", object{"fdset-id": stateSet}, state),
+		call("add-fd", object{"fdset-id": diskSet}, disk),
+		call("blockdev-add", object{"node-name": copyName, "driver": "raw", "cache": object{"no-flush": true},
+			"file": object{"driver": "file", "locking": "off", "filename": fdset(diskSet)}}),
+		capture, m.finishCopy, m.abandonCopy)
 }
 
 func fdset(id int) string { return fmt.Sprintf("/dev/fdset/%d", id) }

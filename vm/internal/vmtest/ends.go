@@ -14,6 +14,10 @@ import (
 
 func testLimits(r *rig) {
 	g, neighbour := r.fresh(), r.fresh()
+	// This kind outlives its command, so the result may come before the limit does.
+	r.Logf("a fork bomb in the background: %+v", r.wait(g.start(shell("f() { f | f & }; f 2>/dev/null"))).Exit)
+	r.eventually("the fork bomb is ended", func() bool { return g.sh("read n </sys/fs/cgroup/commands/pids.current; echo $n") == "1" })
+
 	endless := shell("yes")
 	endless.OutputLimit = 1 << 20
 	for _, row := range []struct {
@@ -22,7 +26,7 @@ func testLimits(r *rig) {
 	}{
 		{endless, vm.LimitOutput},
 		{vm.Command{Argv: []string{"sh", "-c", "f() { f | f; }; f 2>/dev/null"}}, vm.LimitProcesses},
-		{vm.Command{Argv: []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=240M", "count=1"}}, vm.LimitMemory},
+		{vm.Command{Argv: []string{"tail", "/dev/zero"}}, vm.LimitMemory},
 		{shell("while :; do cat /dev/zero >>full; done 2>/dev/null"), vm.LimitDisk},
 	} {
 		e := g.start(row.command)

@@ -103,6 +103,8 @@ func testGuest(r *rig) {
 		r.Errorf("600 kB went out in %d frames", len(frames))
 	}
 
+	r.equal("a command that takes the link down", g.sh("ip addr flush dev eth0; ip link set eth0 down; echo heard"), "heard")
+
 	_, err = r.restore(r.network(), vm.Spec{ID: "first", From: r.template})
 	r.refused("an ID that is taken", err, fs.ErrExist)
 	if _, err = r.restore(lab.NewNamespace(r), vm.Spec{From: r.template}); err == nil || !strings.Contains(err.Error(), wire.Tap) {
@@ -138,6 +140,10 @@ func testConfinement(r *rig) {
 		r.equal("in the VM's network namespace", same(fmt.Sprintf("/proc/%d/ns/net", vmm), g.net.Path()), true)
 		r.equal("in the host's PID namespace", same(fmt.Sprintf("/proc/%d/ns/pid", vmm), "/proc/self/ns/pid"), false)
 		r.equal("in a cgroup of its own", strings.Contains(read("/proc/%d/cgroup", vmm), "/engage-"), true)
+
+		for _, path := range []string{"/etc/passwd", "/tmp", "/run", "/var", "/dev/shm"} {
+			r.equal("sees the host's "+path, same(fmt.Sprintf("/proc/%d/root%s", vmm, path), path), false)
+		}
 
 		// A VMM that could write to a template could change every later VM.
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", vmm))
@@ -206,4 +212,21 @@ func testPause(r *rig) {
 	g.sh("touch stop")
 	r.ok(<-attached)
 	r.equal("output", r.wait(e).Stdout, "going\nstopped\n")
+
+	// A guest that has gone silent holds up neither a pause nor its own end.
+	silenced := g.start(shell("sleep 0.5; ip link set eth0 down; sleep 1000"))
+	r.eventually("the guest is silent", func() bool {
+		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+		defer cancel()
+		return silenced.Signal(ctx, 0) != nil
+	})
+	started := make(chan error)
+	go func() {
+		_, err := g.Start(r.ctx, "unheard", shell("true"))
+		started <- err
+	}()
+	time.Sleep(100 * time.Millisecond)
+	r.ok(g.Pause(r.ctx))
+	r.refused("a command that a pause overtakes", <-started, vm.ErrPaused)
+	r.ok(g.Destroy(r.ctx))
 }
