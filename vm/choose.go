@@ -56,18 +56,25 @@ func openBackend(ctx context.Context, config Config, name string) (backend.Backe
 	return nil, fmt.Errorf("there is no back end %.40q; choose from %s", name, strings.Join(names, ", "))
 }
 
+type verdict struct {
+	Failure string `json:"failure,omitempty"`
+	Hung    bool   `json:"hung,omitempty"`
+}
+
 // trial returns why b boots no guest, or "" if it does.
 func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, err error) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	key := sha256.Sum256(fmt.Append(boot, b.Info()))
-	path := h.templateDir(fmt.Sprintf("trial-%x.json", key[:8]))
+	path := h.templateDir(fmt.Sprintf("trial.%x.json", key[:8]))
 	lock, err := lockFile(ctx, h.templateDir("trial.lock"), forever)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if keeper.ReadRecord(path, &failure) == nil {
-		return failure, nil
+	// A failure that came quickly may have been mended, and costs little to repeat.
+	var last verdict
+	if keeper.ReadRecord(path, &last) == nil && (last.Failure == "" || last.Hung || h.config.Image == nil) {
+		return last.Failure, nil
 	}
 	if h.config.Image == nil {
 		return "", errors.New("choosing a back end takes an image to boot; run `engage image build`")
@@ -86,7 +93,7 @@ func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, er
 	if ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	return failure, keeper.WriteRecord(path, failure)
+	return failure, keeper.WriteRecord(path, verdict{failure, trial.Err() != nil})
 }
 
 // cpuModel names what a saved guest has come to rely on: the model, and a hash of

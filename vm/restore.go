@@ -129,7 +129,7 @@ func (m *Machine) start(ctx context.Context, image *images.Image, ttl time.Durat
 	if err != nil {
 		return m.explain(ctx, err)
 	}
-	return m.wake(ctx, !vm.Cold)
+	return m.wake(ctx, m.record.Snapshot != "") // a template has had no network, so no connections
 }
 
 // hostLimits leave a VMM room for all that its guest may do, and little more.
