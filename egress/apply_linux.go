@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vishvananda/netlink"
-
 	"engage/egress/internal/netns"
 	"engage/egress/internal/ruleset"
 	"engage/scope"
@@ -24,6 +22,7 @@ type enforced struct {
 	seat     ruleset.Seat
 	policy   ruleset.Policy // as read back; zero after a failure
 	told     told
+	served   served
 
 	answers  map[netip.Addr][]string // the names that resolved to each address; never changed in place
 	opened   map[netip.Addr][]scope.Box
@@ -34,6 +33,13 @@ type enforced struct {
 	scope   *scope.Scope
 	targets ruleset.Boxes
 	boxes   *ruleset.Boxes // of opened
+}
+
+// served is what the hub was last asked for.
+type served struct {
+	seat      ruleset.Seat
+	ipv6      bool
+	listeners []ruleset.Listener
 }
 
 // told is what the record has last been told about the uplink.
@@ -132,8 +138,8 @@ func (n *Network) unseat() error {
 		return err
 	}
 	h := n.hub
-	n.hub = nil
-	return errors.Join(n.guard.leave(h.key, n.seat), n.ns.Links.ConntrackTableFlush(netlink.ConntrackTable))
+	n.hub, n.served = nil, served{}
+	return errors.Join(n.guard.leave(h.key, n.seat), forgetConnections(n.ns))
 }
 
 // refresh makes the rules what the revision and the present call for. It needs n.mu.
@@ -149,8 +155,13 @@ func (n *Network) refresh() error {
 		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(n.base.excluded)) > 0,
 	}
 	ipv6 := p.Targets.IPv6() || p.Answers.IPv6() || slices.ContainsFunc(p.Resolvers, func(a netip.AddrPort) bool { return a.Addr().Is6() })
-	if err := n.hub.serve(n.seat, ipv6, p.Listeners); err != nil {
-		return err
+	// Only if need be: the hub may be busy with the uplink, and an amendment must not wait.
+	if n.served.seat != n.seat || ipv6 && !n.served.ipv6 || !slices.Equal(n.served.listeners, p.Listeners) {
+		n.served = served{}
+		if err := n.hub.serve(n.seat, ipv6, p.Listeners); err != nil {
+			return err
+		}
+		n.served = served{n.seat, ipv6, p.Listeners}
 	}
 	status := *n.hub.status.Load()
 	if identity, _ := netns.Identity(n.guard.uplinkPath(r.Uplink)); identity != n.hub.identity {

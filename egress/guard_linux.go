@@ -95,7 +95,7 @@ func (g *Guard) Close() (err error) {
 	}
 	for _, n := range networks {
 		err = errors.Join(err, n.Close())
-		n.release()
+		n.abandon()
 	}
 	g.hubsMu.Lock()
 	defer g.hubsMu.Unlock()
@@ -152,9 +152,7 @@ func (g *Guard) Remove(id string) error {
 	n := g.networks[id]
 	g.mu.Unlock()
 	if n != nil {
-		_ = n.Shut() // its link is cut below in any case
-		n.release()
-		g.disclaim(id)
+		n.abandon()
 	}
 	dir, err := g.claim(id)
 	if err != nil {

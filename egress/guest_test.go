@@ -237,7 +237,9 @@ func (p probe) fragments(at int) [][]byte {
 	if p.to.Addr().Is4() {
 		return [][]byte{p.wrap(protocol, b[:at], 0x20, 0), p.wrap(protocol, b[at:], byte(at>>11), byte(at>>3))}
 	}
-	header := func(field int) []byte { return []byte{protocol, 0, byte(field >> 8), byte(field), 0, 0, 0, byte(p.from.Port())} }
+	header := func(field int) []byte {
+		return []byte{protocol, 0, byte(field >> 8), byte(field), 0, 0, 0, byte(p.from.Port())}
+	}
 	return [][]byte{p.wrap(unix.IPPROTO_FRAGMENT, append(header(1), b[:at]...)), p.wrap(unix.IPPROTO_FRAGMENT, append(header(at), b[at:]...))}
 }
 

@@ -190,8 +190,8 @@ func (h *hub) seat(seat ruleset.Seat, vm *netns.Namespace) error {
 	return errors.Join(h.ns.Raise(seat.Name(), nil, routes), vm.Raise(ruleset.Up, own[:], netns.Everywhere))
 }
 
-// release lets go of the hub, and leaves it as it is.
-func (h *hub) release() {
+// halt stops what runs in the background.
+func (h *hub) halt() {
 	if h.stop != nil {
 		h.stop()
 	}
@@ -199,6 +199,11 @@ func (h *hub) release() {
 		h.nat.events.Close()
 	}
 	h.done.Wait()
+}
+
+// release lets go of the hub, and leaves it as it is.
+func (h *hub) release() {
+	h.halt()
 	for _, release := range h.reserved {
 		release()
 	}

@@ -22,6 +22,7 @@ const hubFile = "hub.json"
 type hubRecord struct {
 	Version   int          `json:"version"`
 	Slot      ruleset.Slot `json:"slot"`
+	Namespace string       `json:"namespace,omitempty"`
 	Interface string       `json:"interface,omitempty"`
 	Source    netip.Addr   `json:"source,omitzero"`
 }
@@ -71,6 +72,14 @@ const maxSeats = 1000
 
 // leave gives up a seat, and removes the hub if that was its last.
 func (g *Guard) leave(key string, seat ruleset.Seat) error {
+	var emptied *hub
+	defer func() {
+		// After a scan this takes seconds, for which other hubs need not wait.
+		if emptied != nil {
+			emptied.link.Forget()
+			emptied.release()
+		}
+	}()
 	g.hubsMu.Lock()
 	defer g.hubsMu.Unlock()
 	h, err := g.loadHub(key)
@@ -79,13 +88,13 @@ func (g *Guard) leave(key string, seat ruleset.Seat) error {
 	} else if err != nil {
 		return err
 	}
-	if err := errors.Join(h.ns.Cut(seat.Name()), h.rules.Remove(seat.Name())); err != nil {
-		return err
+	if delete(h.seats, seat.Number); len(h.seats) > 0 {
+		return errors.Join(h.ns.Cut(seat.Name()), h.rules.Remove(seat.Name()), h.serve(seat, false, nil))
 	}
-	if delete(h.seats, seat.Number); len(h.seats) == 0 {
-		return g.removeHub(key)
-	}
-	return h.serve(seat, false, nil)
+	delete(g.hubs, key)
+	h.halt()
+	emptied = h
+	return h.erase(false)
 }
 
 func (g *Guard) newHub(key string) *hub {
@@ -117,7 +126,7 @@ func (g *Guard) makeHub(key string, u Uplink) (_ *hub, err error) {
 		return nil, err
 	}
 	err = h.link.Attach(h.ns, func() error {
-		return writeRecord(filepath.Join(h.dir, hubFile), hubRecord{recordVersion, h.link.Slot, u.Interface, u.Source})
+		return writeRecord(filepath.Join(h.dir, hubFile), hubRecord{recordVersion, h.link.Slot, u.Namespace, u.Interface, u.Source})
 	})
 	if err != nil {
 		return nil, err
@@ -136,7 +145,11 @@ func (g *Guard) loadHub(key string) (_ *hub, err error) {
 			h.release()
 		}
 	}()
-	if err := h.reopenLink(); err != nil {
+	record, err := h.readRecord()
+	if err != nil {
+		return nil, err
+	}
+	if err := h.reopenLink(record, filepath.Join(h.dir, "uplink")); err != nil {
 		return nil, err
 	}
 	if h.ns, err = netns.Open(filepath.Join(h.dir, "ns")); err != nil {
@@ -153,14 +166,15 @@ func (g *Guard) loadHub(key string) (_ *hub, err error) {
 	return h, g.startHub(h)
 }
 
-func (h *hub) reopenLink() (err error) {
-	var record hubRecord
-	if err := readRecord(filepath.Join(h.dir, hubFile), &record); errors.Is(err, fs.ErrNotExist) {
-		return ErrGone
-	} else if err != nil {
-		return err
+func (h *hub) readRecord() (record hubRecord, err error) {
+	if err = readRecord(filepath.Join(h.dir, hubFile), &record); errors.Is(err, fs.ErrNotExist) {
+		err = ErrGone
 	}
-	if h.beyond, err = netns.Open(filepath.Join(h.dir, "uplink")); err != nil {
+	return record, err
+}
+
+func (h *hub) reopenLink(record hubRecord, path string) (err error) {
+	if h.beyond, err = netns.Open(path); err != nil {
 		return err
 	}
 	h.link = uplink.New(h.beyond, ruleset.Exit{Slot: record.Slot, Interface: record.Interface, Source: record.Source})
@@ -171,9 +185,7 @@ func (g *Guard) startHub(h *hub) (err error) {
 	if h.identity, err = netns.Identity(h.beyond.Path()); err != nil {
 		return err
 	}
-	if err := h.sync(); err != nil {
-		return err
-	}
+	_ = h.sync() // an uplink that cannot be set up is down, and says why
 	if h.nat, err = watchTranslations(h.beyond, h.link.Slot); err != nil {
 		return err
 	}
@@ -185,23 +197,28 @@ func (g *Guard) startHub(h *hub) (err error) {
 	return nil
 }
 
-// removeHub removes whatever exists of a hub.
+// removeHub removes whatever exists of a hub that is not open.
 func (g *Guard) removeHub(key string) error {
-	h := g.hubs[key]
-	if h != nil {
-		delete(g.hubs, key)
-		h.stop()
-		h.nat.events.Close()
-		h.done.Wait()
-	} else {
-		h = g.newHub(key)
-		if err := h.reopenLink(); err != nil && !errors.Is(err, ErrGone) {
-			return err
-		}
-	}
+	h := g.newHub(key)
 	defer h.release()
+	record, err := h.readRecord()
+	if err == nil {
+		err = h.reopenLink(record, filepath.Join(h.dir, "uplink"))
+	}
+	// The mounts go with a worker that had a mount namespace of its own, but its rules stay in the uplink.
+	unsure := errors.Is(err, ErrGone) && record.Slot != 0
+	if unsure {
+		err = h.reopenLink(record, g.uplinkPath(Uplink{Namespace: record.Namespace}))
+	}
+	if err != nil && !errors.Is(err, ErrGone) {
+		return err
+	}
+	return h.erase(unsure)
+}
+
+func (h *hub) erase(unsure bool) error {
 	if h.link != nil {
-		if err := h.link.Detach(); err != nil {
+		if err := h.link.Detach(unsure); err != nil {
 			return fmt.Errorf("leave the uplink: %w", err)
 		}
 	}

@@ -84,6 +84,7 @@ func (n *Network) revoke() error {
 		return nil
 	}
 	// The rules are beyond reach, or gone. A link that does not exist needs none.
+	n.lease.armed, n.lease.refusal = false, fmt.Errorf("%w, since its rules could not be reached", errClosed)
 	return errors.Join(fmt.Errorf("shut network %s: %w", n.id, err), n.ns.Cut(ruleset.Up))
 }
 

@@ -20,8 +20,8 @@ import (
 	"engage/egress/internal/ruleset"
 )
 
-// A Network is one VM's namespace and tap. It is safe for concurrent use, and
-// Shut and Authorize do not wait for a long Apply.
+// A Network is one VM's namespace and tap. It is safe for concurrent use. Of a
+// long Apply, Shut and Authorize wait only for the kernel's one transaction.
 type Network struct {
 	guard   *Guard
 	id, dir string
@@ -97,7 +97,7 @@ func (n *Network) create() (err error) {
 	if err := n.ns.Set("netfilter/nf_conntrack_tcp_be_liberal=1"); err != nil {
 		return err
 	}
-	if err := n.makeTap(); err != nil {
+	if err := makeTap(n.ns); err != nil {
 		return fmt.Errorf("make the tap: %w", err)
 	}
 	if err := n.listen(); err != nil {
@@ -112,20 +112,24 @@ var (
 	guestMAC   = net.HardwareAddr{0x02, 0x65, 0x6e, 0x67, 0x00, 0x02}
 )
 
-func (n *Network) makeTap() error {
-	links := n.ns.Links
+func makeTap(ns *netns.Namespace) error {
+	links := ns.Links
 	tap := &netlink.Tuntap{LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI | netlink.TUNTAP_VNET_HDR}
 	tap.Name = ruleset.Tap
-	if err := n.ns.Do(func() error { return links.LinkAdd(tap) }); err != nil {
+	if err := ns.Do(func() error { return links.LinkAdd(tap) }); err != nil {
 		return err
 	}
 	err := errors.Join(links.LinkSetHardwareAddr(tap, gatewayMAC), links.LinkSetUp(tap))
 	for i, bits := range []int{30, 64} {
-		err = errors.Join(err, n.ns.AddAddr(tap, netip.PrefixFrom(ruleset.Gateway[i], bits)), links.NeighSet(&netlink.Neigh{
+		err = errors.Join(err, ns.AddAddr(tap, netip.PrefixFrom(ruleset.Gateway[i], bits)), links.NeighSet(&netlink.Neigh{
 			LinkIndex: tap.Index, State: netlink.NUD_PERMANENT, IP: ruleset.Guest[i].AsSlice(), HardwareAddr: guestMAC,
 		}))
 	}
 	return err
+}
+
+func forgetConnections(ns *netns.Namespace) error {
+	return ns.Links.ConntrackTableFlush(netlink.ConntrackTable)
 }
 
 func (n *Network) listen() (err error) {
@@ -237,6 +241,18 @@ func (n *Network) seal() error {
 	return n.rec.cut(final)
 }
 
+// abandon shuts a network for good, and leaves its record unsealed.
+func (n *Network) abandon() {
+	n.closeMu.Lock()
+	defer n.closeMu.Unlock()
+	if !n.erased {
+		_ = n.disarm(errClosed) // at worst the lease runs out
+		n.release()
+		n.erased = true
+		n.guard.disclaim(n.id)
+	}
+}
+
 // release lets go of the network, and leaves it as it is.
 func (n *Network) release() {
 	n.cancel()
@@ -244,6 +260,8 @@ func (n *Network) release() {
 		n.dns.Close()
 	}
 	n.done.Wait()
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	n.rec.close()
 	if n.ns != nil {
 		n.rules.Close()

@@ -3,12 +3,23 @@
 package egress_test
 
 import (
+	"errors"
+	"fmt"
+	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
+	"engage/egress/internal/netns"
+	"engage/test/lab"
 )
 
 func TestOnlyTheScopeLeavesAndAllIsRecorded(t *testing.T) {
@@ -51,4 +62,196 @@ func TestOnlyTheScopeLeavesAndAllIsRecorded(t *testing.T) {
 		t.Errorf("sealed: %t, with %+v for a record of %+v", all.Final, all.Counters, all.Recorded())
 	}
 }
-func runWorker() {}
+
+func TestTheAgentIsReachableWhileShutAndIsNoFlow(t *testing.T) {
+	v := newRig(t).create()
+	v.os().Echo(t, ":1024")
+	ns, err := netns.Open(v.Namespace())
+	must(t, err)
+	defer ns.Close()
+	for _, guest := range []netip.Addr{guest4, guest6} {
+		var conn net.Conn
+		must(t, ns.Do(func() (err error) {
+			conn, err = net.DialTimeout("tcp", netip.AddrPortFrom(guest, 1024).String(), 20*time.Second)
+			return err
+		}))
+		must(t, echo(conn, 1<<20))
+		conn.Close()
+	}
+	if all := v.whole(); all.Counters.Packets() != 0 {
+		t.Errorf("the agent's connection was recorded: %+v", all.Flows)
+	}
+	if err := v.authorize(); err == nil {
+		t.Error("a network without a revision was authorized")
+	}
+	// The agent's port is no way in to the resolver.
+	v.send(to("240.0.0.1:53", unix.IPPROTO_TCP).port(1024).bytes())
+	v.flow("240.0.0.1:53", egress.Shut)
+}
+
+func TestTheGuestReachesNoHostControlPlaneOrOtherVM(t *testing.T) {
+	r := newRig(t, netip.MustParsePrefix("203.0.113.5/32"))
+	r.Host(t, "target", "203.0.113.0/24").Echo(t, ":7")
+	control := r.Host(t, "control", "203.0.113.5").Capture(t)
+	r.Run(t, "ip", "addr", "add", "203.0.113.6/32", "dev", "lo")
+	rev := revision(t, 1, "targets: [203.0.113.0/24, 'fd65:6e67:6167::/48']")
+	v, other := r.start(rev), r.start(rev)
+	v.reach("203.0.113.7:7")
+	v.reach("203.0.113.8:7")
+	neighbour, host := other.os().Capture(t), r.Capture(t)
+
+	// The host gains an address inside the scope.
+	r.Run(t, "ip", "addr", "add", "203.0.113.20/32", "dev", "lo")
+	eventually(t, "the new address is cut out", func() bool {
+		return strings.Contains(inside(t, v.Namespace(), "nft", "list", "ruleset"), "203.0.113.19")
+	})
+	aims := []string{"203.0.113.5:7", "203.0.113.6:7", "203.0.113.20:7", "240.0.0.1:7", "[fd65:6e67:6167::1]:7", "127.0.0.1:7"}
+	for _, field := range strings.Fields(inside(t, other.Namespace(), "ip", "-br", "addr", "show", "up0"))[2:] {
+		own := netip.MustParsePrefix(field).Addr()
+		aims = append(aims, netip.AddrPortFrom(own, 7).String(), netip.AddrPortFrom(own.Prev(), 7).String())
+	}
+	host.Take(t)
+	for _, address := range aims {
+		v.send(to(address, unix.IPPROTO_TCP).bytes())
+		v.flow(address, egress.Blocked)
+	}
+	nothing(t, "the control plane", control)
+	nothing(t, "the host", host)
+	nothing(t, "the other VM", neighbour)
+}
+
+// state is all that a guard may change in an uplink's namespace.
+func (r *rig) state() string {
+	return r.Run(r.t, "sh", "-c", `nft list ruleset; ip -br link; ip rule; ip -6 rule; ip route show table all | grep -v fe80; conntrack -L 2>&1 | grep -E "=(250\.|fd65:)"
+		grep -r . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv[46]/conf/*/*forwarding /proc/sys/net/ipv6/conf/*/accept_ra`)
+}
+
+func (r *rig) leftNothing(before string) {
+	r.t.Helper()
+	if diff := cmp.Diff(before, r.state()); diff != "" {
+		r.t.Errorf("the uplink's namespace has changed:\n%s", diff)
+	}
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	must(r.t, err)
+	if files, _ := filepath.Glob(filepath.Join(r.dir, "*", "*")); len(files) > 0 || strings.Contains(string(mounts), r.dir) {
+		r.t.Errorf("files or mounts are left: %v", files)
+	}
+}
+
+func TestClosingLeavesNothing(t *testing.T) {
+	r := newRig(t)
+	r.Host(t, "target", "203.0.113.0/24", "2001:db8:5::/64").Echo(t, ":7")
+	before := r.state()
+	var vms []*vm
+	for i, uplink := range []egress.Uplink{{}, {}, {Interface: "target"}, {Namespace: r.Path()}} {
+		rev := revision(t, 1, "targets: [203.0.113.0/24, '2001:db8:5::/64']")
+		rev.Engagement, rev.Uplink = fmt.Sprint(i/2), uplink
+		vms = append(vms, r.start(rev))
+	}
+	for _, v := range vms { // each still works after those before it are gone
+		v.reach("203.0.113.7:7")
+		v.reach("[2001:db8:5::7]:7")
+		must(t, v.Close())
+	}
+	r.leftNothing(before)
+}
+
+func TestWhatOutlivesTheMountsIsRemovedToo(t *testing.T) {
+	r := newRig(t)
+	must(t, r.guard.Close())
+	r.Host(t, "target", "203.0.113.7")
+	before := r.state()
+	_, rec, stop := r.spawn()
+	eventually(t, "the worker has a lease", rec.begun)
+	stop()
+	r.Run(t, "sh", "-c", "umount $0/networks/*/ns $0/hubs/*/ns $0/hubs/*/uplink", r.dir)
+	eventually(t, "the hub is gone", func() bool { return !strings.Contains(r.Run(t, "ip", "link"), "engage-") })
+	r.open()
+	if _, err := r.guard.Adopt("kept", rec.sink); !errors.Is(err, egress.ErrGone) {
+		t.Errorf("adopting: %v", err)
+	}
+	must(t, r.guard.Remove("kept"))
+	r.leftNothing(before)
+}
+
+func TestNothingLeavesANamespaceThatHasLostItsRules(t *testing.T) {
+	r := newRig(t)
+	seen := r.Host(t, "target", "203.0.113.0/24").Capture(t)
+	v := r.start(revision(t, 1, twoHosts))
+	v.pause()
+	inside(t, v.Namespace(), "nft", "flush", "ruleset")
+	if v.arrives(seen, "203.0.113.9:7") || v.authorize() == nil || v.Close() == nil {
+		t.Error("want no packet, no lease and no seal")
+	}
+	must(t, r.guard.Remove(v.ID()))
+}
+
+func TestCyclesLeakNoFileOrGoroutine(t *testing.T) {
+	r := newRig(t)
+	rev := revision(t, 1, "targets: [203.0.113.0/24]")
+	count := func() int {
+		files, err := os.ReadDir("/proc/self/fd")
+		must(t, err)
+		return len(files) + runtime.NumGoroutine()
+	}
+	before, cycles := count(), 5
+	if lab.Long() {
+		cycles = 300
+	}
+	for range cycles {
+		n, err := r.guard.Create("again", func(egress.Batch) error { return nil })
+		must(t, err)
+		must(t, errors.Join(n.Apply(rev), n.Authorize(time.Now().Add(time.Minute)), n.Close()))
+	}
+	eventually(t, "files and goroutines are as before", func() bool { return count() <= before })
+}
+
+func TestBadInputIsRefused(t *testing.T) {
+	r := newRig(t)
+	sink := func(egress.Batch) error { return nil }
+	v := r.create()
+	for _, id := range []string{"", "../up", "a/b", ".", v.ID(), strings.Repeat("x", 200)} {
+		if _, err := r.guard.Create(id, sink); err == nil {
+			t.Errorf("made a network named %q", id)
+		}
+	}
+	if _, err := egress.Open(egress.Config{Dir: r.dir}); err == nil || !strings.Contains(err.Error(), "another worker") {
+		t.Errorf("opening the folder twice: %v", err)
+	}
+	good := revision(t, 1, "targets: [203.0.113.0/24]")
+	for want, spoil := range map[string]func(*egress.Revision){
+		"needs an engagement":     func(r *egress.Revision) { r.Scope = nil },
+		"negative":                func(r *egress.Revision) { r.Caps.BytesPerSecond = -1 },
+		"name of an interface":    func(r *egress.Revision) { r.Uplink.Interface = "../all" },
+		"not a network namespace": func(r *egress.Revision) { r.Uplink.Namespace = os.DevNull },
+		"no such file":            func(r *egress.Revision) { r.Uplink.Namespace = "/nonexistent" },
+		"beyond this host": func(r *egress.Revision) {
+			r.Uplink.Resolvers = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.53:53")}
+		},
+		"time at which it ends": func(r *egress.Revision) { r.Listeners = []egress.Listener{{Protocol: "tcp", Port: 80}} },
+	} {
+		must(t, errors.Join(v.Apply(good), v.authorize()))
+		bad := good
+		spoil(&bad)
+		if err := v.Apply(bad); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		before := v.whole().Counters.Shut.Packets
+		if v.authorize() == nil {
+			t.Errorf("%s: authorized after a failed revision", want)
+		}
+		if v.send(to("203.0.113.7:7", unix.IPPROTO_UDP).bytes()); v.whole().Counters.Shut.Packets != before+1 {
+			t.Errorf("%s: the network is not shut", want)
+		}
+	}
+}
+
+func TestARecordFromANewerEngageIsRefused(t *testing.T) {
+	lab.NeedRoot(t)
+	dir := t.TempDir()
+	must(t, os.MkdirAll(filepath.Join(dir, "networks", "a"), 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "networks", "a", "network.json"), []byte(`{"version": 2}`), 0o600))
+	if _, err := egress.Open(egress.Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "newer engage") {
+		t.Errorf("got %v", err)
+	}
+}

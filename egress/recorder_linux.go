@@ -52,6 +52,7 @@ type source struct {
 	counters map[string]nft.Counter // at the last cut
 	// By verdict: the entries that were tallied, and those that never came.
 	taken, lost map[string]uint64
+	overflows   uint32
 	// early holds entries that came during a cut but are not in its counters.
 	early []observe.Entry
 	// pieces are the first fragments of recent packets, which alone have ports.
@@ -160,7 +161,13 @@ func (r *recorder) catchUp(s *source) (lost uint64, err error) {
 	missing := func(v string) uint64 { return counters[v].Packets - min(counters[v].Packets, s.taken[v]+s.lost[v]) }
 	// Whatever was counted has been logged, so once the kernel's delay is long
 	// past, an empty socket or a later entry means that the rest is lost.
-	deadline, later := time.Now().Add(25*observe.Delay), false
+	// On a loaded machine that delay can be long, so loss is believed late
+	// unless the socket has overflowed.
+	patience, overflows := 200*observe.Delay, s.log.Overflows()
+	if overflows != s.overflows {
+		patience, s.overflows = 20*observe.Delay, overflows
+	}
+	deadline, later := time.Now().Add(patience), false
 	for !later && missing(ruleset.Allowed)+missing(ruleset.Blocked)+missing(ruleset.Throttled)+missing(ruleset.Shut) > 0 {
 		overdue := time.Now().After(deadline)
 		more, err := s.log.Read(func(e observe.Entry) {

@@ -178,6 +178,12 @@ func (r *record) all() (all egress.Batch) {
 	return all
 }
 
+func (r *record) begun() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.batches) > 0
+}
+
 func (r *record) saw(kind egress.EventKind) bool {
 	return slices.ContainsFunc(r.all().Events, func(e egress.Event) bool { return e.Kind == kind })
 }

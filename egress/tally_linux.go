@@ -22,8 +22,6 @@ type tally struct {
 	omitted   uint64
 	events    []Event
 
-	// These outlast a cut.
-	incoming recent[connection, bool] // connections to a listener
 	// A guest can be refused far faster than it can be allowed. So refusals are
 	// listed up to a budget, which refills slowly, and are summed beyond it.
 	budgets     map[Verdict]*rate.Limiter
@@ -66,9 +64,6 @@ func (r *recorder) take(s *source, e observe.Entry) {
 	}
 	if i := nft.Index(key.near.Addr()); key.near.Addr() == r.seat.Guest()[i] && key.cause != ruleset.BySource {
 		key.near = netip.AddrPortFrom(ruleset.Guest[i], key.near.Port())
-	}
-	if key.cause == ruleset.ByListener {
-		r.incoming.put(key.connection, true)
 	}
 	if key.verdict == Allowed {
 		key.cause = ruleset.ByScope
@@ -159,21 +154,20 @@ func (r *recorder) harvest() Batch {
 func (r *recorder) describe(key flowKey, f Flow) Flow {
 	f.Origin, f.Protocol, f.Guest, f.Target = FromGuest, protocolName(key.connection), key.near, key.far
 	i := nft.Index(key.near.Addr())
-	var source netip.AddrPort
+	var nat translation
 	if beyond := key.connection; r.hub != nil {
 		if beyond.near.Addr() == ruleset.Guest[i] {
 			beyond.near = netip.AddrPortFrom(r.seat.Guest()[i], key.near.Port())
 		}
-		source = r.hub.nat.source(beyond)
+		nat = r.hub.nat.of(beyond)
 	}
 	if key.verdict == Allowed {
-		f.Source = source
+		f.Source = nat.source
 	}
-	incoming, _ := r.incoming.get(key.connection)
 	switch {
 	case key.near.Addr() == r.seat.Own()[i] && key.cause != ruleset.BySource:
 		f.Origin = FromResolver
-	case incoming, key.verdict == Blocked && f.Sent.Packets == 0 && !source.IsValid():
+	case nat.incoming, key.verdict == Blocked && f.Sent.Packets == 0 && !nat.source.IsValid():
 		f.Origin = FromTarget
 	}
 	// The log does not say which rules judged a packet. Around a change it was

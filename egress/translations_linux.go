@@ -51,7 +51,12 @@ type translations struct {
 	block  []netip.Prefix
 
 	mu      sync.Mutex
-	sources recent[connection, netip.AddrPort]
+	sources recent[connection, translation]
+}
+
+type translation struct {
+	source   netip.AddrPort
+	incoming bool // the far end began it
 }
 
 func watchTranslations(uplink *netns.Namespace, slot ruleset.Slot) (*translations, error) {
@@ -76,19 +81,20 @@ func (t *translations) catchUp() {
 	// Bounded, since the host's other traffic is reported here too.
 	for i, more := 0, true; more && i < 1<<17; i++ {
 		more, _ = t.events.Read(func(original, reply observe.Tuple) { // an error ends follow
-			if ours(reply.Src) {
+			incoming := ours(reply.Src)
+			if incoming {
 				original, reply = reply, original
 			}
 			if ours(original.Src) {
-				t.sources.put(outward(original), netip.AddrPortFrom(reply.Dst, reply.DstPort))
+				t.sources.put(outward(original), translation{netip.AddrPortFrom(reply.Dst, reply.DstPort), incoming})
 			}
 		})
 	}
 }
 
-func (t *translations) source(c connection) netip.AddrPort {
+func (t *translations) of(c connection) translation {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	source, _ := t.sources.get(c)
-	return source
+	found, _ := t.sources.get(c)
+	return found
 }

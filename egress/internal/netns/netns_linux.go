@@ -144,7 +144,10 @@ func (n *Namespace) Do(f func() error) error {
 func (n *Namespace) Close() {
 	n.once.Do(func() {
 		close(n.closed)
-		n.Links.Close()
+		// A closed handle would turn to the caller's own namespace, which is the
+		// host's. Closing a copy leaves it with dead sockets instead.
+		spare := *n.Links
+		spare.Close()
 		n.file.Close()
 	})
 }

@@ -131,11 +131,7 @@ func (c *compiler) lookup(t lookup) {
 	c.need(t.fields...)
 	var offset uint32
 	for _, f := range t.fields {
-		reg := register(offset)
-		c.load(f, reg)
-		if f == PacketMark && t.set.Interval {
-			c.emit(&expr.Byteorder{SourceRegister: reg, DestRegister: reg, Op: expr.ByteorderHton, Len: 4, Size: 4})
-		}
+		c.load(f, register(offset))
 		offset += (f.size + 3) / 4
 	}
 	if !t.set.Marks {
@@ -176,7 +172,6 @@ func readable(rule []expr.Any) []expr.Any {
 	out := make([]expr.Any, 0, len(rule))
 	for _, e := range rule {
 		switch e := e.(type) {
-		case *expr.Byteorder:
 		case *expr.Quota:
 			out = append(out, &expr.Quota{Bytes: e.Bytes, Over: e.Over})
 		case *expr.Ct:

@@ -43,7 +43,7 @@ func (s *Set) kernelElements() []nftables.SetElement {
 	for _, e := range s.Elements {
 		k := nftables.SetElement{Key: s.appendKey(nil, e.From)}
 		if s.Marks {
-			k.Val = Mark(e.Mark).raw
+			k.Val = hostToNetwork(Mark(e.Mark).raw)
 		}
 		if !e.Until.IsZero() {
 			// The kernel counts in ticks, and takes a timeout of none as for ever.

@@ -44,7 +44,10 @@ type Set struct {
 	Name     string
 	Key      []Type
 	Interval bool
-	Marks    bool // each element maps to a mark
+	// Marks maps each element to a mark, for use in the key of an interval set.
+	// Both hold it in network order, where nft would convert it between the two
+	// by a step that the library cannot read back.
+	Marks    bool
 	Expiring bool
 	// Live marks a set whose elements are not part of the description. They
 	// come from packets or from Conn.Replace, and Install leaves them alone.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -67,6 +68,16 @@ func (s *socket) Starve(on bool) (err error) {
 	}
 	control := s.raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, size) })
 	return errors.Join(control, err)
+}
+
+// Overflows counts the times that the kernel had no room in the socket.
+func (s *socket) Overflows() uint32 {
+	var info [unix.SK_MEMINFO_VARS]uint32
+	size := uint32(unsafe.Sizeof(info))
+	_ = s.raw.Control(func(fd uintptr) { // a closed socket has lost nothing more
+		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	})
+	return info[unix.SK_MEMINFO_DROPS]
 }
 
 // read passes on the messages of one datagram, and reports whether there was one.

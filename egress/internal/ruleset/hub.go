@@ -43,7 +43,7 @@ func (c Caps) Table() nft.Table {
 	over := func(cause Cause, matches ...nft.Term) nft.Rule {
 		return append(matches, nft.PacketMark.Set(nft.Mark(uint32(cause))), nft.Accept)
 	}
-	meter := nft.Chain{Name: "meter", Hook: "prerouting"}
+	meter := nft.Chain{Name: "prerouting", Hook: "prerouting"}
 	add := func(name string, rules ...nft.Rule) {
 		meter.Rules = append(meter.Rules, nft.Rule{nft.Jump(name)})
 		t.Chains = append(t.Chains, chain(name, rules...))
@@ -81,10 +81,12 @@ func (c Caps) Table() nft.Table {
 // Table returns the seat's own table in the hub. Its NFLOG group is the seat's number.
 func (s Seat) Table() nft.Table {
 	capped := nft.PacketMark.IsNot(nft.Mark(0))
-	count := nft.Chain{Name: "count", Hook: "prerouting", Priority: 10, Rules: []nft.Rule{
-		{in(s.Name()), capped, nft.Goto(Throttled)},
-		{in(s.Name()), nft.Goto(Allowed)},
-	}}
+	count := nft.Chain{Name: "count", Hook: "prerouting", Priority: 10}
+	for i, f := range nft.Families {
+		count.Rules = append(count.Rules, noted("it has passed no rules, or they would have translated it",
+			in(s.Name()), f.Src.IsNot(nft.Addr(s.Guest()[i])), f.Src.IsNot(nft.Addr(s.Own()[i])), nft.Drop))
+	}
+	count.Rules = append(count.Rules, nft.Rule{in(s.Name()), capped, nft.Goto(Throttled)}, nft.Rule{in(s.Name()), nft.Goto(Allowed)})
 	for i, f := range nft.Families {
 		for _, to := range []Pair{s.Guest(), s.Own()} {
 			count.Rules = append(count.Rules, nft.Rule{in(Up), capped, f.Dst.Is(nft.Addr(to[i])), nft.Goto(Throttled)})

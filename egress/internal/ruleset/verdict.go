@@ -20,7 +20,6 @@ type Cause uint32
 // The causes.
 const (
 	ByScope Cause = iota + 1
-	ByListener
 	ByResolver
 	ByLease
 	ByHold

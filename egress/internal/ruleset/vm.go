@@ -147,14 +147,14 @@ func (p Policy) fromGuest() nft.Chain {
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv4.Value), transport(nft.ICMP), nft.ICMPType.IsNot(nft.Byte(echo4))),
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv6.Value), transport(nft.ICMPv6), nft.ICMPv6Type.IsNot(nft.Byte(echo6))),
 	)
-	p.judge(true, func(matches []nft.Term, _ Cause) { r = append(r, append(matches, nft.Goto("leave"))) })
+	p.judge(true, func(matches ...nft.Term) { r = append(r, append(matches, nft.Goto("leave"))) })
 	return chain("from_guest", append(r, end(Blocked, ByScope, ""))...)
 }
 
 // judge gives the matches of everything that the scope allows in one direction.
 // They read the far end from the packet itself, so each packet of an open
 // connection meets the current revision.
-func (p Policy) judge(outbound bool, pass func([]nft.Term, Cause)) {
+func (p Policy) judge(outbound bool, pass func(...nft.Term)) {
 	for i, f := range nft.Families {
 		far, farPort, nearPort, ours, theirs := f.Dst, nft.DstPort, nft.SrcPort, nft.Original, nft.Reply
 		if !outbound {
@@ -164,9 +164,9 @@ func (p Policy) judge(outbound bool, pass func([]nft.Term, Cause)) {
 			if b.hosts[i] == nil {
 				continue
 			}
-			pass([]nft.Term{nft.Direction.Is(ours), b.hosts[i].Holds(far), b.services[i].Holds(nft.PacketMark, f.Next, farPort)}, ByScope)
+			pass(nft.Direction.Is(ours), b.hosts[i].Holds(far), b.services[i].Holds(nft.PacketMark, f.Next, farPort))
 			if len(p.Listeners) > 0 {
-				pass([]nft.Term{nft.Direction.Is(theirs), b.hosts[i].Holds(far), p.listeners().Holds(f.Next, nearPort)}, ByListener)
+				pass(nft.Direction.Is(theirs), b.hosts[i].Holds(far), p.listeners().Holds(f.Next, nearPort))
 			}
 		}
 	}
@@ -194,7 +194,9 @@ func (p Policy) leave() nft.Chain {
 	r = append(r, nft.Rule{nft.FlowMark.Set(p.stamp())})
 	for _, f := range nft.Families {
 		for hops := range uint8(2) {
-			r = append(r, end(Allowed, ByScope, "expires here, so the hub cannot count it", f.Hops.Is(nft.Byte(hops))))
+			r = append(r,
+				end(Allowed, ByScope, "expires here, where the hub can neither cap nor count it", f.Hops.Is(nft.Byte(hops)), nft.Limit{PerSecond: 20, Burst: 1000}),
+				end(Throttled, ByPacketCap, "", f.Hops.Is(nft.Byte(hops))))
 		}
 	}
 	return chain("leave", append(r, nft.Rule{nft.Accept})...)
@@ -228,8 +230,8 @@ func (p Policy) fromUplink() nft.Chain {
 	if p.Hold {
 		r = append(r, end(Shut, ByHold|Inbound, ""))
 	}
-	p.judge(false, func(matches []nft.Term, cause Cause) {
-		r = append(r, end(Allowed, cause|Inbound, "", append(matches, nft.FlowMark.Set(p.stamp()))...))
+	p.judge(false, func(matches ...nft.Term) {
+		r = append(r, end(Allowed, ByScope|Inbound, "", append(matches, nft.FlowMark.Set(p.stamp()))...))
 	})
 	return chain("from_uplink", append(r, end(Blocked, ByScope|Inbound, ""))...)
 }

@@ -160,17 +160,20 @@ func (l *Link) Reserve(protocol uint8, port uint16) (release func(), err error) 
 	return func() { unix.Close(fd) }, nil
 }
 
-// Detach undoes Attach and Sync, or as much of them as was done.
-func (l *Link) Detach() error {
+// Detach undoes Attach and Sync, or as much of them as was done. If unsure, the
+// slot may have passed to another hub, and is left alone while it has a link.
+func (l *Link) Detach(unsure bool) error {
 	if l.Slot == 0 {
 		return nil
 	}
 	return locked(l.ns, func() error {
+		if _, err := l.ns.Links.LinkByName(l.Slot.Link()); unsure && err == nil {
+			return nil
+		}
 		// The link goes first: while it exists, the rules must.
 		if err := l.ns.Cut(l.Slot.Link()); err != nil {
 			return err
 		}
-		l.forget()
 		return errors.Join(l.unpin(), l.giveBack(), l.rules.Remove(l.Slot.Table()))
 	})
 }
@@ -178,9 +181,9 @@ func (l *Link) Detach() error {
 // Close releases the Link's socket, and changes nothing.
 func (l *Link) Close() { l.rules.Close() }
 
-// forget removes the hub's connections from the host's table. One that it cannot
+// Forget removes the hub's connections from the host's table. One that it cannot
 // remove has expired meanwhile, or soon will.
-func (l *Link) forget() {
+func (l *Link) Forget() {
 	for _, family := range []netlink.InetFamily{unix.AF_INET, unix.AF_INET6} {
 		if l.ns.Get("netfilter/nf_conntrack_count") != "0" {
 			_, _ = l.ns.Links.ConntrackDeleteFilters(netlink.ConntrackTable, family, within(l.Slot.Block()))

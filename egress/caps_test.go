@@ -1,0 +1,160 @@
+//go:build linux
+
+package egress_test
+
+import (
+	"fmt"
+	"math"
+	"net/netip"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"engage/egress"
+	"engage/test/lab"
+)
+
+// firstFiveSeconds sums what arrived, by destination, from the first packet on: bursts included.
+func firstFiveSeconds(packets []lab.Packet, weigh func(lab.Packet) int) map[netip.Addr]float64 {
+	rates := map[netip.Addr]float64{}
+	for _, p := range packets {
+		if p.Time.Sub(packets[0].Time) < 5*time.Second {
+			rates[p.Dst] += float64(weigh(p)) / 5
+		}
+	}
+	return rates
+}
+
+func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
+	one, length := func(lab.Packet) int { return 1 }, func(p lab.Packet) int { return p.Length }
+	type row struct {
+		name     string
+		networks int
+		targets  []string
+		caps     egress.Caps
+		weigh    func(lab.Packet) int
+		want     float64 // for each target
+		code     string
+		seen     *lab.Capture
+		vms      []*vm
+	}
+	rows := []*row{
+		{name: "packets, 1 network", networks: 1, caps: egress.Caps{PacketsPerSecond: 500}, weigh: one, want: 500, code: "packets_per_second"},
+		{name: "packets, 8 networks", networks: 8, caps: egress.Caps{PacketsPerSecond: 500}, weigh: one, want: 500, code: "packets_per_second"},
+		{name: "bytes, 1 network", networks: 1, caps: egress.Caps{BytesPerSecond: 250_000}, weigh: length, want: 250_000, code: "bandwidth"},
+		{name: "bytes, 8 networks", networks: 8, caps: egress.Caps{BytesPerSecond: 250_000}, weigh: length, want: 250_000, code: "bandwidth"},
+		{name: "per target", networks: 2, targets: []string{"[2001:db8::1]:9"}, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 200, code: "per_target"},
+	}
+	r := newRig(t)
+	s := parse(t, "targets: [203.0.113.0/24, '2001:db8::/64']")
+	apply := func(row *row, v *vm) error {
+		return v.Apply(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps})
+	}
+	for i, row := range rows { // all at once: each engagement has caps of its own
+		row.targets = append(row.targets, fmt.Sprintf("203.0.113.%d:9", i+1))
+		var owned []string
+		for _, target := range row.targets {
+			owned = append(owned, netip.MustParseAddrPort(target).Addr().String())
+		}
+		host := r.Host(t, fmt.Sprint("target", i), owned...)
+		host.ListenUDP(t, ":9")
+		row.seen = host.Capture(t)
+		for range row.networks {
+			row.vms = append(row.vms, r.start(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps}))
+		}
+	}
+	for began := time.Now(); time.Since(began) < 5500*time.Millisecond; time.Sleep(5 * time.Millisecond) {
+		for _, row := range rows {
+			for i := range 16 {
+				p := to(row.targets[i/8%len(row.targets)], unix.IPPROTO_UDP)
+				p.payload = make([]byte, 500)
+				row.vms[i%row.networks].send(p.bytes())
+			}
+			must(t, apply(row, row.vms[0])) // the same caps again are no refill
+		}
+	}
+	for _, row := range rows {
+		packets, allowed := row.seen.Take(t), uint64(0)
+		rates := firstFiveSeconds(packets, row.weigh)
+		for addr, rate := range rates {
+			if t.Logf("%s: %.0f a second at %s, for a cap of %.0f", row.name, rate, addr, row.want); math.Abs(rate/row.want-1) > 0.1 {
+				t.Error("that is more than 10% off")
+			}
+		}
+		for _, v := range row.vms {
+			allowed += v.whole().Counters.Allowed.Packets
+		}
+		last := row.vms[len(row.vms)-1].flow(row.targets[0], egress.Throttled)
+		if allowed != uint64(len(packets)) || len(rates) != len(row.targets) || last.Code != row.code {
+			t.Errorf("%s: %d allowed, %d arrived at %d targets, throttled for %s", row.name, allowed, len(packets), len(rates), last.Code)
+		}
+	}
+}
+
+func TestTheByteTotalIsSharedAndNeverRefilledByAccident(t *testing.T) {
+	r := newRig(t)
+	target := r.Host(t, "target", "203.0.113.7")
+	target.ListenUDP(t, ":9")
+	seen := target.Capture(t)
+	rev := revision(t, 1, twoHosts+"\nlimits:\n  total_egress: 1MiB")
+	rev.Caps.RemainingBytes = new(int64(1050))
+	a, b := r.start(rev), r.start(rev)
+	p := to("203.0.113.7:9", unix.IPPROTO_UDP)
+	p.payload = make([]byte, 100-28)
+	offer := func(v *vm, packets, arrive int) {
+		t.Helper()
+		for range packets {
+			v.send(p.bytes())
+		}
+		if got := len(seen.Take(t)); got != arrive {
+			t.Fatalf("%d of %d packets arrived, want %d", got, packets, arrive)
+		}
+	}
+	offer(a, 6, 6)
+	rev.Caps.RemainingBytes, rev.Caps.PacketsPerSecond = new(int64(950)), 1000 // stale, and with another cap
+	must(t, b.Apply(rev))
+	offer(b, 10, 4)
+	eventually(t, "both networks say that it has run out", func() bool { return a.saw(egress.BytesSpent) && b.saw(egress.BytesSpent) })
+	if f := b.flow("203.0.113.7:9", egress.Throttled); f.Code != "total_egress" || f.Line != 5 {
+		t.Errorf("recorded as %+v", f)
+	}
+
+	old := rev
+	rev.Caps.Allotment = 1
+	must(t, a.Apply(rev))
+	offer(a, 2, 2)
+	rev.Caps.RemainingBytes = new(int64(350))
+	must(t, a.Apply(rev))
+	must(t, b.Apply(old))
+	offer(b, 10, 3)
+	rev.Number, rev.Caps.RemainingBytes = 2, new(int64(0))
+	must(t, a.Apply(rev))
+	offer(a, 1, 0)
+	rev.Number, rev.Caps.RemainingBytes = 3, nil
+	must(t, a.Apply(rev))
+	offer(a, 20, 20)
+}
+
+func TestOffloadedPacketsCountAsTheWireCarriesThem(t *testing.T) {
+	r := newRig(t)
+	target := r.Host(t, "target", "203.0.113.7")
+	target.Echo(t, ":7")
+	seen := target.Capture(t)
+	v := r.start(revision(t, 1, twoHosts))
+	must(t, echo(v.reach("203.0.113.7:7"), 4<<20))
+	v.pause()
+	must(t, v.Shut())
+	var recorded, arrived egress.Count
+	for _, f := range v.whole().Flows {
+		if f.Verdict == egress.Allowed {
+			recorded.Packets, recorded.Bytes = recorded.Packets+f.Sent.Packets, recorded.Bytes+f.Sent.Bytes
+		}
+	}
+	for _, p := range seen.Take(t) {
+		arrived.Packets, arrived.Bytes = arrived.Packets+1, arrived.Bytes+uint64(p.Length)
+	}
+	if recorded != arrived || arrived.Packets < 4<<20/1500 {
+		t.Errorf("%+v recorded, and %+v arrived", recorded, arrived)
+	}
+}
