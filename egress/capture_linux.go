@@ -95,8 +95,7 @@ func (c *Capture) run() {
 	for raw.Read(func(fd uintptr) bool { return c.copy(int(fd), buf, control) }) == nil {
 	}
 	c.err = raw.Control(func(fd uintptr) {
-		nothing := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-		for more := unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, nothing) == nil; more; {
+		for more := observe.Mute(int(fd)) == nil; more; {
 			more = c.copy(int(fd), buf, control)
 		}
 		if stats, err := unix.GetsockoptTpacketStats(int(fd), unix.SOL_PACKET, unix.PACKET_STATISTICS); err == nil {

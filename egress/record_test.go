@@ -89,7 +89,7 @@ func TestLostPacketsShowAsAGapWithTheirCount(t *testing.T) {
 		told += e.Packets
 	}
 	gap := all.Counters.Packets() - all.Recorded().Packets()
-	if all.Counters.Allowed.Packets != 2*5100 || gap == 0 || told != gap {
+	if all.Counters.Allowed.Packets != 2*5100 || gap != 2*5000 || told != gap {
 		t.Errorf("%+v counted; %d are not recorded, and the events say %d", all.Counters, gap, told)
 	}
 }

@@ -24,6 +24,9 @@ type socket struct {
 	file *os.File
 	raw  syscall.RawConn
 	buf  []byte
+
+	starved   bool
+	starvings uint32
 }
 
 func dial(ns *netns.Namespace, groups uint32) (*socket, error) {
@@ -60,24 +63,39 @@ func (s *socket) Wait() error {
 	})
 }
 
-// Starve shrinks the socket's backlog to almost nothing, or restores it.
+// Starve makes the kernel drop all that it would put in the socket, or lets it stop.
 func (s *socket) Starve(on bool) (err error) {
-	size := backlog
-	if on {
-		size = 0
+	if on == s.starved {
+		return nil
 	}
-	control := s.raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, size) })
+	s.starved = on
+	s.starvings++
+	control := s.raw.Control(func(fd uintptr) {
+		if on {
+			err = Mute(int(fd))
+		} else {
+			err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
+		}
+	})
 	return errors.Join(control, err)
 }
 
-// Overflows counts the times that the kernel had no room in the socket.
+// Mute makes the kernel put nothing more in a socket. What is there can still be read.
+func Mute(fd int) error {
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}})
+}
+
+// Overflows grows whenever the kernel may have dropped something from the socket.
 func (s *socket) Overflows() uint32 {
+	if s.starved {
+		s.starvings++
+	}
 	var info [unix.SK_MEMINFO_VARS]uint32
 	size := uint32(unsafe.Sizeof(info))
 	_ = s.raw.Control(func(fd uintptr) { // a closed socket has lost nothing more
 		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	})
-	return info[unix.SK_MEMINFO_DROPS]
+	return info[unix.SK_MEMINFO_DROPS] + s.starvings
 }
 
 // read passes on the messages of one datagram, and reports whether there was one.
