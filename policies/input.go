@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 
+	"github.com/open-policy-agent/opa/v1/ast"
 	"go4.org/netipx"
 
 	"engage/scope"
@@ -62,9 +63,9 @@ func teamEntries(stage string) selection {
 		return nil
 	}
 	return func(entries []scope.Entry) []any {
-		out := make([]any, len(entries))
+		out, parts := make([]any, len(entries)), shared{}
 		for i := range entries {
-			out[i] = entry(&entries[i], entries[i].Facts())
+			out[i] = parts.entry(&entries[i], entries[i].Facts())
 		}
 		return out
 	}
@@ -86,13 +87,13 @@ func builtinEntries(stage string) selection {
 		return nil
 	}
 	return func(entries []scope.Entry) []any {
-		out, seen := []any{}, map[likeness]int{}
+		out, seen, parts := []any{}, map[likeness]int{}, shared{}
 		for i := range entries {
 			e := &entries[i]
 			f := e.Facts()
 			like := likeness{kind(e), blockKey(f.Inside), blockKey(f.Straddles), f.Large, f.PublicSuffix, e.Wide, e.Metadata, e.Reason != ""}
 			if seen[like]++; seen[like] <= maxDenials+1 {
-				out = append(out, entry(e, f))
+				out = append(out, parts.entry(e, f))
 			}
 		}
 		return out
@@ -119,30 +120,47 @@ func kind(e *scope.Entry) string {
 	return "range"
 }
 
-func entry(e *scope.Entry, f scope.Facts) object {
+// shared holds the parts that many entries have in common, converted for OPA
+// once and not for each.
+type shared map[string]ast.Value
+
+func (sh shared) once(key string, build func() []any) ast.Value {
+	if sh[key] == nil {
+		sh[key] = ast.MustInterfaceToValue(build()) // only strings and numbers
+	}
+	return sh[key]
+}
+
+func (sh shared) blocks(blocks []scope.Block) ast.Value {
+	return sh.once("blocks "+blockKey(blocks), func() []any { return list(blocks, block) })
+}
+
+func (sh shared) entry(e *scope.Entry, f scope.Facts) object {
 	// OPA's net.cidr functions take neither dash ranges nor bare addresses.
 	var prefixes []netip.Prefix
 	if !e.IsName() {
 		prefixes = netipx.IPRangeFrom(e.First, e.Last).Prefixes()
 	}
 	return object{
-		"line":     e.Line,
-		"host":     e.Host,
-		"kind":     kind(e),
-		"cidrs":    list(prefixes, func(p netip.Prefix) any { return p.String() }),
-		"reason":   e.Reason,
-		"approval": e.Approval,
-		"wide":     e.Wide,
-		"metadata": e.Metadata,
-		"proxied":  e.Proxied(),
-		"ports": list(e.Ports, func(r scope.PortRange) any {
-			return object{"protocol": string(r.Proto), "from": int(r.From), "to": int(r.To)}
-		}),
-		"inside":        list(f.Inside, block),
-		"straddles":     list(f.Straddles, block),
+		"line":          e.Line,
+		"host":          e.Host,
+		"kind":          kind(e),
+		"cidrs":         list(prefixes, func(p netip.Prefix) any { return p.String() }),
+		"reason":        e.Reason,
+		"approval":      e.Approval,
+		"wide":          e.Wide,
+		"metadata":      e.Metadata,
+		"proxied":       e.Proxied(),
+		"ports":         sh.once(e.Ports.String(), func() []any { return list(e.Ports, portRange) }),
+		"inside":        sh.blocks(f.Inside),
+		"straddles":     sh.blocks(f.Straddles),
 		"large":         f.Large,
 		"public_suffix": f.PublicSuffix,
 	}
+}
+
+func portRange(r scope.PortRange) any {
+	return object{"protocol": string(r.Proto), "from": int(r.From), "to": int(r.To)}
 }
 
 func block(b scope.Block) any {

@@ -144,6 +144,8 @@ func TestRefusals(t *testing.T) {
 		"targets:\n  - *.example.com":        `line 4: YAML takes a leading * for an alias; put it in quotes: "*.example.com"`,
 		"targets:\n\t- 192.0.2.1":            "line 4: the line is indented with a tab",
 		"targets:\n\u00a0 - 192.0.2.1":       "line 4: the line is indented with a no-break",
+		"targets:\u00a0[192.0.2.1]":          "line 3: a no-break or other special space",
+		one + "```":                          "line 4: the file has a Markdown fence",
 		"targets:\n  - 2001:db8::\n":         "ends in a colon",
 		"targets:\n  - ! 192.0.2.5":          "does not negate",
 		"targets:\n  - !not 192.0.2.5":       "for a tag",

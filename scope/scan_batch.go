@@ -74,7 +74,8 @@ func (sc *scan) divide(g *group) {
 
 	common := map[Proto]int{TCP: commonTCP, UDP: commonUDP}[proto]
 	top := 0
-	if !n.lists(proto) && g.ports.count() > common {
+	// Ports that a target lists are scanned whole: few of them may be common.
+	if !n.lists(proto) && g.ports.count() > 1<<15 {
 		top, mostPorts = min(common, mostPorts), 1<<16
 		if top < common {
 			sc.skip(sc.step.Line, fmt.Sprintf("all but the %d commonest %s ports", top, proto), "more do not fit the timeout at this rate")
@@ -120,7 +121,8 @@ func (n *Nmap) argv(g *group, ports Ports, top int, rate pace) []string {
 		argv = append(argv, "--top-ports", strconv.Itoa(top)) // of those that -p lists
 	}
 	if n.Services {
-		argv = append(argv, "-sV")
+		// At full intensity, one service that nmap does not know takes minutes.
+		argv = append(argv, "-sV", "--version-light")
 	}
 	if len(n.Scripts) > 0 {
 		argv = append(argv, "--script", strings.Join(n.Scripts, ","), "--script-timeout", "2m")

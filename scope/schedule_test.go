@@ -52,11 +52,11 @@ plan:
 
 func TestCommonPortsStayInScope(t *testing.T) {
 	var got []string
-	for _, b := range parse(t, "targets: [192.0.2.1, {host: 192.0.2.2, ports: [22, 61000]}]\n"+
+	for _, b := range parse(t, "targets: [192.0.2.1, {host: 192.0.2.2, ports: [22, 50000-61000]}]\n"+
 		"exclude: [{host: 192.0.2.1, ports: [80]}]\nplan: [{nmap: {udp: true}}]").Schedule().Batches {
 		got = append(got, b.Argv[3]+" "+option(b, "-p")+" "+option(b, "--top-ports"))
 	}
-	same(t, "ports", got, []string{"-sS 1-79,81-65535 1000", "-sU 1-65535 100", "-sS 22,61000 "})
+	same(t, "ports", got, []string{"-sS 1-79,81-65535 1000", "-sU 1-65535 100", "-sS 22,50000-61000 "})
 }
 
 func TestBatchesFitCapsAndTimeout(t *testing.T) {

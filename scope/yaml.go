@@ -79,6 +79,8 @@ func checkCharacters(text string) Problems {
 			return refusal(line, fmt.Sprintf("the line has the control character %U", r), "remove it")
 		case indent && unicode.IsSpace(r):
 			return refusal(line, fmt.Sprintf("the line is indented with a no-break or other special space (%U)", r), "indent with plain spaces")
+		case unicode.IsSpace(r) && keyOrDash.MatchString(text[max(0, i-64):i]):
+			return refusal(line, fmt.Sprintf("a no-break or other special space (%U) follows the colon or dash", r), "use a plain space")
 		default:
 			indent = false
 		}
@@ -88,19 +90,29 @@ func checkCharacters(text string) Problems {
 
 var (
 	negation  = regexp.MustCompile(`(\s-|host:|[\[,])\s*$`)
+	keyOrDash = regexp.MustCompile(`(^|\n) *(-|(- )?\w+:)$`)
 	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	bareStar  = regexp.MustCompile(`(?m)^[^#"'\n]*?(?:- |: |[\[,])\s*(\*\.[^\s,\]}]*)`)
-	tabIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+
+	// usualCauses are what lies behind most YAML errors, which the library does
+	// not name. A form's group, if it has one, is quoted after the fix.
+	usualCauses = []struct {
+		form       *regexp.Regexp
+		cause, fix string
+	}{
+		{regexp.MustCompile("(?m)^```"), "the file has a Markdown fence", "remove the lines of backquotes"},
+		{regexp.MustCompile(`(?m)^[^#"'\n]*?(?:- |: |[\[,]) *(\*\.[^\s,\]}]*)`), "YAML takes a leading * for an alias", "put it in quotes: "},
+		{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "the line is indented with a tab, which YAML forbids", "indent with spaces"},
+	}
 )
 
-// syntaxProblem names the usual causes of a YAML error, which the library does not.
 func syntaxProblem(text string, err error) Problems {
-	lineAt := func(i int) int { return 1 + strings.Count(text[:i], "\n") }
-	if m := bareStar.FindStringSubmatchIndex(text); m != nil {
-		return refusal(lineAt(m[2]), "YAML takes a leading * for an alias", "put it in quotes: "+quote(text[m[2]:m[3]]))
-	}
-	if m := tabIndent.FindStringIndex(text); m != nil {
-		return refusal(lineAt(m[0]), "the line is indented with a tab, which YAML forbids", "indent with spaces")
+	for _, usual := range usualCauses {
+		if m := usual.form.FindStringSubmatchIndex(text); m != nil {
+			if len(m) > 2 {
+				usual.fix += quote(text[m[2]:m[3]])
+			}
+			return refusal(1+strings.Count(text[:m[0]], "\n"), usual.cause, usual.fix)
+		}
 	}
 	line, cause := 1, err.Error()
 	if m := yamlError.FindStringSubmatch(cause); m != nil {

@@ -38,6 +38,7 @@ func Import(data []byte, opts Options) (d *Draft, notes scope.Problems, err erro
 	if bad != nil {
 		return nil, nil, scope.Problems{{Line: bad.Line, Cause: bad.Cause, Fix: "save it as CSV or plain text, in UTF-8"}}
 	}
+	text = fence.ReplaceAllString(text, "")
 	r := &reader{opts: opts, excluding: opts.Exclusions}
 	switch {
 	case jsonStart.MatchString(text):
@@ -57,7 +58,8 @@ func Import(data []byte, opts Options) (d *Draft, notes scope.Problems, err erro
 }
 
 var (
-	jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*[{"])`)
+	jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*[{"])|"target"\s*:\s*\{`)
+	fence     = regexp.MustCompile("(?m)^```\\w*$") // from a chat or a wiki
 	scopeFile = regexp.MustCompile(`(?m)^authorization:`)
 )
 

@@ -89,6 +89,7 @@ func TestTables(t *testing.T) {
 	check(t, Options{}, map[string]string{
 		"sep=;\nHostname;IP;Owner\nweb01;192.0.2.1;IT\na.example;192.0.2.2;IT": "+192.0.2.1 +a.example +192.0.2.2 @2 @3",
 
+		"```csv\nip,port,in scope\n192.0.2.1,22.0,yes\n```\n":                "+192.0.2.1 (22)",
 		"Start IP,End IP\n192.0.2.1,192.0.2.9":                               "+192.0.2.1-192.0.2.9",
 		"Network,Subnet mask\n192.0.2.0,255.255.255.0":                       "+192.0.2.0/24",
 		"host,port,protocol\n192.0.2.1,53,TCP/UDP\n192.0.2.2,any,udp":        "+192.0.2.1 (53, udp/53) +192.0.2.2 (udp/0-65535)",
@@ -133,6 +134,7 @@ func TestBurp(t *testing.T) {
 		burp(site, `{"host": "^db\\d+\\.example$"}`):              "line 2: this exclusion cannot be kept",
 		burp(site, `], "exclude": [`):                             "line 2: the key exclude is repeated",
 		burp(site+",", ""):                                        "line 3: the file is not valid JSON",
+		"// saved\n" + burp(site, ""):                             "line 1: the file is not valid JSON",
 		`{"hosts": []}`:                                           "line 1: the file is JSON, but",
 	})
 }

@@ -267,6 +267,7 @@ func portsOf(f fields) (scope.Ports, error) {
 	}
 	var items []string
 	for _, word := range words {
+		word = strings.TrimSuffix(word, ".0") // a column of numbers, saved as decimals
 		if len(protocols) == 0 || strings.ContainsAny(word, "/cp") {
 			items = append(items, word)
 			continue
