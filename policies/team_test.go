@@ -88,7 +88,7 @@ func TestWhatCouldNeverApplyDoesNotLoad(t *testing.T) {
 
 		scopeRules(t, `denny contains "x"`):                                           "no rule named deny",
 		scopeRules(t, `deny contains "x" if {`):                                       "team.rego:2",
-		scopeRules(t, `deny contains "x" if input.scope.targets[_].aproval`):          "aproval",
+		scopeRules(t, `deny contains "x" if input.scope.targets[_].gated`):            "gated",
 		scopeRules(t, `deny contains "x" if input.actor.role == "agent"`):             "input.actor",
 		scopeRules(t, `deny contains "x" if data.lib.absent.rule`):                    "data.lib.absent",
 		scopeRules(t, `deny contains "x" if net.lookup_ip_addr("a.invalid")`):         "undefined function",

@@ -243,6 +243,10 @@ func parseName(text string) (string, *flaw) {
 		return bad("it is too long", "keep it to 253 characters")
 	}
 	name, err := idnaProfile.ToASCII(text)
+	// The library encodes some text that it will not read back, such as invalid UTF-8.
+	if err == nil && name != text {
+		_, err = idnaProfile.ToASCII(name)
+	}
 	name = strings.TrimSuffix(name, ".")
 	odd := strings.IndexFunc(name, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'

@@ -111,6 +111,7 @@ func TestBadHosts(t *testing.T) {
 		"*":                           "not an address",
 		"a*.example.com":              "star",
 		".example.com":                `"*.example.com"`,
+		"b\xfcro.example.com":         "character",
 		"a..example.com":              "label",
 		"a.example.com b.example.com": "character",
 		"example.com/admin":           "slash",

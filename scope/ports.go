@@ -30,10 +30,10 @@ type PortRange struct {
 
 // String returns the range as a scope file has it.
 func (r PortRange) String() string {
-	switch {
-	case r.Proto == ICMP:
+	switch r.Proto {
+	case ICMP:
 		return "icmp"
-	case r.Proto == UDP:
+	case UDP:
 		return "udp/" + r.numbers()
 	}
 	return r.numbers()

@@ -174,7 +174,8 @@ func (sc *scan) groupsFor(ss spans, ipv6 bool) []*group {
 
 // reportGap says why an entry is not scanned, or not wholly.
 func (sc *scan) reportGap(e *Entry, probed bool) {
-	s, why := sc.scope, ""
+	s := sc.scope
+	var why string
 	switch {
 	case e.IsWildcard():
 		why = "the names under a wildcard cannot be listed"
