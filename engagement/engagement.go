@@ -4,6 +4,7 @@
 package engagement
 
 import (
+	"net/netip"
 	"time"
 
 	"engage/scope"
@@ -97,7 +98,15 @@ type Opening struct {
 type Sender struct {
 	Worker    string    `json:"worker"`
 	Isolation Isolation `json:"isolation"`
-	Uplink    Uplink    `json:"uplink"`
+	Uplink    string    `json:"uplink"`
+	Routes    []Route   `json:"routes" doc:"The distinct ways to the scope's first hundred ranges."`
+	Warning   string    `json:"warning,omitempty" doc:"Why some target cannot be reached just now."`
+}
+
+// A Route is the interface by which packets leave, and the address that targets see.
+type Route struct {
+	Interface string     `json:"interface"`
+	Source    netip.Addr `json:"source"`
 }
 
 // A Change is the outcome of an amendment or of a change of state. It is

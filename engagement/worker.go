@@ -1,6 +1,12 @@
 package engagement
 
-import "time"
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+)
 
 // A Worker runs VMs.
 type Worker struct {
@@ -20,16 +26,9 @@ type Offer struct {
 	MemoryMiB int      `json:"memory_mib" doc:"The memory that its VMs may have between them."`
 	Platform  Platform `json:"platform"`
 	Toolkits  []string `json:"toolkits"`
-	Uplinks   []Uplink `json:"uplinks"`
+	Uplinks   []string `json:"uplinks"`
 	// Unfit says why the worker takes no work: a local stop, or a full spool.
 	Unfit string `json:"unfit,omitempty" doc:"Why it takes no work just now."`
-}
-
-// An Uplink is one of a worker's ways out.
-type Uplink struct {
-	Name string `json:"name"`
-	// Route says by which interface and address it sends, in words.
-	Route string `json:"route"`
 }
 
 // An Enrolment is what a worker needs in order to join. It is shown once.
@@ -37,4 +36,22 @@ type Enrolment struct {
 	Name     string `json:"name"`
 	Password string `json:"password"`
 	NATS     string `json:"nats" doc:"The URL at which the worker reaches NATS."`
+}
+
+const joinPrefix = "engage_join1_"
+
+// Token returns the enrolment as one word, for `engage worker --join`.
+func (e Enrolment) Token() string {
+	data, _ := json.Marshal(e) // it holds only text
+	return joinPrefix + base64.RawURLEncoding.EncodeToString(data)
+}
+
+// ParseEnrolment reads what Token returns.
+func ParseEnrolment(token string) (e Enrolment, err error) {
+	encoded, ok := strings.CutPrefix(strings.TrimSpace(token), joinPrefix)
+	data, err := base64.RawURLEncoding.DecodeString(encoded)
+	if !ok || err != nil || json.Unmarshal(data, &e) != nil || e.Name == "" || e.NATS == "" {
+		return e, errors.New("this is not a whole join token; get one with `engage worker add NAME`")
+	}
+	return e, nil
 }

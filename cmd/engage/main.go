@@ -46,14 +46,21 @@ func (e exitError) Unwrap() error { return e.cause }
 // included.
 const failureStatus = "failure-status"
 
+// failure returns the status with which cmd fails.
+func failure(cmd *cobra.Command) int {
+	status := 1
+	_, _ = fmt.Sscan(cmd.Annotations[failureStatus], &status) // absent on most commands
+	return status
+}
+
 // report prints err and returns the exit status that it stands for.
 func report(cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}
-	exit := exitError{status: 1, cause: err}
-	if !errors.As(err, &exit) {
-		_, _ = fmt.Sscan(cmd.Annotations[failureStatus], &exit.status) // absent on most commands
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{failure(cmd), err}
 	}
 	if exit.cause != nil {
 		fmt.Fprintln(os.Stderr, "engage:", plainLines(exit.cause.Error()))

@@ -1,17 +1,52 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+)
 
 func rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:           "engage",
 		Short:         "Run authorised penetration tests that provably stay in scope",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(scopeCommands()...)
-	root.AddCommand(imageCommands()...)
-	root.AddCommand(group("findings", "Read, list and triage findings", findingsFileCommands()...))
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Scopes", scopeCommands()...)
+	section("Engagements", append([]*cobra.Command{
+		startCommand(),
+		planCommand(),
+		listCommand(),
+		statusCommand(),
+	}, controlCommands()...)...)
+	section("Runs and VMs",
+		runCommand(),
+		runsCommand(),
+		logsCommand(),
+		artifactsCommand(),
+		cancelCommand(),
+		vmCommand(),
+		snapshotCommand(),
+		forkCommand(),
+	)
+	section("Results and evidence",
+		group("findings", "Read, list and triage findings", append(findingsFileCommands(), findingsListCommand())...),
+		flowsCommand(),
+		auditCommand(),
+	)
+	section("Access",
+		tokenCommand(),
+	)
+	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)
 	return root
 }
 

@@ -44,7 +44,10 @@ func (s *Server) Start(ctx context.Context, a engagement.Actor, file engagement.
 		opening, err = ed.queuePlan(ctx, sc)
 		return err
 	})
-	opening.Notices = append(opening.Notices, notices...)
+	if err == nil {
+		opening.Notices = append(opening.Notices, notices...)
+		s.findRoutes(ctx, sc, opening.Senders)
+	}
 	return opening, err
 }
 

@@ -4,8 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/bus"
+	"engage/engagement/internal/wire"
 	"engage/policies"
 	"engage/scope"
 )
@@ -16,17 +20,43 @@ func (s *Server) RunPlan(ctx context.Context, a engagement.Actor, name string) (
 	if err != nil {
 		return opening, err
 	}
+	var sc *scope.Scope
 	err = s.edit(ctx, a, e.ID, func(ed *edit) error {
 		if ed.e.State != engagement.Open {
 			return notOpen(ed.e)
 		}
-		sc, err := ed.scope(ctx)
-		if err == nil {
+		if sc, err = ed.scope(ctx); err == nil {
 			opening, err = ed.queuePlan(ctx, sc)
 		}
 		return err
 	})
+	if err == nil {
+		s.findRoutes(ctx, sc, opening.Senders)
+	}
 	return opening, err
+}
+
+// findRoutes asks each sender by which interface and address it would send.
+func (s *Server) findRoutes(ctx context.Context, sc *scope.Scope, senders []engagement.Sender) {
+	query := wire.RouteQuery{Uplink: uplinkOf(sc)}
+	for _, box := range sc.Allowed() {
+		if len(query.To) < 100 && !slices.Contains(query.To, box.Last) {
+			query.To = append(query.To, box.Last)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i := range senders {
+		asking.Go(func() {
+			found, err := bus.Call(ctx, s.bus, senders[i].Worker, wire.FindRoutes, query)
+			senders[i].Routes, senders[i].Warning = found.Routes, found.Warning
+			if err != nil {
+				senders[i].Warning = err.Error()
+			}
+		})
+	}
+	asking.Wait()
 }
 
 // queuePlan queues a run for each batch of the plan. They start one after
@@ -73,7 +103,7 @@ func (ed *edit) queuePlan(ctx context.Context, sc *scope.Scope) (engagement.Open
 	}
 	able, _ := workers.able(demand{scope: sc, machine: v.Machine}) // with no plan, the engagement may open before its worker comes
 	for _, c := range able {
-		opening.Senders = append(opening.Senders, engagement.Sender{Worker: c.Name, Isolation: c.Offer.Platform.Isolation, Uplink: *c.uplink(uplinkOf(sc))})
+		opening.Senders = append(opening.Senders, engagement.Sender{Worker: c.Name, Isolation: c.Offer.Platform.Isolation, Uplink: uplinkOf(sc)})
 	}
 	return opening, nil
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/netip"
 	"time"
 
 	"engage/engagement"
@@ -10,6 +11,7 @@ import (
 const (
 	// Nudge asks for a beat now. It needs no answer.
 	Nudge        Method[None, None]                  = "nudge"
+	FindRoutes   Method[RouteQuery, Routes]          = "routes"
 	SendInput    Method[RunInput, None]              = "input"
 	ExtendVM     Method[Extension, time.Time]        = "extend"
 	TakeSnapshot Method[SnapshotOrder, SnapshotMade] = "snapshot"
@@ -18,6 +20,19 @@ const (
 	ReadTunnel   Method[string, TunnelData]          = "tunnel.read"
 	CloseTunnel  Method[string, None]                = "tunnel.close"
 )
+
+// A RouteQuery asks how an uplink would send to some addresses. Nothing is sent.
+type RouteQuery struct {
+	Uplink string       `json:"uplink"`
+	To     []netip.Addr `json:"to"`
+}
+
+// Routes answer a RouteQuery.
+type Routes struct {
+	Routes []engagement.Route `json:"routes"`
+	// Warning is about the first address to which there is no way.
+	Warning string `json:"warning,omitempty"`
+}
 
 // A RunInput is input for a running command.
 type RunInput struct {

@@ -39,7 +39,7 @@ type Batch struct {
 // VMStarted says that a guest answers.
 type VMStarted struct {
 	Platform engagement.Platform `json:"platform"`
-	Uplink   engagement.Uplink   `json:"uplink"`
+	Uplink   string              `json:"uplink"`
 	Expires  time.Time           `json:"expires"`
 }
 

@@ -1,0 +1,106 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A process names one process for good: an ID alone may be used again.
+type process struct {
+	PID int `json:"pid"`
+	// Birth is the boot's ID and the process' start time within it.
+	Birth string `json:"birth"`
+}
+
+// birthOf returns "" for a process that has ended.
+func birthOf(pid int) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The fields after the name, which may hold anything, start with the third.
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) < 20 || fields[0] == "Z" && fields[17] == "1" { // a zombie, whose threads have all gone
+		return ""
+	}
+	return strings.TrimSpace(string(boot)) + "/" + fields[19]
+}
+
+func (p process) alive() bool { return p.Birth != "" && birthOf(p.PID) == p.Birth }
+
+// endPatience is how long a process has to end in good order.
+const endPatience = 2 * time.Minute
+
+// end signals the process, and waits until it has gone.
+func (p process) end(ctx context.Context, signal syscall.Signal) error {
+	handle, err := os.FindProcess(p.PID) // a pidfd, which pins the process that is checked next
+	if err != nil || !p.alive() {
+		return err
+	}
+	defer handle.Release() //nolint:errcheck // it only closes the descriptor
+	if err := errors.Join(handle.Signal(signal), handle.Signal(syscall.SIGCONT)); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	defer time.AfterFunc(endPatience, func() { _ = handle.Kill() }).Stop()
+	for p.alive() {
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxLog is the size at which a log is set aside when its process starts.
+const maxLog = 16 << 20
+
+// launch starts a command in the background, notes it in *p, and waits until
+// ready returns nil. If it ends first, the error holds the end of its log.
+func (s *session) launch(ctx context.Context, name string, cmd *exec.Cmd, p *process, ready func() error) error {
+	path := s.path("logs", name+".log")
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
+		_ = os.Rename(path, path+".1") // or else it only grows
+	}
+	log, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	before, err := log.Stat()
+	if err != nil {
+		return err
+	}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
+	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, s.Home
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("cannot start the %s: %w", name, err)
+	}
+	*p = process{cmd.Process.Pid, birthOf(cmd.Process.Pid)}
+	go cmd.Wait() //nolint:errcheck // it is reaped here if it ends early, and its log says why
+	if err := s.save(); err != nil {
+		return errors.Join(err, cmd.Process.Kill())
+	}
+
+	for deadline := time.Now().Add(5 * time.Minute); ; {
+		err := ready()
+		switch {
+		case err == nil:
+			return nil
+		case !p.alive():
+			text, _ := os.ReadFile(path)
+			text = text[min(max(before.Size(), int64(len(text))-2000), int64(len(text))):]
+			return fmt.Errorf("the %s ended as it started:\n%s", name, strings.TrimSpace(string(text)))
+		case time.Now().After(deadline):
+			return fmt.Errorf("the %s did not get ready (see %s): %w", name, path, err)
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"engage/engagement"
+)
+
+func writeChunks(chunks []engagement.Chunk, stdout, stderr io.Writer) error {
+	for _, chunk := range chunks {
+		w := stdout
+		if chunk.Stream == engagement.Stderr {
+			w = stderr
+		}
+		if _, err := w.Write(chunk.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A lineWriter hands on whole lines. One that never ends is cut into pieces.
+type lineWriter struct {
+	line    func(string)
+	partial []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		if w.partial = append(w.partial, line...); bytes.HasSuffix(line, []byte("\n")) || len(w.partial) > 4096 {
+			w.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	if len(w.partial) > 0 {
+		w.line(strings.ReplaceAll(strings.TrimRight(string(w.partial), "\r\n"), "\t", "  "))
+		w.partial = w.partial[:0]
+	}
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// guarded returns where a guest's output goes. A file or a pipe gets its
+// bytes as they are; a terminal gets them as text, so that no target can drive it.
+func guarded(w io.Writer) io.Writer {
+	if isTerminal(w) {
+		return &textWriter{w: w}
+	}
+	return w
+}
+
+// A textWriter makes all but newlines and tabs plain.
+type textWriter struct {
+	w io.Writer
+	// held is the start of a character, or a carriage return, whose meaning depends on what follows.
+	held []byte
+}
+
+func (t *textWriter) Write(p []byte) (int, error) {
+	data := append(t.held, p...) //nolint:gocritic // held is set again below
+	whole := len(data)
+	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
+		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) || i == len(data)-1 && data[i] == '\r' {
+			whole = i
+			break
+		}
+	}
+	t.held = bytes.Clone(data[whole:])
+	fields := strings.Split(strings.ReplaceAll(string(data[:whole]), "\r\n", "\n"), "\t")
+	for i := range fields {
+		fields[i] = plainLines(fields[i])
+	}
+	_, err := io.WriteString(t.w, strings.Join(fields, "\t"))
+	return len(p), err
+}
+
+// outcome says in a few words how a run stands.
+func outcome(run engagement.Run) string {
+	text := strings.ReplaceAll(string(run.State), "_", " ")
+	if run.State == engagement.RunFinished && run.ExitCode != nil {
+		text = fmt.Sprintf("exit %d", *run.ExitCode)
+	}
+	if run.Started != nil && run.Ended != nil {
+		text += fmt.Sprintf(" after %v", run.Ended.Sub(*run.Started).Round(100*time.Millisecond))
+	}
+	if run.StateReason != "" {
+		text += ": " + run.StateReason
+	}
+	return text
+}
+
+var conditionWords = map[engagement.Condition]string{
+	engagement.WasThrottled:     "a cap dropped some of its packets, which a scanner takes for filtered ports",
+	engagement.WasShut:          "it sent while the way out was shut",
+	engagement.WasPaused:        "it was paused for a time",
+	engagement.WasAmended:       "the scope was amended while it ran",
+	engagement.UplinkWasDown:    "its uplink was down for a time",
+	engagement.WorkerRestart:    "its traffic stopped while its worker restarted",
+	engagement.OutputWasCut:     "its output passed the limit, and the rest was cut",
+	engagement.ArtifactsWereCut: "not all of its output folder was collected",
+}
+
+// reportConditions says what befell a run that may have changed its result.
+func reportConditions(cmd *cobra.Command, run engagement.Run) {
+	const most = 10
+	for _, b := range run.Blocked[:min(len(run.Blocked), most)] {
+		what := strings.TrimSpace(b.Destination + " " + b.Protocol + " " + strings.Trim(fmt.Sprint(b.Ports), "[]"))
+		if b.Line > 0 {
+			b.Reason += fmt.Sprintf(" (line %d)", b.Line)
+		}
+		say(cmd, "engage: blocked %s: %s: %s", count(b.Packets, "packet"), what, b.Reason)
+	}
+	if len(run.Blocked) > most {
+		say(cmd, "engage: more was blocked; see `engage flows %s --run %s --verdict blocked`", run.Engagement, run.ID)
+	}
+	for _, c := range run.Conditions {
+		if words, ok := conditionWords[c]; ok {
+			say(cmd, "engage: %s", words)
+		} else if c != engagement.WasBlocked {
+			say(cmd, "engage: %s", c)
+		}
+	}
+	for _, artifact := range run.Artifacts {
+		for _, warning := range artifact.Warnings {
+			say(cmd, "engage: %s: %s", artifact.Name, warning)
+		}
+	}
+}

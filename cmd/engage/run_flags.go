@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/scope"
+)
+
+// execFlags describe a command, in a fresh VM or in one that stays.
+type execFlags struct {
+	timeout            time.Duration
+	files, env, labels []string
+	dir, reason, out   string
+	stdin, detach      bool
+}
+
+func (f *execFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&f.timeout, "timeout", 0, "end the command after this long (default the scope's run_timeout)")
+	flags.StringArrayVar(&f.files, "file", nil, "put a file in the guest: `PATH` lands in /engage, or PATH:GUEST_PATH")
+	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the command; it is stored with the run, so pass no secret")
+	flags.StringArrayVar(&f.labels, "label", nil, "label the run with `KEY=VALUE`")
+	flags.StringVar(&f.dir, "dir", "", "the working `folder` in the guest (default /engage)")
+	flags.StringVar(&f.reason, "reason", "", "why, for the record")
+	flags.StringVar(&f.out, "out", "", "save what the command leaves in /engage/out to this `folder`")
+	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
+	flags.BoolVar(&f.detach, "detach", false, "print the run's ID, and leave it going")
+	cmd.MarkFlagsMutuallyExclusive("detach", "out")
+	cmd.MarkFlagsMutuallyExclusive("detach", "stdin")
+}
+
+// commandArgs accepts one name, and a command after "--".
+func commandArgs(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); len(args) < 2 || dash != 1 && dash != -1 {
+		return errors.New("usage: " + cmd.UseLine())
+	}
+	return nil
+}
+
+func (f *execFlags) request(argv []string) (req engagement.ExecRequest, err error) {
+	req.Command = engagement.Command{Argv: argv, Dir: f.dir, TimeoutSeconds: f.timeout.Seconds(), Stdin: f.stdin}
+	req.Reason = f.reason
+	if req.Env, err = pairs("--env", f.env); err != nil {
+		return req, err
+	}
+	if req.Labels, err = pairs("--label", f.labels); err != nil {
+		return req, err
+	}
+	for _, spec := range f.files {
+		file, err := readRunFile(spec)
+		if err != nil {
+			return req, fmt.Errorf("--file: %w", err)
+		}
+		req.Files = append(req.Files, file)
+	}
+	return req, nil
+}
+
+// maxRunFile is the server's limit on all of a run's files.
+const maxRunFile = 16 << 20
+
+func readRunFile(spec string) (file engagement.File, err error) {
+	path := spec
+	file.Path = filepath.Base(spec)
+	if _, err := os.Stat(spec); err != nil { // a name that holds a colon is taken as it is
+		if i := strings.LastIndexByte(spec, ':'); i > len(filepath.VolumeName(spec)) {
+			path, file.Path = spec[:i], spec[i+1:]
+		}
+	}
+	if strings.HasSuffix(file.Path, "/") {
+		file.Path += filepath.Base(path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return file, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return file, err
+	}
+	file.Executable = info.Mode()&0o111 != 0
+	if file.Data, err = io.ReadAll(io.LimitReader(f, maxRunFile+1)); info.IsDir() || len(file.Data) > maxRunFile {
+		return file, fmt.Errorf("%s is a folder or is larger than %d MiB; copy it into a VM that stays, with `engage vm cp`", path, maxRunFile>>20)
+	}
+	return file, err
+}
+
+// pairs reads the KEY=VALUE arguments of a flag. With none it returns nil.
+func pairs(flag string, args []string) (m map[string]string, err error) {
+	for _, arg := range args {
+		key, value, ok := strings.Cut(arg, "=")
+		if !ok {
+			return nil, fmt.Errorf("%s: %q is not KEY=VALUE", flag, arg)
+		}
+		if m == nil {
+			m = map[string]string{}
+		}
+		m[key] = value
+	}
+	return m, nil
+}
+
+// machineFlags describe a VM.
+type machineFlags struct {
+	engagement.Machine
+	scopePath string
+}
+
+// add adds the flags. A fork has the toolkit and the size of its snapshot.
+func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
+	if !fork {
+		flags.StringVar(&f.Toolkit, "toolkit", "", "the toolkit (default the scope's, or recon)")
+		flags.IntVar(&f.MemoryMiB, "memory", 0, "the guest's memory in `MiB` (default 512)")
+		flags.IntVar(&f.CPUs, "cpus", 0, "the guest's CPUs (default 1)")
+		flags.IntVar(&f.DiskMiB, "disk", 0, "the guest's scratch disk in `MiB` (default 2048)")
+	}
+}
+
+func (f *machineFlags) machine(cmd *cobra.Command) (m engagement.Machine, err error) {
+	if m = f.Machine; f.scopePath == "" {
+		return m, nil
+	}
+	source, err := readScopeInput(cmd, f.scopePath)
+	if err == nil {
+		_, err = scope.Parse(source)
+	}
+	if err != nil {
+		return m, reportScopeProblems(cmd, f.scopePath, err, failure(cmd))
+	}
+	m.Scope, err = asUTF8(source)
+	return m, err
+}
+
+func (f *machineFlags) need() need { return need{worker: true, toolkits: []string{f.Toolkit}} }

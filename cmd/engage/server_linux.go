@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/cmd/engage/internal/local"
+	"engage/engagement/server"
+	"engage/web/api"
+)
+
+type serverFlags struct {
+	listen, certificate, key, quota string
+	plaintext                       bool
+	user                            int
+	protect                         []string
+	config                          server.Config
+}
+
+func serverCommand() *cobra.Command {
+	var f serverFlags
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Run the server for a team",
+		Long: `Run the server for a team. It needs a Postgres database, and no root.
+
+Its first start writes an admin's token to ENGAGE_HOME/server/owner-token. NATS
+runs inside it unless --nats names another.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:7070", "`address` of the API and the console")
+	flags.StringVar(&f.config.Postgres, "postgres", "", "`URL` of the database (default $ENGAGE_POSTGRES)")
+	flags.StringVar(&f.config.NATS.URL, "nats", "", "`URL` of an external NATS, or several with commas (default $ENGAGE_NATS)")
+	flags.StringVar(&f.config.NATS.CredentialsFile, "nats-creds", "", "credentials `file` for the external NATS")
+	flags.StringVar(&f.config.NATS.Listen, "nats-listen", "127.0.0.1:4222", "`address` of the NATS inside the server")
+	flags.StringVar(&f.config.NATS.Advertise, "nats-advertise", "", "`URL` at which workers reach NATS")
+	flags.StringVar(&f.certificate, "tls-cert", "", "certificate `file`, for HTTP and for the NATS inside")
+	flags.StringVar(&f.key, "tls-key", "", "`file` of the certificate's key")
+	flags.BoolVar(&f.plaintext, "plaintext", false, "listen beyond loopback without TLS, behind a proxy or a VPN that encrypts")
+	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
+	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
+	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
+	addPoliciesFlag(cmd)
+	return cmd
+}
+
+func (f *serverFlags) serve(ctx context.Context) error {
+	certificate, err := f.complete()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if f.user != 0 {
+		if err := cmp.Or(syscall.Setgroups(nil), syscall.Setgid(f.user), syscall.Setuid(f.user)); err != nil {
+			return fmt.Errorf("cannot become user %d: %w", f.user, err)
+		}
+	}
+	home, err := homeDir()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(home, "server")
+	f.config.NATS.Dir = filepath.Join(dir, "nats")
+	if f.config.OwnerToken, err = ownerToken(dir); err != nil {
+		return err
+	}
+	s, err := server.Open(ctx, f.config)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+
+	log := f.config.Log
+	web := &http.Server{
+		Handler: routes(s, log), TLSConfig: certificate, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		// Requests that wait for news end with the server.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	failed := make(chan error, 1)
+	go func() {
+		if certificate != nil {
+			failed <- web.ServeTLS(listener, "", "")
+		} else {
+			failed <- web.Serve(listener)
+		}
+	}()
+	log.Info("the server is running", "address", listener.Addr().String(), "tls", certificate != nil)
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if web.Shutdown(ending) != nil {
+		return web.Close()
+	}
+	return nil
+}
+
+// complete fills in the server's configuration, and returns its certificate if it has one.
+func (f *serverFlags) complete() (certificate *tls.Config, err error) {
+	c := &f.config
+	c.Log, c.PolicyDir = daemonLog(), policyDir()
+	c.Postgres, c.NATS.URL = cmp.Or(c.Postgres, os.Getenv("ENGAGE_POSTGRES")), cmp.Or(c.NATS.URL, os.Getenv("ENGAGE_NATS"))
+	if c.Postgres == "" {
+		return nil, errors.New("the server needs a database; give its URL in ENGAGE_POSTGRES or --postgres")
+	}
+	if c.Protected, err = parsePrefixes(f.protect); err != nil {
+		return nil, err
+	}
+	quota, err := humanize.ParseBytes(f.quota)
+	if c.SnapshotQuota = int64(quota); err != nil || c.SnapshotQuota <= 0 {
+		return nil, fmt.Errorf("--snapshot-quota: %q is not a size such as 20GiB", f.quota)
+	}
+	if f.certificate != "" || f.key != "" {
+		pair, err := tls.LoadX509KeyPair(f.certificate, f.key)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		certificate = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+
+	addresses := []string{f.listen}
+	if c.NATS.URL == "" {
+		c.NATS.TLS, addresses = certificate.Clone(), append(addresses, c.NATS.Listen)
+	} else if c.NATS.TLS, err = trustedRoots(); err != nil {
+		return nil, err
+	}
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address) // Listen says what is wrong with it
+		if certificate == nil && !f.plaintext && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return nil, fmt.Errorf("%s is beyond loopback, where tokens would travel in the clear; give --tls-cert and --tls-key, or --plaintext", address)
+		}
+	}
+	return certificate, nil
+}
+
+// ownerToken returns the token in the server's folder, and makes one if there is none.
+func ownerToken(dir string) (string, error) {
+	path := filepath.Join(dir, local.OwnerTokenFile)
+	token, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(token) == 0 {
+		token = []byte("engage_owner_" + rand.Text())
+		err = cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(path, token, 0o600))
+	}
+	return strings.TrimSpace(string(token)), err
+}
+
+func routes(s *server.Server, log *slog.Logger) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/v1/", api.New(s, log))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if s.Ready(r.Context()) != nil {
+			http.Error(w, "Postgres or NATS cannot be reached", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func parsePrefixes(texts []string) (prefixes []netip.Prefix, err error) {
+	for _, text := range texts {
+		prefix, err := netip.ParsePrefix(text)
+		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--protect: %q is neither an address nor a prefix", text)
+		}
+		prefixes = append(prefixes, prefix.Masked())
+	}
+	return prefixes, nil
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/web/client"
+)
+
+func snapshotCommand() *cobra.Command {
+	var req engagement.SnapshotRequest
+	cmd := online("snapshot VM", "Save a VM's memory, processes and disk, and print the snapshot's ID", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		snapshot, err := c.Snapshot(cmd.Context(), args[0], req)
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), snapshot)
+		}
+		return printIDs(cmd.OutOrStdout(), []string{snapshot.ID})
+	})
+	cmd.Flags().StringVar(&req.Note, "note", "", "what this state is, for the tree")
+	cmd.Flags().BoolVar(&req.WithRunning, "with-running", false, "let commands that are still running go on in every branch")
+
+	list := online("ls NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
+			return c.Snapshots(cmd.Context(), args[0], p)
+		}, "ID STATE OF SIZE CREATED NOTE", func(s engagement.Snapshot) []any {
+			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), shorten(s.Note, 60)}
+		})
+	})
+	list.Aliases = []string{"list"}
+	cmd.AddCommand(withJSON(list), online("rm SNAPSHOT", "Free a snapshot that no living branch needs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return c.DestroySnapshot(cmd.Context(), args[0])
+	}))
+	return withJSON(cmd)
+}
+
+func forkCommand() *cobra.Command {
+	var flags vmFlags
+	cmd := &cobra.Command{
+		Use:   "fork SNAPSHOT",
+		Short: "Start branches from a snapshot, and print their IDs",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := connect(cmd, need{worker: true})
+			if err != nil {
+				return err
+			}
+			snapshot, err := c.SnapshotInfo(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			flags.Snapshot = snapshot.ID
+			return flags.create(cmd, c, snapshot.Engagement)
+		},
+	}
+	flags.add(cmd, true)
+	return cmd
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/findings"
+	"engage/web/client"
+)
+
+func listCommand() *cobra.Command {
+	return withJSON(online("list", "List the engagements", cobra.NoArgs, func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Engagement], error) {
+			return c.Engagements(cmd.Context(), p)
+		}, "NAME STATE REVISION STARTED BY", func(e engagement.Engagement) []any {
+			return []any{e.Name, e.State, e.Revision, when(&e.Started), e.StartedBy}
+		})
+	}))
+}
+
+func statusCommand() *cobra.Command {
+	return withJSON(online("status NAME", "Show an engagement at a glance, with its verdict so far", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		s, err := c.Status(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		if wantsJSON(cmd) {
+			return printJSON(out, s)
+		}
+		severities := slices.SortedFunc(maps.Keys(s.Findings), func(a, b string) int { return findings.Severity(b).Rank() - findings.Severity(a).Rank() })
+		for _, row := range [][2]string{
+			{"Name", s.Name},
+			{"State", strings.TrimSuffix(string(s.State)+": "+s.StateReason, ": ")},
+			{"Authority", strings.TrimSuffix(s.Reference+", "+s.Client, ", ")},
+			{"Revision", fmt.Sprint(s.Revision)},
+			{"Window", windowWords(s.Window)},
+			{"Uplink", s.Uplink},
+			{"Runs", tally(s.Runs, slices.Sorted(maps.Keys(s.Runs)))},
+			{"VMs", fmt.Sprint(s.VMs)},
+			{"Services", fmt.Sprint(s.Services)},
+			{"Findings", tally(s.Findings, severities)},
+			{"Sent", humanize.IBytes(uint64(s.BytesSent))},
+		} {
+			fmt.Fprintf(out, "%-11s%s\n", row[0], plain(row[1]))
+		}
+		fmt.Fprintln(out)
+		printVerdict(out, s.Verdict)
+		return nil
+	}))
+}
+
+func windowWords(w engagement.Window) string {
+	switch {
+	case w.Open:
+		return "open until " + when(&w.Changes)
+	case w.Changes.IsZero():
+		return "closed for good"
+	}
+	return "closed until " + when(&w.Changes)
+}
+
+func tally[K ~string](counts map[K]int, order []K) string {
+	var parts []string
+	for _, key := range order {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[key], strings.ReplaceAll(string(key), "_", " ")))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func printVerdict(w io.Writer, v engagement.Verdict) {
+	result := string(v.Result)
+	if v.LiveVMs > 0 {
+		result += " so far, with " + count(v.LiveVMs, "VM") + " alive"
+	}
+	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s blocked, %s throttled, %s shut, %s unaccounted for\n", plain(result),
+		humanize.Comma(v.Allowed), humanize.Comma(v.Blocked), humanize.Comma(v.Throttled), humanize.Comma(v.Shut), humanize.Comma(v.Unaccounted))
+	for _, gap := range v.Gaps {
+		fmt.Fprintln(w, plain(fmt.Sprintf("Gap: %s, from %s until %s: %s", gap.VM, when(&gap.From), when(&gap.Until), gap.Reason)))
+	}
+}
+
+func auditCommand() *cobra.Command {
+	var filter engagement.EventFilter
+	cmd := online("audit [NAME]", "Print the audit log of an engagement, or the server's own", cobra.MaximumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		page := func(p engagement.Paging) (engagement.Page[engagement.Event], error) {
+			filter.Paging = p
+			return c.Events(cmd.Context(), append(args, "")[0], filter)
+		}
+		if wantsJSON(cmd) {
+			return printLines(cmd, client.All(page))
+		}
+		return printListing(cmd, page, "NUMBER AT ACTOR KIND SUBJECT DATA", func(e engagement.Event) []any {
+			return []any{e.Number, when(&e.At), e.Actor, e.Kind, e.Subject, shorten(string(e.Data), 80)}
+		})
+	})
+	cmd.Flags().BoolVar(&filter.Traffic, "traffic", false, "also the entries for batches of flows")
+	return withJSON(cmd)
+}

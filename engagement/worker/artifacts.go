@@ -1,0 +1,105 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/wire"
+	"engage/vm"
+)
+
+// Limits on what one run leaves in its output folder.
+const (
+	maxArtifacts     = 500
+	maxArtifactBytes = 128 << 20
+	maxArtifactName  = 255
+)
+
+// collect spools the files that the run wrote to the output folder.
+func (r *run) collect(end *wire.RunEnded) {
+	b := r.box
+	patience := 4 * time.Minute
+	if b.ctx.Err() != nil {
+		patience = 15 * time.Second // somebody is waiting for the VM to end
+	}
+	ctx, cancel := context.WithTimeout(b.w.life, patience)
+	defer cancel()
+
+	// A VM that stays, or a fork, holds older runs' files too. The guest's clock
+	// may lag a little, so what the margin lets in twice is known by its looks.
+	limits := vm.Limits{Files: maxArtifacts, Bytes: maxArtifactBytes}
+	if order := b.record.Order; order.Kept || order.Snapshot != "" {
+		limits.ChangedSince = r.Began.Add(-time.Second)
+	}
+	whole := true
+	skipped, err := b.machine.Files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
+		switch {
+		case f.Mode.IsDir() || b.wasCollected(f):
+			return nil
+		case len(f.Name) > maxArtifactName:
+			whole = false
+			return nil
+		}
+		artifact, err := r.spoolArtifact(ctx, len(end.Artifacts), f.Name, contents)
+		if err == nil {
+			end.Artifacts = append(end.Artifacts, artifact)
+		}
+		return err
+	})
+	if !whole || len(skipped) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		end.Conditions = append(end.Conditions, engagement.ArtifactsWereCut)
+		b.log.Info("the output folder was not collected whole", "run", end.Run, "skipped", len(skipped), "error", err)
+	}
+}
+
+// wasCollected reports whether a run has taken this file as it is, and notes that one now has.
+func (b *box) wasCollected(f vm.File) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	f.ModTime = f.ModTime.UTC()
+	if b.collected[f] {
+		return true
+	}
+	if len(b.collected) > 10*maxArtifacts {
+		clear(b.collected)
+	}
+	b.collected[f] = true
+	return false
+}
+
+func (r *run) spoolArtifact(ctx context.Context, index int, name string, contents io.Reader) (engagement.Artifact, error) {
+	artifact, hash := engagement.Artifact{Name: name}, sha256.New()
+	buffer := make([]byte, wire.PartSize)
+	for part := 0; ; part++ {
+		n, err := fill(contents, buffer)
+		if n == 0 || err != nil {
+			artifact.SHA256 = hex.EncodeToString(hash.Sum(nil))
+			return artifact, err
+		}
+		hash.Write(buffer[:n])
+		artifact.Size += int64(n)
+		if err := r.box.emitBulk(ctx, wire.Batch{Part: &wire.ArtifactPart{Run: r.Order.ID, Index: index, Part: part, Data: buffer[:n]}}); err != nil {
+			return artifact, err
+		}
+	}
+}
+
+// fill reads until the buffer is full or the stream is over. Unlike
+// io.ReadFull, it does not let a stream that was cut off pass for a short one.
+func fill(r io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = r.Read(buffer[n:])
+		n += more
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return n, err
+}

@@ -1,0 +1,269 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"engage/egress"
+	"engage/engagement"
+	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/spool"
+	"engage/vm"
+)
+
+// A box is one VM with its network, its runs and its spool. One goroutine
+// takes it through its life: claim, start, obey, tear down.
+type box struct {
+	w   *Worker
+	id  string
+	dir string
+	log *slog.Logger
+
+	// ctx ends, with an ending as its cause, when the VM is to end.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// wake says that there are new terms.
+	wake chan struct{}
+	// gone is closed when nothing is left of the box.
+	gone chan struct{}
+	// running counts the goroutines of runs.
+	running sync.WaitGroup
+
+	// These are set before the first run starts, and then never change.
+	network *egress.Network
+	machine *vm.Machine
+	// rules belongs to the box's own goroutine.
+	rules rules
+
+	// Under Worker.mu.
+	engagement string
+	bound      bool
+	obeys      wire.Grant
+
+	mu     sync.Mutex
+	record record
+	spool  *spool.Spool
+	runs   map[string]*run
+	// ready is closed while commands may start: the guest runs and has a lease.
+	ready chan struct{}
+	// collected holds the files of the output folder that a run has taken.
+	collected map[vm.File]bool
+}
+
+// An ending is why a run or a VM is being ended.
+type ending struct {
+	state  engagement.RunState
+	reason string
+}
+
+func (e ending) Error() string { return e.reason }
+
+// endingOf returns why ctx has ended. It reports false if the worker is only
+// letting go, so that the next one is to adopt what ctx was for.
+func endingOf(ctx context.Context) (ending, bool) { return errors.AsType[ending](context.Cause(ctx)) }
+
+// newBox registers a box. The caller holds w.mu.
+func (w *Worker) newBox(id string) *box {
+	b := &box{
+		w: w, id: id, dir: filepath.Join(w.boxesDir(), id), log: w.log.With("vm", id),
+		wake: make(chan struct{}, 1), gone: make(chan struct{}), ready: make(chan struct{}),
+		record: record{Stage: claimed}, runs: map[string]*run{}, collected: map[vm.File]bool{},
+	}
+	b.ctx, b.cancel = context.WithCancelCause(w.life)
+	w.boxes[id] = b
+	return b
+}
+
+func (b *box) belongTo(engagementID string) {
+	b.w.mu.Lock()
+	defer b.w.mu.Unlock()
+	b.engagement = engagementID
+}
+
+// forget unregisters the box.
+func (b *box) forget() {
+	b.cancel(nil)
+	b.w.mu.Lock()
+	defer b.w.mu.Unlock()
+	delete(b.w.boxes, b.id)
+	close(b.gone)
+}
+
+// end has the VM ended. Its runs end in the given state.
+func (b *box) end(state engagement.RunState, reason string) { b.cancel(ending{state, reason}) }
+
+// open makes the box's folder, or takes it over.
+func (b *box) open() error {
+	s, err := spool.Open(filepath.Join(b.dir, "spool"), &b.w.spooled)
+	if err != nil {
+		return err
+	}
+	return b.save(func(*record) { b.spool = s })
+}
+
+// holding describes the box for a beat. The runs are read before the spool,
+// since a run leaves the list only after its end has entered the spool.
+func (b *box) holding() wire.Holding {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h := wire.Holding{VM: b.id, Spooled: math.MaxInt64} // until the claim is answered, its runs are unknown
+	for id := range b.runs {
+		h.Runs = append(h.Runs, id)
+	}
+	if b.spool != nil {
+		h.Spooled = b.spool.Last()
+	}
+	return h
+}
+
+// live starts or adopts the VM with its first runs, keeps it to its terms, and ends it.
+func (b *box) live(runs []*run, begin func() error) {
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		b.sendEvidence()
+	}()
+	defer func() {
+		<-sent
+		b.forget()
+	}()
+
+	if err := begin(); err != nil {
+		b.end(engagement.RunFailed, "the VM could not be started: "+err.Error())
+	}
+	for _, r := range runs {
+		b.running.Go(r.execute)
+	}
+	for b.ctx.Err() == nil {
+		select {
+		case <-b.machine.Done():
+			b.end(engagement.RunCutShort, "the VM ended: "+b.machine.End().String())
+		case <-b.ctx.Done():
+		case <-b.wake:
+			b.enforce()
+		case <-time.After(time.Second):
+			b.enforce()
+		}
+	}
+	if why, ok := endingOf(b.ctx); ok {
+		b.tearDown(why)
+	} else if b.network != nil {
+		b.warn("shut the network", errors.Join(b.network.Shut(), b.network.Flush()))
+	}
+	b.running.Wait()
+}
+
+// start makes the network, puts the rules in force, and only then starts the guest.
+func (b *box) start() (err error) {
+	order := b.record.Order
+	spec := vm.Spec{ID: b.id, TTL: order.TTL}
+	if spec.From, err = b.origin(order); err != nil {
+		return err
+	}
+	if b.network, err = b.w.guard.Create(b.id, b.sink); err != nil {
+		return err
+	}
+	if err := b.save(func(r *record) { r.Stage = networked }); err != nil {
+		return err
+	}
+	t, a := b.w.bind(b)
+	if err := b.applyRules(t, a); err != nil {
+		return err
+	}
+	// There is no lease yet, so no change need wait for the guest to start.
+	b.w.unbind(b)
+	spec.Namespace, spec.Tap = b.network.Namespace(), b.network.Tap()
+	if b.machine, err = b.w.host.Restore(b.ctx, spec); err != nil {
+		return err
+	}
+	if err := b.brief(b.ctx, b.rules.Scope); err != nil {
+		return fmt.Errorf("cannot give the guest its scope: %w", err)
+	}
+	b.rules.briefed = b.rules.Number
+
+	info := b.machine.Info()
+	platform := platformOf(info.Backend)
+	platform.Toolkit, platform.ToolkitDigest = order.Toolkit, info.Image
+	b.note(func(r *record) { r.Stage = started })
+	b.emit(wire.Batch{VMStarted: &wire.VMStarted{Platform: platform, Uplink: b.rules.Uplink.Name, Expires: info.Deadline}})
+	b.enforce()
+	return nil
+}
+
+// origin returns the snapshot to fork, or the toolkit's template.
+func (b *box) origin(order wire.VMOrder) (*vm.Snapshot, error) {
+	if order.Snapshot != "" {
+		return b.w.host.Snapshot(order.Snapshot)
+	}
+	image, err := b.w.toolkits.image(b.ctx, order.Toolkit)
+	if err != nil {
+		return nil, err
+	}
+	return b.w.host.Template(b.ctx, image, vm.Size{MemoryMiB: order.MemoryMiB, CPUs: order.CPUs, DiskMiB: order.DiskMiB})
+}
+
+// tearDown ends the runs with what they have so far, destroys the VM, and seals its record.
+func (b *box) tearDown(why ending) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(b.ctx), time.Minute)
+	defer cancel()
+	b.mu.Lock() // reserve has seen ctx end, or has already counted its run
+	runs, kept := len(b.runs), b.record.Order.Kept
+	b.mu.Unlock()
+
+	// After a single run's own end the lease stays for the moment that it takes
+	// to destroy the VM, so that its connections can finish closing.
+	if b.network != nil && (kept || runs > 1 || why.state != engagement.RunFinished) {
+		b.warn("shut the network", b.network.Shut())
+		b.w.unbind(b)
+	}
+	if b.machine != nil && runs > 0 && b.machine.Info().Paused {
+		b.warn("thaw the VM for its output", b.machine.Resume(ctx))
+	}
+	b.running.Wait()
+	if b.machine != nil {
+		b.warn("destroy the VM", b.machine.Destroy(ctx))
+	}
+	if b.network != nil {
+		b.persist("seal the record", b.network.Close)
+	}
+	b.w.unbind(b)
+
+	// A single run ends only now, so that whoever waits for it finds its record whole.
+	var last []wire.Batch
+	for _, r := range b.activeRuns() {
+		last = append(last, r.outcome)
+	}
+	b.emit(append(last, wire.Batch{VMEnded: &wire.VMEnded{Reason: clean(why.reason), NoNetwork: b.stage() == claimed}})...)
+	if b.w.life.Err() == nil {
+		b.note(func(r *record) { r.Stage, b.runs = ended, nil })
+		signal(b.spool.Added)
+	}
+}
+
+func (b *box) warn(what string, err error) {
+	if err != nil {
+		b.log.Warn("cannot "+what, "error", err)
+	}
+}
+
+// persist repeats something that only a full disk or a full spool should
+// prevent, until it works or the worker lets go.
+func (b *box) persist(what string, f func() error) {
+	err := f()
+	b.warn(what+" yet", err)
+	for err != nil && sleep(b.w.life, 500*time.Millisecond) {
+		err = f()
+	}
+}
+
+// remove deletes the box's folder: the record last, so that a crash leaves one that says it has ended.
+func (b *box) remove() error {
+	return errors.Join(os.RemoveAll(filepath.Join(b.dir, "spool")), os.RemoveAll(b.dir))
+}

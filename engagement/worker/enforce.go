@@ -1,0 +1,180 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"engage/egress"
+	"engage/engagement"
+	"engage/engagement/internal/wire"
+	"engage/scope"
+)
+
+// rules are what a box's network holds.
+type rules struct {
+	egress.Revision
+	// whole is the engagement's scope, of which Scope may be a narrowing.
+	whole *scope.Scope
+	// applied is false after a failure, which leaves the network shut.
+	applied bool
+	// briefed is the revision that the guest's files describe.
+	briefed int
+	leased  bool
+	trouble string
+}
+
+// enforce brings the network and the VM into line with the newest terms, and
+// renews the lease. It is the only place where a lease is given.
+func (b *box) enforce() {
+	t, a := b.w.bind(b)
+	var err error
+	if t.sending() {
+		if err = b.applyRules(t, a); err == nil {
+			err = b.network.Authorize(t.until)
+		}
+	}
+	open := t.sending() && err == nil
+	if !open && b.rules.leased {
+		shutErr := b.network.Shut()
+		if err = errors.Join(err, shutErr); shutErr != nil {
+			b.report(err)
+			return // unconfirmed, and the lease runs out by itself
+		}
+	}
+	b.rules.leased = open
+	b.report(err)
+	if a == nil {
+		return // adopted, and the server has not been heard from
+	}
+
+	if t.State == engagement.Paused {
+		b.freeze()
+	}
+	b.w.obeyed(b, t)
+	if t.State != engagement.Paused {
+		b.thaw()
+	}
+	b.setReady(open)
+	for _, r := range b.activeRuns() {
+		switch {
+		case t.WindowOpen && err == nil:
+		case !t.WindowOpen:
+			r.stop(ending{engagement.RunCutShort, "the window closed"})
+		case r.waiting() > startPatience:
+			r.stop(ending{engagement.RunFailed, "the way out could not be opened: " + err.Error()})
+		}
+	}
+	if open && b.rules.briefed != b.rules.Number {
+		b.rules.briefed = b.rules.Number
+		sc := b.rules.Scope
+		go func() { b.warn("tell the guest of the new scope", b.brief(b.ctx, sc)) }()
+	}
+}
+
+// startPatience is how long a command waits for a guard that will not open.
+const startPatience = 15 * time.Second
+
+// report logs why the network is shut, when that changes.
+func (b *box) report(err error) {
+	trouble := ""
+	if err != nil {
+		trouble = err.Error()
+	}
+	if trouble != b.rules.trouble && err != nil {
+		b.log.Warn("the network is shut", "error", err)
+	}
+	b.rules.trouble = trouble
+}
+
+// applyRules puts the terms' revision and caps in force, if they are not.
+func (b *box) applyRules(t terms, a *authority) error {
+	// If the server cannot supply the revision, the old lease runs out meanwhile.
+	ctx, cancel := context.WithTimeout(b.ctx, wire.Authority)
+	defer cancel()
+	whole, err := b.w.scopeOf(ctx, a, t)
+	if err != nil {
+		return err
+	}
+	next := egress.Revision{Engagement: t.Engagement, Number: t.Revision, Scope: b.rules.Scope, Caps: b.rules.Caps}
+	if t.Share > 0 {
+		next.Caps = t.caps(whole.Limits)
+	} else if !b.rules.applied {
+		// No lease is given without a share, but the rules are checked all the same.
+		next.Caps = egress.CapsOf(whole.Limits)
+		next.Caps.RemainingBytes = nil
+	}
+	if next.Uplink, err = b.w.uplink(cmp.Or(whole.Uplink, scope.HostUplink)); err != nil {
+		return err
+	}
+	if whole != b.rules.whole {
+		if next.Scope, err = b.narrow(whole); err != nil {
+			return err
+		}
+	}
+	old := b.rules
+	if old.applied && whole == old.whole && reflect.DeepEqual(next.Caps, old.Caps) && reflect.DeepEqual(next.Uplink, old.Uplink) {
+		return nil
+	}
+
+	began := time.Now()
+	b.rules.applied = false
+	if err := b.network.Apply(next); err != nil {
+		return err
+	}
+	b.rules.Revision, b.rules.whole, b.rules.applied = next, whole, true
+	if next.Number == old.Number {
+		return nil
+	}
+	if old.Number != 0 {
+		b.befall(engagement.WasAmended)
+	}
+	if err := b.spool.Append(wire.Batch{Applied: &wire.RulesApplied{Revision: next.Number, Began: began.UTC()}}); err != nil {
+		b.rules = old
+		b.rules.applied = false
+		return err
+	}
+	return nil
+}
+
+// narrow returns what both the engagement's scope and the VM's own allow.
+func (b *box) narrow(whole *scope.Scope) (*scope.Scope, error) {
+	if b.record.Order.Scope == "" {
+		return whole, nil
+	}
+	own, err := scope.Parse([]byte(b.record.Order.Scope))
+	if err != nil {
+		return nil, err
+	}
+	return whole.Narrow(own), nil
+}
+
+// brief gives the guest its scope as plain files. Nothing is enforced by them.
+func (b *box) brief(ctx context.Context, sc *scope.Scope) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for path, data := range sc.GuestFiles() {
+		if err := b.machine.WriteFile(ctx, path, 0o644, bytes.NewReader(data)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *box) setReady(ready bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-b.ready:
+		if !ready {
+			b.ready = make(chan struct{})
+		}
+	default:
+		if ready {
+			close(b.ready)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package worker
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/wire"
+)
+
+const recordVersion = 1
+
+// A record is what the next worker needs in order to adopt a VM.
+type record struct {
+	Version int          `json:"version"`
+	Order   wire.VMOrder `json:"order"`
+	Stage   stage        `json:"stage"`
+	// Frozen is since when the VM is paused.
+	Frozen time.Time   `json:"frozen,omitzero"`
+	Runs   []runRecord `json:"runs,omitempty"`
+}
+
+// A stage says how far a VM has got.
+type stage string
+
+const (
+	claimed   stage = "claimed"   // it has never had a lease
+	networked stage = "networked" // it may have sent
+	started   stage = "started"   // its guest has answered
+	sealed    stage = "sealed"    // its final counters are in the spool
+	ended     stage = "ended"     // its last batch is in the spool
+)
+
+// A runRecord is a run whose end is not yet in the spool.
+type runRecord struct {
+	Order wire.RunOrder `json:"order"`
+	// Began is set just before the command is started, and Deadline with it.
+	Began      time.Time              `json:"began,omitzero"`
+	Deadline   time.Time              `json:"deadline,omitzero"`
+	Conditions []engagement.Condition `json:"conditions,omitempty"`
+}
+
+func (w *Worker) boxesDir() string { return filepath.Join(w.config.Dir, "vms") }
+
+// save changes the record, and writes it.
+func (b *box) save(change func(*record)) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.record)
+	b.record.Version, b.record.Runs = recordVersion, nil
+	for _, r := range b.runs {
+		if r.claimed {
+			b.record.Runs = append(b.record.Runs, r.runRecord)
+		}
+	}
+	data, err := json.Marshal(b.record)
+	if err != nil {
+		return err
+	}
+	next := filepath.Join(b.dir, "record.next")
+	if err := os.WriteFile(next, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(next, filepath.Join(b.dir, "record.json"))
+}
+
+// note is save for a change whose loss would cost only detail after a crash.
+func (b *box) note(change func(*record)) {
+	if err := b.save(change); err != nil {
+		b.log.Warn("cannot write the VM's record", "error", err)
+	}
+}
+
+func (b *box) stage() stage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.record.Stage
+}
+
+// readRecord returns the zero record if a crash left none that is whole.
+func readRecord(dir string) (r record, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, "record.json"))
+	if os.IsNotExist(err) || err == nil && !json.Valid(data) {
+		return r, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if r.Version > recordVersion {
+		return r, fmt.Errorf("%s has format %d, and this engage reads format %d; upgrade engage", dir, r.Version, recordVersion)
+	}
+	return r, err
+}

@@ -1,0 +1,246 @@
+// Package worker runs VMs for a server, each behind a guard of its own.
+//
+// A worker holds no database credentials and decides nothing about scope. It
+// sends only on a grant that the server renews, and only while its evidence is
+// being kept; when either fails, the kernel's lease runs out.
+//
+// Its folder holds
+//
+//	vms/ID/record.json   what was claimed, and how far it has got
+//	vms/ID/spool/        evidence that the server has not yet confirmed
+//	orphans/ID/          the same, for a VM that the server does not know
+//	vm/, net/            the state of packages vm and egress
+//
+// from which the next start adopts or reaps whatever this one leaves.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"engage/egress"
+	"engage/engagement"
+	"engage/engagement/internal/bus"
+	"engage/engagement/internal/wire"
+	"engage/images"
+	"engage/vm"
+)
+
+// Config describes a worker.
+type Config struct {
+	Enrolment engagement.Enrolment
+	// TLS holds the roots for NATS, and CredentialsFile is a NATS .creds file
+	// to use in place of the enrolment's password.
+	TLS             *tls.Config
+	CredentialsFile string
+
+	Dir string
+	// VM configures the VMs. The worker sets its Dir and Image.
+	VM vm.Config
+	// Builder builds toolkits on first use, from the recipes in Toolkits and the built-in ones.
+	Builder  images.Builder
+	Toolkits string
+	// Uplinks returns the ways out besides host. It is asked every second.
+	Uplinks func() ([]egress.Uplink, error)
+	// Protected is cut out of every scope, besides this host's addresses and NATS'.
+	Protected []netip.Prefix
+
+	// Capacity is the most VMs at once: four for each CPU by default, and at least 16.
+	Capacity int
+	// MemoryMiB is what the VMs may have between them: the host's memory by default.
+	MemoryMiB int
+	// SpoolBytes is how much evidence may wait for the server before traffic
+	// stops: 256 MiB by default.
+	SpoolBytes int64
+	Log        *slog.Logger
+}
+
+// A Worker is a running worker.
+type Worker struct {
+	config   Config
+	log      *slog.Logger
+	bus      *bus.Conn
+	guard    *egress.Guard
+	host     *vm.Host
+	toolkits toolkits
+	tunnels  tunnels
+	started  time.Time
+	// spooled is the bytes of evidence that wait for the server.
+	spooled atomic.Int64
+	// beatNow asks for a beat ahead of time.
+	beatNow chan struct{}
+
+	// life ends when the worker lets go of everything.
+	life  context.Context
+	end   context.CancelFunc
+	loops sync.WaitGroup
+
+	mu          sync.Mutex
+	boxes       map[string]*box       // by VM
+	authorities map[string]*authority // by engagement
+	uplinks     []egress.Uplink
+	leaving     bool
+}
+
+// Open adopts what an earlier worker left in the folder, and starts to take jobs.
+func Open(ctx context.Context, c Config) (_ *Worker, err error) {
+	if c.Capacity == 0 {
+		c.Capacity = defaultCapacity()
+	}
+	if c.MemoryMiB == 0 {
+		c.MemoryMiB = hostMemoryMiB()
+	}
+	c.SpoolBytes = cmp.Or(c.SpoolBytes, 256<<20)
+	w := &Worker{
+		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
+		toolkits: toolkits{builder: c.Builder, dir: c.Toolkits},
+		boxes:    map[string]*box{}, authorities: map[string]*authority{},
+	}
+	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			w.Close()
+		}
+	}()
+
+	c.VM.Dir = filepath.Join(c.Dir, "vm")
+	if c.VM.Image, err = w.toolkits.image(ctx, images.Default); err != nil {
+		return nil, err
+	}
+	if w.host, err = vm.Open(ctx, c.VM); err != nil {
+		return nil, err
+	}
+	for _, notice := range w.host.Notices() {
+		w.log.Info(notice)
+	}
+	control, err := natsAddresses(ctx, c.Enrolment.NATS)
+	if err != nil {
+		return nil, err
+	}
+	if w.guard, err = egress.Open(egress.Config{Dir: guardDir(c.Dir), Protected: append(control, c.Protected...)}); err != nil {
+		return nil, err
+	}
+	options := bus.Options{URL: c.Enrolment.NATS, Worker: c.Enrolment.Name, TLS: c.TLS, CredentialsFile: c.CredentialsFile, Log: w.log}
+	if c.CredentialsFile == "" {
+		options.User, options.Password = c.Enrolment.Name, c.Enrolment.Password
+	}
+	if w.bus, err = bus.Connect(options); err != nil {
+		return nil, err
+	}
+	w.readUplinks()
+	if err := w.adopt(ctx); err != nil {
+		return nil, fmt.Errorf("cannot take over what the last worker left: %w", err)
+	}
+	if err := w.answerCalls(); err != nil {
+		return nil, err
+	}
+	w.loops.Go(w.beatLoop)
+	w.loops.Go(func() { w.bus.TakeJobs(w.life, w.take) })
+	return w, nil
+}
+
+func guardDir(dir string) string { return filepath.Join(dir, "net") }
+
+// StopTraffic shuts the network of every VM of the worker whose folder this
+// is, now and until ResumeTraffic. It needs no running worker, server or NATS.
+func StopTraffic(dir string) error { return egress.Stop(guardDir(dir)) }
+
+// ResumeTraffic undoes StopTraffic.
+func ResumeTraffic(dir string) error { return egress.Lift(guardDir(dir)) }
+
+// Shutdown ends every VM, waits until their evidence is stored or ctx ends,
+// and closes the worker. Evidence that is not stored waits for the next start.
+func (w *Worker) Shutdown(ctx context.Context) error {
+	w.mu.Lock()
+	w.leaving = true
+	w.mu.Unlock()
+	w.kick()
+	boxes := w.allBoxes()
+	for _, b := range boxes {
+		b.end(engagement.RunCutShort, "its worker was shut down")
+	}
+	var err error
+	for _, b := range boxes {
+		select {
+		case <-b.gone:
+		case <-ctx.Done():
+			err = errors.New("some evidence has not reached the server, and waits in the spool for the worker's next start")
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = w.beat(last) // says that it is leaving; the server would notice anyway
+	w.end()
+	w.loops.Wait()
+	err = errors.Join(err, w.guard.Close())
+	w.Close()
+	return err
+}
+
+// Close lets go of the VMs, with their networks shut. They live until their
+// time is up, and the next worker in this folder adopts them.
+func (w *Worker) Close() {
+	w.end()
+	if w.bus != nil {
+		w.bus.Close()
+	}
+	w.loops.Wait()
+	if w.host != nil {
+		w.host.Close()
+	}
+}
+
+func (w *Worker) allBoxes() (boxes []*box) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, b := range w.boxes {
+		boxes = append(boxes, b)
+	}
+	return boxes
+}
+
+// tick returns a number that rises within this process whatever the clock
+// does, and from one process to the next unless the clock is set back.
+func (w *Worker) tick() int64 { return w.started.UnixNano() + int64(time.Since(w.started)) }
+
+// signal leaves a mark in a channel that holds one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// ask makes a request of the server until it is answered, or refused for good.
+func ask[Request, Reply any](ctx context.Context, w *Worker, m wire.Method[Request, Reply], req Request) (Reply, error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
+		reply, err := bus.Ask(attempt, w.bus, m, req)
+		cancel()
+		if code := engagement.CodeOf(err); err == nil || code != "" && code != engagement.CodeUnavailable {
+			return reply, err
+		}
+		if !sleep(ctx, 500*time.Millisecond) {
+			return reply, errors.Join(context.Cause(ctx), err)
+		}
+	}
+}
