@@ -28,7 +28,7 @@ type enforced struct {
 	opened   map[netip.Addr][]scope.Box
 	excluded map[string][]netip.Addr // what excluded names resolved to
 
-	// Each of these is made from what is above it, and is nil when that has changed.
+	// These are made from the above. Whoever changes that sets base, scope or boxes to nil.
 	base    *compiled
 	scope   *scope.Scope
 	targets ruleset.Boxes
@@ -173,10 +173,10 @@ func (n *Network) refresh() error {
 
 	last := n.view.Load()
 	same := last != nil && reflect.DeepEqual(p, n.policy)
-	if same && last.scope == n.scope && len(last.answers) == len(n.answers) {
+	if same && last.scope == n.scope && last.boxes == n.boxes {
 		return nil
 	}
-	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
+	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
 	n.rec.consider(view)
 	defer n.rec.commit()
 	if !same {

@@ -106,15 +106,22 @@ func (n *Network) lookUp(ctx context.Context, view *judge, name string) (addrs [
 			n.rec.query(record)
 			return nil, err
 		}
-		for _, rr := range reply.Answer {
-			if addr, ok := resolver.Address(rr); ok {
-				record.Answers = append(record.Answers, addr)
-			}
-		}
+		record.Answers = resolver.Addresses(reply.Answer)
 		record.Result, addrs = dns.RcodeToString[reply.Rcode], append(addrs, record.Answers...)
 		n.rec.query(record)
 	}
 	return addrs, nil
+}
+
+// addExcluded needs n.mu. The scope must then be derived again.
+func (n *Network) addExcluded(name string, addrs []netip.Addr) {
+	known := n.excluded[name]
+	for _, addr := range addrs {
+		if !slices.Contains(known, addr) {
+			known, n.scope = append(known, addr), nil
+		}
+	}
+	n.excluded[name] = known
 }
 
 func (n *Network) exclude(asked *judge, found map[string][]netip.Addr) error {
@@ -127,13 +134,7 @@ func (n *Network) exclude(asked *judge, found map[string][]netip.Addr) error {
 		n.excluded = map[string][]netip.Addr{}
 	}
 	for name, addrs := range found {
-		known := n.excluded[name]
-		for _, addr := range addrs {
-			if !slices.Contains(known, addr) {
-				known, n.scope = append(known, addr), nil
-			}
-		}
-		n.excluded[name] = known
+		n.addExcluded(name, addrs)
 	}
 	if err := n.refresh(); err != nil {
 		return n.fail(err)

@@ -214,8 +214,8 @@ func (g *Guard) protect(uplink []netip.Addr) ([]netip.Prefix, error) {
 	}
 	all := slices.Clone(g.protected)
 	for _, a := range slices.Concat(g.own, uplink) {
-		// These belong to a link, and a guest cannot route to them.
-		if !a.Is6() || !a.IsLinkLocalUnicast() {
+		// Link-local addresses come and go with every interface, and are covered already.
+		if !slices.ContainsFunc(ruleset.Inside, func(p netip.Prefix) bool { return p.Contains(a) }) {
 			all = append(all, netip.PrefixFrom(a, a.BitLen()))
 		}
 	}

@@ -187,7 +187,7 @@ func (p probe) bytes() []byte { return p.wrap(p.transport()) }
 func (p probe) transport() (protocol uint8, b []byte) {
 	be := binary.BigEndian
 	protocol, b = p.protocol, be.AppendUint16(be.AppendUint16(nil, p.from.Port()), p.to.Port())
-	sumAt := 0
+	var sumAt int
 	switch p.protocol {
 	case unix.IPPROTO_TCP:
 		b, sumAt = append(b, 0, 0, 0, 1, 0, 0, 0, 0, 5<<4, p.flags, 4, 0, 0, 0, 0, 0), 16

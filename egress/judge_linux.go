@@ -18,7 +18,8 @@ type judge struct {
 	policy   ruleset.Policy
 	scope    *scope.Scope
 	answers  map[netip.Addr][]string
-	excluded []string // names
+	boxes    *ruleset.Boxes // what they opened
+	excluded []string       // names
 	uplink   Uplink
 	down     [2]string
 }

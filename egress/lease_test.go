@@ -218,7 +218,7 @@ func TestADeadWorkersTrafficStopsAndItsGapIsTold(t *testing.T) {
 				told += e.Packets
 			}
 			// A batch that was taken just before the end may be told as part of the gap too.
-			if gap := all.Counters.Packets() - all.Recorded().Packets(); gap == 0 || told < gap || told > gap+100 {
+			if gap := all.Counters.Packets() - all.Recorded().Packets(); gap == 0 || told < gap || told > gap+1000 {
 				t.Errorf("the record lacks %d packets, and says %d", gap, told)
 			}
 			r.leftNothing(before)

@@ -73,23 +73,49 @@ func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
 }
 
 // admit judges the addresses in an answer, and returns the records that the guest
-// may have. What they open is in the kernel by then.
-func (n *Network) admit(asked *judge, record *Query, records []dns.RR) ([]dns.RR, error) {
+// may have. What they open, or shut, is in the kernel by then.
+func (n *Network) admit(asked *judge, record *Query, records []dns.RR) (kept []dns.RR, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {
 		return nil, errClosed
 	}
+	refusal := n.followAliases(record.Name, records)
 	if d := n.scope.Lookup(record.Name); d.Allowed && (d.Code != scope.CodeTarget || d.Proxy) {
-		for _, rr := range records {
-			if addr, ok := resolver.Address(rr); ok {
-				record.Answers = append(record.Answers, addr)
-			}
-		}
-		return records, nil
+		kept, record.Answers = records, resolver.Addresses(records)
+	} else {
+		kept, err = n.openAnswer(record, records, refusal)
 	}
-	alias := n.excludedAlias(records)
-	var kept []dns.RR
+	if err := n.refresh(); err != nil {
+		return nil, n.fail(err)
+	}
+	return kept, err
+}
+
+// followAliases looks for excluded names among those that an answer leads through:
+// another name for one is the same host. The addresses of an exact name are shut
+// from now on. For one under a wildcard, it returns the refusal.
+func (n *Network) followAliases(name string, records []dns.RR) (refusal *scope.Decision) {
+	chain := []string{name}
+	for _, rr := range records {
+		if alias, ok := rr.(*dns.CNAME); ok {
+			chain = append(chain, strings.TrimSuffix(dns.CanonicalName(alias.Target), "."))
+		}
+	}
+	for _, name := range chain {
+		if _, exact := n.excluded[name]; exact && slices.Contains(n.base.excluded, name) {
+			n.addExcluded(name, resolver.Addresses(records))
+			n.derive(n.base.protected)
+		} else if d := n.scope.Lookup(name); d.Code == scope.CodeExcluded {
+			refusal = &d
+		}
+	}
+	return refusal
+}
+
+func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Decision) (kept []dns.RR, err error) {
+	answers, shared := n.answers, true
+	defer func() { n.answers = answers }()
 	for _, rr := range records {
 		addr, ok := resolver.Address(rr)
 		if !ok {
@@ -97,42 +123,26 @@ func (n *Network) admit(asked *judge, record *Query, records []dns.RR) ([]dns.RR
 			continue
 		}
 		boxes, d := n.scope.Opened(record.Name, addr)
-		if alias != nil {
-			d = *alias
+		if refusal != nil {
+			d = *refusal
 		}
 		if !d.Allowed {
 			record.Withheld = append(record.Withheld, addr)
 			record.Code, record.Line, record.Reason = string(d.Code), d.Line, d.Reason
 			continue
 		}
-		if len(n.answers) >= maxAnswers && n.answers[addr] == nil {
+		if len(answers) >= maxAnswers && answers[addr] == nil {
 			return nil, fmt.Errorf("answers have opened %d addresses, the most for one VM: use a fresh one", maxAnswers)
 		}
 		if n.open(addr, boxes) {
-			answers := map[netip.Addr][]string{}
-			maps.Copy(answers, n.answers)
+			if shared { // with the judges
+				answers, shared = maps.Collect(maps.All(answers)), false
+			}
 			answers[addr] = append(slices.Clip(answers[addr]), record.Name)
-			n.answers = answers
 		}
 		kept, record.Answers = append(kept, rr), append(record.Answers, addr)
 	}
-	if err := n.refresh(); err != nil {
-		return nil, n.fail(err)
-	}
 	return kept, nil
-}
-
-// excludedAlias finds an excluded name among those that the answer leads through:
-// a target that is only another name for it is the same host.
-func (n *Network) excludedAlias(records []dns.RR) *scope.Decision {
-	for _, rr := range records {
-		if alias, ok := rr.(*dns.CNAME); ok {
-			if d := n.scope.Lookup(alias.Target); d.Code == scope.CodeExcluded && n.excluded[strings.TrimSuffix(dns.CanonicalName(alias.Target), ".")] == nil {
-				return &d
-			}
-		}
-	}
-	return nil
 }
 
 // open reports whether the boxes add anything. A name that adds nothing is not

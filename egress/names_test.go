@@ -165,10 +165,31 @@ func TestExcludedNamesAreShutBeforeTheGuestSends(t *testing.T) {
 	eventually(t, "the rest is open", func() bool { return v.arrives(seen, "203.0.113.11:7") })
 }
 
+func TestAnAnswerThatRevealsAnExcludedHostShutsIt(t *testing.T) {
+	r := newRig(t)
+	seen := r.Host(t, "target", "203.0.113.0/24").Capture(t)
+	server := r.Host(t, "dns", "192.0.2.53").DNS(t, "192.0.2.53:53", "db.example.com. A 203.0.113.9")
+	v := r.start(named(revision(t, 1, "targets: [203.0.113.0/24, www.example.com]\nexclude: [{host: db.example.com, ports: [5432]}]")))
+	server.Set(t, "www.example.com. CNAME db.example.com.", "db.example.com. A 203.0.113.10")
+	if !v.arrives(seen, "203.0.113.10:5432") {
+		t.Fatal("the new address was shut before anyone knew it")
+	}
+	v.ask("udp", "240.0.0.1:53", "www.example.com", dns.TypeA)
+	if v.arrives(seen, "203.0.113.10:5432") || v.arrives(seen, "203.0.113.9:5432") || !v.arrives(seen, "203.0.113.10:80") {
+		t.Error("want the excluded port shut at both addresses, and no other")
+	}
+}
+
 func TestTheResolverObeysTheLease(t *testing.T) {
 	r := newRig(t)
 	seen := r.Host(t, "dns", "192.0.2.53").Capture(t)
 	v := r.start(named(revision(t, 1, namedScope)))
+	// The VMM shares the resolver's namespace, but not its way out.
+	inside(t, v.Namespace(), "bash", "-c", "echo 2>/dev/null >/dev/udp/192.0.2.53/53; true")
+	if f := v.flow("192.0.2.53:53", egress.Blocked); f.Code != "source" {
+		t.Errorf("recorded as %+v", f)
+	}
+	nothing(t, "the name server", seen)
 	query, err := new(dns.Msg).SetQuestion("app.example.com.", dns.TypeA).Pack()
 	must(t, err)
 	p := to("240.0.0.1:53", unix.IPPROTO_UDP)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
@@ -184,6 +185,34 @@ func TestNothingLeavesANamespaceThatHasLostItsRules(t *testing.T) {
 		t.Error("want no packet, no lease and no seal")
 	}
 	must(t, r.guard.Remove(v.ID()))
+}
+
+func TestNetworksComeAndGoAtOnce(t *testing.T) {
+	r := newRig(t)
+	r.Host(t, "target", "203.0.113.0/24")
+	before, s := r.state(), parse(t, twoHosts)
+	var group errgroup.Group
+	for i := range 8 {
+		group.Go(func() (err error) {
+			for round := 0; round < 3 && err == nil; round++ {
+				n, e := r.guard.Create(fmt.Sprint(i), func(egress.Batch) error { return nil })
+				if e != nil {
+					return e
+				}
+				err = errors.Join(n.Apply(egress.Revision{Engagement: fmt.Sprint(i % 3), Scope: s}), n.Authorize(time.Now().Add(time.Minute)))
+				// These may lose the race with Close, and fail.
+				group.Go(func() error {
+					_, _, _ = n.Apply(egress.Revision{Engagement: "other", Scope: s}), n.Flush(), n.Shut()
+					return nil
+				})
+				time.Sleep(time.Duration(i) * time.Millisecond)
+				err = errors.Join(err, n.Close())
+			}
+			return err
+		})
+	}
+	must(t, group.Wait())
+	r.leftNothing(before)
 }
 
 func TestCyclesLeakNoFileOrGoroutine(t *testing.T) {

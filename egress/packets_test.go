@@ -61,6 +61,9 @@ func TestOddPacketsAreDecidedOnPurpose(t *testing.T) {
 			{"SCTP", one(fresh(":80", unix.IPPROTO_SCTP, nil)), 0, "protocol"},
 			{"IP in IP", one(fresh(":80", unix.IPPROTO_IPIP, nil)), 0, "protocol"},
 		}
+		garbled := fresh(":80", tcp, nil).bytes()
+		garbled[len(garbled)-3]++
+		rows = append(rows, row{"a bad checksum", [][]byte{garbled}, 0, "state"})
 		p := fresh(":80", udp, nil)
 		protocol, body := p.transport()
 		if p.to.Addr().Is4() {

@@ -179,9 +179,11 @@ func (r *recorder) catchUp(s *source) (lost uint64, err error) {
 		})
 		if err != nil {
 			return 0, fmt.Errorf("read the packet log: %w", err)
-		} else if !more && overdue {
+		}
+		if !more && overdue {
 			break
-		} else if !more {
+		}
+		if !more {
 			time.Sleep(observe.Delay / 4)
 		}
 	}

@@ -65,8 +65,8 @@ func resolversIn(paths ...string) (servers []netip.AddrPort) {
 		}
 		for _, text := range config.Servers {
 			addr, _ := netip.ParseAddr(text)
-			if more := append(servers, netip.AddrPortFrom(addr, 53)); (Uplink{Resolvers: more}).Validate() == nil {
-				servers = more
+			if servers = append(servers, netip.AddrPortFrom(addr, 53)); (Uplink{Resolvers: servers}).Validate() != nil {
+				servers = servers[:len(servers)-1]
 			}
 		}
 		if len(servers) > 0 {

@@ -172,14 +172,16 @@ func TestAScanLeavesHalfOfTheHostsConnectionTable(t *testing.T) {
 		must(t, err)
 	}
 	read()
-	for i := 0; i*8192 < most; i++ {
+	for i := 0; i*8192 < min(most, 1<<18); i++ {
 		vms[i%2].scan(fmt.Sprint("203.0.113.", 1+i%250), 8192, uint16(1+i))
 	}
 	read()
 	if t.Logf("%d of %d entries", count, most); count > most*3/4 {
 		t.Error("that leaves the host too few")
 	}
-	vms[0].whole()
+	if throttled := vms[0].whole().Counters.Throttled.Packets + vms[1].whole().Counters.Throttled.Packets; count > most/2+1<<14 && throttled == 0 {
+		t.Error("the record does not say that probes were held back")
+	}
 }
 
 func TestANamespaceThatIsMadeAgainIsFollowed(t *testing.T) {

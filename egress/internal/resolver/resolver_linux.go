@@ -155,6 +155,16 @@ func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
+// Addresses returns all the addresses among the records.
+func Addresses(records []dns.RR) (addrs []netip.Addr) {
+	for _, rr := range records {
+		if addr, ok := Address(rr); ok {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
 // Address returns the address in an A or AAAA record.
 func Address(rr dns.RR) (netip.Addr, bool) {
 	var ip net.IP

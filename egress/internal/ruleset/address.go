@@ -26,8 +26,9 @@ type Pair = [2]netip.Addr
 var (
 	Gateway = Pair{netip.MustParseAddr("240.0.0.1"), netip.MustParseAddr("fd65:6e67:6167::1")}
 	Guest   = Pair{netip.MustParseAddr("240.0.0.2"), netip.MustParseAddr("fd65:6e67:6167::2")}
-	// Inside holds every address that the guard hands out.
-	Inside = []netip.Prefix{netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("fd65:6e67:6167::/48")}
+	// Inside holds every address that the guard hands out, and those that in
+	// a guest can only mean its own link.
+	Inside = []netip.Prefix{netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("fd65:6e67:6167::/48"), netip.MustParsePrefix("fe80::/10")}
 )
 
 // Slots and Seats bound the hubs on one uplink, and the numbers of a hub's VMs.
