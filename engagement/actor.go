@@ -1,6 +1,7 @@
 package engagement
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -30,6 +31,10 @@ type Actor struct {
 	// ID is that of the token or the account.
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Person is the ID of the credential that this one descends from. Each that
+	// the server's owner issues is a person; any other counts as its issuer, so
+	// that nobody can make a second person of their own. It is empty for the owner.
+	Person string `json:"person,omitempty" doc:"Equal for credentials that count as one person."`
 	// Role holds on the server as a whole, and on every engagement.
 	Role Role `json:"role,omitempty"`
 	// Roles holds further roles, by the engagement's ID.
@@ -44,6 +49,9 @@ func (a Actor) RoleIn(engagementID string) Role {
 	}
 	return a.Role
 }
+
+// PersonOf returns the Person of a credential with this ID, which a issues.
+func (a Actor) PersonOf(id string) string { return cmp.Or(a.Person, id) }
 
 // A Budget bounds what one token may use. Zero means no bound.
 type Budget struct {

@@ -41,6 +41,7 @@ type Refusal struct {
 	// RetryAfterSeconds is zero if waiting will not help.
 	RetryAfterSeconds int             `json:"retry_after_seconds,omitempty" doc:"When to try again. Absent if waiting will not help."`
 	Problems          []scope.Problem `json:"problems,omitempty" doc:"What is wrong with a scope, by line."`
+	Approval          string          `json:"approval,omitempty" doc:"The ID of the approval that is awaited."`
 }
 
 func (r *Refusal) Error() string { return r.Detail }

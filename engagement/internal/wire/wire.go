@@ -14,7 +14,6 @@
 package wire
 
 import (
-	"net/netip"
 	"time"
 
 	"engage/engagement"
@@ -111,19 +110,6 @@ type PartRef struct {
 	Engagement string `json:"engagement"`
 	Blob       string `json:"blob"`
 	Part       int    `json:"part"`
-}
-
-// A RevisionRef names a revision.
-type RevisionRef struct {
-	Engagement string `json:"engagement"`
-	Number     int    `json:"number"`
-}
-
-// A RevisionDoc is all that decides a revision's rules.
-type RevisionDoc struct {
-	Source Blob `json:"source"`
-	// Protected is the control plane, as the server knows it.
-	Protected []netip.Prefix `json:"protected,omitempty"`
 }
 
 // A Grant is a worker's authority over one engagement's traffic.
