@@ -35,9 +35,8 @@ func rootCommand() *cobra.Command {
 		artifactsCommand(),
 		cancelCommand(),
 		vmCommand(),
-		snapshotCommand(),
-		forkCommand(),
 	)
+	section("The attack tree", append([]*cobra.Command{snapshotCommand(), forkCommand(), matrixCommand()}, treeCommands()...)...)
 	section("Results and evidence",
 		group("findings", "Read, list and triage findings", append(findingsFileCommands(), findingsListCommand())...),
 		flowsCommand(),

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -146,8 +145,7 @@ func forwardInput(ctx context.Context, c *client.Client, id string, in io.Reader
 	}
 }
 
-// saveArtifacts writes a run's files below a folder. The guest chose their
-// names, so they are opened through a root that nothing can lead out of.
+// saveArtifacts writes a run's files below a folder.
 func saveArtifacts(ctx context.Context, c *client.Client, run engagement.Run, dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -171,16 +169,9 @@ func saveArtifact(ctx context.Context, c *client.Client, run string, artifact en
 		return err
 	}
 	defer body.Close()
-	if err := root.MkdirAll(path.Dir(artifact.Name), 0o755); err != nil {
-		return err
-	}
-	f, err := root.Create(artifact.Name)
-	if err != nil {
-		return err
-	}
 	hash := sha256.New()
-	if _, err = io.Copy(f, io.TeeReader(body, hash)); err == nil && hex.EncodeToString(hash.Sum(nil)) != artifact.SHA256 {
-		err = errors.New("it does not have the hash that its worker recorded")
+	if err = writeBelow(root, artifact.Name, 0o644, io.TeeReader(body, hash)); err == nil && hex.EncodeToString(hash.Sum(nil)) != artifact.SHA256 {
+		return errors.New("it does not have the hash that its worker recorded")
 	}
-	return errors.Join(err, f.Close())
+	return err
 }

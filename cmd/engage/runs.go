@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -34,10 +35,16 @@ func runsCommand() *cobra.Command {
 }
 
 func logsCommand() *cobra.Command {
-	var follow bool
+	var follow, cast bool
 	var after int
 	cmd := online("logs RUN", "Print a run's output", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		if _, err := c.Run(cmd.Context(), args[0]); err != nil {
+		if cast {
+			recording, err := c.Cast(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			defer recording.Close()
+			_, err = io.Copy(guarded(cmd.OutOrStdout()), recording)
 			return err
 		}
 		run, err := relayOutput(cmd, c, args[0], after, follow)
@@ -52,6 +59,9 @@ func logsCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run is over")
 	cmd.Flags().IntVar(&after, "after", 0, "start after the chunk with this `number`")
+	cmd.Flags().BoolVar(&cast, "cast", false, "print it as an asciicast, with its timing")
+	cmd.MarkFlagsMutuallyExclusive("cast", "follow")
+	cmd.MarkFlagsMutuallyExclusive("cast", "after")
 	return cmd
 }
 

@@ -17,7 +17,8 @@ import (
 )
 
 func vmCommand() *cobra.Command {
-	return group("vm", "Make and use VMs that stay", vmCreateCommand(), vmExecCommand(), vmListCommand(), vmExtendCommand(), vmRemoveCommand())
+	return group("vm", "Make and use VMs that stay",
+		vmCreateCommand(), vmExecCommand(), vmShellCommand(), vmCopyCommand(), vmProxyCommand(), vmListCommand(), vmExtendCommand(), vmRemoveCommand())
 }
 
 // vmFlags describe VMs that stay.

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -65,6 +67,15 @@ func (s *Server) SendInput(ctx context.Context, a engagement.Actor, id string, i
 		return engagement.Refuse(engagement.CodeConflict, "%s is over", id)
 	case r.State != engagement.RunRunning:
 		return later(engagement.Refuse(engagement.CodeBusy, "%s has not started yet", id), time.Second)
+	}
+	// A terminal echoes what is typed. Other input would leave no trace.
+	if r.Terminal == nil && len(in.Data) > 0 {
+		err = s.edit(ctx, a, r.EngagementID, func(ed *edit) error {
+			return ed.record(ctx, "run.input", id, fields{"bytes": len(in.Data), "sha256": fmt.Sprintf("%x", sha256.Sum256(in.Data))})
+		})
+		if err != nil {
+			return err
+		}
 	}
 	_, err = bus.Call(ctx, s.bus, r.Worker, wire.SendInput, wire.RunInput{Job: wire.Job{VM: r.VM, Run: id}, Input: in})
 	return err

@@ -60,6 +60,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.runs()
 	r.vms()
 	r.streams()
+	r.tree()
 	r.records()
 	r.administration()
 	return e

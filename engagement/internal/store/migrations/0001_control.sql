@@ -178,3 +178,11 @@ CREATE TABLE snapshots (
     running       text[]
 );
 CREATE INDEX ON snapshots (engagement_id, n);
+
+-- A tester's word on a VM or a snapshot, as a node of the attack tree.
+CREATE TABLE marks (
+    engagement_id text NOT NULL REFERENCES engagements,
+    node          text PRIMARY KEY,
+    note          text,
+    outcome       text
+);
