@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
+	"engage/egress/internal/uplink"
 	"engage/test/lab"
 )
 
@@ -157,6 +159,10 @@ func TestTheHostForwardsForOthersOnlyIfItDidBefore(t *testing.T) {
 }
 
 func TestAScanLeavesHalfOfTheHostsConnectionTable(t *testing.T) {
+	if !lab.Long() {
+		uplink.Portions = 32
+		t.Cleanup(func() { uplink.Portions = 2 })
+	}
 	r := newRig(t)
 	target := r.Host(t, "target", "203.0.113.0/24")
 	target.Run(t, "nft", "add table inet mute; add chain inet mute in { type filter hook input priority 0; policy drop; }")
@@ -172,15 +178,19 @@ func TestAScanLeavesHalfOfTheHostsConnectionTable(t *testing.T) {
 		must(t, err)
 	}
 	read()
-	for i := 0; i*8192 < min(most, 1<<18); i++ {
-		vms[i%2].scan(fmt.Sprint("203.0.113.", 1+i%250), 8192, uint16(1+i))
+	share := most / uplink.Portions
+	// Four times its share, and slowly, since the table is looked at four times a second.
+	for i := range 64 {
+		vms[i%2].scan(fmt.Sprint("203.0.113.", 1+i), min(share/16, 65535), uint16(1+i))
+		time.Sleep(30 * time.Millisecond)
 	}
 	read()
-	if t.Logf("%d of %d entries", count, most); count > most*3/4 {
-		t.Error("that leaves the host too few")
+	if t.Logf("%d of %d entries", count, most); count > min(3*share, most*3/4) {
+		t.Errorf("the scan's share is %d", share)
 	}
-	if throttled := vms[0].whole().Counters.Throttled.Packets + vms[1].whole().Counters.Throttled.Packets; count > most/2+1<<14 && throttled == 0 {
-		t.Error("the record does not say that probes were held back")
+	all := vms[0].whole()
+	if !slices.ContainsFunc(all.Flows, func(f egress.Flow) bool { return f.Code == "connection_table" }) {
+		t.Errorf("the record does not say that probes were held back: %+v", all.Counters)
 	}
 }
 
@@ -263,13 +273,13 @@ func TestAListenerAdmitsOnlyHostsInScopeUntilItEnds(t *testing.T) {
 func TestDoctorFindsAFirewallAndItsFixWorks(t *testing.T) {
 	r := newRig(t)
 	seen := r.Host(t, "target", "203.0.113.7").Capture(t)
-	v, uplink := r.start(revision(t, 1, twoHosts)), egress.Uplink{Name: "lab", Namespace: r.Path()}
+	v, way := r.start(revision(t, 1, twoHosts)), egress.Uplink{Name: "lab", Namespace: r.Path()}
 	for _, rules := range []string{"policy drop;", "ct state established accept; counter reject;"} {
-		if problems := egress.Doctor(uplink); len(problems) > 0 {
+		if problems := egress.Doctor(way); len(problems) > 0 {
 			t.Fatalf("on a sound host: %v", problems)
 		}
 		r.Run(t, "nft", "add table inet wall; delete table inet wall; add table inet wall { chain across { type filter hook forward priority 0; "+rules+" }; }")
-		problems := egress.Doctor(uplink)
+		problems := egress.Doctor(way)
 		if len(problems) != 1 || !strings.Contains(problems[0].What, "inet wall across") || v.arrives(seen, "203.0.113.7:7") {
 			t.Fatalf("with %s: %v", rules, problems)
 		}

@@ -130,12 +130,16 @@ func (l *Link) Sync() (state State, err error) {
 	return state, err
 }
 
+// Portions divides the connection table, of which hubs may fill one. It is a
+// variable because the size of the table is the machine's, which a test must not change.
+var Portions = 2
+
 // Crowded reports whether the namespace's connection table is half full. The
 // other half is left to the host's own traffic.
 func (l *Link) Crowded() bool {
 	count, _ := strconv.Atoi(l.ns.Get("netfilter/nf_conntrack_count"))
 	most, _ := strconv.Atoi(l.ns.Get("netfilter/nf_conntrack_max"))
-	return most > 0 && count >= most/2
+	return most > 0 && count >= most/Portions
 }
 
 // Reserve binds a port of the uplink, so that a listener neither takes it from a
