@@ -1,7 +1,6 @@
 package engagement
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -49,9 +48,6 @@ func (a Actor) RoleIn(engagementID string) Role {
 	}
 	return a.Role
 }
-
-// PersonOf returns the Person of a credential with this ID, which a issues.
-func (a Actor) PersonOf(id string) string { return cmp.Or(a.Person, id) }
 
 // A Budget bounds what one token may use. Zero means no bound.
 type Budget struct {

@@ -67,8 +67,9 @@ type Approval struct {
 	Summary  string    `json:"summary" doc:"What a grant permits, in the server's words."`
 	Target   string    `json:"target,omitempty"`
 	Listener *Listener `json:"listener,omitempty"`
-	// Scope is filled when one approval is asked for, and not in listings.
+	// Scope and Routes are filled when one approval is asked for, and not in listings.
 	Scope       string    `json:"scope,omitempty" doc:"The scope file of a start or an amendment."`
+	Routes      []Route   `json:"routes,omitempty" doc:"Hosts reach a granted listener at these routes' sources. Absent in listings."`
 	Reason      string    `json:"reason,omitempty"`
 	TTLSeconds  float64   `json:"ttl_seconds" doc:"The time asked for, or once granted, the time given."`
 	Requested   time.Time `json:"requested"`
@@ -78,7 +79,7 @@ type Approval struct {
 	Expires   time.Time     `json:"expires" doc:"While pending, when silence becomes a no; once granted, when the grant ends."`
 	Decided   *time.Time    `json:"decided,omitempty"`
 	DecidedBy string        `json:"decided_by,omitempty"`
-	Own       bool          `json:"own,omitempty" doc:"It was granted by the person who asked, or on whose behalf it was asked."`
+	Own       bool          `json:"own,omitempty" doc:"No second person granted it: the two credentials may be in one hand."`
 	Note      string        `json:"note,omitempty" doc:"What the person who answered said, or why it ended."`
 }
 

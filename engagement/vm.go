@@ -5,12 +5,13 @@ import "time"
 // A Machine describes the VM that a caller wants. The zero value is the
 // scope's toolkit at the default size, under the whole scope.
 type Machine struct {
-	Toolkit   string `json:"toolkit,omitempty" maxLength:"64"`
-	Snapshot  string `json:"snapshot,omitempty" maxLength:"64" doc:"Fork this snapshot, whose toolkit and size then hold."`
-	MemoryMiB int    `json:"memory_mib,omitempty" minimum:"192" maximum:"65536" doc:"512 by default."`
-	CPUs      int    `json:"cpus,omitempty" minimum:"1" maximum:"32" doc:"1 by default."`
-	DiskMiB   int    `json:"disk_mib,omitempty" minimum:"64" maximum:"262144" doc:"The scratch disk, which takes every write; 2048 by default."`
-	Scope     string `json:"scope,omitempty" maxLength:"65536" doc:"A scope file. The VM gets only what both it and the engagement's scope allow."`
+	Toolkit   string   `json:"toolkit,omitempty" maxLength:"64"`
+	Snapshot  string   `json:"snapshot,omitempty" maxLength:"64" doc:"Fork this snapshot, whose toolkit and size then hold."`
+	MemoryMiB int      `json:"memory_mib,omitempty" minimum:"192" maximum:"65536" doc:"512 by default."`
+	CPUs      int      `json:"cpus,omitempty" minimum:"1" maximum:"32" doc:"1 by default."`
+	DiskMiB   int      `json:"disk_mib,omitempty" minimum:"64" maximum:"262144" doc:"The scratch disk, which takes every write; 2048 by default."`
+	Scope     string   `json:"scope,omitempty" maxLength:"65536" doc:"A scope file. The VM gets only what both it and the engagement's scope allow."`
+	Targets   []string `json:"targets,omitempty" maxItems:"1000" doc:"The short form of scope: addresses, ranges and names, with a port if need be, as in 203.0.113.7:443."`
 }
 
 // A VMRequest asks for VMs that stay until they are removed or their time is up.

@@ -113,6 +113,9 @@ type Run struct {
 	Reason  string
 	// Count is the number of VMs that a fork makes. Zero means one.
 	Count int
+	// VMTime is the longest that the new VMs can live, in all, or what an
+	// extension adds.
+	VMTime time.Duration
 	// Used does not include this request.
 	Budget, Used Usage
 }
@@ -144,6 +147,7 @@ func (set *Set) AdmitRun(ctx context.Context, s *scope.Scope, run Run) error {
 			"toolkit":         run.Toolkit,
 			"timeout_seconds": run.Timeout.Seconds(),
 			"reason":          run.Reason,
+			"vm_seconds":      run.VMTime.Seconds(),
 			"count":           max(run.Count, 1),
 		},
 	})

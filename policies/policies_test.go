@@ -169,7 +169,8 @@ func TestAdmitRun(t *testing.T) {
 		{Run{Actor: agent, Kind: KindRun, Budget: budget, Used: Usage{Runs: 10}}, CodeBudget},
 		{Run{Actor: agent, Kind: KindRun, Budget: budget, Used: Usage{VMs: 4}}, CodeBudget},
 		{Run{Actor: agent, Kind: KindExec, Budget: budget, Used: Usage{VMs: 4}}, ""},
-		{Run{Actor: agent, Kind: KindExec, Budget: budget, Used: Usage{VMSeconds: 600}}, CodeBudget},
+		{Run{Actor: agent, Kind: KindVM, VMTime: time.Minute, Budget: budget, Used: Usage{VMSeconds: 540}}, ""},
+		{Run{Actor: agent, Kind: KindVM, VMTime: time.Minute, Budget: budget, Used: Usage{VMSeconds: 541}}, CodeBudget},
 		{Run{Actor: agent, Kind: KindFork, Count: 3, Budget: budget, Used: Usage{VMs: 1}}, ""},
 		{Run{Actor: agent, Kind: KindFork, Count: 4, Budget: budget, Used: Usage{VMs: 1}}, CodeBudget},
 	} {

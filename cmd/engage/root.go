@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		flowsCommand(),
 		auditCommand(),
 	)
+	section("Approvals", approvalCommands()...)
 	section("Access",
 		tokenCommand(),
 	)

@@ -120,6 +120,7 @@ type machineFlags struct {
 func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
+	flags.StringArrayVar(&f.Targets, "target", nil, "narrow the VM to this `host`, range or HOST:PORT; may be repeated")
 	if !fork {
 		flags.StringVar(&f.Toolkit, "toolkit", "", "the toolkit (default the scope's, or recon)")
 		flags.IntVar(&f.MemoryMiB, "memory", 0, "the guest's memory in `MiB` (default 512)")

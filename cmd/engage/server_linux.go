@@ -58,6 +58,7 @@ runs inside it unless --nats names another.`,
 	flags.BoolVar(&f.plaintext, "plaintext", false, "listen beyond loopback without TLS, behind a proxy or a VPN that encrypts")
 	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
+	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
 	addPoliciesFlag(cmd)
 	return cmd

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"engage/engagement"
@@ -61,20 +62,41 @@ type work struct {
 	argv     []string
 	timeout  time.Duration
 	reason   string
+	// longer is the time that is to be added to vm's life.
+	longer time.Duration
 }
 
 // admit puts work to the policies, and checks that new VMs have somewhere to go.
 func (ed *edit) admit(ctx context.Context, sc *scope.Scope, w work) error {
 	budget := ed.actor.Budget
-	used, err := ed.Usage(ctx, ed.e.ID, ed.actor.ID, budget != engagement.Budget{})
+	metered := budget != engagement.Budget{}
+	if metered {
+		// A token may hold in several engagements, whose locks do not order its requests.
+		if err := ed.LockActor(ctx, ed.actor.ID); err != nil {
+			return err
+		}
+	}
+	used, err := ed.Usage(ctx, ed.e.ID, ed.actor.ID, metered)
 	if err != nil {
 		return err
+	}
+	used.VMSeconds = math.Ceil(used.VMSeconds)
+	if budget.VMSeconds > 0 {
+		if w.longer > 0 && w.vm.ActorID != ed.actor.ID {
+			return engagement.Refuse(engagement.CodeForbidden, "a token with a budget extends only its own VMs")
+		}
+		// A VM's keeper ends it when its time to live is over, so that is what is
+		// set aside. The last of a budget need not cover a run's grace as well.
+		if left := seconds(float64(budget.VMSeconds) - used.VMSeconds); w.vms > 0 && !w.vm.Kept {
+			w.vm.TTL = min(w.vm.TTL, max(left, w.timeout))
+		}
 	}
 	if w.vms == 0 {
 		budget.VMs = 0
 	}
 	err = ed.server.policies.AdmitRun(ctx, sc, policies.Run{
 		Actor: policyActor(ed.actor, ed.e.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms,
+		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL,
 		Budget: policies.Usage(budget), Used: policies.Usage{Runs: used.Runs, VMs: used.VMs, VMSeconds: int(used.VMSeconds)},
 	})
 	if denied, ok := errors.AsType[*policies.Refusal](err); ok {

@@ -23,9 +23,16 @@ func (s *Server) Amend(ctx context.Context, a engagement.Actor, name string, fil
 	if sc.Name != name {
 		return engagement.Change{}, engagement.Refuse(engagement.CodeInvalid, "this scope is for %s, not for %s; an amendment keeps the name", sc.Name, name)
 	}
+	second, err := s.seconded(ctx, a, proposal{kind: engagement.ForAmendment, realm: e.ID, name: name, file: file})
+	if err != nil {
+		return engagement.Change{}, err
+	}
 	change, err := s.change(ctx, a, e.ID, func(ed *edit) error {
 		if ed.e.State.Final() {
 			return notOpen(ed.e)
+		}
+		if err := ed.spend(ctx, second); err != nil {
+			return err
 		}
 		if err := ed.addRevision(ctx, file, sc); err != nil {
 			return err
@@ -98,6 +105,9 @@ func (ed *edit) shift(ctx context.Context, to engagement.State, reason string) e
 		return err
 	}
 
+	if err := ed.revokeAll(ctx); err != nil {
+		return err
+	}
 	vms, err := ed.LiveVMs(ctx, ed.e.ID)
 	if err != nil {
 		return err

@@ -23,6 +23,10 @@ func (s *Server) Start(ctx context.Context, a engagement.Actor, file engagement.
 	if err != nil {
 		return opening, err
 	}
+	second, err := s.seconded(ctx, a, proposal{kind: engagement.ForStart, name: sc.Name, file: file})
+	if err != nil {
+		return opening, err
+	}
 	err = s.transact(ctx, a, func(ed *edit) error {
 		ed.e = &store.Engagement{Epoch: 1, Engagement: engagement.Engagement{
 			ID: newID("eng"), Name: sc.Name, State: engagement.Open, Started: ed.now, StartedBy: a.Name,
@@ -33,6 +37,9 @@ func (s *Server) Start(ctx context.Context, a engagement.Actor, file engagement.
 			return err
 		}
 		if err := ed.record(ctx, "engagement.started", ed.e.ID, fields{"name": sc.Name}); err != nil {
+			return err
+		}
+		if err := ed.spend(ctx, second); err != nil {
 			return err
 		}
 		if err := ed.addRevision(ctx, file, sc); err != nil {

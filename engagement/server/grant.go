@@ -50,7 +50,9 @@ func (ed *edit) grant(ctx context.Context, worker string, applied wire.Applied) 
 		WindowOpen: window.Open, Share: own.Share, BytesSent: ed.e.BytesSent,
 	}
 	if ed.e.State == engagement.Open && window.Open {
-		grant.For = min(wire.Authority, window.Changes.Sub(ed.now))
+		if grant.For, err = ed.approvedFor(ctx, min(wire.Authority, window.Changes.Sub(ed.now))); err != nil {
+			return wire.Grant{}, err
+		}
 	}
 	return grant, ed.SaveGrant(ctx, own)
 }

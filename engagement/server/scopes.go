@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -36,24 +37,44 @@ func (c *scopeCache) put(hash string, sc *scope.Scope) {
 	c.parsed[hash] = sc
 }
 
-// scopeAt returns the scope of one revision.
+// scopeAt returns what one revision allows.
 func (s *Server) scopeAt(ctx context.Context, q store.Queries, engagementID string, revision int) (*scope.Scope, error) {
 	rev, err := q.Revision(ctx, engagementID, revision)
 	if err != nil {
 		return nil, err
 	}
-	sc := s.scopes.get(rev.Doc.Source.SHA256)
-	if sc == nil {
-		source, err := readSource(ctx, q, rev)
-		if err != nil {
-			return nil, err
-		}
-		if sc, err = scope.Parse(source); err != nil {
-			return nil, err
-		}
+	// Not by its number, which a transaction that failed may have used too.
+	key := fmt.Sprint(rev.Doc.Source.SHA256, rev.Doc.Protected)
+	for _, a := range rev.Doc.Approved {
+		key += " " + a.Target
+	}
+	if sc := s.scopes.get(key); sc != nil {
+		return sc, nil
+	}
+	sc, err := s.fileOf(ctx, q, rev)
+	if err == nil {
+		sc, err = rev.Doc.Scope(sc, "")
+	}
+	if err == nil {
+		s.scopes.put(key, sc)
+	}
+	return sc, err
+}
+
+// fileOf returns a revision's scope file as it is written, with nothing granted.
+func (s *Server) fileOf(ctx context.Context, q store.Queries, rev *store.Revision) (*scope.Scope, error) {
+	if sc := s.scopes.get(rev.Doc.Source.SHA256); sc != nil {
+		return sc, nil
+	}
+	source, err := readSource(ctx, q, rev)
+	if err != nil {
+		return nil, err
+	}
+	sc, err := scope.Parse(source)
+	if err == nil {
 		s.scopes.put(rev.Doc.Source.SHA256, sc)
 	}
-	return sc, nil
+	return sc, err
 }
 
 func readSource(ctx context.Context, q store.Queries, rev *store.Revision) ([]byte, error) {
@@ -81,10 +102,21 @@ func (ed *edit) addRevision(ctx context.Context, file engagement.ScopeFile, sc *
 		return err
 	}
 	ed.server.scopes.put(source.SHA256, sc)
+	if err := ed.revokeChanged(ctx, sc); err != nil {
+		return err
+	}
+	open, err := ed.approved(ctx)
+	if err != nil {
+		return err
+	}
+	return ed.revise(ctx, source, open, file.Reason)
+}
+
+func (ed *edit) revise(ctx context.Context, source wire.Blob, open []wire.Approved, reason string) error {
 	ed.e.Revision++
 	rev := store.Revision{
-		EngagementID: ed.e.ID, Number: ed.e.Revision, Created: ed.now, Actor: ed.actor.Name, Reason: file.Reason,
-		Doc: wire.RevisionDoc{Source: source, Protected: ed.server.config.Protected},
+		EngagementID: ed.e.ID, Number: ed.e.Revision, Created: ed.now, Actor: ed.actor.Name, Reason: reason,
+		Doc: wire.RevisionDoc{Source: source, Protected: ed.server.config.Protected, Approved: open},
 	}
 	if err := ed.AddRevision(ctx, rev); err != nil {
 		return err
@@ -127,7 +159,7 @@ func (s *Server) Explain(ctx context.Context, a engagement.Actor, name, destinat
 		if err != nil {
 			return scope.Decision{}, err
 		}
-		return sc.Protect(s.config.Protected...).Decide(dest), nil
+		return sc.Decide(dest), nil
 	})
 }
 

@@ -42,7 +42,10 @@ type Config struct {
 	// SnapshotQuota is the bytes of snapshots that an engagement may hold;
 	// 20 GiB by default.
 	SnapshotQuota int64
-	Log           *slog.Logger
+	// SecondPerson demands that another person than the one who asks grants
+	// each approval, start and amendment.
+	SecondPerson bool
+	Log          *slog.Logger
 }
 
 // NATS says which NATS to use: the one at URL, or else one inside the server.
@@ -119,6 +122,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
 	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
+	s.repeat(life, "expire", "", s.expire)
 	s.repeat(life, "sweep", "", (&sweeper{Server: s}).sweep)
 	return s, nil
 }

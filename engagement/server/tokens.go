@@ -55,7 +55,7 @@ func (s *Server) Authenticate(ctx context.Context, secret string) (engagement.Ac
 	case !t.Expires.After(clock()):
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this token has expired")
 	}
-	a := engagement.Actor{ID: t.ID, Name: t.Name, Role: t.Role, Budget: t.Budget}
+	a := engagement.Actor{ID: t.ID, Name: t.Name, Person: t.Person, Role: t.Role, Budget: t.Budget}
 	if t.EngagementID != nil {
 		a.Role, a.Roles = "", map[string]engagement.Role{*t.EngagementID: t.Role}
 	}
@@ -69,7 +69,7 @@ func (s *Server) CreateToken(ctx context.Context, a engagement.Actor, req engage
 		return engagement.Token{}, err
 	}
 	t := &store.Token{Token: engagement.Token{ID: newID("tok"), Role: req.Role, Engagement: req.Engagement, Budget: req.Budget, CreatedBy: a.Name}}
-	t.Name = cmp.Or(req.Name, string(req.Role)+"-"+t.ID)
+	t.Name, t.Person = cmp.Or(req.Name, string(req.Role)+"-"+t.ID), personOf(a, t.ID)
 	switch {
 	case !req.Role.Covers(engagement.Viewer):
 		return t.Token, engagement.Refuse(engagement.CodeInvalid, "%q is no role; choose viewer, agent, operator or admin", req.Role)

@@ -61,6 +61,9 @@ func (ed *edit) newVM(ctx context.Context, sc *scope.Scope, m engagement.Machine
 	if err := checkLabels(labels); err != nil {
 		return nil, nil, err
 	}
+	if err := spellOut(&m, sc); err != nil {
+		return nil, nil, err
+	}
 	if m.Scope != "" {
 		if err := checkNarrowing(m.Scope); err != nil {
 			return nil, nil, err
@@ -195,7 +198,7 @@ func (s *Server) ExtendVM(ctx context.Context, a engagement.Actor, id string, re
 			return err
 		}
 		total := ed.now.Sub(*v.Started) + ttl
-		if err := ed.admit(ctx, sc, work{kind: policies.KindVM, vm: v, timeout: ttl}); err != nil {
+		if err := ed.admit(ctx, sc, work{kind: policies.KindVM, vm: v, timeout: ttl, longer: max(0, total-v.TTL)}); err != nil {
 			return err
 		}
 		v.TTL, vm = max(v.TTL, total), v.VM
@@ -210,7 +213,7 @@ func (s *Server) ExtendVM(ctx context.Context, a engagement.Actor, id string, re
 	}
 	ctx = context.WithoutCancel(ctx)
 	err = s.editVM(ctx, a, id, func(ed *edit, v *store.VM) error {
-		v.Expires, v.TTL = &expires, expires.Sub(*v.Started)
+		v.Expires, v.TTL = &expires, max(v.TTL, expires.Sub(*v.Started)) // the worker may have heard another extension last
 		vm = v.VM
 		return errors.Join(ed.SaveVM(ctx, v), ed.record(ctx, "vm.extended", id, fields{"expires": expires}))
 	})

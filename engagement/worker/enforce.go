@@ -95,11 +95,12 @@ func (b *box) applyRules(t terms, a *authority) error {
 	// If the server cannot supply the revision, the old lease runs out meanwhile.
 	ctx, cancel := context.WithTimeout(b.ctx, wire.Authority)
 	defer cancel()
-	whole, err := b.w.scopeOf(ctx, a, t)
+	rev, err := b.w.revisionOf(ctx, a, t)
 	if err != nil {
 		return err
 	}
-	next := egress.Revision{Engagement: t.Engagement, Number: t.Revision, Scope: b.rules.Scope, Caps: b.rules.Caps}
+	whole := rev.whole
+	next := egress.Revision{Engagement: t.Engagement, Number: t.Revision, Scope: b.rules.Scope, Caps: b.rules.Caps, Listeners: b.rules.Listeners}
 	if t.Share > 0 {
 		next.Caps = t.caps(whole.Limits)
 	} else if !b.rules.applied {
@@ -111,9 +112,10 @@ func (b *box) applyRules(t terms, a *authority) error {
 		return err
 	}
 	if whole != b.rules.whole {
-		if next.Scope, err = b.narrow(whole); err != nil {
+		if next.Scope, err = rev.scopeFor(b.record.Order.Scope); err != nil {
 			return err
 		}
+		next.Listeners = rev.listenersFor(b.record.Order.ID)
 	}
 	old := b.rules
 	if old.applied && whole == old.whole && reflect.DeepEqual(next.Caps, old.Caps) && reflect.DeepEqual(next.Uplink, old.Uplink) {
@@ -122,7 +124,7 @@ func (b *box) applyRules(t terms, a *authority) error {
 
 	began := time.Now()
 	b.rules.applied = false
-	if err := b.network.Apply(next); err != nil {
+	if err := b.apply(&next); err != nil {
 		return err
 	}
 	b.rules.Revision, b.rules.whole, b.rules.applied = next, whole, true
@@ -140,16 +142,18 @@ func (b *box) applyRules(t terms, a *authority) error {
 	return nil
 }
 
-// narrow returns what both the engagement's scope and the VM's own allow.
-func (b *box) narrow(whole *scope.Scope) (*scope.Scope, error) {
-	if b.record.Order.Scope == "" {
-		return whole, nil
+// apply puts rules in force. A listener whose port the uplink cannot give must
+// not cost the VM its way out, so the rules are then tried without listeners.
+func (b *box) apply(next *egress.Revision) error {
+	err := b.network.Apply(*next)
+	if err == nil || len(next.Listeners) == 0 {
+		return err
 	}
-	own, err := scope.Parse([]byte(b.record.Order.Scope))
-	if err != nil {
-		return nil, err
+	next.Listeners = nil
+	if b.network.Apply(*next) != nil {
+		return err
 	}
-	return whole.Narrow(own), nil
+	return b.spool.Append(wire.Batch{Traffic: &wire.Traffic{Notes: []string{"its listeners are not open: " + err.Error()}}})
 }
 
 // brief gives the guest its scope as plain files. Nothing is enforced by them.

@@ -53,9 +53,10 @@ deny contains {
 
 deny contains {
 	"code": "budget",
-	"cause": sprintf("the budget of %d s of VM time is spent", [input.budget.vm_seconds]),
-	"fix": "ask an operator for a new token",
+	"cause": sprintf("%d s are left of the budget of %d s of VM time, and this could take %d s", [max([left, 0]), input.budget.vm_seconds, ceil(input.run.vm_seconds)]),
+	"fix": "ask for a shorter timeout or lifetime, remove a VM, or ask an operator for a new token",
 } if {
 	input.budget.vm_seconds > 0
-	input.used.vm_seconds >= input.budget.vm_seconds
+	left := input.budget.vm_seconds - input.used.vm_seconds
+	input.run.vm_seconds > max([left, 0])
 }

@@ -5,7 +5,7 @@ import data.engage.run
 request := {
 	"actor": {"role": "agent"},
 	"scope": {"limits": {"run_timeout_seconds": 60, "vm_ttl_seconds": 600}},
-	"run": {"kind": "run", "timeout_seconds": 60, "count": 1},
+	"run": {"kind": "run", "timeout_seconds": 60, "count": 1, "vm_seconds": 1},
 	"budget": {"runs": 5, "vms": 2, "vm_seconds": 100},
 	"used": {"runs": 4, "vms": 1, "vm_seconds": 99},
 }
@@ -24,6 +24,11 @@ test_each_budget_runs_out if {
 }
 
 test_a_fork_counts_all_its_vms if count(denials({"run": {"kind": "fork", "count": 2}})) == 1
+
+test_vm_time_is_counted_before_it_is_used if {
+	count(denials({"run": {"vm_seconds": 1.5}})) == 1
+	count(denials({"run": {"kind": "exec", "vm_seconds": 0}, "used": {"vm_seconds": 101}})) == 0
+}
 
 test_an_exec_needs_no_new_vm if count(denials({"run": {"kind": "exec"}, "used": {"vms": 2}})) == 0
 

@@ -12,6 +12,8 @@ type Token struct {
 	engagement.Token
 	N    int64
 	Hash []byte
+	// Person is who the token counts as.
+	Person string
 	// EngagementID is nil for a token that holds on the whole server.
 	EngagementID *string
 }
@@ -22,8 +24,8 @@ const selectTokens = `SELECT t.*, coalesce(e.name, '') AS engagement FROM tokens
 
 // AddToken stores a token.
 func (tx *Tx) AddToken(ctx context.Context, t *Token) error {
-	return tx.exec(ctx, `INSERT INTO tokens (id, hash, name, role, engagement_id, budget, created, created_by, expires)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, t.ID, t.Hash, t.Name, t.Role, t.EngagementID, t.Budget, t.Created, t.CreatedBy, t.Expires)
+	return tx.exec(ctx, `INSERT INTO tokens (id, hash, name, role, engagement_id, budget, created, created_by, expires, person)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, t.ID, t.Hash, t.Name, t.Role, t.EngagementID, t.Budget, t.Created, t.CreatedBy, t.Expires, t.Person)
 }
 
 // Token reads a token by its ID.
@@ -39,6 +41,11 @@ func (q Queries) TokenByHash(ctx context.Context, hash []byte) (*Token, error) {
 // Tokens lists one engagement's tokens, or every token if the ID is empty.
 func (q Queries) Tokens(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Token], error) {
 	return page[Token](ctx, q, p, selectTokens+`WHERE $1 = '' OR t.engagement_id = $1`, engagementID)
+}
+
+// LockActor keeps others from spending an actor's budget until the commit.
+func (tx *Tx) LockActor(ctx context.Context, id string) error {
+	return tx.exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, id)
 }
 
 // RevokeToken ends a token's validity.
