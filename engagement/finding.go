@@ -3,14 +3,23 @@ package engagement
 import (
 	"time"
 
+	"engage/attacktree"
 	"engage/findings"
 )
 
-// A Sighting says when, and by which run, something was seen.
+// A Sighting says when something was seen, and how it came to be known.
 type Sighting struct {
-	Run       string    `json:"run,omitempty" doc:"The run that saw it last."`
+	Run       string    `json:"run,omitempty" doc:"The run that saw it first, if one has."`
 	FirstSeen time.Time `json:"first_seen"`
 	LastSeen  time.Time `json:"last_seen"`
+	// OutOfScope is about the record and not about traffic: a report can name any host.
+	OutOfScope bool `json:"out_of_scope,omitempty" doc:"The scope did not hold it when it was seen, and does not now."`
+}
+
+// A Host is an address that answered, merged over every report that showed it.
+type Host struct {
+	findings.Host
+	Sighting
 }
 
 // A Service is an open port, merged over every report that showed it.
@@ -19,9 +28,151 @@ type Service struct {
 	Sighting
 }
 
-// A Finding is one weakness on one asset, merged over every report that showed it.
+// A FindingStatus is what triage made of a finding.
+type FindingStatus string
+
+// A finding starts as open, and is open again if it is seen after it was fixed.
+const (
+	FindingOpen          FindingStatus = "open"
+	FindingConfirmed     FindingStatus = "confirmed"
+	FindingFalsePositive FindingStatus = "false_positive"
+	FindingAccepted      FindingStatus = "accepted" // the client accepts the risk
+	FindingFixed         FindingStatus = "fixed"
+)
+
+// Stands reports whether the weakness is held to be there.
+func (s FindingStatus) Stands() bool { return s != FindingFalsePositive && s != FindingFixed }
+
+// A Finding is one weakness on one asset, merged over every report that showed
+// it. Its Severity is the one that triage gave it, if any.
 type Finding struct {
 	ID string `json:"id"`
 	findings.Finding
 	Sighting
+	Status           FindingStatus     `json:"status" enum:"open,confirmed,false_positive,accepted,fixed"`
+	ReportedSeverity findings.Severity `json:"reported_severity,omitempty" doc:"The severity before triage, if triage changed it."`
+	AddedBy          string            `json:"added_by,omitempty" doc:"Who wrote it, if it came from no scanner."`
+	Citations        []Citation        `json:"citations,omitempty"`
+}
+
+// A Citation points to a run, or to one of its artifacts, as evidence.
+type Citation struct {
+	Run      string `json:"run" maxLength:"64"`
+	Artifact string `json:"artifact,omitempty" maxLength:"255"`
+	SHA256   string `json:"sha256,omitempty" maxLength:"64" doc:"The artifact's hash. The server fills it in."`
+}
+
+// A FindingFilter narrows a listing of findings.
+type FindingFilter struct {
+	Paging
+	Severity   []string `query:"severity,explode" doc:"Any of these: info, low, medium, high, critical."`
+	Status     []string `query:"status,explode" doc:"Any of these: open, confirmed, false_positive, accepted, fixed."`
+	Host       string   `query:"host" maxLength:"300" doc:"An address, a prefix or a name."`
+	Text       string   `query:"text" maxLength:"300" doc:"A part of the title, asset, location, tool, check, or a CVE or CWE, in any case."`
+	Run        string   `query:"run" maxLength:"64" doc:"Only what this run saw, or is cited for."`
+	BySeverity bool     `query:"by_severity" doc:"List the most severe first."`
+}
+
+// An AssetFilter narrows a listing of hosts or services.
+type AssetFilter struct {
+	Paging
+	Host string `query:"host" maxLength:"300" doc:"An address, a prefix or a name."`
+	Run  string `query:"run" maxLength:"64" doc:"Only what this run saw."`
+}
+
+// A FindingRequest is a finding as a person or an agent writes it.
+type FindingRequest struct {
+	Title       string            `json:"title" minLength:"1" maxLength:"300"`
+	Severity    findings.Severity `json:"severity" enum:"info,low,medium,high,critical"`
+	Target      string            `json:"target,omitempty" maxLength:"2048" doc:"An address or a name, perhaps with a port as in 203.0.113.7:443/tcp; or a URL."`
+	Description string            `json:"description,omitempty" maxLength:"8192"`
+	Remediation string            `json:"remediation,omitempty" maxLength:"8192"`
+	Evidence    string            `json:"evidence,omitempty" maxLength:"16384"`
+	CVSS        float64           `json:"cvss,omitempty" minimum:"0" maximum:"10"`
+	CVEs        []string          `json:"cves,omitempty" maxItems:"64"`
+	CWEs        []string          `json:"cwes,omitempty" maxItems:"64"`
+	References  []string          `json:"references,omitempty" maxItems:"64" doc:"http and https URLs."`
+	Citations   []Citation        `json:"citations,omitempty" maxItems:"64" doc:"The first one's run places the finding in the tree."`
+}
+
+// A Triage is a judgement of a finding. What it leaves empty stays as it is.
+type Triage struct {
+	Status    FindingStatus     `json:"status,omitempty" enum:"open,confirmed,false_positive,accepted,fixed"`
+	Severity  findings.Severity `json:"severity,omitempty" enum:"info,low,medium,high,critical" doc:"It holds, whatever later reports say."`
+	Note      string            `json:"note,omitempty" maxLength:"8192"`
+	Citations []Citation        `json:"citations,omitempty" maxItems:"64" doc:"Further evidence."`
+}
+
+// A TriageEntry is one step in a finding's history.
+type TriageEntry struct {
+	At    time.Time `json:"at"`
+	Actor string    `json:"actor"`
+	Triage
+}
+
+// A FindingDetail is a finding with all that stands behind it.
+type FindingDetail struct {
+	Finding
+	Engagement string            `json:"engagement" doc:"The engagement's name."`
+	Sources    []Source          `json:"sources" doc:"The reports that showed it; the newest hundred."`
+	History    []TriageEntry     `json:"history"`
+	Path       []attacktree.Node `json:"path" doc:"The VMs, snapshots and commands that led to the run that first found it."`
+}
+
+// A Source is a scanner's report that has been read: an artifact of a run, or
+// an import. Its bytes are kept.
+type Source struct {
+	ID      string    `json:"id"`
+	Run     string    `json:"run,omitempty" doc:"Absent for an import."`
+	Name    string    `json:"name"`
+	Size    int64     `json:"size"`
+	SHA256  string    `json:"sha256"`
+	Actor   string    `json:"actor"`
+	Created time.Time `json:"created"`
+	findings.Summary
+}
+
+// MaxImportBytes is the size of the largest report that can be imported.
+const MaxImportBytes = 512 << 20
+
+// An Import is what came of importing a report.
+type Import struct {
+	Source
+	Repeated    bool `json:"repeated" doc:"The engagement had this file already, and nothing changed."`
+	NewHosts    int  `json:"new_hosts"`
+	NewServices int  `json:"new_services"`
+	NewFindings int  `json:"new_findings"`
+	Reopened    int  `json:"reopened" doc:"Findings that had been marked fixed."`
+	OutOfScope  int  `json:"out_of_scope" doc:"Records that name something outside the scope."`
+}
+
+// A RetestRequest asks for findings to be judged by the reports of later runs.
+type RetestRequest struct {
+	Runs     []string `json:"runs" minItems:"1" maxItems:"100"`
+	Findings []string `json:"findings,omitempty" maxItems:"1000" doc:"By default, all that are neither fixed nor false positives."`
+	DryRun   bool     `json:"dry_run,omitempty" doc:"Mark nothing as fixed."`
+}
+
+// A Retested is the verdict on one finding.
+type Retested struct {
+	Finding  string            `json:"finding"`
+	Title    string            `json:"title"`
+	Severity findings.Severity `json:"severity"`
+	findings.Asset
+	Verdict findings.Verdict `json:"verdict" enum:"present,fixed,unverified"`
+	Reason  string           `json:"reason"`
+	Run     string           `json:"run" doc:"The run that the verdict rests on."`
+}
+
+// A Comparison is the difference between what two runs or engagements found.
+// Gone does not mean fixed: only a retest can say that.
+type Comparison struct {
+	Services findings.Diff[Service] `json:"services"`
+	Findings findings.Diff[Finding] `json:"findings"`
+}
+
+// A ReportRequest asks for an engagement's report.
+type ReportRequest struct {
+	Format      string            `query:"format" enum:"html,markdown" doc:"html by default."`
+	MinSeverity findings.Severity `query:"min_severity" enum:"info,low,medium,high,critical" doc:"Leave out findings below this. The report says so."`
 }

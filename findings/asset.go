@@ -1,10 +1,12 @@
 package findings
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -99,6 +101,15 @@ type Host struct {
 // Key is the host's identity.
 func (h Host) Key() string { return key("host", parseAddress(h.Address)) }
 
+// Merge returns h brought up to date by a later sighting of the same host. What
+// the later scan did not look for is kept.
+func (h Host) Merge(later Host) Host {
+	later.Names = list(slices.Concat(later.Names, h.Names), normalName)
+	later.MAC, later.Vendor, later.OS = cmp.Or(later.MAC, h.MAC), cmp.Or(later.Vendor, h.Vendor), cmp.Or(later.OS, h.OS)
+	later.Up, later.Scripts = later.Up || h.Up, mergeScripts(h.Scripts, later.Scripts)
+	return later
+}
+
 // A Service is an open port.
 type Service struct {
 	Asset
@@ -138,9 +149,13 @@ func (s Service) Merge(later Service) Service {
 	if later.Banner != "" {
 		s.Banner = later.Banner
 	}
-	var scripts []Script
+	s.Scripts = mergeScripts(s.Scripts, later.Scripts)
+	return s
+}
+
+func mergeScripts(earlier, later []Script) (scripts []Script) {
 	at := map[string]int{}
-	for _, list := range [][]Script{s.Scripts, later.Scripts} {
+	for _, list := range [][]Script{earlier, later} {
 		for _, script := range list {
 			if i, ok := at[script.ID]; ok {
 				scripts[i] = script
@@ -150,8 +165,7 @@ func (s Service) Merge(later Service) Service {
 			}
 		}
 	}
-	s.Scripts = scripts
-	return s
+	return scripts
 }
 
 func key(fields ...string) string {

@@ -2,13 +2,35 @@ package findings
 
 import (
 	"cmp"
+	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
 var schemePorts = map[string]int{"http": 80, "https": 443, "ws": 80, "wss": 443}
+
+// ParseTarget reads where a person says that a finding is: an address or a name,
+// perhaps with a port as in "192.0.2.7:53/udp"; or a URL, which is then the location.
+func ParseTarget(target string) (asset Asset, location string, err error) {
+	target = strings.TrimSpace(target)
+	scheme, rest, isURL := strings.Cut(target, "://")
+	if !isURL {
+		rest, scheme, _ = strings.Cut(target, "/")
+		scheme = cmp.Or(strings.ToLower(scheme), "tcp")
+	}
+	asset, location = parseTarget(scheme + "://" + rest)
+	_, port, noPort := net.SplitHostPort(rest[:strings.IndexAny(rest+"/", "/?#")])
+	if asset.Address == "" && !namePattern.MatchString(asset.Hostname) || noPort == nil && parsePort(port) == 0 && !strings.Contains(port, "@") ||
+		!isURL && !slices.Contains(portProtocols, scheme) {
+		return Asset{}, "", fmt.Errorf("%q is no target: give an address or a name, as in 192.0.2.7:443/tcp, or a URL", line(target, maxName))
+	}
+	return asset, location, nil
+}
+
+var namePattern = regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
 
 // parseTarget reads a URL, a host and port, or a host. It does not use net/url,
 // which refuses the malformed paths that scanners send on purpose.

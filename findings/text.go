@@ -23,6 +23,11 @@ const (
 
 const cutMark = "…[cut]"
 
+// Clean makes text from a person, a guest or a target as safe as that of a
+// report: valid UTF-8, with every control character but newline and tab spelled
+// out. It cuts nothing but the space at either end.
+func Clean(s string) string { return text(s, 4*len(s)+len(cutMark)) }
+
 // text makes s safe to store and to show, and at most limit bytes long.
 // Postgres refuses NUL and invalid UTF-8, terminals obey escapes, and direction
 // overrides reorder what a reader sees, so all of those are spelled out.

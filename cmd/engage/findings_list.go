@@ -42,13 +42,13 @@ func findingsListCommand() *cobra.Command {
 
 func readFindings(ctx context.Context, c *client.Client, name string) (found foundSoFar, err error) {
 	found.Services, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
-		return c.Services(ctx, name, p)
+		return c.Services(ctx, name, engagement.AssetFilter{Paging: p})
 	})
 	if err != nil {
 		return found, err
 	}
 	found.Findings, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-		return c.Findings(ctx, name, p)
+		return c.Findings(ctx, name, engagement.FindingFilter{Paging: p})
 	})
 	if err != nil {
 		return found, err

@@ -3,68 +3,163 @@ package server
 import (
 	"context"
 	"errors"
-	"io"
+	"net/netip"
+	"slices"
+	"strings"
 
+	"engage/attacktree"
 	"engage/engagement"
 	"engage/engagement/internal/store"
-	"engage/engagement/internal/wire"
 	"engage/findings"
 )
 
-// readArtifacts takes services and findings from each artifact that is a
-// scanner's report, and notes on it what was wrong. Doing so twice changes nothing.
-func (s *Server) readArtifacts(ctx context.Context, v *store.VM, end *wire.RunEnded) error {
-	r, err := s.db.Run(ctx, end.Run)
-	if err != nil || r.VM != v.ID {
-		return err
-	}
-	for i := range end.Artifacts {
-		artifact := &end.Artifacts[i]
-		// The store's trouble is worth another try; the report's is not.
-		var storeErr error
-		keep := func(err error) error {
-			if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-				storeErr = errors.Join(storeErr, err)
-			}
-			return err
+// Hosts lists the hosts that have answered.
+func (s *Server) Hosts(ctx context.Context, a engagement.Actor, name string, f engagement.AssetFilter) (engagement.Page[engagement.Host], error) {
+	return view(ctx, s, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Host], err error) {
+		at, err := parsePlace(f.Host)
+		if err == nil {
+			page, err = s.db.Hosts(ctx, e.ID, f, at)
 		}
-		blob := s.db.OpenBlob(ctx, v.EngagementID, wire.ArtifactBlob(r.ID, i), artifact.Size)
-		summary, err := findings.Read(readerFunc(func(p []byte) (int, error) {
-			n, err := blob.Read(p)
-			return n, keep(err)
-		}), findings.Handler{
-			Service: func(service findings.Service) error {
-				return keep(s.db.SeeService(ctx, v.EngagementID, r.ID, service, clock()))
-			},
-			Finding: func(f findings.Finding) error {
-				return keep(s.db.SeeFinding(ctx, v.EngagementID, r.ID, newID("find"), f, clock()))
-			},
-		})
-		artifact.Warnings = summary.Warnings
-		switch {
-		case storeErr != nil && !errors.Is(storeErr, store.ErrBadValue):
-			return storeErr
-		case err != nil && !errors.Is(err, findings.ErrNotReport):
-			artifact.Warnings = append(artifact.Warnings, err.Error())
+		if err != nil {
+			return page, err
 		}
-	}
-	return nil
+		return page, reflag(ctx, s, e, page.Items, func(h *engagement.Host) (*engagement.Sighting, findings.Asset) { return &h.Sighting, hostAsset(h.Host) })
+	})
 }
 
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
 // Services lists the open ports that an engagement has found.
-func (s *Server) Services(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Service], error) {
-	return view(ctx, s, a, name, func(e *store.Engagement) (engagement.Page[engagement.Service], error) {
-		return s.db.Services(ctx, e.ID, p)
+func (s *Server) Services(ctx context.Context, a engagement.Actor, name string, f engagement.AssetFilter) (engagement.Page[engagement.Service], error) {
+	return view(ctx, s, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Service], err error) {
+		at, err := parsePlace(f.Host)
+		if err == nil {
+			page, err = s.db.Services(ctx, e.ID, f, at)
+		}
+		if err != nil {
+			return page, err
+		}
+		return page, reflag(ctx, s, e, page.Items, func(v *engagement.Service) (*engagement.Sighting, findings.Asset) { return &v.Sighting, v.Asset })
 	})
 }
 
 // Findings lists an engagement's findings.
-func (s *Server) Findings(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-	return view(ctx, s, a, name, func(e *store.Engagement) (engagement.Page[engagement.Finding], error) {
-		return s.db.Findings(ctx, e.ID, p)
+func (s *Server) Findings(ctx context.Context, a engagement.Actor, name string, f engagement.FindingFilter) (engagement.Page[engagement.Finding], error) {
+	return view(ctx, s, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Finding], err error) {
+		at, err := parsePlace(f.Host)
+		if err != nil {
+			return page, err
+		}
+		if f.Severity, err = parseEach(f.Severity, parseSeverity); err != nil {
+			return page, err
+		}
+		if f.Status, err = parseEach(f.Status, parseFindingStatus); err != nil {
+			return page, err
+		}
+		if page, err = s.db.Findings(ctx, e.ID, f, at); err != nil {
+			return page, err
+		}
+		return page, reflag(ctx, s, e, page.Items, findingSighting)
 	})
+}
+
+func findingSighting(f *engagement.Finding) (*engagement.Sighting, findings.Asset) {
+	return &f.Sighting, f.Asset
+}
+
+// Finding returns a finding with its sources, its history and the commands that led to it.
+func (s *Server) Finding(ctx context.Context, a engagement.Actor, id string) (d engagement.FindingDetail, err error) {
+	f, err := s.findingFor(ctx, a, engagement.Viewer, id)
+	if err != nil {
+		return d, err
+	}
+	e, err := s.db.Engagement(ctx, f.EngagementID)
+	if err != nil {
+		return d, err
+	}
+	one := []engagement.Finding{f.Public()}
+	if err := reflag(ctx, s, e, one, findingSighting); err != nil {
+		return d, err
+	}
+	d = engagement.FindingDetail{Finding: one[0], Engagement: e.Name, Path: []attacktree.Node{}}
+	if d.Sources, err = s.db.SourcesOfKey(ctx, e.ID, f.Doc.Key()); err != nil {
+		return d, err
+	}
+	if d.History, err = s.db.History(ctx, id); err != nil || f.Run == "" {
+		return d, err
+	}
+	tree, err := s.Tree(ctx, a, e.Name)
+	if err != nil {
+		return d, err
+	}
+	if path, err := tree.PathToRun(f.Run); !errors.Is(err, attacktree.ErrNoNode) {
+		d.Path = path
+		return d, err
+	}
+	return d, nil
+}
+
+func (s *Server) findingFor(ctx context.Context, a engagement.Actor, role engagement.Role, id string) (*store.Finding, error) {
+	return reach(a, role, "finding", id,
+		func() (*store.Finding, error) { return s.db.Finding(ctx, id) },
+		func(f *store.Finding) string { return f.EngagementID })
+}
+
+// editResults is edit for what a test found. That may change after the
+// engagement is closed, when reports are written, but not after a purge.
+func (s *Server) editResults(ctx context.Context, a engagement.Actor, engagementID string, f func(*edit) error) error {
+	return s.edit(ctx, a, engagementID, func(ed *edit) error {
+		if ed.e.State == engagement.Purged {
+			return errPurged
+		}
+		return f(ed)
+	})
+}
+
+var errPurged = engagement.Refuse(engagement.CodeClosed, "the engagement is purged, and takes no more of the client's data")
+
+// runIn reads a run of one engagement. Another's does not exist.
+func runIn(ctx context.Context, q store.Queries, e *store.Engagement, id string) (*store.Run, error) {
+	r, err := q.Run(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && r.EngagementID != e.ID {
+		return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no run %q", e.Name, id)
+	}
+	return r, err
+}
+
+// parsePlace reads an address, a prefix or a name.
+func parsePlace(host string) (p store.Place, err error) {
+	host = strings.TrimSpace(host)
+	if _, notAddress := netip.ParseAddr(host); notAddress == nil || strings.ContainsAny(host, "/:") {
+		p.Within, err = parsePrefix(host)
+		return p, err
+	}
+	return store.Place{Name: strings.TrimSuffix(strings.ToLower(host), ".")}, nil
+}
+
+// parseEach reads the words of a filter, which may also come with commas between them.
+func parseEach[T ~string](words []string, parse func(T) (T, error)) (parsed []string, err error) {
+	for _, word := range strings.FieldsFunc(strings.Join(words, ","), func(r rune) bool { return r == ',' }) {
+		v, err := parse(T(word))
+		if err != nil {
+			return nil, err
+		}
+		parsed = append(parsed, string(v))
+	}
+	return parsed, nil
+}
+
+func parseSeverity(word findings.Severity) (findings.Severity, error) {
+	severity, err := findings.ParseSeverity(string(word))
+	if err != nil {
+		return "", invalid("%v", err)
+	}
+	return severity, nil
+}
+
+func parseFindingStatus(word engagement.FindingStatus) (engagement.FindingStatus, error) {
+	if !slices.Contains([]engagement.FindingStatus{
+		engagement.FindingOpen, engagement.FindingConfirmed, engagement.FindingFalsePositive, engagement.FindingAccepted, engagement.FindingFixed,
+	}, word) {
+		return "", invalid("unknown status %.40q: use open, confirmed, false_positive, accepted or fixed", word)
+	}
+	return word, nil
 }

@@ -16,8 +16,6 @@ func (r *router) records() {
 			return s.Flows(ctx, a, in.Name, in.FlowFilter)
 		})
 	list(r, route{pattern: "GET /engagements/{name}/queries", id: "list-queries", summary: "List what the VMs asked their resolvers"}, s.Queries)
-	list(r, route{pattern: "GET /engagements/{name}/services", id: "list-services", summary: "List the open ports found"}, s.Services)
-	list(r, route{pattern: "GET /engagements/{name}/findings", id: "list-findings", summary: "List the findings"}, s.Findings)
 
 	answer(r, route{pattern: "GET /engagements/{name}/events", id: "list-events", summary: "Read an engagement's audit log"},
 		func(ctx context.Context, a engagement.Actor, in *struct {

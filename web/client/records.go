@@ -17,16 +17,6 @@ func (c *Client) Queries(ctx context.Context, name string, p engagement.Paging) 
 	return get[engagement.Page[engagement.Query]](ctx, c, at("/engagements/%s/queries", name), query{}.with(p))
 }
 
-// Services lists the open ports that an engagement has found.
-func (c *Client) Services(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Service], error) {
-	return get[engagement.Page[engagement.Service]](ctx, c, at("/engagements/%s/services", name), query{}.with(p))
-}
-
-// Findings lists an engagement's findings.
-func (c *Client) Findings(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-	return get[engagement.Page[engagement.Finding]](ctx, c, at("/engagements/%s/findings", name), query{}.with(p))
-}
-
 // Events lists an engagement's audit log; the server's own if the name is empty.
 func (c *Client) Events(ctx context.Context, name string, f engagement.EventFilter) (engagement.Page[engagement.Event], error) {
 	path := "/events"

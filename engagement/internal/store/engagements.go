@@ -66,7 +66,7 @@ func (q Queries) Tally(ctx context.Context, engagementID string) (*Tally, error)
 		(SELECT count(*) FROM vms WHERE engagement_id = $1 AND ended IS NULL) AS vms,
 		(SELECT count(*) FROM services WHERE engagement_id = $1) AS services,
 		(SELECT coalesce(jsonb_object_agg(severity, count), '{}')
-			FROM (SELECT severity, count(*) FROM findings WHERE engagement_id = $1 GROUP BY 1) t) AS findings`, engagementID)
+			FROM (SELECT severity, count(*) FROM findings WHERE engagement_id = $1 AND status NOT IN ('false_positive', 'fixed') GROUP BY 1) t) AS findings`, engagementID)
 }
 
 // A Revision is a row of revisions.
