@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 	"time"
 
@@ -23,6 +22,7 @@ type rules struct {
 	applied bool
 	// briefed is the revision that the guest's files describe.
 	briefed int
+	// leased says that the kernel may hold a lease.
 	leased  bool
 	trouble string
 }
@@ -32,20 +32,22 @@ type rules struct {
 func (b *box) enforce() {
 	t, a := b.w.bind(b)
 	var err error
-	if t.sending() {
-		if err = b.applyRules(t, a); err == nil {
-			err = b.network.Authorize(t.until)
-		}
+	leased := t.sending()
+	if leased {
+		err = b.applyRules(t, a)
+		leased = err == nil
 	}
-	open := t.sending() && err == nil
-	if !open && b.rules.leased {
-		shutErr := b.network.Shut()
-		if err = errors.Join(err, shutErr); shutErr != nil {
-			b.report(err)
+	if leased {
+		// An error here may come with a lease, for the guard's own lookups.
+		err = b.network.Authorize(t.until)
+	} else if b.rules.leased {
+		if shutErr := b.network.Shut(); shutErr != nil {
+			b.report(shutErr)
 			return // unconfirmed, and the lease runs out by itself
 		}
 	}
-	b.rules.leased = open
+	b.rules.leased = leased
+	open := leased && err == nil
 	b.report(err)
 	if a == nil {
 		return // adopted, and the server has not been heard from
