@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"engage/egress"
+	"engage/scope"
 	"engage/vm"
 )
 
@@ -81,8 +84,16 @@ func diagnoseWorker(ctx context.Context) ([]diagnosis, error) {
 	for _, p := range vm.Check(ctx, config.VM) {
 		found = append(found, diagnosis{"VMs", p.Fatal, p.Text})
 	}
-	_, err = config.Uplinks()
-	return append(found, diagnoses("uplinks", true, err)...), nil
+	uplinks, err := config.Uplinks()
+	found = append(found, diagnoses("uplinks", true, err)...)
+	if !slices.ContainsFunc(uplinks, func(u egress.Uplink) bool { return u.Name == scope.HostUplink }) {
+		uplinks = append(uplinks, egress.Uplink{Name: scope.HostUplink, Resolvers: egress.SystemResolvers()})
+	}
+	// An uplink's trouble may pass, as when a VPN comes up. The kernel's will not.
+	for _, p := range egress.Doctor(uplinks...) {
+		found = append(found, diagnosis{"guard", !strings.HasPrefix(p.What, "uplink "), p.What + "; " + p.Fix})
+	}
+	return found, nil
 }
 
 // requireFit names all that would keep a worker from working, before any work begins.

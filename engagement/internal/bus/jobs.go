@@ -31,14 +31,17 @@ func (c *Conn) Offer(ctx context.Context, worker string, job wire.Job) error {
 func (c *Conn) EnsureQueue(ctx context.Context, worker string) error {
 	_, err := c.js.Consumer(ctx, wire.JobStream, worker)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = c.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		config := jetstream.StreamConfig{
 			Name:      wire.JobStream,
 			Subjects:  []string{wire.Jobs("*")},
 			Retention: jetstream.WorkQueuePolicy,
 			Storage:   jetstream.MemoryStorage,
 			MaxAge:    jobAge,
-			Replicas:  min(3, max(1, len(c.nc.DiscoveredServers())+1)),
-		})
+		}
+		if c.nc.ConnectedClusterName() != "" {
+			config.Replicas = 3
+		}
+		_, err = c.js.CreateOrUpdateStream(ctx, config)
 		if err == nil {
 			err = jetstream.ErrConsumerNotFound
 		}
