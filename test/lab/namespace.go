@@ -172,7 +172,9 @@ func (n *Namespace) Dial(ctx context.Context, network, address string) (conn net
 func (n *Namespace) Listen(t T, address string) (l net.Listener) {
 	t.Helper()
 	check(t, "listen", n.Do(func() (err error) {
-		l, err = net.Listen("tcp", address)
+		// A keep-alive probe would draw a reset from the router long after a
+		// connection was cut, and a capture would take that for the product's.
+		l, err = (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", address)
 		return err
 	}))
 	t.Cleanup(func() { l.Close() })
