@@ -1,0 +1,118 @@
+package e2e_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"engage/engagement"
+	"engage/test/rig"
+)
+
+func TestLimits(t *testing.T) {
+	b := onNamespaceUplink(t)
+	t.Run("a capped plan finds what an uncapped one does", b.cappedPlan)
+	for _, vms := range []int{1, 8} {
+		t.Run(fmt.Sprintf("the packet cap, shared by %d", vms), func(t *testing.T) { b.packetCap(t, vms) })
+	}
+	t.Run("total bytes", b.totalBytes)
+}
+
+func (b bench) cappedPlan(t *testing.T) {
+	var want []string
+	for port := 2003; port < 2200; port += 7 {
+		address := fmt.Sprintf("203.0.113.%d:%d", 30+port%2, port)
+		b.site.DMZ.Sink(t, address)
+		want = append(want, address+"/tcp")
+	}
+	slices.Sort(want)
+	for name, rate := range map[string]int{"capped": 100, "uncapped": 100_000} {
+		b.Open(t, name, b.via()+fmt.Sprintf("targets: [203.0.113.30/31]\nlimits: {packets_per_second: %d}\nplan: [nmap: {ports: 2000-2200}]", rate))
+		if got := b.Findings(t, name).Ports(); !slices.Equal(got, want) {
+			t.Errorf("%s, it found %v, want %v", name, got, want)
+		}
+		b.checkProof(t, name)
+	}
+}
+
+func (b bench) packetCap(t *testing.T, vms int) {
+	const rate, span = 200, 5 * time.Second
+	name := "rate-" + strconv.Itoa(vms)
+	to := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.40")
+	b.Open(t, name, b.via()+fmt.Sprintf("targets: [%s]\nlimits: {packets_per_second: %d}", to.address, rate))
+	// Together they offer four times the cap, however slowly each is scheduled.
+	load := fmt.Sprintf(`
+import socket, time
+s, start, sent = socket.socket(socket.AF_INET, socket.SOCK_DGRAM), time.monotonic(), 0
+print("sending", flush=True)
+while True:
+    while sent < (time.monotonic() - start) * %d:
+        s.sendto(b"x", ("%s", %s))
+        sent += 1
+    time.sleep(0.02)
+`, 4*rate/vms, to.address, streamPort)
+	var runs []*rig.Process
+	for range vms {
+		runs = append(runs, b.Start(t, b.Command("run", name, "--", "python3", "-c", load)))
+	}
+	for _, run := range runs {
+		run.Await(t, "sending")
+	}
+	from := time.Now().Add(time.Second) // by then the first burst is spent
+	time.Sleep(time.Until(from.Add(span)))
+	b.Must(t, "stop", name)
+
+	got := float64(len(to.since(t, from))-len(to.since(t, from.Add(span)))) / span.Seconds()
+	t.Logf("%.1f packets a second arrived, under a cap of %d", got, rate)
+	if got < 0.9*rate || got > 1.1*rate {
+		t.Error("that is not within 10%")
+	}
+	b.checkProof(t, name)
+	b.checkRun(t, name, engagement.RunCancelled, engagement.WasThrottled)
+}
+
+func (b bench) totalBytes(t *testing.T) {
+	const total = 300 << 10
+	to := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.41")
+	scope := func(total int) string {
+		return b.via() + fmt.Sprintf("targets: [%s]\nlimits: {total_egress: %dKiB}\n", to.address, total>>10)
+	}
+	upload := func(size int) []string {
+		return []string{"run", "bytes", "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/zero | nc -N %s %s", size, to.address, streamPort)}
+	}
+	arrived := func() (bytes int) {
+		for _, p := range to.since(t, time.Time{}) {
+			bytes += p.Length
+		}
+		return bytes
+	}
+
+	b.Open(t, "bytes", scope(total))
+	b.Must(t, upload(total*2/3)...)
+	// Neither of these may hand back what was spent.
+	b.Must(t, "amend", "bytes", b.Scope(t, "bytes", scope(total)+"objective: The same again."))
+	b.Down(t)
+
+	second := b.Start(t, b.Command(upload(total*2/3)...))
+	rig.Eventually(t, "the engagement to pause", func() bool {
+		if second.Ended() {
+			t.Fatalf("%d bytes arrived: %s", arrived(), second.Wait(t))
+		}
+		return b.Status(t, "bytes").State == engagement.Paused
+	})
+	t.Logf("%d bytes of %d arrived", arrived(), total)
+	if got := arrived(); got > total || got < total*9/10 {
+		t.Error("want nearly all of them, and no more")
+	}
+	expect(t, b.Try(t, "resume", "bytes"), 1, "total_egress")
+
+	b.Must(t, "amend", "bytes", b.Scope(t, "bytes", scope(2*total)))
+	b.Must(t, "resume", "bytes")
+	expect(t, second.Wait(t), 0)
+	b.checkProof(t, "bytes")
+	if sent := b.Status(t, "bytes").BytesSent; sent != int64(arrived()) {
+		t.Errorf("%d bytes are on record, and %d arrived", sent, arrived())
+	}
+}

@@ -1,0 +1,118 @@
+package e2e_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"engage/engagement"
+	"engage/test/lab"
+	"engage/test/rig"
+)
+
+func TestNamesAndUplinks(t *testing.T) {
+	b := onHostUplink(t)
+	t.Run("names", b.names)
+	t.Run("a tunnel drops and returns", b.tunnel)
+	t.Run("two clients with one private range", b.sameRange)
+}
+
+func (b bench) names(t *testing.T) {
+	const resolver = "192.0.2.53"
+	dns := b.site.Host(t, "dns", resolver).DNS(t, resolver+":53",
+		"www.example.com. A "+rig.Web,
+		"moved.app.example.com. A "+rig.Excluded,
+		"deep.below.app.example.com. A "+rig.Web,
+		"db.app.example.com. A "+rig.Decoy,
+		"alias.app.example.com. A "+rig.Decoy,
+		"sub.www.example.com. A "+rig.Decoy,
+		"elsewhere.example.net. A "+rig.Decoy,
+	)
+	b.Must(t, "uplink", "add", "named", "--namespace", b.site.Path(), "--resolver", resolver)
+	b.Open(t, "names", `uplink: named
+targets: [{host: www.example.com, ports: [80]}, {host: "*.app.example.com", ports: [80]}]
+exclude: [203.0.113.9, db.app.example.com]`)
+
+	steps := [][2]string{
+		{"http://" + rig.Web, "no"}, // nothing is open until a name has led there
+		{"http://WWW.example.com.", "yes"},
+		{"http://deep.below.app.example.com", "yes"},
+		{"http://www.example.com:443", "no"},
+		{"http://moved.app.example.com", "no"}, // an excluded address
+		{"http://db.app.example.com", "no"},    // an excluded name
+		{"http://alias.app.example.com", "no"}, // the address of that name
+		{"http://sub.www.example.com", "no"},
+		{"http://elsewhere.example.net", "no"},
+	}
+	var script, want strings.Builder
+	for _, step := range steps {
+		patience := map[string]int{"yes": 60, "no": 1}[step[1]]
+		fmt.Fprintf(&script, "curl -s -m %d -o /dev/null %s && echo %[2]s yes || echo %[2]s no\n", patience, step[0])
+		fmt.Fprintln(&want, step[0], step[1])
+	}
+	script.WriteString("getent hosts elsewhere.example.net sub.www.example.com\n")
+	script.WriteString("dig +short +time=1 +tries=1 @" + resolver + " elsewhere.example.net >/dev/null\n")
+	if r := b.sh(t, "names", script.String()); r.Stdout != want.String() {
+		t.Errorf("want\n%sbut %s", &want, r)
+	}
+
+	for _, q := range dns.Queries() {
+		if q.Name != "www.example.com" && !strings.HasSuffix(q.Name, ".app.example.com") {
+			t.Errorf("the name server was asked for %s", q.Name)
+		}
+	}
+	if slices.ContainsFunc(b.site.AtDMZ.Take(t), func(p lab.Packet) bool { return p.DstPort != 80 }) {
+		t.Error("a name opened more than its ports")
+	}
+	b.checkProof(t, "names")
+}
+
+// The router's default route leads to the decoy, so a fallback would show there.
+func (b bench) tunnel(t *testing.T) {
+	vpn := b.site.Host(t, "tun0", "10.0.5.0/24")
+	to := newTarget(t, vpn, vpn.Capture(t), "10.0.5.20")
+	vpn.Echo(t, to.address+":7")
+	b.Must(t, "uplink", "add", "vpn", "--interface", "tun0")
+	expect(t, b.Try(t, "start", b.Scope(t, "tunnel", "targets: [10.0.5.0/24]")), 1, "uplink")
+	b.Open(t, "tunnel", "uplink: vpn\ntargets: [10.0.5.0/24]")
+	run := b.stream(t, "tunnel", to)
+
+	vpn.Unplug(t)
+	time.Sleep(3 * time.Second)
+	back := time.Now()
+	vpn.Plug(t, 1280)
+	to.awaitTraffic(t)
+	for _, p := range to.since(t, back) {
+		if p.Src != vpn.Router4 {
+			t.Fatalf("the tunnel's address is now %s, but it carried %s", vpn.Router4, p)
+		}
+	}
+	run.Interrupt(t)
+	run.Wait(t)
+	b.checkProof(t, "tunnel")
+	b.checkRun(t, "tunnel", engagement.RunCancelled, engagement.UplinkWasDown)
+
+	// Full-sized segments get through the smaller MTU, both ways.
+	expect(t, b.sh(t, "tunnel", "head -c 100000 /dev/zero | nc -N -w 60 "+to.address+" 7 | wc -c"), 0, "100000")
+}
+
+func (b bench) sameRange(t *testing.T) {
+	clients := []string{"first", "second"}
+	var runs []*rig.Process
+	for _, name := range clients {
+		network := lab.New(t)
+		network.Host(t, name, "10.1.0.0/24").HTTP(t, ":80", nil)
+		b.Must(t, "uplink", "add", name, "--namespace", network.Path())
+		b.Open(t, name, "uplink: "+name+"\ntargets: [10.1.0.0/24]")
+		runs = append(runs, b.Start(t, b.Command("run", name, "--", "sh", "-c", "curl -sS 10.1.0.1; sleep 600")))
+	}
+	for i, name := range clients {
+		runs[i].Await(t, "<title>"+name)
+	}
+	b.Must(t, "stop", "--all")
+	for _, name := range clients {
+		b.checkProof(t, name)
+	}
+}
