@@ -18,6 +18,9 @@ const (
 
 // A Flow records packets between a guest and one peer. A long connection has
 // several records, each for the packets since the last.
+//
+// The log holds hashes of the JSON form of flows and queries, so a field may be
+// added to either only if it is left out when empty.
 type Flow struct {
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
@@ -82,6 +85,25 @@ type FlowFilter struct {
 	Until   time.Time `query:"until"`
 }
 
+// A TimelineRequest chooses the span of a timeline.
+type TimelineRequest struct {
+	Since   time.Time `query:"since" doc:"The first packet by default."`
+	Until   time.Time `query:"until" doc:"The last packet by default."`
+	Buckets int       `query:"buckets" minimum:"0" maximum:"2000" doc:"At most this many; 120 by default."`
+}
+
+// A Timeline counts an engagement's packets over time.
+type Timeline struct {
+	StepSeconds int64    `json:"step_seconds" doc:"The width of each bucket."`
+	Buckets     []Bucket `json:"buckets" doc:"In order, empty ones too."`
+}
+
+// A Bucket counts the packets of the flows that were last seen in one step of a timeline.
+type Bucket struct {
+	Start time.Time `json:"start"`
+	Counters
+}
+
 // Counters count packets, both ways, by their fate.
 type Counters struct {
 	Allowed   int64 `json:"allowed"`
@@ -129,6 +151,19 @@ type Verdict struct {
 	Unaccounted int64 `json:"unaccounted" doc:"Packets that the kernel counted and the record lacks."`
 	LiveVMs     int   `json:"live_vms" doc:"VMs whose record is still growing."`
 	Gaps        []Gap `json:"gaps,omitempty" doc:"The first hundred."`
+
+	Violations int64    `json:"violations" doc:"Records of allowed traffic that the scope, judged again, does not allow."`
+	Breaches   []Breach `json:"breaches,omitempty" doc:"Some of them; at most a hundred."`
+}
+
+// A Breach is traffic that the guard let through and should not have.
+type Breach struct {
+	At          time.Time `json:"at"`
+	VM          string    `json:"vm"`
+	Run         string    `json:"run,omitempty"`
+	Destination string    `json:"destination"`
+	Revision    int       `json:"revision"`
+	Reason      string    `json:"reason"`
 }
 
 // A Gap is a time for which a VM's record is not whole.

@@ -59,6 +59,7 @@ runs inside it unless --nats names another.`,
 	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
+	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
 	addPoliciesFlag(cmd)
 	return cmd
@@ -84,6 +85,7 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	dir := filepath.Join(home, "server")
+	f.config.EvidenceKeyFile = cmp.Or(f.config.EvidenceKeyFile, filepath.Join(dir, "evidence-key"))
 	f.config.NATS.Dir = filepath.Join(dir, "nats")
 	if f.config.OwnerToken, err = ownerToken(dir); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/scope"
 )
@@ -60,17 +61,27 @@ func (s *Server) transact(ctx context.Context, a engagement.Actor, f func(*edit)
 func clock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
 // record appends to the log of the edit's engagement, or else to the server's.
-func (ed *edit) record(ctx context.Context, kind, subject string, data any) (err error) {
-	event := engagement.Event{At: ed.now, Kind: kind, Actor: ed.actor.Name, Subject: subject}
+func (ed *edit) record(ctx context.Context, kind, subject string, data any, attached ...ledger.Attachment) error {
+	_, err := ed.append(ctx, kind, subject, data, attached...)
+	return err
+}
+
+// append is record, and returns the entry's number.
+func (ed *edit) append(ctx context.Context, kind, subject string, data any, attached ...ledger.Attachment) (_ int64, err error) {
+	entry := ledger.Entry{At: ed.now, Kind: kind, Actor: ed.actor.Name, Subject: subject, Attached: attached}
 	if data != nil {
-		if event.Data, err = json.Marshal(data); err != nil {
-			return err
+		if entry.Data, err = json.Marshal(data); err != nil {
+			return 0, err
 		}
 	}
-	if ed.e == nil {
-		return ed.Append(ctx, store.ServerLog, event)
+	switch {
+	case ed.e == nil:
+		return ed.Append(ctx, store.ServerLog, entry)
+	// Every write is recorded, so this keeps new data from a purged engagement.
+	case ed.e.State == engagement.Purged:
+		return 0, notOpen(ed.e)
 	}
-	return ed.Append(ctx, ed.e.ID, event)
+	return ed.Append(ctx, ed.e.ID, entry)
 }
 
 // fields is the data of an event that has no type of its own.

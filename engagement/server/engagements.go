@@ -66,6 +66,9 @@ func (s *Server) Engagements(ctx context.Context, a engagement.Actor, p engageme
 // Status returns an engagement at a glance, with its verdict so far.
 func (s *Server) Status(ctx context.Context, a engagement.Actor, name string) (engagement.Status, error) {
 	return view(ctx, s, a, name, func(e *store.Engagement) (status engagement.Status, err error) {
+		if e.State == engagement.Purged {
+			return s.purgedStatus(ctx, e)
+		}
 		sc, err := s.scopeAt(ctx, s.db.Queries, e.ID, e.Revision)
 		if err != nil {
 			return status, err

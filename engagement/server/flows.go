@@ -1,8 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/netip"
+	"slices"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
@@ -38,16 +43,93 @@ func (s *Server) Queries(ctx context.Context, a engagement.Actor, name string, p
 	})
 }
 
-// verdict says whether the record of an engagement is whole so far.
+// Timeline counts an engagement's packets by their fate over time.
+func (s *Server) Timeline(ctx context.Context, a engagement.Actor, name string, req engagement.TimelineRequest) (engagement.Timeline, error) {
+	return view(ctx, s, a, name, func(e *store.Engagement) (engagement.Timeline, error) {
+		timeline := engagement.Timeline{StepSeconds: 1, Buckets: []engagement.Bucket{}}
+		first, last, err := s.db.FlowSpan(ctx, e.ID)
+		if errors.Is(err, store.ErrNotFound) {
+			return timeline, nil
+		} else if err != nil {
+			return timeline, err
+		}
+		if !req.Since.IsZero() {
+			first = max(req.Since.Unix(), 0)
+		}
+		if !req.Until.IsZero() {
+			last = req.Until.Unix()
+		}
+		if last < first {
+			return timeline, nil
+		}
+		step := stepFor(first, last, int64(min(max(cmp.Or(req.Buckets, 120), 1), 2000)))
+		timeline.StepSeconds = step
+		timeline.Buckets, err = s.db.Buckets(ctx, e.ID, first/step*step, step, last/step-first/step+1)
+		return timeline, err
+	})
+}
+
+// stepFor returns the shortest round step that covers the seconds from first
+// to last in so many buckets.
+func stepFor(first, last, buckets int64) int64 {
+	const minute, hour, day = 60, 3600, 86400
+	steps := []int64{1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day}
+	for step := steps[0]; ; {
+		if last/step-first/step < buckets {
+			return step
+		}
+		if step *= 2; len(steps) > 1 {
+			steps = steps[1:]
+			step = steps[0]
+		}
+	}
+}
+
+// Who says which runs sent to or from an address at about some time, in the
+// engagements that the actor may see.
+func (s *Server) Who(ctx context.Context, a engagement.Actor, req engagement.WhoRequest) (answer engagement.WhoAnswer, err error) {
+	const most = 100
+	within := seconds(cmp.Or(req.WithinSeconds, 60))
+	if req.At.IsZero() || req.Address == "" || within < 0 || within > 24*time.Hour {
+		return answer, engagement.Refuse(engagement.CodeInvalid, "give a time, an address, and at most a day to either side")
+	}
+	answer.Since, answer.Until = req.At.Add(-within), req.At.Add(within)
+	search := store.Search{All: a.Role.Covers(engagement.Viewer), IDs: slices.Collect(maps.Keys(a.Roles)), Since: answer.Since, Until: answer.Until, Port: req.Port}
+	if search.Within, err = parsePrefix(req.Address); err != nil {
+		return answer, err
+	}
+	if answer.Matches, err = s.db.Matches(ctx, search, most+1); err != nil {
+		return answer, forCaller(err)
+	}
+	if answer.More = len(answer.Matches) > most; answer.More {
+		answer.Matches = answer.Matches[:most]
+	}
+	answer.Gaps, err = s.db.GapsDuring(ctx, search, clock().Add(-onlineWithin))
+	return answer, err
+}
+
+// verdict says whether an engagement has stayed in scope so far, and whether its record is whole.
 func (s *Server) verdict(ctx context.Context, engagementID string) (engagement.Verdict, error) {
-	verdict, err := s.db.Verdict(ctx, engagementID)
-	if err != nil {
+	return verdictOf(ctx, s.db.Queries, engagementID)
+}
+
+func verdictOf(ctx context.Context, q store.Queries, engagementID string) (engagement.Verdict, error) {
+	v, err := q.Verdict(ctx, engagementID)
+	if err == nil {
+		v.Gaps, err = q.Gaps(ctx, engagementID, clock().Add(-onlineWithin))
+	}
+	if err == nil {
+		v.Violations, v.Breaches, err = q.Violations(ctx, engagementID)
+	}
+	switch {
+	case err != nil:
 		return engagement.Verdict{}, err
+	case v.Violations > 0:
+		v.Result = engagement.Violation
+	case len(v.Gaps) > 0:
+		v.Result = engagement.Incomplete
+	default:
+		v.Result = engagement.InScope
 	}
-	verdict.Gaps, err = s.db.Gaps(ctx, engagementID, clock().Add(-onlineWithin))
-	verdict.Result = engagement.InScope
-	if len(verdict.Gaps) > 0 || err != nil {
-		verdict.Result = engagement.Incomplete
-	}
-	return *verdict, err
+	return *v, nil
 }

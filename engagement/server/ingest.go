@@ -12,11 +12,7 @@ import (
 	"engage/engagement/internal/wire"
 )
 
-// A batch is a wire.Batch and the bytes that it came as.
-type batch struct {
-	wire.Batch
-	raw []byte
-}
+type batch = wire.Batch
 
 // ingest stores a VM's evidence. Only once it is committed does the worker
 // hear so and empty its spool.
@@ -38,8 +34,8 @@ func (s *Server) ingest(ctx context.Context, worker string, evidence wire.Eviden
 		return err
 	}
 	for _, raw := range evidence.Batches {
-		b := batch{raw: raw}
-		if err := json.Unmarshal(raw, &b.Batch); err != nil {
+		var b batch
+		if err := json.Unmarshal(raw, &b); err != nil {
 			return receipt, err
 		}
 		// Reports are read before their run counts as over, and outside the
@@ -150,9 +146,9 @@ func (in intake) runStarted(ctx context.Context, r *store.Run, b batch) error {
 }
 
 func (in intake) output(ctx context.Context, r *store.Run, b batch) error {
-	size := &r.StdoutBytes
+	size, hash := &r.StdoutBytes, &r.StdoutHash
 	if b.Output.Stream == engagement.Stderr {
-		size = &r.StderrBytes
+		size, hash = &r.StderrBytes, &r.StderrHash
 	}
 	overlap := min(max(*size-b.Output.Offset, 0), int64(len(b.Output.Data)))
 	data := b.Output.Data[overlap:]
@@ -164,6 +160,9 @@ func (in intake) output(ctx context.Context, r *store.Run, b batch) error {
 		return err
 	}
 	*size += int64(len(data))
+	if err := extendHash(hash, data); err != nil {
+		return err
+	}
 	return in.SaveRun(ctx, r)
 }
 

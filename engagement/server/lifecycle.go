@@ -87,7 +87,11 @@ func (ed *edit) endRun(ctx context.Context, r *store.Run, state engagement.RunSt
 	if err := ed.SaveRun(ctx, r); err != nil {
 		return err
 	}
+	attached, err := results(r)
+	if err != nil {
+		return err
+	}
 	return ed.record(ctx, "run.ended", r.ID, fields{
 		"state": state, "reason": reason, "exit_code": r.ExitCode, "conditions": r.Conditions, "artifacts": r.Artifacts,
-	})
+	}, attached...)
 }

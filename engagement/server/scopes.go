@@ -40,7 +40,9 @@ func (c *scopeCache) put(hash string, sc *scope.Scope) {
 // scopeAt returns what one revision allows.
 func (s *Server) scopeAt(ctx context.Context, q store.Queries, engagementID string, revision int) (*scope.Scope, error) {
 	rev, err := q.Revision(ctx, engagementID, revision)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, engagement.Refuse(engagement.CodeClosed, "the engagement was purged, and has no scope any more")
+	} else if err != nil {
 		return nil, err
 	}
 	// Not by its number, which a transaction that failed may have used too.
@@ -121,7 +123,7 @@ func (ed *edit) revise(ctx context.Context, source wire.Blob, open []wire.Approv
 	if err := ed.AddRevision(ctx, rev); err != nil {
 		return err
 	}
-	return ed.record(ctx, "revision.made", ed.e.ID, fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc})
+	return ed.record(ctx, "revision.made", ed.e.ID, fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc}, attach("scope.yaml", source))
 }
 
 // Revisions lists an engagement's revisions.

@@ -21,6 +21,7 @@ import (
 
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/bus/broker"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 	"engage/policies"
@@ -34,6 +35,9 @@ type Config struct {
 	// OwnerToken, if not empty, is accepted as an admin's bearer token. It is
 	// how the first stored token is made.
 	OwnerToken string
+	// EvidenceKeyFile holds the key that signs checkpoints, and is made if it is
+	// missing. Without one the key lasts only as long as the process.
+	EvidenceKeyFile string
 	// PolicyDir, if not empty, holds a team's own Rego.
 	PolicyDir string
 	// Protected addresses are cut out of every scope. Workers add their own,
@@ -73,6 +77,8 @@ type Server struct {
 	broker   *broker.Broker // nil if NATS is external
 	policies *policies.Set
 	scopes   scopeCache
+	judged   ledger.Scopes
+	signer   *ledger.Signer
 	hub      hub
 	// queues holds the time at which each worker's job queue was last checked.
 	queues sync.Map
@@ -94,6 +100,9 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	}()
 
 	if s.policies, err = policies.Load(ctx, c.PolicyDir); err != nil {
+		return nil, err
+	}
+	if s.signer, err = openSigner(c.EvidenceKeyFile); err != nil {
 		return nil, err
 	}
 	if s.db, err = store.Open(ctx, c.Postgres); err != nil {
@@ -123,6 +132,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
 	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
 	s.repeat(life, "expire", "", s.expire)
+	s.repeat(life, "forget", purgeTopic, s.heedPurges())
 	s.repeat(life, "sweep", "", (&sweeper{Server: s}).sweep)
 	return s, nil
 }

@@ -2,55 +2,126 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/wire"
 	"engage/scope"
 )
 
-// traffic stores flows and queries, and holds them against the kernel's counters.
+// traffic stores flows and queries, and holds them against the kernel's
+// counters and against the scope.
 func (in intake) traffic(ctx context.Context, b batch) error {
 	t, v := b.Traffic, in.vm
-	actors := map[string]string{"": v.Actor}
-	var sent int64
-	for i := range t.Flows {
-		f := &t.Flows[i]
-		if _, ok := actors[f.Run]; !ok {
-			actors[f.Run] = v.Actor
-			if r, err := in.Run(ctx, f.Run); err == nil && r.VM == v.ID {
-				actors[f.Run] = r.Actor
-			}
-		}
-		f.Actor = actors[f.Run]
-		v.Recorded.Add(*f)
-		if f.Verdict == engagement.Allowed {
-			sent += f.Bytes
-		}
-	}
-	if err := in.AddFlows(ctx, v, t.Flows); err != nil {
-		return err
-	}
-	if err := in.AddQueries(ctx, v, t.Queries); err != nil {
-		return err
-	}
-	if t.Counters != nil {
-		v.Counters, v.Unaccounted = *t.Counters, t.Counters.Distance(v.Recorded)
-		v.Sealed = v.Sealed || t.Final
-	}
-	err := in.record(ctx, "traffic", v.ID, fields{
-		"batch": b.Number, "sha256": fmt.Sprintf("%x", sha256.Sum256(b.raw)),
-		"flows": len(t.Flows), "queries": len(t.Queries), "counters": t.Counters, "final": t.Final,
-	})
-	for _, note := range t.Notes {
-		err = errors.Join(err, in.record(ctx, "network.note", v.ID, fields{"note": note}))
-	}
+	records := in.attribute(ctx, t)
+	vouched, err := ledger.Attach(records)
 	if err != nil {
 		return err
 	}
+	at := store.Batch{VM: v}
+	at.Entry, err = in.append(ctx, ledger.KindTraffic, v.ID, ledger.Traffic{Batch: b.Number, Records: len(records), Counters: t.Counters, Final: t.Final}, vouched)
+	if err != nil {
+		return err
+	}
+	if err := in.AddQueries(ctx, at, t.Queries); err != nil {
+		return err
+	}
+	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
+		return err
+	}
+	if err := in.judge(ctx, records); err != nil {
+		return err
+	}
+	for _, note := range t.Notes {
+		if err := in.record(ctx, "network.note", v.ID, fields{"note": note}); err != nil {
+			return err
+		}
+	}
+
+	var sent int64
+	for _, f := range t.Flows {
+		if v.Recorded.Add(f); f.Verdict == engagement.Allowed {
+			sent += f.Bytes
+		}
+	}
+	if t.Counters != nil {
+		before := v.Unaccounted
+		v.Counters, v.Unaccounted = *t.Counters, t.Counters.Distance(v.Recorded)
+		if v.Sealed = v.Sealed || t.Final; v.Unaccounted > before {
+			if err := in.record(ctx, ledger.KindGap, v.ID, fields{"batch": b.Number, "missing_packets": v.Unaccounted - before}); err != nil {
+				return err
+			}
+		}
+	}
 	return in.spend(ctx, sent, t.Spent)
+}
+
+// attribute says whose each record is, which is not for a worker to say, and
+// returns them all in the order of store.Records.
+func (in intake) attribute(ctx context.Context, t *wire.Traffic) (records []ledger.Line) {
+	v := in.vm
+	actors := map[string]string{"": v.Actor}
+	actor := func(run string) string {
+		if _, ok := actors[run]; !ok {
+			actors[run] = v.Actor
+			if r, err := in.Run(ctx, run); err == nil && r.VM == v.ID {
+				actors[run] = r.Actor
+			}
+		}
+		return actors[run]
+	}
+	for i := range t.Queries {
+		t.Queries[i].VM = v.ID
+		records = append(records, ledger.Line{Query: &t.Queries[i]})
+	}
+	for i := range t.Flows {
+		f := &t.Flows[i]
+		f.VM, f.Actor = v.ID, actor(f.Run)
+		records = append(records, ledger.Line{Flow: f})
+	}
+	return records
+}
+
+// judge puts a batch's records to the judge that the offline check uses, with
+// the same entries before it, and logs what it finds.
+func (in intake) judge(ctx context.Context, records []ledger.Line) error {
+	if len(records) == 0 {
+		return nil
+	}
+	history, err := in.Precedents(ctx, in.e.ID, in.vm.ID)
+	if err != nil {
+		return err
+	}
+	judge := ledger.NewJudge(func(revision int) (*scope.Scope, error) {
+		rev, err := in.Revision(ctx, in.e.ID, revision)
+		if err != nil {
+			return nil, err
+		}
+		return in.server.fileOf(ctx, in.Queries, rev)
+	}, &in.server.judged)
+	for _, e := range history {
+		if err := judge.Observe(e.Entry); err != nil {
+			return err
+		}
+	}
+	var found ledger.Violation
+	for _, record := range records {
+		breach, err := judge.Record(in.vm.ID, record)
+		if err != nil {
+			return err
+		}
+		if breach != nil {
+			if found.Records++; len(found.First) < 10 {
+				found.First = append(found.First, *breach)
+			}
+		}
+	}
+	if found.Records == 0 {
+		return nil
+	}
+	in.server.log.Error("a worker let through traffic that the scope does not allow", "engagement", in.e.ID, "worker", in.vm.Worker, "vm", in.vm.ID, "records", found.Records)
+	return in.record(ctx, ledger.KindViolation, in.vm.ID, found)
 }
 
 // spend counts bytes against the engagement's total, and pauses it when that

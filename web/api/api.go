@@ -62,6 +62,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.streams()
 	r.tree()
 	r.records()
+	r.evidence()
 	r.findings()
 	r.approvals()
 	r.administration()

@@ -10,39 +10,54 @@ import (
 	"engage/engagement"
 )
 
+// rowsPerEntry is the room that each entry of the log has in the numbering of
+// records. One message cannot hold that many.
+const rowsPerEntry = 1 << 20
+
+// A Batch says whose records these are, and which entry vouches for them.
+type Batch struct {
+	VM    *VM
+	Entry int64
+}
+
 // AddFlows appends the flows of a VM's latest batch.
-func (tx *Tx) AddFlows(ctx context.Context, v *VM, flows []engagement.Flow) error {
-	return appendRows(ctx, tx, "flows", flows, []string{
-		"engagement_id", "vm", "batch", "run", "actor", "first", "last",
+func (tx *Tx) AddFlows(ctx context.Context, at Batch, flows []engagement.Flow) error {
+	err := appendRows(ctx, tx, at, "flows", flows, []string{
+		"run", "actor", "first", "last",
 		"protocol", "address", "port", "name", "guest_address", "guest_port", "nat_address", "nat_port", "origin", "summary",
 		"verdict", "code", "line", "reason", "revision", "packets", "bytes", "reply_packets", "reply_bytes",
-	}, func(f *engagement.Flow) []any {
-		return []any{
-			v.EngagementID, v.ID, v.Batch, f.Run, f.Actor, f.First, f.Last,
+	}, func(row []any, f *engagement.Flow) []any {
+		return append(row,
+			f.Run, f.Actor, f.First, f.Last,
 			f.Protocol, f.Address, f.Port, f.Name, f.GuestAddress, f.GuestPort, f.NATAddress, f.NATPort, f.Origin, f.Summary,
-			string(f.Verdict), f.Code, f.Line, f.Reason, f.Revision, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes,
-		}
+			string(f.Verdict), f.Code, f.Line, f.Reason, f.Revision, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes)
 	})
+	if err != nil || len(flows) == 0 {
+		return err
+	}
+	return tx.sumFlows(ctx, at, flows)
 }
 
 // AddQueries appends the DNS queries of a VM's latest batch.
-func (tx *Tx) AddQueries(ctx context.Context, v *VM, queries []engagement.Query) error {
-	return appendRows(ctx, tx, "queries", queries, []string{
-		"engagement_id", "vm", "batch", "run", "at", "name", "type", "verdict", "line", "reason", "revision",
-		"result", "answers", "withheld", "exclusion", "count",
-	}, func(q *engagement.Query) []any {
-		return []any{
-			v.EngagementID, v.ID, v.Batch, q.Run, q.At, q.Name, q.Type, string(q.Verdict), q.Line, q.Reason, q.Revision,
-			q.Result, q.Answers, q.Withheld, q.Exclusion, q.Count,
-		}
+func (tx *Tx) AddQueries(ctx context.Context, at Batch, queries []engagement.Query) error {
+	return appendRows(ctx, tx, at, "queries", queries, []string{
+		"run", "at", "name", "type", "verdict", "line", "reason", "revision", "result", "answers", "withheld", "exclusion", "count",
+	}, func(row []any, q *engagement.Query) []any {
+		return append(row, q.Run, q.At, q.Name, q.Type, string(q.Verdict), q.Line, q.Reason, q.Revision, q.Result, q.Answers, q.Withheld, q.Exclusion, q.Count)
 	})
 }
 
-func appendRows[T any](ctx context.Context, tx *Tx, table string, items []T, columns []string, row func(*T) []any) error {
+// appendRows copies records into a table that has the columns of an evidenceRow, and vm.
+func appendRows[T any](ctx context.Context, tx *Tx, at Batch, table string, items []T, columns []string, fill func([]any, *T) []any) error {
 	if len(items) == 0 {
 		return nil
 	}
-	_, err := tx.tx.CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromSlice(len(items), func(i int) ([]any, error) { return row(&items[i]), nil }))
+	var row []any
+	_, err := tx.tx.CopyFrom(ctx, pgx.Identifier{table}, append([]string{"n", "engagement_id", "vm", "batch"}, columns...),
+		pgx.CopyFromSlice(len(items), func(i int) ([]any, error) {
+			row = fill(append(row[:0], at.Entry*rowsPerEntry+int64(i), at.VM.EngagementID, at.VM.ID, at.VM.Batch), &items[i])
+			return row, nil
+		}))
 	return translate(err)
 }
 
@@ -62,10 +77,20 @@ func (f flow) listing() (int64, engagement.Flow) { return f.N, f.Flow }
 
 // Flows lists an engagement's flows. An invalid prefix matches every address.
 func (q Queries) Flows(ctx context.Context, engagementID string, f engagement.FlowFilter, within netip.Prefix) (engagement.Page[engagement.Flow], error) {
-	return page[flow](ctx, q, f.Paging, `SELECT * FROM flows WHERE engagement_id = $1
-		AND ($2 = '' OR verdict = $2) AND ($3::inet IS NULL OR address <<= $3) AND ($4 = 0 OR port = $4)
-		AND ($5 = '' OR vm = $5) AND ($6 = '' OR run = $6)
-		AND ($7::timestamptz IS NULL OR last >= $7) AND ($8::timestamptz IS NULL OR first <= $8)`,
+	// The page is cut inside too, so that no batch beyond it is opened. page
+	// passes its cursor as $9 and its limit as $10.
+	ahead, order := "b.last_n > $9::bigint AND f.n > $9", "b.last_n, f.n"
+	if f.Newest {
+		ahead, order = "b.first_n < $9::bigint AND f.n < $9", "b.last_n DESC, f.n DESC"
+	}
+	return page[flow](ctx, q, f.Paging, `SELECT f.* FROM flow_batches b, LATERAL (
+			SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n
+				AND ($2 = '' OR verdict = $2) AND ($3::inet IS NULL OR address <<= $3) AND ($4 = 0 OR port = $4) AND ($6 = '' OR run = $6)
+				AND ($7::timestamptz IS NULL OR last >= $7) AND ($8::timestamptz IS NULL OR first <= $8) OFFSET 0) f
+		WHERE b.engagement_id = $1 AND ($2 = '' OR $2 = ANY(b.verdicts)) AND ($3 IS NULL OR $3 >>= ANY(b.addresses)) AND ($4 = 0 OR $4 = ANY(b.ports))
+			AND ($5 = '' OR b.vm = $5) AND ($6 = '' OR $6 = ANY(b.runs))
+			AND ($7 IS NULL OR upper(b.during) >= $7) AND ($8 IS NULL OR lower(b.during) <= $8)
+			AND `+ahead+` ORDER BY `+order+` LIMIT $10`,
 		engagementID, f.Verdict, within, f.Port, f.VM, f.Run, orNull(f.Since), orNull(f.Until))
 }
 
@@ -122,15 +147,19 @@ func (q Queries) Verdict(ctx context.Context, engagementID string) (*engagement.
 		FROM vms WHERE engagement_id = $1`, engagementID)
 }
 
+// gaps selects the VMs whose record is not whole. A living VM is among them if
+// its worker has been silent since $1.
+const gaps = `WITH gaps AS (SELECT * FROM (
+	SELECT n, engagement_id, id AS vm, coalesce(started, created) AS "from", coalesce(ended, now()) AS until, unaccounted AS packets, CASE
+		WHEN unaccounted > 0 THEN 'the records differ from the kernel''s counters'
+		WHEN lost_batches > 0 THEN 'batches of its evidence never arrived'
+		WHEN sealed OR state = 'queued' THEN NULL
+		WHEN ended IS NOT NULL THEN 'it was never sealed with its final counters'
+		WHEN NOT EXISTS (SELECT FROM workers WHERE name = worker AND last_seen >= $1) THEN 'its worker is silent'
+	END AS reason FROM vms WHERE unaccounted > 0 OR lost_batches > 0 OR NOT sealed) t WHERE reason IS NOT NULL) `
+
 // Gaps lists the first hundred VMs whose record is not whole. A living VM is
 // among them if its worker has been silent since the given time.
 func (q Queries) Gaps(ctx context.Context, engagementID string, silent time.Time) ([]engagement.Gap, error) {
-	return values[engagement.Gap](ctx, q, `SELECT * FROM (
-		SELECT id AS vm, coalesce(started, created) AS "from", coalesce(ended, now()) AS until, unaccounted AS packets, CASE
-			WHEN unaccounted > 0 THEN 'the records differ from the kernel''s counters'
-			WHEN lost_batches > 0 THEN 'batches of its evidence never arrived'
-			WHEN sealed OR state = 'queued' THEN NULL
-			WHEN ended IS NOT NULL THEN 'it was never sealed with its final counters'
-			WHEN NOT EXISTS (SELECT FROM workers WHERE name = worker AND last_seen >= $2) THEN 'its worker is silent'
-		END AS reason FROM vms WHERE engagement_id = $1 ORDER BY n) t WHERE reason IS NOT NULL LIMIT 100`, engagementID, silent)
+	return values[engagement.Gap](ctx, q, gaps+`SELECT vm, "from", until, packets, reason FROM gaps WHERE engagement_id = $2 ORDER BY n LIMIT 100`, silent, engagementID)
 }

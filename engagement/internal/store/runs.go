@@ -19,6 +19,8 @@ type Run struct {
 	// follows it on in a branch.
 	Continues string
 	Chunks    int
+	// StdoutHash and StderrHash are the states of SHA-256 over the output so far.
+	StdoutHash, StderrHash []byte
 }
 
 func (r Run) listing() (int64, engagement.Run) { return r.N, r.Run }
@@ -38,9 +40,10 @@ func (tx *Tx) AddRun(ctx context.Context, r *Run) error {
 func (tx *Tx) SaveRun(ctx context.Context, r *Run) error {
 	tx.Notify(r.VM)
 	return tx.exec(ctx, `UPDATE runs SET state = $2, state_reason = $3, nonce = $4, tick = $5, ending = $6, revision = $7,
-		started = $8, ended = $9, exit_code = $10, conditions = $11, chunks = $12, stdout_bytes = $13, stderr_bytes = $14, artifacts = $15 WHERE id = $1`,
+		started = $8, ended = $9, exit_code = $10, conditions = $11, chunks = $12, stdout_bytes = $13, stderr_bytes = $14, artifacts = $15,
+		stdout_hash = $16, stderr_hash = $17 WHERE id = $1`,
 		r.ID, r.State, r.StateReason, r.Nonce, r.Tick, r.Ending, r.Revision,
-		r.Started, r.Ended, r.ExitCode, r.Conditions, r.Chunks, r.StdoutBytes, r.StderrBytes, r.Artifacts)
+		r.Started, r.Ended, r.ExitCode, r.Conditions, r.Chunks, r.StdoutBytes, r.StderrBytes, r.Artifacts, r.StdoutHash, r.StderrHash)
 }
 
 // Run reads one run.

@@ -147,6 +147,8 @@ CREATE TABLE runs (
     chunks          integer NOT NULL DEFAULT 0,
     stdout_bytes    bigint NOT NULL DEFAULT 0,
     stderr_bytes    bigint NOT NULL DEFAULT 0,
+    stdout_hash     bytea,
+    stderr_hash     bytea,
     artifacts       jsonb NOT NULL DEFAULT '[]'
 );
 CREATE INDEX ON runs (engagement_id, n);

@@ -6,22 +6,37 @@ CREATE TABLE logs (
     size bigint NOT NULL
 );
 
--- data is json and not jsonb, so that it reads back byte for byte.
-CREATE TABLE events (
-    log     text NOT NULL REFERENCES logs,
-    number  bigint NOT NULL,
-    at      timestamptz NOT NULL,
-    kind    text NOT NULL,
-    actor   text NOT NULL,
-    subject text NOT NULL,
-    data    json,
-    PRIMARY KEY (log, number)
+-- An entry's hash is taken as it is appended, and the tree over the hashes only
+-- when a checkpoint is wanted: edge is that tree's right edge at this size.
+CREATE TABLE log_heads (
+    log  text PRIMARY KEY,
+    size bigint NOT NULL,
+    edge bytea NOT NULL
 );
 
+-- data is json and not jsonb, so that it reads back byte for byte. A purge
+-- leaves only the number and the hash.
+CREATE TABLE events (
+    log      text NOT NULL REFERENCES logs,
+    number   bigint NOT NULL,
+    hash     bytea NOT NULL,
+    at       timestamptz NOT NULL,
+    kind     text NOT NULL,
+    actor    text NOT NULL,
+    subject  text NOT NULL,
+    data     json,
+    attached json,
+    salt     bytea,
+    PRIMARY KEY (log, number)
+);
+CREATE INDEX events_about ON events (log, kind, subject) WHERE kind <> 'traffic';
+CREATE INDEX events_listed ON events (log, number) WHERE kind <> 'traffic';
+
 -- Flows and queries are only ever appended, by COPY. They have no foreign
--- keys, whose checks would cost more than the rows.
+-- keys, whose checks would cost more than the rows. A row's n is the number of
+-- the entry that vouches for it, times 2^20, plus its place in the batch.
 CREATE TABLE flows (
-    n             bigint GENERATED ALWAYS AS IDENTITY,
+    n             bigint NOT NULL,
     engagement_id text NOT NULL,
     vm            text NOT NULL,
     batch         bigint NOT NULL,
@@ -52,8 +67,37 @@ CREATE TABLE flows (
 );
 CREATE INDEX flows_refused ON flows (vm, last) WHERE verdict <> 'allowed';
 
+-- What each batch of flows holds, so that a search opens only the batches that
+-- can match. An index on flows itself would cost every row of every COPY.
+CREATE TABLE flow_batches (
+    engagement_id text NOT NULL,
+    first_n       bigint NOT NULL,
+    last_n        bigint NOT NULL,
+    vm            text NOT NULL,
+    during        tstzrange NOT NULL,
+    runs          text[] NOT NULL,
+    verdicts      text[] NOT NULL,
+    -- These are of both ends, as the target saw them.
+    addresses     inet[] NOT NULL,
+    ports         integer[] NOT NULL,
+    PRIMARY KEY (engagement_id, last_n)
+);
+CREATE INDEX ON flow_batches USING gist (during);
+
+-- Packets by the second and by the minute; grain is 1 or 60.
+CREATE TABLE flow_totals (
+    engagement_id text NOT NULL,
+    grain         integer NOT NULL,
+    second        bigint NOT NULL,
+    allowed       bigint NOT NULL,
+    blocked       bigint NOT NULL,
+    throttled     bigint NOT NULL,
+    shut          bigint NOT NULL,
+    PRIMARY KEY (engagement_id, grain, second)
+) WITH (fillfactor = 80);
+
 CREATE TABLE queries (
-    n             bigint GENERATED ALWAYS AS IDENTITY,
+    n             bigint NOT NULL,
     engagement_id text NOT NULL,
     vm            text NOT NULL,
     batch         bigint NOT NULL,

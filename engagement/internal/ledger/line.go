@@ -1,0 +1,113 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"hash"
+	"io"
+	"net/netip"
+
+	"engage/engagement"
+)
+
+const (
+	// Version is that of the bundle's format.
+	Version = 1
+	// PieceSize is how much of a file each line but its last holds.
+	PieceSize = 48 << 10
+)
+
+// A Line is one line of a bundle. Exactly one field is set.
+type Line struct {
+	Bundle *Header `json:"bundle,omitempty"`
+	Entry  *Entry  `json:"entry,omitempty"`
+	// Erased is the leaf hash of an entry that was purged.
+	Erased []byte `json:"erased,omitempty"`
+
+	Flow  *engagement.Flow  `json:"flow,omitempty"`
+	Query *engagement.Query `json:"query,omitempty"`
+
+	// Piece is part of a file. Absent stands for the rest of one that the server lacks.
+	Piece  []byte `json:"piece,omitempty"`
+	Absent bool   `json:"absent,omitempty"`
+}
+
+// A Header is a bundle's first line.
+type Header struct {
+	Version    int    `json:"version"`
+	Key        string `json:"key"`
+	Checkpoint string `json:"checkpoint"`
+}
+
+// Normalize gives the line's record the form in which it comes back from
+// Postgres, so that it has one hash before and after.
+func (l Line) Normalize() {
+	if f := l.Flow; f != nil {
+		f.First, f.Last = Stamp(f.First), Stamp(f.Last)
+		f.Address, f.GuestAddress, f.NATAddress = bare(f.Address), bare(f.GuestAddress), bare(f.NATAddress)
+	}
+	if q := l.Query; q != nil {
+		q.At = Stamp(q.At)
+		for _, list := range [][]netip.Addr{q.Answers, q.Withheld} {
+			for i := range list {
+				list[i] = bare(list[i])
+			}
+		}
+	}
+}
+
+func bare(a netip.Addr) netip.Addr { return a.WithZone("") }
+
+// Write writes the line in its normal form, with a newline.
+func (l Line) Write(w io.Writer) error {
+	l.Normalize()
+	return json.NewEncoder(w).Encode(l)
+}
+
+// A Digest counts and hashes what is written to it.
+type Digest struct {
+	hash hash.Hash
+	size int64
+}
+
+// NewDigest returns the digest of nothing.
+func NewDigest() *Digest { return &Digest{hash: sha256.New()} }
+
+func (d *Digest) Write(p []byte) (int, error) {
+	d.size += int64(len(p))
+	return d.hash.Write(p)
+}
+
+// Size returns how much has been written.
+func (d *Digest) Size() int64 { return d.size }
+
+// SHA256 returns the hash so far, in hex.
+func (d *Digest) SHA256() string { return hex.EncodeToString(d.hash.Sum(nil)) }
+
+// Attach normalizes records, and returns the attachment that vouches for them.
+func Attach(records []Line) (Attachment, error) {
+	d := NewDigest()
+	for _, l := range records {
+		if err := l.Write(d); err != nil {
+			return Attachment{}, err
+		}
+	}
+	return Attachment{Type: Records, Size: d.Size(), SHA256: d.SHA256()}, nil
+}
+
+// Traffic is the data of an entry of KindTraffic.
+type Traffic struct {
+	Batch   int64 `json:"batch"`
+	Records int   `json:"records"`
+	// Counters are the kernel's, if every packet that they count should be in a
+	// batch up to this one. Final says that they are its last.
+	Counters *engagement.Counters `json:"counters,omitempty"`
+	Final    bool                 `json:"final,omitempty"`
+}
+
+// Violation is the data of an entry of KindViolation.
+type Violation struct {
+	Records int64               `json:"records"`
+	First   []engagement.Breach `json:"first"`
+}

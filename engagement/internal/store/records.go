@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"io"
+
+	"engage/engagement"
+	"engage/engagement/internal/ledger"
+)
+
+// Records reads an engagement's flows and queries in the order of its log.
+type Records struct {
+	tables []func(ctx context.Context, below int64, take func(ledger.Line) error) error
+}
+
+// Records starts at an engagement's first record. The tables are in the order
+// in which a batch's records are hashed.
+func (q Queries) Records(engagementID string) *Records {
+	r := &Records{}
+	addTable[query](r, q, "queries", engagementID, func(v *engagement.Query) ledger.Line { return ledger.Line{Query: v} })
+	addTable[flow](r, q, "flows", engagementID, func(v *engagement.Flow) ledger.Line { return ledger.Line{Flow: v} })
+	return r
+}
+
+// Through passes on the records up to those of the given entry. A row that was
+// slipped in between two entries is among them, and so spoils a hash.
+func (r *Records) Through(ctx context.Context, entry int64, take func(ledger.Line) error) error {
+	for _, table := range r.tables {
+		if err := table(ctx, (entry+1)*rowsPerEntry, take); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addTable[R listed[T], T any](r *Records, q Queries, table, engagementID string, line func(*T) ledger.Line) {
+	const pageSize = 2000
+	var (
+		rows  []R
+		after int64 = -1 << 63
+		more        = true
+	)
+	r.tables = append(r.tables, func(ctx context.Context, below int64, take func(ledger.Line) error) (err error) {
+		for {
+			if len(rows) == 0 && more {
+				rows, err = values[R](ctx, q, `SELECT * FROM `+table+` WHERE engagement_id = $1 AND n > $2 ORDER BY n LIMIT $3`, engagementID, after, pageSize)
+				more = len(rows) == pageSize
+			}
+			if err != nil || len(rows) == 0 {
+				return err
+			}
+			n, record := rows[0].listing()
+			if n >= below {
+				return nil
+			}
+			if err := take(line(&record)); err != nil {
+				return err
+			}
+			after, rows = n, rows[1:]
+		}
+	})
+}
+
+// OpenOutput reads the first size bytes of one of a run's streams.
+func (q Queries) OpenOutput(ctx context.Context, run string, stream engagement.Stream, size int64) io.Reader {
+	return io.LimitReader(&outputReader{ctx: ctx, q: q, run: run, stream: stream}, size)
+}
+
+type outputReader struct {
+	ctx    context.Context
+	q      Queries
+	run    string
+	stream engagement.Stream
+	after  int
+	rest   []byte
+}
+
+func (r *outputReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		chunks, err := r.q.Chunks(r.ctx, r.run, r.after)
+		if err != nil {
+			return 0, err
+		} else if len(chunks) == 0 {
+			return 0, io.ErrUnexpectedEOF
+		}
+		for _, c := range chunks {
+			if r.after = c.Number; c.Stream == r.stream {
+				r.rest = append(r.rest, c.Data...)
+			}
+		}
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

@@ -1,0 +1,46 @@
+package api
+
+import (
+	"context"
+	"io"
+
+	"engage/engagement"
+)
+
+type purgeRequest struct {
+	Reason string `json:"reason,omitempty" maxLength:"2000" doc:"Why. This is kept, so it should say nothing of the client."`
+}
+
+func (r *router) evidence() {
+	s := r.server
+	answer(r, route{pattern: "GET /evidence/key", id: "get-evidence-key", summary: "Get the public key that checks checkpoints and bundles"},
+		func(context.Context, engagement.Actor, *struct{}) (engagement.EvidenceKey, error) {
+			return s.EvidenceKey(), nil
+		})
+	answer(r, route{pattern: "GET /engagements/{name}/evidence/checkpoint", id: "get-checkpoint", summary: "Get a signed checkpoint of the log as it is now"},
+		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Checkpoint, error) {
+			return s.Checkpoint(ctx, a, in.Name)
+		})
+	download(r, route{pattern: "GET /engagements/{name}/evidence/bundle", id: "export-evidence", summary: "Download all the evidence so far, for checking offline"}, "application/gzip",
+		func(ctx context.Context, a engagement.Actor, in *named) (io.ReadCloser, error) {
+			return s.Bundle(ctx, a, in.Name)
+		})
+	answer(r, route{pattern: "GET /engagements/{name}/timeline", id: "get-timeline", summary: "Count packets by verdict over time"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.TimelineRequest
+		}) (engagement.Timeline, error) {
+			return s.Timeline(ctx, a, in.Name, in.TimelineRequest)
+		})
+	answer(r, route{pattern: "GET /who", id: "who", summary: "Say which runs sent to or from an address at about some time"},
+		func(ctx context.Context, a engagement.Actor, in *engagement.WhoRequest) (engagement.WhoAnswer, error) {
+			return s.Who(ctx, a, *in)
+		})
+	answer(r, route{pattern: "POST /engagements/{name}/purge", id: "purge", summary: "Close an engagement and erase its data, for good"},
+		func(ctx context.Context, a engagement.Actor, in *namedWith[*purgeRequest]) (engagement.Purge, error) {
+			if in.Body == nil {
+				in.Body = &purgeRequest{}
+			}
+			return s.Purge(ctx, a, in.Name, in.Body.Reason)
+		})
+}
