@@ -44,6 +44,8 @@ func rootCommand() *cobra.Command {
 	)
 	section("Approvals", approvalCommands()...)
 	section("Access",
+		consoleCommand(),
+		userCommand(),
 		tokenCommand(),
 	)
 	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)

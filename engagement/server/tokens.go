@@ -40,11 +40,14 @@ func hashSecret(secret string) []byte {
 
 // Authenticate returns the holder of a bearer token.
 func (s *Server) Authenticate(ctx context.Context, secret string) (engagement.Actor, error) {
-	hash := hashSecret(secret)
+	return s.tokenHolder(ctx, s.db.Queries, hashSecret(secret))
+}
+
+func (s *Server) tokenHolder(ctx context.Context, q store.Queries, hash []byte) (engagement.Actor, error) {
 	if s.config.OwnerToken != "" && subtle.ConstantTimeCompare(hash, hashSecret(s.config.OwnerToken)) == 1 {
 		return owner, nil
 	}
-	t, err := s.db.TokenByHash(ctx, hash)
+	t, err := q.TokenByHash(ctx, hash)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this is no token of this server")

@@ -66,6 +66,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.findings()
 	r.approvals()
 	r.administration()
+	r.users()
 	return e
 }
 

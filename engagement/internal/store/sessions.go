@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// A Session is a row of sessions.
+type Session struct {
+	ID        string
+	Hash      []byte
+	Link      bool
+	UserID    *string
+	TokenHash []byte
+	LeadsTo   string
+	Expires   time.Time
+}
+
+// AddSession stores a session, and forgets those that have expired.
+func (tx *Tx) AddSession(ctx context.Context, s *Session, now time.Time) error {
+	return tx.exec(ctx, `WITH old AS (DELETE FROM sessions WHERE id IN (SELECT id FROM sessions WHERE expires <= $8 FOR UPDATE SKIP LOCKED))
+		INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7)`, s.ID, s.Hash, s.Link, s.UserID, s.TokenHash, s.LeadsTo, s.Expires, now)
+}
+
+// Session reads a session that has not expired, and is no link.
+func (q Queries) Session(ctx context.Context, hash []byte, now time.Time) (*Session, error) {
+	return one[Session](ctx, q, `SELECT * FROM sessions WHERE hash = $1 AND NOT link AND expires > $2`, hash, now)
+}
+
+// TakeSession deletes a session or a link that has not expired, and returns
+// it. Of two who take the same, one gets ErrNotFound.
+func (tx *Tx) TakeSession(ctx context.Context, hash []byte, link bool, now time.Time) (*Session, error) {
+	return one[Session](ctx, tx.Queries, `DELETE FROM sessions WHERE hash = $1 AND link = $2 AND expires > $3 RETURNING *`, hash, link, now)
+}
+
+// EndSessions deletes every session of a user.
+func (tx *Tx) EndSessions(ctx context.Context, userID string) error {
+	return tx.exec(ctx, `DELETE FROM sessions WHERE user_id = $1`, userID)
+}
+
+// Attempts counts recent sign-ins that have not succeeded.
+type Attempts struct {
+	// OfPair counts those with both the name and the source.
+	OfName, OfSource, OfPair int
+}
+
+// Attempts forgets the attempts from before a time and counts the rest. Nobody
+// else can count until the commit, so parallel guesses cannot outrun a limit.
+func (tx *Tx) Attempts(ctx context.Context, name []byte, source string, since time.Time) (*Attempts, error) {
+	if err := tx.LockActor(ctx, "attempts"); err != nil {
+		return nil, err
+	}
+	if err := tx.exec(ctx, `DELETE FROM attempts WHERE at < $1`, since); err != nil {
+		return nil, err
+	}
+	return one[Attempts](ctx, tx.Queries, `SELECT count(*) FILTER (WHERE name = $1) AS of_name, count(*) FILTER (WHERE source = $2) AS of_source,
+		count(*) FILTER (WHERE name = $1 AND source = $2) AS of_pair FROM attempts WHERE name = $1 OR source = $2`, name, source)
+}
+
+// AddAttempt counts a sign-in as failed, until ForgetAttempts.
+func (tx *Tx) AddAttempt(ctx context.Context, name []byte, source string, now time.Time) error {
+	return tx.exec(ctx, `INSERT INTO attempts VALUES ($1, $2, $3)`, name, source, now)
+}
+
+// ForgetAttempts forgets a name's attempts from one source, or from all if the source is empty.
+func (tx *Tx) ForgetAttempts(ctx context.Context, name []byte, source string) error {
+	return tx.exec(ctx, `DELETE FROM attempts WHERE name = $1 AND $2 IN ('', source)`, name, source)
+}
