@@ -58,6 +58,7 @@ func (r *router) findings() {
 		})
 	r.sources()
 	r.cleanups()
+	r.reports()
 }
 
 func (r *router) sources() {

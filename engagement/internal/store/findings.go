@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"strings"
-	"time"
 
 	"engage/engagement"
 	"engage/findings"
@@ -137,14 +136,8 @@ func (q Queries) History(ctx context.Context, finding string) ([]engagement.Tria
 	return values[engagement.TriageEntry](ctx, q, `SELECT at, actor, status, severity, note, citations FROM triages WHERE finding = $1 ORDER BY n`, finding)
 }
 
-// A Remark is the last note that triage made on a finding.
-type Remark struct {
-	Finding, Actor, Note string
-	At                   time.Time
-}
-
-// Remarks reads the last note on each of an engagement's findings.
-func (q Queries) Remarks(ctx context.Context, engagementID string) ([]Remark, error) {
-	return values[Remark](ctx, q, `SELECT DISTINCT ON (finding) finding, actor, note, at FROM triages
-		WHERE engagement_id = $1 AND note <> '' ORDER BY finding, n DESC`, engagementID)
+// LastNotes reads the last note on each of an engagement's findings, by the finding's ID.
+func (q Queries) LastNotes(ctx context.Context, engagementID string) (map[string]engagement.TriageEntry, error) {
+	return scalar[map[string]engagement.TriageEntry](ctx, q, `SELECT coalesce(jsonb_object_agg(finding, jsonb_build_object('at', at, 'actor', actor, 'note', note)), '{}')
+		FROM (SELECT DISTINCT ON (finding) * FROM triages WHERE engagement_id = $1 AND note <> '' ORDER BY finding, n DESC) t`, engagementID)
 }

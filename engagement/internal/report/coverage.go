@@ -1,0 +1,158 @@
+package report
+
+import (
+	"fmt"
+	"html"
+	"html/template"
+	"strings"
+
+	"engage/engagement"
+)
+
+// maxDrawn bounds the targets that are drawn. The table has them all.
+const maxDrawn = 64
+
+func (c *composer) coverage() {
+	c.section("Coverage")
+	c.paragraph("Coverage comes from the recorded packets, and not from what the tools claimed. A host counts as tested on the ports listed for it, and on no others. ",
+		"Cut short means that a run was throttled, paused or ended early, so that a silent port may yet be open.")
+	c.add(block{Kind: "picture", Class: "coverage", Picture: drawCoverage(c.Coverage.Targets)})
+	table(&c.document, "counts", "Target|Ports in scope|Tested|Cut short|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
+		func(t engagement.TargetCoverage) []line {
+			return row(code(t.Target), shorten(t.Ports, 60), number(t.Tested), number(t.CutShort), number(t.Blocked), number(t.Untouched), number(t.Excluded))
+		})
+	if len(c.Coverage.Hosts) > 0 {
+		c.heading("What was tried")
+	}
+	table(&c.document, "tried", "Hosts|State|Ports|Answered", alike(c.Coverage.Hosts), c.Coverage.MoreHosts, func(g hostGroup) []line {
+		return row(g.names(), tag(g.State), portsTried(g.HostCoverage), map[bool]string{true: "yes", false: "no"}[g.Answered])
+	})
+	if len(c.Coverage.Outside) > 0 {
+		c.heading("Blocked outside the targets")
+		c.paragraph("A tool tried to reach these. The packets were dropped before they left the tester's machine.")
+	}
+	table(&c.document, "outside", "Hosts|Ports", alike(c.Coverage.Outside), c.Coverage.MoreOutside, func(g hostGroup) []line {
+		if g.Blocked == "" {
+			return row(g.names(), muted("the name was not resolved"))
+		}
+		return row(g.names(), ports(g.Blocked, g.BlockedPorts))
+	})
+}
+
+// A hostGroup is the hosts on which the same was tried, with the same result.
+type hostGroup struct {
+	engagement.HostCoverage
+	hosts []string
+}
+
+func alike(hosts []engagement.HostCoverage) (groups []hostGroup) {
+	at := map[engagement.HostCoverage]int{}
+	for _, h := range hosts {
+		name := h.Host
+		h.Host = ""
+		if _, ok := at[h]; !ok {
+			at[h], groups = len(groups), append(groups, hostGroup{HostCoverage: h})
+		}
+		groups[at[h]].hosts = append(groups[at[h]].hosts, name)
+	}
+	return groups
+}
+
+func (g hostGroup) names() line {
+	const most = 8
+	l := text(code(strings.Join(g.hosts[:min(len(g.hosts), most)], ", ")))
+	if len(g.hosts) > most {
+		l = text(l, " and ", number(len(g.hosts)-most), " more")
+	}
+	return l
+}
+
+func ports(list string, n int) string {
+	if len(list) > 60 {
+		return fmt.Sprintf("%s (%s)", count(n, "port"), shorten(list, 40))
+	}
+	return list
+}
+
+func portsTried(h engagement.HostCoverage) string {
+	var parts []string
+	for _, set := range []struct {
+		what, list string
+		n          int
+	}{{"tested ", h.Tested, h.TestedPorts}, {"cut short ", h.CutShort, h.CutShortPorts}, {"blocked ", h.Blocked, h.BlockedPorts}} {
+		if set.n == h.TestedPorts+h.CutShortPorts+h.BlockedPorts {
+			set.what = "" // the state says it
+		}
+		if set.n > 0 {
+			parts = append(parts, set.what+ports(set.list, set.n))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// The measures of the drawing, in its own units.
+const (
+	drawingWidth = 768
+	cellsInRow   = 64
+	labelHeight  = 20
+)
+
+var coverageStates = []engagement.CoverageState{
+	engagement.CoverageTested, engagement.CoverageCutShort, engagement.CoverageBlocked, engagement.CoverageUntouched, engagement.CoverageExcluded,
+}
+
+// drawCoverage draws each target as a grid, with a square for each address or
+// range. Small targets stand side by side. Each state has a mark as well as a
+// colour, for printers and readers that have none.
+func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
+	var b strings.Builder
+	square := func(x, y, side int, state engagement.CoverageState, title string) {
+		fmt.Fprintf(&b, `<g class="cell %s"><title>%s</title><rect x="%d" y="%d" width="%d" height="%[5]d" rx="2"/>`,
+			html.EscapeString(string(state)), html.EscapeString(title), x+1, y+1, side-2)
+		low, high := side/4, side-side/4
+		switch state {
+		case engagement.CoverageBlocked:
+			fmt.Fprintf(&b, `<path d="M%d %dL%d %dM%[1]d %[4]dL%[3]d %[2]d"/>`, x+low, y+low, x+high, y+high)
+		case engagement.CoverageCutShort:
+			fmt.Fprintf(&b, `<path d="M%d %dH%d"/>`, x+low, y+side/2, x+high)
+		case engagement.CoverageExcluded:
+			fmt.Fprintf(&b, `<path d="M%d %dL%d %d"/>`, x+low, y+high, x+high, y+low)
+		case engagement.CoverageTested, engagement.CoverageUntouched:
+		}
+		b.WriteString("</g>")
+	}
+	label := func(x, y int, class, words string) {
+		fmt.Fprintf(&b, `<text class="%s" x="%d" y="%d">%s</text>`, class, x, y, html.EscapeString(words))
+	}
+
+	x, y, bottom := 0, 0, 0
+	for _, t := range targets[:min(len(targets), maxDrawn)] {
+		side, name := drawingWidth/cellsInRow, shorten(t.Target, 60)
+		if len(t.Cells) <= cellsInRow/2 {
+			side *= 2
+		}
+		if each := t.Cells[0].Total(); each > 1 {
+			name += fmt.Sprintf(" (%s to a square)", number(each))
+		}
+		width := max(min(len(t.Cells), cellsInRow)*side, len(name)*73/10)
+		if x > 0 && x+width > drawingWidth {
+			x, y = 0, bottom+10
+		}
+		label(x+1, y+13, "name", name)
+		for i, cell := range t.Cells {
+			top := y + labelHeight + i/cellsInRow*side
+			square(x+i%cellsInRow*side, top, side, cell.State, strings.TrimSuffix(cell.First+" to "+cell.Last, " to ")+": "+tag(cell.State).Text)
+			bottom = max(bottom, top+side)
+		}
+		x += width + 24
+	}
+	for i, state := range coverageStates {
+		square(i*100, bottom+14, 14, state, tag(state).Text)
+		label(i*100+19, bottom+25, "key", tag(state).Text)
+	}
+	if len(targets) > maxDrawn {
+		label(len(coverageStates)*100, bottom+25, "key", fmt.Sprintf("(the first %d targets)", maxDrawn))
+	}
+	//nolint:gosec // All of the input's text in it is escaped above.
+	return template.HTML(fmt.Sprintf(`<svg role="img" aria-label="Coverage of the targets" viewBox="0 0 %d %d">%s</svg>`, drawingWidth, bottom+32, b.String()))
+}

@@ -1,0 +1,124 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"engage/engagement"
+	"engage/findings"
+)
+
+var severities = []findings.Severity{findings.Critical, findings.High, findings.Medium, findings.Low, findings.Info}
+
+func (c *composer) cover() {
+	var from []string
+	for _, addr := range c.SentFrom {
+		from = append(from, addr.String())
+	}
+	c.facts(
+		"Engagement", c.Status.Name,
+		"Authorisation", c.Status.Reference,
+		"Objective", c.Status.Objective,
+		"Tested", c.period(),
+		"Tested from", code(strings.Join(from, ", ")),
+		"Issued", day(c.Generated)+", by "+c.Author,
+	)
+	c.add(block{Kind: "contents"})
+}
+
+// period says from when until when commands ran.
+func (c *composer) period() string {
+	var first, last time.Time
+	for _, r := range c.Runs {
+		if r.Started == nil {
+			continue
+		}
+		if first.IsZero() || r.Started.Before(first) {
+			first = *r.Started
+		}
+		if r.Ended == nil {
+			last = c.Generated
+		} else if r.Ended.After(last) {
+			last = *r.Ended
+		}
+	}
+	switch {
+	case first.IsZero():
+		return "No command has run"
+	case day(first) == day(last):
+		return fmt.Sprintf("%s, %s to %s UTC", day(first), first.UTC().Format("15:04"), last.UTC().Format("15:04"))
+	}
+	return day(first) + " to " + day(last)
+}
+
+func (c *composer) summary() {
+	c.section("Summary")
+	tiles, total := block{Kind: "tiles"}, 0
+	for _, severity := range severities {
+		n := c.Status.Findings[string(severity)]
+		total += n
+		tile := span{Text: number(n), Class: string(severity)}
+		if n == 0 {
+			tile.Class = "none"
+		}
+		tiles.Head, tiles.Text = append(tiles.Head, string(severity)), append(tiles.Text, tile)
+	}
+	c.add(tiles)
+
+	hosts := map[string]bool{}
+	for _, s := range c.Services {
+		hosts[s.Address] = true
+	}
+	c.paragraph(strong(count(total, "finding")), verb(total, " stands", " stand"), ". ",
+		count(len(c.Services), "open port"), verb(len(c.Services), " was", " were"), " seen, on ", count(len(hosts), "host"), ". ", c.reach())
+	c.add(block{Kind: "p", Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
+	if pending := c.pendingCleanups(); pending > 0 {
+		c.add(block{Kind: "p", Class: "verdict incomplete", Text: text(
+			strong(count(pending, "change")+" made on targets still "+verb(pending, "needs", "need")+" to be undone."), " See ", span{Text: "Clean-up", Link: "#clean-up"}, ".")})
+	}
+	table(&c.document, "issues", "No.|Severity|Finding|Affects", c.issues, 0, func(is issue) []line {
+		affects := text(code(shorten(where(is.found[0]), 60)))
+		if len(is.found) > 1 {
+			affects = text(count(len(is.found), "place"))
+		}
+		return row(is.number, tag(is.Severity), span{Text: is.Title, Link: "#" + is.anchor()}, affects)
+	})
+	if c.MinSeverity.Rank() > 0 {
+		c.aside("Findings below ", c.MinSeverity, " are counted above, and left out of the rest of this report.")
+	}
+}
+
+// reach says in a sentence how much of the scope was tested.
+func (c *composer) reach() string {
+	n := c.Coverage.CoverageCounts
+	parts := []string{number(n.Tested) + verb(n.Tested, " was", " were") + " tested"}
+	for _, part := range []struct {
+		n    float64
+		what string
+	}{{n.CutShort, "cut short"}, {n.Blocked + n.Excluded, "kept shut by the scope"}, {n.Untouched, "never touched"}} {
+		if part.n > 0 {
+			parts = append(parts, number(part.n)+verb(part.n, " was ", " were ")+part.what)
+		}
+	}
+	return fmt.Sprintf("Of the targets' %s %s, %s.", number(n.Total()), verb(n.Total(), "address or name", "addresses and names"), english.WordSeries(parts, "and"))
+}
+
+func (c *composer) verdictLine() line {
+	v := c.Status.Verdict
+	var l line
+	switch v.Result {
+	case engagement.InScope:
+		l = text(strong("The test stayed in scope."), " Every packet is accounted for: ", number(v.Allowed), " allowed, and ", number(v.Blocked), " blocked by the scope.")
+	case engagement.Incomplete:
+		l = text(strong("The record of the test is incomplete."), " It has ", count(len(v.Gaps), "gap"), ", so it cannot show that every packet was in scope.")
+	default:
+		l = text(strong("The test left its scope."), " The record holds traffic that the scope did not allow.")
+	}
+	if v.LiveVMs > 0 {
+		l = text(l, " Testing is still under way, in ", count(v.LiveVMs, "VM"), ".")
+	}
+	return l
+}

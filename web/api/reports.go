@@ -1,0 +1,45 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"io"
+
+	"engage/engagement"
+)
+
+func (r *router) reports() {
+	s := r.server
+	answer(r, route{pattern: "POST /engagements/{name}/retests", id: "retest", summary: "Judge findings by later runs, and mark those that are fixed"},
+		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.RetestRequest]) ([]engagement.Retested, error) {
+			return s.Retest(ctx, a, in.Name, in.Body)
+		})
+	answer(r, route{pattern: "GET /comparison", id: "compare", summary: "Compare what two runs or engagements found"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Earlier string `query:"earlier" required:"true" maxLength:"200" doc:"A run's ID or an engagement's name."`
+			Later   string `query:"later" required:"true" maxLength:"200" doc:"Likewise."`
+		}) (engagement.Comparison, error) {
+			return s.Compare(ctx, a, in.Earlier, in.Later)
+		})
+	answer(r, route{pattern: "GET /engagements/{name}/coverage", id: "get-coverage", summary: "Say what of the scope was tested"},
+		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Coverage, error) {
+			return s.Coverage(ctx, a, in.Name)
+		})
+	download(r, route{pattern: "GET /engagements/{name}/report", id: "get-report", summary: "Download the report, as HTML or Markdown"}, binaryType,
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.ReportRequest
+		}) (io.ReadCloser, error) {
+			file, err := s.Report(ctx, a, in.Name, in.ReportRequest)
+			return io.NopCloser(bytes.NewReader(file)), err
+		})
+	download(r, route{pattern: "GET /engagements/{name}/findings/export", id: "export-findings", summary: "Download every finding that a filter lets through, for another tool"}, binaryType,
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name   string `path:"name" maxLength:"200"`
+			Format string `query:"format" default:"json" enum:"json,csv,sarif,defectdojo,oplog" doc:"oplog lists the runs instead, for Ghostwriter."`
+			engagement.FindingFilter
+		}) (io.ReadCloser, error) {
+			file, err := s.Export(ctx, a, in.Name, in.Format, in.FindingFilter)
+			return io.NopCloser(bytes.NewReader(file)), err
+		})
+}

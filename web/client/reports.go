@@ -1,0 +1,36 @@
+package client
+
+import (
+	"context"
+	"io"
+
+	"engage/engagement"
+)
+
+// Retest judges findings by the reports of later runs, and marks those that are fixed.
+func (c *Client) Retest(ctx context.Context, name string, req engagement.RetestRequest) ([]engagement.Retested, error) {
+	return post[[]engagement.Retested](ctx, c, at("/engagements/%s/retests", name), req)
+}
+
+// Compare returns what is new, gone and the same between two runs or engagements.
+func (c *Client) Compare(ctx context.Context, earlier, later string) (engagement.Comparison, error) {
+	return get[engagement.Comparison](ctx, c, "/comparison", query{"earlier": earlier, "later": later})
+}
+
+// Coverage says what of the scope was tested, cut short, blocked or never touched.
+func (c *Client) Coverage(ctx context.Context, name string) (engagement.Coverage, error) {
+	return get[engagement.Coverage](ctx, c, at("/engagements/%s/coverage", name), nil)
+}
+
+// Report opens an engagement's report.
+func (c *Client) Report(ctx context.Context, name string, req engagement.ReportRequest) (io.ReadCloser, error) {
+	return c.download(ctx, at("/engagements/%s/report", name), query{"format": req.Format, "min_severity": req.MinSeverity})
+}
+
+// Export opens the findings that a filter lets through, as json, csv, sarif or
+// defectdojo; or the runs, as an oplog for Ghostwriter.
+func (c *Client) Export(ctx context.Context, name, format string, f engagement.FindingFilter) (io.ReadCloser, error) {
+	q := findingQuery(f)
+	q["format"] = format
+	return c.download(ctx, at("/engagements/%s/findings/export", name), q)
+}
