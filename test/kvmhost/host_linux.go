@@ -24,6 +24,15 @@ var (
 	toolkit []byte
 )
 
+const (
+	kernelArgs = "console=ttyS0 loglevel=3 panic=-1 reboot=t mitigations=off"
+	// Told that its cycle counter runs at 10 GHz, the kernel keeps a clock several
+	// times too slow, as its CPU is, and the product's deadlines can stay as they
+	// are. It also skips a calibration that hangs on a busy machine. QEMU's -icount
+	// would do both, but under it nested guests deadlock in QEMU 7.2.
+	slowClock = " tsc_early_khz=10000000 tsc=reliable no_timer_check"
+)
+
 // A host is an emulated machine with AMD's virtualisation extensions, on which
 // KVM works whatever the real machine offers. It has no network device.
 type host struct {
@@ -115,12 +124,9 @@ func (h host) boot(ctx context.Context, system *images.Image, disk string) (int,
 	}
 	args := []string{
 		"-M", "microvm,rtc=on", "-accel", "tcg", "-cpu", "max", "-smp", "1", "-m", "6G",
-		// Its clock advances 2 ns an instruction, however slow the emulation or busy
-		// the real machine, so the tests keep their deadlines as they are.
-		"-icount", "shift=1",
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
 		"-kernel", system.Kernel, "-initrd", system.Initramfs,
-		"-append", "console=ttyS0 loglevel=3 panic=-1 reboot=t mitigations=off KVMHOST_CGROUP=" + strconv.Itoa(h.cgroup),
+		"-append", kernelArgs + slowClock + " KVMHOST_CGROUP=" + strconv.Itoa(h.cgroup),
 	}
 	args = append(args, drive("root", system.RootDisk, "readonly=on")...)
 	args = append(args, drive("work", disk, "cache=unsafe")...)

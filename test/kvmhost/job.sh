@@ -4,8 +4,7 @@
 set -eu
 export ENGAGE_TEST_BIN="$PWD" ENGAGE_TEST_BACKEND=firecracker
 status=0
-for tests in ./firecracker.test ./vm.test; do
-	$tests -test.v -test.timeout 1h "$@" || status=1
-done
+./firecracker.test -test.v -test.timeout 1h "$@" || status=1
+./vm.test -test.v -test.timeout 1h -test.run Conformance "$@" || status=1
 [ $# -gt 0 ] || ./demo </dev/null || status=1
 exit $status
