@@ -20,6 +20,7 @@ const (
 	CodeConflict        Code = "conflict"
 	CodeTooLarge        Code = "too_large"
 	CodeBusy            Code = "busy"
+	CodeRateLimited     Code = "rate_limited"
 	CodeScopeRefused    Code = "scope_refused"
 	CodePolicy          Code = "policy"
 	CodeBudget          Code = "budget"

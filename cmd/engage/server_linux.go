@@ -60,6 +60,7 @@ runs inside it unless --nats names another.`,
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
+	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
 	addPoliciesFlag(cmd)
 	return cmd
@@ -88,6 +89,9 @@ func (f *serverFlags) serve(ctx context.Context) error {
 	f.config.EvidenceKeyFile = cmp.Or(f.config.EvidenceKeyFile, filepath.Join(dir, "evidence-key"))
 	f.config.NATS.Dir = filepath.Join(dir, "nats")
 	if f.config.OwnerToken, err = ownerToken(dir); err != nil {
+		return err
+	}
+	if err := completeWebhooks(&f.config.Webhooks, dir); err != nil {
 		return err
 	}
 	s, err := server.Open(ctx, f.config)

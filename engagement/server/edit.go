@@ -46,7 +46,10 @@ func (s *Server) transact(ctx context.Context, a engagement.Actor, f func(*edit)
 	ed := &edit{server: s, actor: a, now: clock(), nudges: map[string]bool{}}
 	err := s.db.Transact(ctx, func(tx *store.Tx) error {
 		ed.Tx = tx
-		return f(ed)
+		if err := f(ed); err != nil {
+			return err
+		}
+		return ed.markActed(ctx)
 	})
 	if err != nil {
 		return forCaller(err)

@@ -49,6 +49,7 @@ type Config struct {
 	// SecondPerson demands that another person than the one who asks grants
 	// each approval, start and amendment.
 	SecondPerson bool
+	Webhooks     Webhooks
 	Log          *slog.Logger
 }
 
@@ -129,10 +130,14 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 
+	if err := s.startWebhooks(ctx, life); err != nil {
+		return nil, err
+	}
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
 	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
 	s.repeat(life, "expire", "", s.expire)
 	s.repeat(life, "forget", purgeTopic, s.heedPurges())
+	s.repeat(life, "forget", "", s.forgetRequests)
 	s.repeat(life, "sweep", "", (&sweeper{Server: s}).sweep)
 	return s, nil
 }

@@ -13,6 +13,7 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -23,8 +24,6 @@ import (
 	"engage/engagement"
 	"engage/engagement/server"
 )
-
-const documentPath = "/v1/openapi"
 
 // Limits on a request's body.
 const (
@@ -38,20 +37,22 @@ type router struct {
 	huma   huma.API
 	server *server.Server
 	log    *slog.Logger
+	meter  meter
+	// restraints holds the routes that are never metered, as echo names them.
+	restraints map[string]bool
 }
 
 // New returns the handler of every path below /v1/.
 func New(s *server.Server, log *slog.Logger) http.Handler {
 	e := echo.New()
-	r := &router{server: s, log: log}
+	r := &router{server: s, log: log, meter: meter{actors: map[string]*usage{}}, restraints: map[string]bool{}}
 	e.HTTPErrorHandler = r.writeError
 	e.Use(middleware.Recover(), r.authenticate)
 
 	config := huma.DefaultConfig("engage", "1")
 	config.Info.Description = "Run authorised penetration tests that provably stay in scope."
-	config.OpenAPIPath = documentPath
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load scripts from outside
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil // the docs page would load scripts from outside
+	config.Components.Schemas = huma.NewMapRegistry(schemaPrefix, schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	r.huma = humaecho.NewV4(e, config)
@@ -64,9 +65,19 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.records()
 	r.evidence()
 	r.findings()
+	r.events()
 	r.approvals()
 	r.administration()
 	r.users()
+
+	described := sync.OnceValues(func() ([]byte, error) { return document(r.huma.OpenAPI()) })
+	e.GET(documentPath, func(c echo.Context) error {
+		text, err := described()
+		if err != nil {
+			return err
+		}
+		return c.JSONBlob(http.StatusOK, text)
+	})
 	return e
 }
 
@@ -82,31 +93,6 @@ func schemaName(t reflect.Type, hint string) string {
 	return name
 }
 
-type actorKey struct{}
-
-// authenticate lets nobody past without a token, before a byte of the body is
-// read. Only the API's description is open.
-func (r *router) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
-		c.Response().Header().Set("Cache-Control", "no-store")
-		if strings.HasPrefix(c.Path(), documentPath) {
-			return next(c)
-		}
-		req := c.Request()
-		scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			return engagement.Refuse(engagement.CodeUnauthenticated, "send a token in the header Authorization: Bearer TOKEN")
-		}
-		actor, err := r.server.Authenticate(req.Context(), strings.TrimSpace(token))
-		if err != nil {
-			return err
-		}
-		c.SetRequest(req.WithContext(context.WithValue(req.Context(), actorKey{}, actor)))
-		return next(c)
-	}
-}
-
 // A route describes an operation.
 type route struct {
 	// pattern is the method and the path below /v1, as in "GET /runs/{id}".
@@ -116,6 +102,9 @@ type route struct {
 	status int
 	// limit is the most that the body may hold, if not smallBody.
 	limit int64
+	// restraint marks a route that only ever stops traffic. It is not held to
+	// the limits on rate, and a repeat is carried out again.
+	restraint bool
 }
 
 func (rt route) operation() huma.Operation {
@@ -129,7 +118,7 @@ func (rt route) operation() huma.Operation {
 // register adds an operation whose handler makes the whole response.
 func register[In, Out any](r *router, op huma.Operation, handle func(context.Context, engagement.Actor, *In) (*Out, error)) {
 	huma.Register(r.huma, op, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, ctx.Value(actorKey{}).(engagement.Actor), in)
+		out, err := handle(ctx, callerOf(ctx).actor, in)
 		if err != nil {
 			return nil, r.problem(ctx, op.OperationID, err)
 		}
@@ -139,7 +128,10 @@ func register[In, Out any](r *router, op huma.Operation, handle func(context.Con
 
 // answer adds a route that answers with JSON.
 func answer[In, Out any](r *router, rt route, handle func(context.Context, engagement.Actor, *In) (Out, error)) {
-	register(r, rt.operation(), func(ctx context.Context, a engagement.Actor, in *In) (*struct{ Body Out }, error) {
+	op := rt.operation()
+	handle = repeatable(r, rt, &op, handle)
+	r.restraints[op.Method+" "+strings.NewReplacer("{", ":", "}", "").Replace(op.Path)] = rt.restraint
+	register(r, op, func(ctx context.Context, a engagement.Actor, in *In) (*struct{ Body Out }, error) {
 		out, err := handle(ctx, a, in)
 		return &struct{ Body Out }{out}, err
 	})
@@ -147,8 +139,13 @@ func answer[In, Out any](r *router, rt route, handle func(context.Context, engag
 
 // obey adds a route that answers with no content.
 func obey[In any](r *router, rt route, handle func(context.Context, engagement.Actor, *In) error) {
-	register(r, rt.operation(), func(ctx context.Context, a engagement.Actor, in *In) (*struct{}, error) {
-		return &struct{}{}, handle(ctx, a, in)
+	op := rt.operation()
+	once := repeatable(r, rt, &op, func(ctx context.Context, a engagement.Actor, in *In) (struct{}, error) {
+		return struct{}{}, handle(ctx, a, in)
+	})
+	register(r, op, func(ctx context.Context, a engagement.Actor, in *In) (*struct{}, error) {
+		out, err := once(ctx, a, in)
+		return &out, err
 	})
 }
 

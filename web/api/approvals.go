@@ -32,7 +32,7 @@ func (r *router) approvals() {
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[*engagement.Answer]) (engagement.Approval, error) {
 			return s.Approve(ctx, a, in.ID, *cmp.Or(in.Body, &engagement.Answer{}))
 		})
-	answer(r, route{pattern: "POST /approvals/{id}/deny", id: "deny", summary: "Refuse a request, or end a grant early"},
+	answer(r, route{pattern: "POST /approvals/{id}/deny", id: "deny", summary: "Refuse a request, or end a grant early", restraint: true},
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[*engagement.Answer]) (engagement.Approval, error) {
 			return s.Deny(ctx, a, in.ID, *cmp.Or(in.Body, &engagement.Answer{}))
 		})

@@ -61,7 +61,7 @@ func (r *router) engagements() {
 		{"stop", "End every run and VM, and keep the snapshots", s.Stop},
 		{"close", "Stop for good, and destroy the snapshots and secrets", s.CloseEngagement},
 	} {
-		answer(r, route{pattern: "POST /engagements/{name}/" + shift.verb, id: shift.verb, summary: shift.summary},
+		answer(r, route{pattern: "POST /engagements/{name}/" + shift.verb, id: shift.verb, summary: shift.summary, restraint: shift.verb == "pause" || shift.verb == "stop"},
 			func(ctx context.Context, a engagement.Actor, in *namedWith[*reason]) (engagement.Change, error) {
 				if in.Body == nil {
 					in.Body = &reason{}

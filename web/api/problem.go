@@ -35,6 +35,7 @@ var statuses = map[engagement.Code]int{
 	engagement.CodeTooLarge:        http.StatusRequestEntityTooLarge,
 	engagement.CodeScopeRefused:    http.StatusUnprocessableEntity,
 	engagement.CodeBusy:            http.StatusTooManyRequests,
+	engagement.CodeRateLimited:     http.StatusTooManyRequests,
 	engagement.CodeBudget:          http.StatusTooManyRequests,
 	engagement.CodeInternal:        http.StatusInternalServerError,
 	engagement.CodeUnavailable:     http.StatusServiceUnavailable,
@@ -64,7 +65,8 @@ func (p *problem) GetHeaders() http.Header {
 // problem tells the caller a refusal. Of any other error the caller learns
 // only that there was one, since its text may describe the server's insides.
 func (r *router) problem(ctx context.Context, operation string, err error) *problem {
-	if refusal, ok := errors.AsType[*engagement.Refusal](err); ok {
+	// The context's cause is a refusal if the caller's token has been revoked.
+	if refusal, ok := errors.AsType[*engagement.Refusal](errors.Join(context.Cause(ctx), err)); ok {
 		return newProblem(refusal, 0)
 	}
 	if ctx.Err() != nil || r.server.Ready(ctx) != nil {
@@ -111,7 +113,7 @@ func (r *router) writeError(err error, c echo.Context) {
 	}
 	var p *problem
 	if httpErr, ok := errors.AsType[*echo.HTTPError](err); ok {
-		p = statusProblem(httpErr.Code, "there is no such route; see "+documentPath+".json")
+		p = statusProblem(httpErr.Code, "there is no such route; see "+documentPath)
 	} else {
 		p = r.problem(c.Request().Context(), c.Path(), err)
 	}

@@ -40,7 +40,7 @@ func (r *router) runs() {
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Input]) error {
 			return s.SendInput(ctx, a, in.ID, in.Body)
 		})
-	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run"},
+	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run", restraint: true},
 		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
 			return s.Cancel(ctx, a, in.ID)
 		})

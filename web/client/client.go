@@ -1,11 +1,14 @@
 // Package client calls version 1 of engage's HTTP API.
 //
-// What the server refuses comes back as an *engagement.Refusal.
+// What the server refuses comes back as an *engagement.Refusal. A call that
+// meets a broken connection, the limit on rate or an unavailable server is tried
+// again for a few seconds, and still takes effect only once.
 package client
 
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
@@ -120,7 +123,8 @@ func (c *Client) send(ctx context.Context, method, path string, q query, header 
 	return nil, &refusal
 }
 
-// call sends in as JSON, unless it is nil, and reads the answer.
+// call sends in as JSON, unless it is nil, and reads the answer. A change
+// carries an idempotency key, so that it is safe to send again.
 func call[Out any](ctx context.Context, c *Client, method, path string, q query, in any) (out Out, err error) {
 	var body []byte
 	header := http.Header{}
@@ -130,7 +134,14 @@ func call[Out any](ctx context.Context, c *Client, method, path string, q query,
 		}
 		header.Set("Content-Type", "application/json")
 	}
-	resp, err := c.send(ctx, method, path, q, header, bytes.NewReader(body))
+	if method != http.MethodGet {
+		header.Set("Idempotency-Key", rand.Text())
+	}
+	return retry(ctx, func() (Out, error) { return exchange[Out](ctx, c, method, path, q, header, body) })
+}
+
+func exchange[Out any](ctx context.Context, c *Client, method, path string, q query, header http.Header, body []byte) (out Out, err error) {
+	resp, err := c.send(ctx, method, path, q, header.Clone(), bytes.NewReader(body))
 	if err != nil {
 		return out, err
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -37,7 +38,19 @@ func (c *Client) Cancel(ctx context.Context, id string) (engagement.Run, error) 
 
 // SendInput passes input to a run that the same token started.
 func (c *Client) SendInput(ctx context.Context, id string, in engagement.Input) error {
-	return c.do(ctx, http.MethodPost, at("/runs/%s/input", id), in)
+	body, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	// A key would cost every keystroke two commits, so only what surely had no
+	// effect is sent again.
+	for {
+		_, err := exchange[struct{}](ctx, c, http.MethodPost, at("/runs/%s/input", id), nil, http.Header{"Content-Type": {"application/json"}}, body)
+		if engagement.CodeOf(err) != engagement.CodeRateLimited {
+			return err
+		}
+		time.Sleep(pauses[0])
+	}
 }
 
 // Artifact opens a file that a run left in its output folder.

@@ -39,7 +39,9 @@ CREATE TABLE requests (
     id      bytea PRIMARY KEY,
     request bytea NOT NULL,
     created timestamptz NOT NULL,
+    attempt text NOT NULL,
     alive   timestamptz NOT NULL,
+    acted   boolean NOT NULL DEFAULT false,
     answer  bytea
 );
 CREATE INDEX ON requests (created);
@@ -47,8 +49,7 @@ CREATE INDEX ON requests (created);
 -- How far each webhook has got in each log. A webhook is known by the hash of
 -- its URL, which may hold a secret.
 CREATE TABLE webhooks (
-    id    text PRIMARY KEY,
-    added timestamptz NOT NULL
+    id text PRIMARY KEY
 );
 CREATE TABLE deliveries (
     webhook  text NOT NULL REFERENCES webhooks ON DELETE CASCADE,
