@@ -111,6 +111,7 @@ func (n *Network) apply(r Revision) error {
 // was true only of the old way out.
 func (n *Network) move(r Revision, identity uint64) error {
 	if n.hub != nil {
+		n.closeProxy()
 		if err := errors.Join(n.disarm(errors.New("the network is moving to another uplink")), n.unseat()); err != nil {
 			return err
 		}
@@ -119,7 +120,7 @@ func (n *Network) move(r Revision, identity uint64) error {
 	if err != nil {
 		return err
 	}
-	n.hub, n.seat, n.answers, n.excluded, n.base, n.told.index = h, seat, nil, nil, nil, 0
+	n.hub, n.seat, n.answers, n.excluded, n.base, n.dialled, n.told.index = h, seat, nil, nil, nil, nil, 0
 	err = n.rec.note(func(r *networkRecord) { r.Hub, r.Seat = h.key, seat })
 	if err == nil {
 		err = h.seat(seat, n.ns)
@@ -154,7 +155,11 @@ func (n *Network) refresh() error {
 		Seat: n.seat, Revision: r.Number, Targets: n.targets, Answers: *n.boxes,
 		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(n.base.excluded)) > 0,
 	}
-	ipv6 := p.Targets.IPv6() || p.Answers.IPv6() || slices.ContainsFunc(p.Resolvers, func(a netip.AddrPort) bool { return a.Addr().Is6() })
+	n.shapeForProxy(&p)
+	if err := n.instructProxy(); err != nil {
+		return err
+	}
+	ipv6 := p.Targets.IPv6() || p.Proxied.IPv6() || p.Answers.IPv6() || slices.ContainsFunc(p.Resolvers, func(a netip.AddrPort) bool { return a.Addr().Is6() })
 	// Only if need be: the hub may be busy with the uplink, and an amendment must not wait.
 	if n.served.seat != n.seat || ipv6 && !n.served.ipv6 || !slices.Equal(n.served.listeners, p.Listeners) {
 		n.served = served{}
@@ -173,10 +178,10 @@ func (n *Network) refresh() error {
 
 	last := n.view.Load()
 	same := last != nil && reflect.DeepEqual(p, n.policy)
-	if same && last.scope == n.scope && last.boxes == n.boxes {
+	if same && last.scope == n.scope && last.boxes == n.boxes && last.dialled == n.dialled {
 		return nil
 	}
-	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
+	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, dialled: n.dialled, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
 	n.rec.consider(view)
 	defer n.rec.commit()
 	if !same {

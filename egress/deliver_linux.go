@@ -17,8 +17,8 @@ const (
 	final
 )
 
-// A batch has at most this many flows, or queries, which keeps its JSON under a megabyte.
-const batchFlows, batchQueries = 1000, 100
+// A batch has at most this many flows, queries or requests, which keeps its JSON under a megabyte.
+const batchFlows, batchQueries, batchRequests = 1000, 100, 50
 
 // cut queues all that has happened, with the counters that it adds up to.
 func (r *recorder) cut(when cutting) error {
@@ -31,7 +31,7 @@ func (r *recorder) cutLocked(when cutting) error {
 	if r.sealed {
 		return nil
 	}
-	counters := r.noted().Carried
+	counters := r.noted().Carried.Plus(r.noted().Tools)
 	for _, s := range r.sources {
 		if s == nil {
 			continue
@@ -51,7 +51,7 @@ func (r *recorder) cutLocked(when cutting) error {
 		counters = counters.Plus(s.total())
 	}
 	b := r.harvest()
-	news := counters != r.counters || len(b.Flows)+len(b.Summaries)+len(b.Queries)+len(b.Events) > 0 || b.OmittedQueries > 0
+	news := counters != r.counters || len(b.Flows)+len(b.Summaries)+len(b.Queries)+len(b.Events)+len(b.Requests) > 0 || b.OmittedQueries+b.OmittedRequests > 0
 	b.Counters, b.Final = counters, when == final
 	r.counters, r.sealed = counters, b.Final
 	if news || when != ifNews {
@@ -68,11 +68,13 @@ func split(b Batch) []Batch {
 	for {
 		rest := Batch{Version: b.Version, Network: b.Network, Time: b.Time, Counters: b.Counters}
 		flows, queries := max(len(b.Flows)-batchFlows, 0), max(len(b.Queries)-batchQueries, 0)
-		if flows+queries > 0 {
+		requests := max(len(b.Requests)-batchRequests, 0)
+		if flows+queries+requests > 0 {
+			rest.Requests, b.Requests = b.Requests[:requests:requests], b.Requests[requests:]
 			rest.Flows, b.Flows = b.Flows[:flows:flows], b.Flows[flows:]
 			rest.Queries, b.Queries = b.Queries[:queries:queries], b.Queries[queries:]
 		}
-		if parts = append(parts, b); flows+queries == 0 {
+		if parts = append(parts, b); flows+queries+requests == 0 {
 			slices.Reverse(parts)
 			return parts
 		}

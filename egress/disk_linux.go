@@ -16,6 +16,7 @@ import (
 //	stopped                   exists during a local stop
 //	networks/ID/ns            the VM's namespace, as a mount
 //	networks/ID/network.json  a networkRecord
+//	networks/ID.tools/        the same, for the way to the tool sources
 //	hubs/KEY/ns, uplink       the hub's namespace, and that of its uplink
 //	hubs/KEY/hub.json         a hubRecord
 //

@@ -24,6 +24,9 @@ type Batch struct {
 	Events    []Event   `json:"events,omitempty"`
 	// OmittedQueries counts refused queries that came too fast to list.
 	OmittedQueries uint64 `json:"omitted_queries,omitempty"`
+	// Requests are the proxy's. OmittedRequests counts those that were not sent, and came too fast to list.
+	Requests        []Request `json:"requests,omitempty"`
+	OmittedRequests uint64    `json:"omitted_requests,omitempty"`
 	// Counters are the kernel's, since the network was made. They equal the sum
 	// of all flows and summaries so far; a difference is packets that the record lacks.
 	// When much is reported at once it is split, and each part but the last counts
@@ -146,7 +149,7 @@ type Ruling struct {
 	Verdict Verdict `json:"verdict"`
 	// Code is a scope.Code, or one of the guard's own: lease, unresolved_exclusion,
 	// uplink_down, source, ip_options, protocol, state, resolver, listener,
-	// connection_table, packets_per_second, per_target, bandwidth, total_egress, flood.
+	// connection_table, packets_per_second, per_target, bandwidth, total_egress, flood, replay.
 	Code   string `json:"code"`
 	Reason string `json:"reason"`
 	// Line is the line of the scope file that decided, if one did.
@@ -176,7 +179,7 @@ type Query struct {
 	Withheld []netip.Addr `json:"withheld,omitempty"`
 	// Exclusion marks the guard's own lookup of an excluded name. Its Answers are shut.
 	Exclusion bool `json:"exclusion,omitempty"`
-	// The verdict is Allowed if the query was forwarded.
+	// The verdict is Allowed if the query was forwarded, or answered with the proxy's address.
 	Ruling
 }
 

@@ -66,7 +66,7 @@ func (n *Network) watchExclusions() {
 }
 
 func (n *Network) resolveExclusions(ctx context.Context, view *judge, names []string) error {
-	if len(names) == 0 {
+	if len(names) == 0 || view.policy.Replay || n.isTools() {
 		return nil
 	}
 	var (

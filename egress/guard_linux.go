@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -108,6 +109,9 @@ func (g *Guard) Close() (err error) {
 
 // Create makes a network, which is shut.
 func (g *Guard) Create(id string, sink Sink) (*Network, error) {
+	if strings.HasSuffix(id, toolsSuffix) {
+		return nil, fmt.Errorf("%q cannot name a network: it must not end in %s", id, toolsSuffix)
+	}
 	return g.open(id, sink, (*Network).create)
 }
 
@@ -116,7 +120,10 @@ func (g *Guard) Orphans() ([]string, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	ids, err := names(filepath.Join(g.dir, networksDir))
-	return slices.DeleteFunc(ids, func(id string) bool { _, open := g.networks[id]; return open }), err
+	return slices.DeleteFunc(ids, func(id string) bool {
+		_, open := g.networks[id]
+		return open || strings.HasSuffix(id, toolsSuffix) // that goes with its VM's network
+	}), err
 }
 
 // Adopt takes over an orphan. It is shut until the next Apply and Authorize, and
@@ -164,6 +171,11 @@ func (g *Guard) Remove(id string) error {
 
 // erase removes whatever exists of a network.
 func (g *Guard) erase(dir string) error {
+	if _, err := os.Lstat(dir + toolsSuffix); err == nil {
+		if err := g.erase(dir + toolsSuffix); err != nil {
+			return err
+		}
+	}
 	var record networkRecord
 	if err := readRecord(filepath.Join(dir, networkFile), &record); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"engage/egress/internal/netns"
 	"engage/egress/internal/nft"
+	"engage/egress/internal/proxy"
 	"engage/egress/internal/ruleset"
 	"engage/egress/internal/uplink"
 	"engage/scope"
@@ -27,6 +28,8 @@ type hub struct {
 	stop       context.CancelFunc
 	done       sync.WaitGroup
 	status     atomic.Pointer[hubStatus]
+
+	meters proxy.Meters
 
 	seats map[int]bool // under Guard.hubsMu
 

@@ -20,6 +20,7 @@ type judge struct {
 	answers  map[netip.Addr][]string
 	boxes    *ruleset.Boxes // what they opened
 	excluded []string       // names
+	dialled  *dialled       // nil until the proxy has
 	uplink   Uplink
 	down     [2]string
 }
@@ -30,7 +31,7 @@ func (j *judge) ruling(v Verdict, d scope.Decision) Ruling {
 
 var causes = map[ruleset.Cause][2]string{
 	ruleset.ByScope:     {string(scope.CodeNotInScope), "the scope does not allow it"},
-	ruleset.ByResolver:  {"resolver", "the guard's own sockets reach only the uplink's resolvers"},
+	ruleset.ByResolver:  {"resolver", "the guard's own sockets reach only the uplink's resolvers, and what the proxy has judged"},
 	ruleset.ByLease:     {"lease", "the network was shut"},
 	ruleset.ByHold:      {"unresolved_exclusion", "an excluded name had yet to resolve"},
 	ruleset.ByUplink:    {"uplink_down", "the uplink was down"},
@@ -42,6 +43,7 @@ var causes = map[ruleset.Cause][2]string{
 	ruleset.ByPacketCap: {"packets_per_second", "over the cap on packets a second"},
 	ruleset.ByTargetCap: {"per_target", "over the cap on packets a second to one target"},
 	ruleset.ByBandwidth: {"bandwidth", "over the cap on bandwidth"},
+	ruleset.ByReplay:    {"replay", "the VM replays a recording, so its network is shut"},
 	ruleset.ByTotal:     {"total_egress", "the engagement has sent all the bytes that it may"},
 }
 
@@ -68,6 +70,9 @@ func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
 	}
 	if j.scope == nil {
 		return key.verdict == Shut
+	}
+	if ours, agrees := j.explainProxy(f, key); ours {
+		return agrees
 	}
 	if key.verdict == Shut || key.verdict == Throttled || key.cause == ruleset.BySource {
 		return true

@@ -64,6 +64,9 @@ func (n *Network) renew(until time.Time) error {
 		l.ends[other] = end
 	}
 	l.ends[l.next], l.next = end, other
+	if t := n.tools.Load(); t != nil && t.renew(end) != nil {
+		return t.Shut()
+	}
 	return nil
 }
 
@@ -80,8 +83,9 @@ func (n *Network) Shut() error {
 func (n *Network) revoke() error {
 	n.lease.ends = [2]time.Time{}
 	err := n.quick.Replace(ruleset.VMTable, ruleset.Switch(ruleset.Leases[0], false, time.Time{}), ruleset.Switch(ruleset.Leases[1], false, time.Time{}))
+	tools := n.withTools((*Network).Shut)
 	if err == nil {
-		return nil
+		return tools
 	}
 	// The rules are beyond reach, or gone. A link that does not exist needs none.
 	n.lease.armed, n.lease.refusal = false, fmt.Errorf("%w, since its rules could not be reached", errClosed)

@@ -50,7 +50,7 @@ func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
 		return reply
 	}
 	d := view.scope.Lookup(record.Name)
-	if record.Ruling = view.ruling(Blocked, d); !d.Allowed {
+	if record.Ruling = view.ruling(Blocked, d); !d.Allowed || n.answerItself(view, d, reply, &record) {
 		return reply
 	}
 	select {

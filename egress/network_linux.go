@@ -44,6 +44,7 @@ type Network struct {
 
 	mu sync.Mutex
 	enforced
+	proxying
 }
 
 const networkFile = "network.json"
@@ -54,6 +55,8 @@ type networkRecord struct {
 	Seat    ruleset.Seat `json:"seat,omitzero"`
 	// Carried is what was counted at hubs that the network has left.
 	Carried Counters `json:"carried"`
+	// Tools is what its tool network has counted.
+	Tools Counters `json:"tools,omitzero"`
 	// Recorded is the sum of what the sink has taken.
 	Recorded Counters `json:"recorded"`
 }
@@ -162,6 +165,9 @@ func (n *Network) adopt() (err error) {
 			return err
 		}
 	}
+	if err := n.adoptTools(); err != nil {
+		return err
+	}
 	return n.rec.resume()
 }
 
@@ -198,7 +204,7 @@ func (n *Network) Flush() error {
 	if n.ctx.Err() != nil {
 		return errClosed
 	}
-	return errors.Join(n.rec.cut(always), n.rec.deliver())
+	return errors.Join(n.withTools((*Network).Flush), n.rec.cut(always), n.rec.deliver())
 }
 
 // Close shuts the network, seals its record with the final counters and removes
@@ -230,12 +236,13 @@ func (n *Network) Close() error {
 
 func (n *Network) seal() error {
 	n.cancel()
+	n.closeProxy() // while the lease lasts, so that servers see its connections end
 	shut := n.disarm(errClosed)
 	n.dns.Close()
 	n.done.Wait()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if err := errors.Join(shut, n.ns.Cut(ruleset.Up)); err != nil {
+	if err := errors.Join(shut, n.ns.Cut(ruleset.Up), n.withTools((*Network).Close)); err != nil {
 		return err
 	}
 	return n.rec.cut(final)
@@ -262,6 +269,10 @@ func (n *Network) release() {
 	n.done.Wait()
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.closeProxy()
+	if t := n.tools.Load(); t != nil {
+		t.abandon()
+	}
 	n.rec.close()
 	if n.ns != nil {
 		n.rules.Close()

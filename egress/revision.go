@@ -38,6 +38,8 @@ type Revision struct {
 	Uplink    Uplink
 	Caps      Caps
 	Listeners []Listener
+	// Without a Proxy, the names behind it cannot be reached.
+	Proxy *Proxy
 }
 
 // Caps hold for all of an engagement's networks on this worker together. Zero is no cap.

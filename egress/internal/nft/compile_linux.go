@@ -99,6 +99,10 @@ func (c *compiler) term(term Term) {
 		if t.Destination {
 			nat.Type = expr.NATTypeDestNAT
 		}
+		if t.Port != 0 {
+			nat.RegProtoMin, nat.RegProtoMax, nat.Specified = 2, 2, true
+			c.emit(&expr.Immediate{Register: 2, Data: Port(t.Port).raw})
+		}
 		c.emit(&expr.Immediate{Register: 1, Data: t.To.AsSlice()}, nat)
 	case Word:
 		c.emit(words[t])

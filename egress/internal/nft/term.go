@@ -128,6 +128,7 @@ func (l Log) String() string { return fmt.Sprintf("log prefix %q group %d", l.Pr
 // NAT rewrites the source, or the destination, of a connection.
 type NAT struct {
 	To          netip.Addr
+	Port        uint16 // unchanged, if zero
 	Destination bool
 }
 
@@ -138,6 +139,9 @@ func (n NAT) String() string {
 	}
 	if n.To.Is6() {
 		family = "ip6"
+	}
+	if n.Port != 0 {
+		return fmt.Sprintf("%s %s to %s", kind, family, netip.AddrPortFrom(n.To, n.Port))
 	}
 	return fmt.Sprintf("%s %s to %s", kind, family, n.To)
 }

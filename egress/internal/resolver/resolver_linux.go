@@ -131,8 +131,17 @@ func exchange(ctx context.Context, ns *netns.Namespace, kind int, server netip.A
 	return reply, err
 }
 
-// dial opens one of the guard's own sockets. It does not wait for a connection.
 func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
+	file, err := open(ns, kind, to)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+// open opens one of the guard's own sockets. It does not wait for a connection.
+func open(ns *netns.Namespace, kind int, to netip.AddrPort) (*os.File, error) {
 	family, addr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
 	if to.Addr().Is4() {
 		family, addr = unix.AF_INET, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
@@ -144,15 +153,14 @@ func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
 	}); err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), "resolver")
-	defer file.Close()
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MARK, ruleset.OwnMark); err != nil {
-		return nil, err
+	err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MARK, ruleset.OwnMark)
+	if err == nil {
+		err = unix.Connect(fd, addr)
 	}
-	if err := unix.Connect(fd, addr); err != nil && !errors.Is(err, unix.EINPROGRESS) {
-		return nil, err
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		return nil, errors.Join(err, unix.Close(fd))
 	}
-	return net.FileConn(file)
+	return os.NewFile(uintptr(fd), "guard"), nil
 }
 
 // Addresses returns all the addresses among the records.

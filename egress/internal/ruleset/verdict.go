@@ -33,6 +33,7 @@ const (
 	ByTargetCap
 	ByBandwidth
 	ByTotal
+	ByReplay
 
 	Inbound Cause = 0x100
 )

@@ -53,6 +53,9 @@ type Policy struct {
 	Hold             bool    // only the resolver may send
 	Down             [2]bool // by family: the uplink cannot carry it
 	Crowded          bool    // no new connections
+	// Doors lead the guest to the proxy, and Proxied is where that may connect.
+	Doors, Proxied Boxes
+	Replay         bool // the guest reaches only the resolver and the proxy
 }
 
 var linkMulticast = netip.MustParsePrefix("ff02::/16")
@@ -70,7 +73,7 @@ func (p Policy) Table() nft.Table {
 	for _, name := range []string{Leases[0], Leases[1], Stopped} {
 		t.Sets = append(t.Sets, Switch(name, false, time.Time{}))
 	}
-	for _, b := range []Boxes{p.Targets, p.Answers} {
+	for _, b := range []Boxes{p.Targets, p.Answers, p.Doors, p.Proxied} {
 		for i := range nft.Families {
 			if b.hosts[i] != nil {
 				t.Sets = append(t.Sets, b.hosts[i], b.services[i])
@@ -142,6 +145,7 @@ func (p Policy) fromGuest() nft.Chain {
 	if p.Hold {
 		r = append(r, end(Shut, ByHold, "an excluded name has yet to be resolved"))
 	}
+	r = append(r, p.toProxy()...)
 	r = append(r,
 		end(Blocked, ByState, "these would leave without address translation", nft.State.Has(nft.Stray)),
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv4.Value), transport(nft.ICMP), nft.ICMPType.IsNot(nft.Byte(echo4))),
@@ -230,6 +234,7 @@ func (p Policy) fromUplink() nft.Chain {
 	if p.Hold {
 		r = append(r, end(Shut, ByHold|Inbound, ""))
 	}
+	r = append(r, p.backToProxy()...)
 	p.judge(false, func(matches ...nft.Term) {
 		r = append(r, end(Allowed, ByScope|Inbound, "", append(matches, nft.FlowMark.Set(p.stamp()))...))
 	})

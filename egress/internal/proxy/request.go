@@ -1,0 +1,215 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"engage/scope"
+)
+
+// A Refusal is why a request is not sent.
+type Refusal struct {
+	Code, Reason string
+	Line         int
+	// status is 403 by default, and 429 makes the verdict Throttled.
+	status int
+	retry  time.Duration
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Refuse returns the refusal for a decision that denies.
+func Refuse(d scope.Decision) *Refusal {
+	return &Refusal{Code: string(d.Code), Reason: d.Reason, Line: d.Line}
+}
+
+func refuse(code, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Reason: fmt.Sprintf(format, args...)}
+}
+
+// A flight is a request from when it is read until it has been answered.
+type flight struct {
+	p       *Proxy
+	terms   *Terms
+	w       http.ResponseWriter
+	in, out *http.Request
+	request scope.Request
+	cancel  context.CancelFunc
+	record  Request
+	// conceal says that the answer may hold a brokered value.
+	conceal bool
+	// key is what the exchange is recorded under, if it is.
+	key string
+}
+
+func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
+	c := r.Context().Value(peerKey{}).(*peer)
+	c.asked.Store(true)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	f := &flight{p: p, w: w, in: r, out: r.Clone(ctx), cancel: cancel}
+	err := f.address(c)
+
+	// The terms are read once Set can find the flight, so that no change passes it by.
+	p.mu.Lock()
+	p.flights[f], f.terms = true, p.terms.Load()
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.flights, f)
+	}()
+
+	if err == nil {
+		err = f.serve()
+	}
+	if err != nil {
+		f.fail(err)
+	}
+}
+
+// address says where the request is to go. The port and the scheme are the
+// connection's, whatever the request claims.
+func (f *flight) address(c *peer) error {
+	in := f.in
+	target := &url.URL{Scheme: "http", Path: in.URL.Path, RawPath: in.URL.RawPath, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	usual := "80"
+	if c.tls {
+		target.Scheme, usual = "https", "443"
+	}
+	claimed, port := url.URL{Host: in.Host}, strconv.Itoa(int(c.port))
+	name, named := scope.NormalName(claimed.Hostname())
+	if target.Host = name; port != usual {
+		target.Host += ":" + port
+	}
+	f.out.URL, f.out.Host, f.out.RequestURI = target, target.Host, ""
+	f.request = scope.Request{Name: name, Port: c.port, Method: in.Method, Path: target.RequestURI()}
+	f.record = Request{Time: time.Now(), Name: name, Port: c.port, TLS: c.tls, Method: in.Method, Path: f.request.Path}
+	switch {
+	case in.Method == http.MethodConnect || in.URL.Opaque != "":
+		return refuse("protocol", "the proxy is transparent, and takes no CONNECT; connect to the name itself")
+	case !named:
+		f.record.Name = c.name
+		return refuse("host_mismatch", "the Host header must hold the name of a host")
+	case c.tls && name != c.name:
+		return refuse("host_mismatch", "the Host header says %s, and the TLS handshake said %s", name, c.name)
+	case claimed.Port() != "" && claimed.Port() != port:
+		return refuse("host_mismatch", "the Host header names another port than the connection's, %s", port)
+	}
+	return nil
+}
+
+// serve answers the request, or returns why it has not.
+func (f *flight) serve() error {
+	t := f.terms
+	d, err := f.judge()
+	if err != nil {
+		return err
+	}
+	f.record.Code, f.record.Reason, f.record.Line = string(d.Code), "", d.Line
+	f.record.ToolSource = d.Code == scope.CodeToolSource
+	dropHopHeaders(f.out.Header)
+	if t.Replay != nil {
+		return f.replay()
+	}
+	if f.record.ToolSource {
+		err = f.boundFetch()
+	} else if t.Record != nil {
+		err = f.prepareRecording()
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.broker(); err != nil {
+		return err
+	}
+	if wait := t.Meters.admit(d.Entry, d.RequestsPerSecond*t.Share, time.Now()); wait > 0 {
+		return &Refusal{
+			Code: "requests_per_second", Line: d.Line, status: http.StatusTooManyRequests, retry: wait,
+			Reason: fmt.Sprintf("%s takes %v requests a second", d.Entry, d.RequestsPerSecond),
+		}
+	}
+	return f.forward()
+}
+
+// judge puts the request to the scope, and also each one that a common
+// framework would take it for.
+func (f *flight) judge() (scope.Decision, error) {
+	d := f.terms.Scope.DecideRequest(f.request)
+	if !d.Allowed {
+		f.record.ToolSource = f.terms.Scope.Lookup(f.request.Name).Code == scope.CodeToolSource
+		return d, Refuse(d)
+	}
+	for header, values := range f.in.Header {
+		for _, value := range values {
+			other := f.request
+			switch header {
+			case "X-Http-Method-Override", "X-Http-Method", "X-Method-Override":
+				other.Method = value
+			case "X-Original-Url", "X-Rewrite-Url":
+				other.Path = value
+			default:
+				continue
+			}
+			if o := f.terms.Scope.DecideRequest(other); !o.Allowed {
+				o.Reason += ", as " + header + " has it"
+				return d, Refuse(o)
+			}
+		}
+	}
+	return d, nil
+}
+
+// fail tells the guest, in a line of text, why it gets no answer from the server.
+func (f *flight) fail(err error) {
+	r := &f.record
+	r.Verdict, r.Status, r.Reason = Allowed, http.StatusBadGateway, err.Error()
+	text := "engage's proxy got no answer from " + r.Name
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		r.Verdict, r.Status, r.Code, r.Line, r.Reason = Blocked, http.StatusForbidden, refusal.Code, refusal.Line, refusal.Reason
+		if refusal.status != 0 {
+			r.Status = refusal.status
+		}
+		if r.Status == http.StatusTooManyRequests {
+			r.Verdict = Throttled
+		}
+		if refusal.retry > 0 {
+			f.w.Header().Set("Retry-After", strconv.Itoa(int(refusal.retry/time.Second)+1))
+		}
+		f.w.Header().Set("Engage-Refused", r.Code)
+		if text = "engage refused this request"; r.Line > 0 {
+			text += fmt.Sprintf(" (line %d of the scope)", r.Line)
+		}
+	} else {
+		r.Code = "no_answer"
+	}
+	f.p.report(f.terms, *r)
+
+	// A client that is still sending would see a reset, and not the reason.
+	_ = http.NewResponseController(f.w).SetReadDeadline(time.Now().Add(5 * time.Second))
+	if f.in.Header.Get("Expect") == "" {
+		_, _ = io.CopyN(io.Discard, f.in.Body, 16<<20)
+	}
+	f.w.Header().Set("Connection", "close")
+	// An error may quote what the server sent.
+	http.Error(f.w, f.terms.Conceal.Text(text+": "+r.Reason), r.Status)
+}
+
+// readBody reads all of the request's body, which is then sent from memory.
+func (f *flight) readBody(most int, why string) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(f.in.Body, int64(most)+1))
+	if err != nil {
+		return nil, refuse("protocol", "the request's body ended early")
+	}
+	if len(body) > most {
+		return nil, &Refusal{Code: "body", Reason: fmt.Sprintf("%s may hold %d MiB", why, most>>20), status: http.StatusRequestEntityTooLarge}
+	}
+	setBody(f.out, body)
+	return body, nil
+}

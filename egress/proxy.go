@@ -1,0 +1,38 @@
+package egress
+
+import "engage/egress/internal/proxy"
+
+// Proxy is what a network needs to reach the names that its scope puts behind
+// the proxy. The resolver answers each with one address on the guest's own link,
+// and the proxy there makes connections of its own, through the same guard.
+type Proxy struct {
+	ProxySettings
+	// ToolUplink is the way to the tool sources, and ToolBytes how much more the
+	// engagement may exchange with them. Like Caps.RemainingBytes, it can only
+	// lower what is left, except with a higher revision number.
+	ToolUplink Uplink
+	ToolBytes  int64
+}
+
+// The proxy's own types.
+type (
+	// ProxySettings are its CA, its secrets, and what it records or replays.
+	// Authority, Conceal and Redact must be set. With Replay, nothing leaves the network at all.
+	ProxySettings = proxy.Settings
+	// A Secret is a value that it puts in a header, in place of a placeholder.
+	Secret = proxy.Secret
+	// A Request is the record of what the guest asked of it.
+	Request = proxy.Request
+	// A Recording is what servers answered.
+	Recording = proxy.Recording
+)
+
+// ReadRecording reads what ProxySettings.Record was given, in that order.
+func ReadRecording(exchanges [][]byte) (*Recording, error) { return proxy.ReadRecording(exchanges) }
+
+// The origins of the proxy's flows. Each is allowed if Scope.DecideProxy says so for Name and Target.
+const (
+	FromProxy Origin = "proxy"
+	// FromTools went to a tool source, by the tool uplink.
+	FromTools Origin = "tool"
+)

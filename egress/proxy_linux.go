@@ -1,0 +1,207 @@
+package egress
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sys/unix"
+
+	"engage/egress/internal/proxy"
+	"engage/egress/internal/ruleset"
+	"engage/scope"
+)
+
+// proxying is a network's part in the proxy.
+type proxying struct {
+	door  atomic.Pointer[door]    // nil until a revision has a Proxy
+	tools atomic.Pointer[Network] // nil until a tool source is first asked for
+
+	// Under Network.mu.
+	dialled *dialled
+	doors   ruleset.Boxes
+	// These are what doors, the proxy's terms and the tool network were last made from.
+	doorsOf          *scope.Scope
+	termsOf, toolsOf basis
+}
+
+type basis struct {
+	revision *Revision
+	scope    *scope.Scope
+}
+
+// A door is a running proxy, and where the guest comes to it.
+type door struct {
+	*proxy.Proxy
+	listener net.Listener
+}
+
+// shapeForProxy adds the proxy's part to the rules. It needs n.mu.
+func (n *Network) shapeForProxy(p *ruleset.Policy) {
+	r := n.revision
+	if n.dialled != nil {
+		if n.dialled.scope != n.scope {
+			n.dialled = judgeDialled(n.scope, n.isTools(), n.dialled.names)
+		}
+		p.Proxied = n.dialled.boxes
+	}
+	if n.isTools() {
+		// It has no guest, and its scope comes with the excluded names resolved.
+		p.Targets, p.Hold = ruleset.Boxes{}, false
+	}
+	if r.Proxy == nil {
+		return
+	}
+	if n.doorsOf != r.Scope {
+		n.doors, n.doorsOf = ruleset.ProxyDoors(r.Scope), r.Scope
+	}
+	if p.Doors = n.doors; r.Proxy.Replay != nil {
+		*p = ruleset.Policy{Seat: p.Seat, Revision: p.Revision, Doors: p.Doors, Replay: true}
+	}
+}
+
+// instructProxy gives the proxy and the tool network the revision. It comes
+// before the rules change, so that they can close the connections that are
+// withdrawn. It needs n.mu.
+func (n *Network) instructProxy() error {
+	r, now := n.revision, basis{n.revision, n.scope}
+	_ = n.syncTools() // that network is then shut, and the next request to a tool source says why
+	d := n.door.Load()
+	if n.termsOf == now || r.Proxy == nil {
+		if d != nil && r.Proxy == nil {
+			n.closeProxy()
+		}
+		return nil
+	}
+	n.hub.meters.Allow(r.Number, r.Proxy.ToolBytes)
+	terms := proxy.Terms{Revision: r.Number, Scope: n.scope, Meters: &n.hub.meters, Settings: r.Proxy.ProxySettings}
+	if d != nil {
+		d.Set(terms)
+	} else if err := n.openProxy(terms); err != nil {
+		return fmt.Errorf("start the proxy: %w", err)
+	}
+	n.termsOf = now
+	return nil
+}
+
+func (n *Network) openProxy(terms proxy.Terms) error {
+	d := new(door)
+	if err := n.ns.Do(func() (err error) {
+		d.listener, err = net.Listen("tcp4", netip.AddrPortFrom(ruleset.Gateway[0], ruleset.ProxyPort).String())
+		return err
+	}); err != nil {
+		return err
+	}
+	d.Proxy = proxy.New(proxy.Config{Dial: n.dialForProxy, Report: n.rec.request}, terms)
+	n.door.Store(d)
+	go func() {
+		for {
+			conn, err := d.listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
+				time.Sleep(100 * time.Millisecond) // out of descriptors, most likely
+			} else if port, err := aimedAt(conn.(*net.TCPConn)); err != nil {
+				conn.Close()
+			} else {
+				d.Serve(conn, port)
+			}
+		}
+	}()
+	return nil
+}
+
+// aimedAt returns the port of a connection before the rules diverted it.
+func aimedAt(conn *net.TCPConn) (port uint16, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	control := raw.Control(func(fd uintptr) {
+		// The answer is a sockaddr_in, and this is the call whose buffer can hold one.
+		var answer *unix.IPv6Mreq
+		if answer, err = unix.GetsockoptIPv6Mreq(int(fd), unix.SOL_IP, unix.SO_ORIGINAL_DST); err == nil {
+			port = binary.BigEndian.Uint16(answer.Multiaddr[2:])
+		}
+	})
+	return port, errors.Join(control, err)
+}
+
+func (n *Network) closeProxy() {
+	if d := n.door.Swap(nil); d != nil {
+		d.listener.Close()
+		d.Close()
+	}
+}
+
+// answerItself answers a query that the scope allows and that must not be
+// forwarded. It reports false for any other.
+func (n *Network) answerItself(view *judge, d scope.Decision, reply *dns.Msg, record *Query) bool {
+	q := reply.Question[0]
+	switch {
+	case d.Proxy && n.door.Load() != nil:
+		reply.Rcode, record.Verdict = dns.RcodeSuccess, Allowed
+		if q.Qtype == dns.TypeA {
+			header := dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 5}
+			reply.Answer, record.Answers = []dns.RR{&dns.A{Hdr: header, A: ruleset.ProxyAddr.AsSlice()}}, []netip.Addr{ruleset.ProxyAddr}
+		}
+	case view.policy.Replay:
+		record.Ruling = view.plain(Shut, ruleset.ByReplay)
+	default:
+		return false
+	}
+	return true
+}
+
+// explainProxy is explain for the proxy's own flows, and for the guest's to its
+// address. It reports whether the flow is one of those.
+func (j *judge) explainProxy(f *Flow, key flowKey) (ours, agrees bool) {
+	if f.Origin == FromGuest && key.verdict == Blocked && f.Target.Addr() == ruleset.ProxyAddr {
+		f.Code, f.Reason = string(scope.CodeProxyOnly), "a name behind the proxy takes only HTTP, on the TCP ports that the scope lists"
+		return true, true
+	}
+	if f.Origin != FromResolver || j.dialled == nil || len(j.dialled.names[f.Target]) == 0 || slices.Contains(j.policy.Resolvers, f.Target) {
+		return false, false
+	}
+	if f.Origin = FromProxy; j.dialled.tools {
+		f.Origin = FromTools
+	}
+	var d scope.Decision
+	f.Name, d = j.dialled.decide(f.Target)
+	switch {
+	case key.verdict == Shut || key.verdict == Throttled:
+		return true, true
+	case d.Allowed == (key.verdict == Allowed):
+		f.Ruling = j.ruling(key.verdict, d)
+		return true, true
+	}
+	return true, key.cause == ruleset.ByState
+}
+
+// request notes what the guest asked of the proxy.
+func (r *recorder) request(q Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// What was sent is bounded by the caps.
+	if q.Verdict == proxy.Allowed && q.Address.IsValid() || r.requestBudget.Allow() {
+		r.requests = append(r.requests, q)
+	} else {
+		r.omittedRequests++
+	}
+}
+
+func (n *Network) dialForProxy(ctx context.Context, name string, port uint16, toolSource bool) (_ net.Conn, err error) {
+	if toolSource {
+		if n, err = n.toolNetwork(); err != nil {
+			return nil, err
+		}
+	}
+	return n.dial(ctx, name, port)
+}
