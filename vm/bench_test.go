@@ -168,9 +168,10 @@ func (x *bench) dump(m *vm.Machine) {
 	}
 }
 
-// BenchmarkMemory compares 20 idle forks with 20 booted VMs, keepers included.
+// BenchmarkMemory compares what one of 20 idle forks takes with a booted VM, keepers
+// included. Booted VMs share next to nothing, so a few stand for any number.
 func BenchmarkMemory(b *testing.B) {
-	const count = 20
+	const count, booted = 20, 5
 	for b.Loop() {
 		x := newBench(b)
 		for range count {
@@ -180,11 +181,11 @@ func BenchmarkMemory(b *testing.B) {
 		for _, m := range x.host.Machines() {
 			x.ok(m.Destroy(b.Context()))
 		}
-		for range count {
+		for range booted {
 			x.run(x.boot())
 		}
 		b.ReportMetric(forks/count, "MiB/fork")
-		b.ReportMetric(forks/x.memory(), "x-booted")
+		b.ReportMetric(forks/count/(x.memory()/booted), "x-booted")
 	}
 }
 
