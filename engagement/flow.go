@@ -168,7 +168,7 @@ type Breach struct {
 
 // A Gap is a time for which a VM's record is not whole.
 type Gap struct {
-	VM      string    `json:"vm"`
+	VM      string    `json:"vm" doc:"Empty if the gap is not of one VM."`
 	From    time.Time `json:"from"`
 	Until   time.Time `json:"until"`
 	Packets int64     `json:"packets,omitempty" doc:"How many are missing, if that is known."`

@@ -37,6 +37,7 @@ const (
 	WorkerRestart    Condition = "worker_restarted" // its traffic stopped until it was adopted
 	OutputWasCut     Condition = "output_cut"       // it wrote more than the limit
 	ArtifactsWereCut Condition = "artifacts_cut"    // its output folder was not collected whole
+	CaptureWasCut    Condition = "capture_cut"      // its packet capture lacks some packets
 )
 
 // A Command is what a run executes in the guest.
@@ -47,7 +48,11 @@ type Command struct {
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's run_timeout."`
 	Stdin          bool              `json:"stdin,omitempty" doc:"Keep standard input open for the input route."`
 	Terminal       *Terminal         `json:"terminal,omitempty" doc:"Run on a terminal of this size."`
+	PcapBytes      int64             `json:"pcap_bytes,omitempty" minimum:"1024" maximum:"134217728" doc:"Capture the VM's packets while it runs, up to this size, as the artifact capture.pcap."`
 }
+
+// PcapName names the artifact that holds a run's packets, if it asked for them.
+const PcapName = "capture.pcap"
 
 // A Terminal is the size of a terminal, in characters.
 type Terminal struct {

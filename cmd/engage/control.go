@@ -20,6 +20,7 @@ func controlCommands() []*cobra.Command {
 		shiftCommand("resume", "Undo a pause or a stop", (*client.Client).Resume, false),
 		shiftCommand("stop", "End an engagement's runs and VMs, and keep its snapshots", (*client.Client).Stop, true),
 		shiftCommand("close", "Stop an engagement for good, and destroy its snapshots and secrets", (*client.Client).Close, false),
+		purgeCommand(),
 	}
 }
 

@@ -113,6 +113,7 @@ var conditionWords = map[engagement.Condition]string{
 	engagement.WorkerRestart:    "its traffic stopped while its worker restarted",
 	engagement.OutputWasCut:     "its output passed the limit, and the rest was cut",
 	engagement.ArtifactsWereCut: "not all of its output folder was collected",
+	engagement.CaptureWasCut:    "its packet capture is not whole; --pcap=SIZE allows a larger one",
 }
 
 // reportConditions says what befell a run that may have changed its result.

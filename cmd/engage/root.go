@@ -40,6 +40,8 @@ func rootCommand() *cobra.Command {
 	section("Results and evidence",
 		group("findings", "Read, list and triage findings", append(findingsFileCommands(), findingsListCommand())...),
 		flowsCommand(),
+		whoCommand(),
+		evidenceCommand(),
 		auditCommand(),
 	)
 	section("Approvals", approvalCommands()...)

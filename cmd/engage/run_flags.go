@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
@@ -19,6 +20,7 @@ import (
 type execFlags struct {
 	timeout            time.Duration
 	files, env, labels []string
+	pcap               string
 	dir, reason, out   string
 	stdin, detach      bool
 }
@@ -34,6 +36,8 @@ func (f *execFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.out, "out", "", "save what the command leaves in /engage/out to this `folder`")
 	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
 	flags.BoolVar(&f.detach, "detach", false, "print the run's ID, and leave it going")
+	flags.StringVar(&f.pcap, "pcap", "", "keep the VM's packets, up to this `size`, as the artifact capture.pcap")
+	flags.Lookup("pcap").NoOptDefVal = "16MiB"
 	cmd.MarkFlagsMutuallyExclusive("detach", "out")
 	cmd.MarkFlagsMutuallyExclusive("detach", "stdin")
 }
@@ -49,6 +53,12 @@ func commandArgs(cmd *cobra.Command, args []string) error {
 func (f *execFlags) request(argv []string) (req engagement.ExecRequest, err error) {
 	req.Command = engagement.Command{Argv: argv, Dir: f.dir, TimeoutSeconds: f.timeout.Seconds(), Stdin: f.stdin}
 	req.Reason = f.reason
+	if f.pcap != "" {
+		size, err := humanize.ParseBytes(f.pcap)
+		if req.PcapBytes = int64(size); err != nil || size < 1<<10 || size > 128<<20 {
+			return req, fmt.Errorf("--pcap: %q is not a size from 1KiB to 128MiB", f.pcap)
+		}
+	}
 	if req.Env, err = pairs("--env", f.env); err != nil {
 		return req, err
 	}

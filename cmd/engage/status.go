@@ -36,6 +36,11 @@ func statusCommand() *cobra.Command {
 		if wantsJSON(cmd) {
 			return printJSON(out, s)
 		}
+		if s.State == engagement.Purged {
+			fmt.Fprintf(out, "%s is purged. Its verdict was:\n\n", plain(s.Name))
+			printVerdict(out, s.Verdict)
+			return nil
+		}
 		severities := slices.SortedFunc(maps.Keys(s.Findings), func(a, b string) int { return findings.Severity(b).Rank() - findings.Severity(a).Rank() })
 		for _, row := range [][2]string{
 			{"Name", s.Name},
@@ -84,7 +89,13 @@ func printVerdict(w io.Writer, v engagement.Verdict) {
 	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s blocked, %s throttled, %s shut, %s unaccounted for\n", plain(result),
 		humanize.Comma(v.Allowed), humanize.Comma(v.Blocked), humanize.Comma(v.Throttled), humanize.Comma(v.Shut), humanize.Comma(v.Unaccounted))
 	for _, gap := range v.Gaps {
-		fmt.Fprintln(w, plain(fmt.Sprintf("Gap: %s, from %s until %s: %s", gap.VM, when(&gap.From), when(&gap.Until), gap.Reason)))
+		fmt.Fprintln(w, plain("Gap: "+gapWords(gap)))
+	}
+	for _, b := range v.Breaches {
+		fmt.Fprintln(w, plain(fmt.Sprintf("Violation: %s, %s to %s under revision %d: %s", when(&b.At), cmp.Or(b.Run, b.VM), b.Destination, b.Revision, b.Reason)))
+	}
+	if more := v.Violations - int64(len(v.Breaches)); more > 0 {
+		fmt.Fprintf(w, "Violations not listed: %s\n", humanize.Comma(more))
 	}
 }
 

@@ -65,6 +65,11 @@ func (s *Server) beat(ctx context.Context, worker string, b wire.Beat) (wire.Ord
 			orders.EndVMs[id] = "the server had given it up"
 		}
 	}
+	if len(b.Orphans) > 0 {
+		if orders.Purged, err = s.db.PurgedAmong(ctx, b.Orphans); err != nil {
+			return orders, err
+		}
+	}
 	if len(b.Snapshots) > 0 {
 		orders.DestroySnapshots, err = s.db.UnwantedSnapshots(ctx, b.Snapshots)
 	}

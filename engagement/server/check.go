@@ -34,6 +34,9 @@ func checkExec(req *engagement.ExecRequest, sc *scope.Scope) error {
 	if len(req.Argv) == 0 || req.Argv[0] == "" {
 		return invalid("the command is empty")
 	}
+	if req.PcapBytes != 0 && (req.PcapBytes < 1<<10 || req.PcapBytes > 128<<20) {
+		return invalid("a packet capture may hold from 1 KiB to 128 MiB")
+	}
 	for name := range req.Env {
 		if !variableName.MatchString(name) {
 			return invalid("%q cannot name an environment variable", name)

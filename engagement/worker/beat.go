@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"engage/engagement"
@@ -50,6 +52,8 @@ func (w *Worker) beat(ctx context.Context) error {
 	for _, s := range snapshots {
 		beat.Snapshots = append(beat.Snapshots, s.Info().ID)
 	}
+	orphans := w.orphans()
+	beat.Orphans = slices.Collect(maps.Keys(orphans))
 
 	asked := time.Now()
 	orders, err := bus.Ask(ctx, w.bus, wire.Heartbeat, beat)
@@ -69,6 +73,7 @@ func (w *Worker) beat(ctx context.Context) error {
 			}
 		}
 	}
+	w.erase(orphans, orders.Purged)
 	for _, id := range orders.DestroySnapshots {
 		if err := w.host.RemoveSnapshot(id); err != nil {
 			w.log.Error("cannot destroy a snapshot", "snapshot", id, "error", err)

@@ -87,7 +87,7 @@ func (b *box) sendEvidence() {
 // after the database is restored from a backup.
 func (b *box) orphan() error {
 	b.spool.Abandon()
-	orphans := filepath.Join(b.w.config.Dir, "orphans")
+	orphans := b.w.orphansDir()
 	b.log.Error("the server does not know this VM; its evidence is kept", "folder", orphans)
 	return errors.Join(os.MkdirAll(orphans, 0o700), os.Rename(b.dir, filepath.Join(orphans, b.id)))
 }

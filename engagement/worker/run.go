@@ -101,7 +101,12 @@ func (r *run) execID() string {
 func (r *run) execute() {
 	b := r.box
 	end := &wire.RunEnded{Run: r.Order.ID}
-	exec, err := r.begin()
+	var exec *vm.Exec
+	capture, err := r.startCapture()
+	defer capture.discard()
+	if err == nil {
+		exec, err = r.begin()
+	}
 	if err == nil {
 		err = r.follow(exec, end)
 	}
@@ -112,6 +117,7 @@ func (r *run) execute() {
 		end.State, end.Reason = r.blame(err)
 	}
 	end.Reason = clean(end.Reason)
+	capture.keep(r, end)
 
 	single := !b.record.Order.Kept && r.Order.Continues == ""
 	if !single && b.network != nil {

@@ -40,9 +40,12 @@ type Header struct {
 	Checkpoint string `json:"checkpoint"`
 }
 
-// Normalize gives the line's record the form in which it comes back from
+// IsRecord reports whether the line is one that a traffic entry vouches for.
+func (l Line) IsRecord() bool { return l.Flow != nil || l.Query != nil }
+
+// normalize gives the line's record the form in which it comes back from
 // Postgres, so that it has one hash before and after.
-func (l Line) Normalize() {
+func (l Line) normalize() {
 	if f := l.Flow; f != nil {
 		f.First, f.Last = Stamp(f.First), Stamp(f.Last)
 		f.Address, f.GuestAddress, f.NATAddress = bare(f.Address), bare(f.GuestAddress), bare(f.NATAddress)
@@ -61,7 +64,7 @@ func bare(a netip.Addr) netip.Addr { return a.WithZone("") }
 
 // Write writes the line in its normal form, with a newline.
 func (l Line) Write(w io.Writer) error {
-	l.Normalize()
+	l.normalize()
 	return json.NewEncoder(w).Encode(l)
 }
 

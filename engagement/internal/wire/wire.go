@@ -138,6 +138,8 @@ type Beat struct {
 	VMs       []Holding        `json:"vms"`
 	Applied   []Applied        `json:"applied"`
 	Snapshots []string         `json:"snapshots"`
+	// Orphans are the engagements of which it keeps evidence that no server would take.
+	Orphans []string `json:"orphans,omitempty"`
 	// Leaving says that the worker is shutting down and takes no more jobs.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -167,4 +169,6 @@ type Orders struct {
 	EndVMs           map[string]string `json:"end_vms,omitempty"`
 	EndRuns          map[string]string `json:"end_runs,omitempty"`
 	DestroySnapshots []string          `json:"destroy_snapshots,omitempty"`
+	// Purged are those of the beat's Orphans whose evidence is to be erased.
+	Purged []string `json:"purged,omitempty"`
 }

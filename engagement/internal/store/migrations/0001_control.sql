@@ -124,6 +124,7 @@ CREATE TABLE runs (
     timeout_seconds double precision NOT NULL,
     stdin           boolean NOT NULL,
     terminal        jsonb,
+    pcap_bytes      bigint NOT NULL DEFAULT 0,
     files           jsonb,
     continues       text NOT NULL,
     labels          jsonb,

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/web/client"
+)
+
+func evidenceCommand() *cobra.Command {
+	return group("evidence", "Export an engagement's evidence, and check it offline",
+		evidenceKeyCommand(), checkpointCommand(), evidenceExportCommand(), verifyCommand())
+}
+
+func evidenceKeyCommand() *cobra.Command {
+	return withJSON(online("key", "Print the public key that checks this server's evidence", cobra.NoArgs, func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		key, err := c.EvidenceKey(cmd.Context())
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), key)
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), plain(key.Key))
+		say(cmd, "its fingerprint is %s", key.Fingerprint)
+		return nil
+	}))
+}
+
+func checkpointCommand() *cobra.Command {
+	cmd := online("checkpoint NAME", "Print a signed checkpoint of an engagement's log", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		checkpoint, err := c.Checkpoint(cmd.Context(), args[0])
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), checkpoint)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), plainLines(checkpoint.Note))
+		return err
+	})
+	cmd.Long = `Print a signed checkpoint of an engagement's log.
+
+Hand it to the client as the work goes on. It reveals nothing but the log's
+length, and with it they can tell if anything logged so far is changed later.`
+	return withJSON(cmd)
+}
+
+func evidenceExportCommand() *cobra.Command {
+	var path string
+	cmd := online("export NAME -o FILE", "Write an engagement's evidence as one signed bundle", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if path == "" || path == "-" && isTerminal(cmd.OutOrStdout()) {
+			return fmt.Errorf("say where the bundle goes, as in -o %s.evidence.gz", args[0])
+		}
+		status, err := c.Status(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		bundle, err := c.Bundle(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		defer bundle.Close()
+		if alive := status.Verdict.LiveVMs; alive > 0 {
+			say(cmd, "notice: with %s alive the bundle is incomplete; `engage stop %s` seals every VM's record", count(alive, "VM"), args[0])
+		}
+		if path == "-" {
+			_, err := io.Copy(cmd.OutOrStdout(), bundle)
+			return err
+		}
+		size, err := saveWhole(path, bundle)
+		if err == nil {
+			say(cmd, "wrote %s, %s; check it with `engage evidence verify`", path, humanize.IBytes(uint64(size)))
+		}
+		return err
+	})
+	cmd.Long = `Write an engagement's evidence as one signed bundle: its scope files, log,
+flows, DNS queries and proxy requests, and each run's output and artifacts.`
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write, or - for standard output")
+	return cmd
+}
+
+// saveWhole writes a private file that is complete or not there, so that a
+// download that fails does not cost an earlier one.
+func saveWhole(path string, r io.Reader) (int64, error) {
+	// Renaming onto a device or a pipe would replace it.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return 0, err
+		}
+		size, err := io.Copy(f, r)
+		return size, errors.Join(err, f.Close())
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".engage-*")
+	if err != nil {
+		return 0, fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	defer os.Remove(f.Name())
+	size, err := io.Copy(f, r)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return 0, fmt.Errorf("%s was not written: %w", path, err)
+	}
+	return size, os.Rename(f.Name(), path)
+}

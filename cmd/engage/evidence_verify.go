@@ -1,0 +1,134 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/engagement/evidence"
+)
+
+func verifyCommand() *cobra.Command {
+	var keys, checkpoints []string
+	cmd := &cobra.Command{
+		Use:   "verify FILE",
+		Short: "Check a bundle offline, and judge its traffic again",
+		Long: `Check a bundle offline, and judge its traffic again. It needs no server or root.
+
+Exit status: 0 in scope, 1 violation, 2 incomplete, 3 if the bundle has been
+changed or cannot be checked.`,
+		Args:        cobra.ExactArgs(1),
+		Annotations: map[string]string{failureStatus: "3"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := verifyOptions(keys, checkpoints)
+			if err != nil {
+				return err
+			}
+			bundle := io.NopCloser(cmd.InOrStdin())
+			if args[0] != "-" {
+				if bundle, err = os.Open(args[0]); err != nil {
+					return err
+				}
+			}
+			defer bundle.Close()
+			report, err := evidence.Verify(interruptible{cmd.Context().Err, bundle}, options)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if wantsJSON(cmd) {
+				err = printJSON(cmd.OutOrStdout(), report)
+			} else {
+				printVerified(cmd.OutOrStdout(), report)
+			}
+			switch {
+			case err != nil || report.Verdict.Result == engagement.InScope:
+				return err
+			case report.Verdict.Result == engagement.Violation:
+				return exitError{status: 1}
+			}
+			return exitError{status: 2}
+		},
+	}
+	cmd.Flags().StringArrayVar(&keys, "key", nil, "the server's public `key`, its fingerprint, or a file that holds either; may be repeated")
+	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "a `file` with an earlier checkpoint; may be repeated")
+	return withJSON(cmd)
+}
+
+func verifyOptions(keys, checkpoints []string) (o evidence.Options, err error) {
+	for _, key := range keys {
+		if _, err := os.Stat(key); err == nil || !strings.Contains(key, "+") && !strings.HasPrefix(key, "SHA256:") {
+			if key, err = readKept(key, "key"); err != nil {
+				return o, fmt.Errorf("--key: %w", err)
+			}
+		}
+		o.Keys = append(o.Keys, key)
+	}
+	for _, path := range checkpoints {
+		note, err := readKept(path, "note")
+		if err != nil {
+			return o, fmt.Errorf("--checkpoint: %w", err)
+		}
+		o.Checkpoints = append(o.Checkpoints, note)
+	}
+	return o, nil
+}
+
+// readKept reads a key or a checkpoint, or that field of its --json form.
+func readKept(path, field string) (string, error) {
+	const most = 64 << 10
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, most+1))
+	if err != nil {
+		return "", err
+	}
+	text, err := asUTF8(data)
+	if err != nil || len(data) > most {
+		return "", fmt.Errorf("%s is not a short text, as `engage evidence` prints", path)
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	var fields map[string]any
+	if json.Unmarshal([]byte(text), &fields) == nil {
+		text, _ = fields[field].(string)
+	}
+	return text, nil
+}
+
+func printVerified(w io.Writer, r *evidence.Report) {
+	row := func(name, format string, args ...any) {
+		fmt.Fprintf(w, "%-12s%s\n", name, plain(fmt.Sprintf(format, args...)))
+	}
+	row("Engagement", "%s, %s", strings.TrimSpace(r.Name+" "+r.Engagement), r.State)
+	trust := "which is the key that you gave"
+	if !r.SignerChecked {
+		trust = "unchecked: anybody could have made this bundle; give --key"
+	}
+	row("Signed", "%s", when(&r.Signed))
+	row("Signer", "%s, %s", r.Signer.Fingerprint, trust)
+	if r.Pinned > 0 {
+		row("Log", "%d entries, intact; the first %d are as your checkpoint has them", r.Entries, r.Pinned)
+	} else {
+		row("Log", "%d entries, intact; no earlier checkpoint was given", r.Entries)
+	}
+	if p := r.Purge; p != nil {
+		row("Purged", "%s by %s; the server's verdict then was: %s", when(&p.At), p.Actor, p.Verdict.Result)
+	} else {
+		row("Holds", "%s, %s, %s, %s, %s", count(r.Runs, "run"), count(r.Flows, "flow"), count(r.Queries, "DNS lookup"), count(r.Requests, "proxy request"), count(r.Files, "file"))
+	}
+	for _, s := range r.Scopes {
+		row("Scope", "revision %d, %s by %s, SHA-256 %s", s.Number, when(&s.Created), s.Actor, s.SHA256)
+	}
+	if len(r.Resolvers) > 0 {
+		row("Resolvers", "%s", strings.Trim(fmt.Sprint(r.Resolvers), "[]"))
+	}
+	fmt.Fprintln(w)
+	printVerdict(w, r.Verdict)
+}

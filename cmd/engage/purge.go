@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"engage/web/client"
+)
+
+func purgeCommand() *cobra.Command {
+	var (
+		reason string
+		yes    bool
+	)
+	cmd := online("purge NAME", "Close an engagement and erase its data, for good", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if !yes && isTerminal(cmd.InOrStdin()) {
+			if err := confirmPurge(cmd, c, args[0]); err != nil {
+				return err
+			}
+		}
+		purge, err := c.Purge(cmd.Context(), args[0], reason)
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), purge)
+		}
+		var rows int64
+		for _, n := range purge.Erased {
+			rows += n
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), plain(fmt.Sprintf("%s is purged: %s erased at %s. Its name and its log's salted hashes are kept.", args[0], count(rows, "row"), when(&purge.At))))
+		for _, worker := range purge.Unreached {
+			say(cmd, "notice: worker %s was silent; it erases what it holds when it next reports", worker)
+		}
+		say(cmd, "notice: backups, and bundles and reports that were exported, still hold the data")
+		return nil
+	})
+	cmd.Long = `Close an engagement and erase its data, for good: scopes, runs, output, flows,
+findings, snapshots and secrets. It takes an admin, and on a terminal asks first.
+
+Export the evidence before, if anybody may need it: afterwards nothing can be
+judged again.`
+	cmd.Flags().StringVar(&reason, "reason", "", "why; this is kept")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return withJSON(cmd)
+}
+
+func confirmPurge(cmd *cobra.Command, c *client.Client, name string) error {
+	status, err := c.Status(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), plain(fmt.Sprintf("%s is %s. This erases its runs, findings and evidence for good. Type its name to go on: ", name, status.State)))
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input is no name
+		typed <- strings.TrimSpace(line)
+	}()
+	select {
+	case line := <-typed:
+		if line == name {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was purged")
+}
