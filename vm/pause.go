@@ -82,16 +82,22 @@ func (m *Machine) pause(ctx context.Context) error {
 	return m.update(func(r *record) { r.Paused, r.Unsettled = true, false })
 }
 
-// Resume undoes Pause, and sets the guest's clock.
+// Resume undoes Pause, and sets the guest's clock. If it fails with the VM no
+// longer marked as paused, the rest is done in the background.
 func (m *Machine) Resume(ctx context.Context) error {
 	if err := m.await(ctx); err != nil {
 		return err
 	}
-	defer m.yield()
-	if err := m.update(func(r *record) { r.Paused, r.Unsettled = false, true }); err != nil {
+	err := m.update(func(r *record) { r.Paused, r.Unsettled = false, true })
+	if err == nil {
+		err = m.resume(ctx)
+	}
+	if err != nil {
+		go m.settleAndYield()
 		return err
 	}
-	return m.resume(ctx)
+	m.yield()
+	return nil
 }
 
 func (m *Machine) resume(ctx context.Context) error {

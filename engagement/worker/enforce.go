@@ -57,7 +57,7 @@ func (b *box) enforce() {
 		b.freeze()
 	}
 	b.w.obeyed(b, t)
-	if t.State != engagement.Paused {
+	if t.State == engagement.Open { // in any other state the VM is about to end, which thaws it
 		b.thaw()
 	}
 	b.setReady(open)

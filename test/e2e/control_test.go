@@ -78,6 +78,9 @@ func TestControl(t *testing.T) {
 		expect(t, b.Try(t, "run", "frozen", "--", "true"), 125, "paused")
 		b.Must(t, "stop", "--all")
 		expect(t, run.Wait(t), 125, "stopped")
+		if code := b.LastRun(t, "frozen").ExitCode; code == nil {
+			t.Error("the guest was not thawed to hand over its command's end")
+		}
 		b.Must(t, "resume", "frozen")
 		expect(t, b.sh(t, "frozen", "curl -sS --max-time 20 "+withdrawn.address+" || echo resumed"), 0, "resumed")
 		if late := kept.since(t, paused); len(late) > 0 {

@@ -213,6 +213,16 @@ func testPause(r *rig) {
 	r.ok(<-attached)
 	r.equal("output", r.wait(e).Stdout, "going\nstopped\n")
 
+	// A caller that gives up leaves no guest frozen while its record says that it runs.
+	r.ok(g.Pause(r.ctx))
+	gaveUp, cancel := context.WithCancel(r.ctx)
+	cancel()
+	r.eventually("a Resume gets under way", func() bool {
+		_ = g.Resume(gaveUp) // whether it fails before or after that is chance
+		return !g.Info().Paused
+	})
+	g.sh("true")
+
 	// A guest that has gone silent holds up neither a pause nor its own end.
 	silenced := g.start(shell("sleep 0.5; ip link set eth0 down; sleep 1000"))
 	r.eventually("the guest is silent", func() bool {
