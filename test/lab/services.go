@@ -109,7 +109,8 @@ func (h *Host) HTTP(t T, address string, handler http.Handler) {
 func (h *Host) serveHTTP(t T, l net.Listener, handler http.Handler) {
 	if handler == nil {
 		handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Server", "lab")
+			// A scanner that does not know the name goes on to try every probe it has.
+			w.Header().Set("Server", "nginx/1.22.1")
 			_, _ = io.WriteString(w, "<!doctype html><title>"+h.Name+"</title>\n")
 		})
 	}
