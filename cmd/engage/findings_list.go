@@ -20,13 +20,38 @@ import (
 type foundSoFar struct {
 	Services []engagement.Service `json:"services"`
 	Findings []engagement.Finding `json:"findings"`
-	// Warnings are those of the reports that the runs left.
+	// Warnings are those of the scanners' reports.
 	Warnings []string `json:"warnings"`
 }
 
+func findingsCommand() *cobra.Command {
+	return group("findings", "Read, list and triage findings", append(findingsFileCommands(),
+		findingsImportCommand(),
+		findingsListCommand(),
+		findingsHostsCommand(),
+		findingsSourcesCommand(),
+		findingsShowCommand(),
+		findingsAddCommand(),
+		findingsTriageCommand(),
+		findingsRetestCommand(),
+		findingsCompareCommand(),
+		findingsExportCommand(),
+	)...)
+}
+
+func addFindingFilter(cmd *cobra.Command, f *engagement.FindingFilter) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.Severity, "severity", nil, "only these `severities`, as in high,critical")
+	flags.StringSliceVar(&f.Status, "status", nil, "only these `statuses`: open, confirmed, false_positive, accepted, fixed")
+	flags.StringVar(&f.Host, "host", "", "only this `address`, prefix or name")
+	flags.StringVar(&f.Text, "text", "", "only findings with this `text` in their title, asset, check or CVEs")
+	flags.StringVar(&f.Run, "run", "", "only what the run with this `ID` saw")
+}
+
 func findingsListCommand() *cobra.Command {
-	return withJSON(online("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		found, err := readFindings(cmd.Context(), c, args[0])
+	var filter engagement.FindingFilter
+	cmd := online("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		found, err := readSomeFindings(cmd.Context(), c, args[0], filter)
 		switch {
 		case err != nil:
 			return err
@@ -36,20 +61,36 @@ func findingsListCommand() *cobra.Command {
 		for _, warning := range found.Warnings {
 			say(cmd, "warning: %s", warning)
 		}
+		if onlyFindings(filter) {
+			return printFindings(cmd.OutOrStdout(), found.Findings)
+		}
 		return found.print(cmd.OutOrStdout())
-	}))
+	})
+	cmd.Long = "List an engagement's services and findings, merged, the most severe first.\nWith --severity, --status or --text, services are left out."
+	addFindingFilter(cmd, &filter)
+	return withJSON(cmd)
 }
 
-func readFindings(ctx context.Context, c *client.Client, name string) (found foundSoFar, err error) {
-	found.Services, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
-		return c.Services(ctx, name, engagement.AssetFilter{Paging: p})
-	})
-	if err != nil {
-		return found, err
-	}
+// onlyFindings reports whether a filter asks for what no service has.
+func onlyFindings(f engagement.FindingFilter) bool {
+	return len(f.Severity)+len(f.Status)+len(f.Text) > 0
+}
+
+func readFindings(ctx context.Context, c *client.Client, name string) (foundSoFar, error) {
+	return readSomeFindings(ctx, c, name, engagement.FindingFilter{})
+}
+
+func readSomeFindings(ctx context.Context, c *client.Client, name string, filter engagement.FindingFilter) (found foundSoFar, err error) {
+	found = foundSoFar{Services: []engagement.Service{}, Warnings: []string{}}
 	found.Findings, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-		return c.Findings(ctx, name, engagement.FindingFilter{Paging: p})
+		filter.Paging = p
+		return c.Findings(ctx, name, filter)
 	})
+	if err == nil && !onlyFindings(filter) {
+		found.Services, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
+			return c.Services(ctx, name, engagement.AssetFilter{Paging: p, Host: filter.Host, Run: filter.Run})
+		})
+	}
 	if err != nil {
 		return found, err
 	}
@@ -58,14 +99,11 @@ func readFindings(ctx context.Context, c *client.Client, name string) (found fou
 		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), compareAssets(a.Asset, b.Asset), cmp.Compare(a.Title, b.Title))
 	})
 
-	found.Warnings = []string{}
-	runs, err := collect(func(p engagement.Paging) (engagement.Page[engagement.Run], error) {
-		return c.Runs(ctx, name, engagement.RunFilter{Paging: p})
-	})
-	for _, run := range runs {
-		for _, artifact := range run.Artifacts {
-			for _, warning := range artifact.Warnings {
-				found.Warnings = append(found.Warnings, fmt.Sprintf("%s of %s: %s", artifact.Name, run.ID, warning))
+	sources, err := collect(func(p engagement.Paging) (engagement.Page[engagement.Source], error) { return c.Sources(ctx, name, p) })
+	for _, source := range sources {
+		for _, warning := range source.Warnings {
+			if filter.Run == "" || filter.Run == source.Run {
+				found.Warnings = append(found.Warnings, fmt.Sprintf("%s (%s): %s", source.Name, cmp.Or(source.Run, source.ID), warning))
 			}
 		}
 	}
@@ -83,14 +121,44 @@ func (found foundSoFar) print(w io.Writer) (err error) {
 		fmt.Fprintln(w, "No open port was found.")
 	} else {
 		err = printTable(w, "OPEN SERVICE VERSION", found.Services, func(s engagement.Service) []any {
-			return []any{s.Endpoint(), cmp.Or(s.Name, "-"), shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
+			return []any{flagged(s.Endpoint(), s.Sighting), cmp.Or(s.Name, "-"), shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
 		})
 	}
 	if err != nil || len(found.Findings) == 0 {
 		return err
 	}
 	fmt.Fprintln(w)
-	return printTable(w, "SEVERITY WHERE FINDING ID", found.Findings, func(f engagement.Finding) []any {
-		return []any{f.Severity, shorten(cmp.Or(f.Endpoint(), f.Location, "-"), 50), shorten(f.Title, 70), f.ID}
+	return printFindings(w, found.Findings)
+}
+
+func printFindings(w io.Writer, list []engagement.Finding) error {
+	return printTable(w, "SEVERITY STATUS WHERE FINDING ID", list, func(f engagement.Finding) []any {
+		return []any{f.Severity, f.Status, flagged(whereFound(f), f.Sighting), shorten(f.Title, 70), f.ID}
 	})
+}
+
+func whereFound(f engagement.Finding) string {
+	return shorten(cmp.Or(f.Location, f.Endpoint(), "-"), 60)
+}
+
+func flagged(place string, seen engagement.Sighting) string {
+	if seen.OutOfScope {
+		return place + " (outside the scope)"
+	}
+	return place
+}
+
+func findingsHostsCommand() *cobra.Command {
+	var filter engagement.AssetFilter
+	cmd := online("hosts NAME", "List the hosts that answered", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Host], error) {
+			filter.Paging = p
+			return c.Hosts(cmd.Context(), args[0], filter)
+		}, "ADDRESS NAMES OS SEEN", func(h engagement.Host) []any {
+			return []any{flagged(h.Address, h.Sighting), shorten(cmp.Or(strings.Join(h.Names, ","), "-"), 60), shorten(cmp.Or(h.OS, "-"), 40), when(&h.LastSeen)}
+		})
+	})
+	cmd.Flags().StringVar(&filter.Host, "host", "", "only this `address`, prefix or name")
+	cmd.Flags().StringVar(&filter.Run, "run", "", "only what the run with this `ID` saw")
+	return withJSON(cmd)
 }

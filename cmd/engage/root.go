@@ -38,7 +38,10 @@ func rootCommand() *cobra.Command {
 	)
 	section("The attack tree", append([]*cobra.Command{snapshotCommand(), forkCommand(), matrixCommand()}, treeCommands()...)...)
 	section("Results and evidence",
-		group("findings", "Read, list and triage findings", append(findingsFileCommands(), findingsListCommand())...),
+		findingsCommand(),
+		coverageCommand(),
+		cleanupCommand(),
+		reportCommand(),
 		flowsCommand(),
 		whoCommand(),
 		evidenceCommand(),

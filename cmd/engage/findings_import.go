@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/web/client"
+)
+
+func findingsImportCommand() *cobra.Command {
+	cmd := online("import NAME FILE", "Take hosts, services and findings from a scanner's report", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		result, err := importReport(cmd, c, args[0], args[1])
+		if err != nil {
+			return err
+		}
+		for _, warning := range result.Warnings {
+			say(cmd, "%s: warning: %s", args[1], warning)
+		}
+		if result.OutOfScope > 0 {
+			say(cmd, "%s: warning: outside the scope, and flagged so: %s", args[1], count(result.OutOfScope, "record"))
+		}
+		if wantsJSON(cmd) {
+			return printJSON(cmd.OutOrStdout(), result)
+		}
+		news := strings.Join([]string{count(result.NewHosts, "new host"), count(result.NewServices, "new service"), count(result.NewFindings, "new finding")}, ", ")
+		if result.Repeated {
+			news = "read before, so nothing changed"
+		} else if result.Reopened > 0 {
+			news += fmt.Sprintf(", %d reopened", result.Reopened)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), plain(fmt.Sprintf("%s (%s): %s", result.ID, result.Format, news)))
+		return err
+	})
+	cmd.Long = `Keep a scanner's report, and take hosts, services and findings from it.
+
+FILE is nmap or masscan XML, nuclei JSON or JSON lines, or SARIF 2.1, of at most
+512 MiB; - is standard input. Importing a file twice changes nothing. What lies
+outside the scope is kept and flagged. No host is contacted.`
+	return withJSON(cmd)
+}
+
+func importReport(cmd *cobra.Command, c *client.Client, name, path string) (result engagement.Import, err error) {
+	if path == "-" {
+		return c.Import(cmd.Context(), name, "standard input", cmd.InOrStdin())
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return result, err
+	}
+	defer file.Close()
+	switch info, err := file.Stat(); {
+	case err != nil:
+		return result, err
+	case info.IsDir():
+		return result, fmt.Errorf("%s is a folder; import each report in it", path)
+	case info.Size() > engagement.MaxImportBytes:
+		return result, fmt.Errorf("%s is larger than the limit of %d MiB; split it", path, engagement.MaxImportBytes>>20)
+	}
+	if result, err = c.Import(cmd.Context(), name, filepath.Base(path), file); engagement.CodeOf(err) == engagement.CodeInvalid {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return result, err
+}
+
+func findingsSourcesCommand() *cobra.Command {
+	var get, out string
+	cmd := online("sources NAME", "List the scanners' reports that were read, or fetch one", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if get != "" {
+			file, err := c.SourceFile(cmd.Context(), get)
+			if err != nil {
+				return err
+			}
+			return deliver(cmd, out, file)
+		}
+		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Source], error) {
+			return c.Sources(cmd.Context(), args[0], p)
+		}, "ID FROM FORMAT SIZE SERVICES FINDINGS WARNINGS NAME", func(s engagement.Source) []any {
+			return []any{s.ID, cmp.Or(s.Run, "import"), cmp.Or(s.Format, "-"), humanize.IBytes(uint64(s.Size)), s.Services, s.Findings, len(s.Warnings), shorten(s.Name, 60)}
+		})
+	})
+	cmd.Flags().StringVar(&get, "get", "", "print the report with this `ID`, as it came")
+	cmd.Flags().StringVarP(&out, "output", "o", "", "with --get, write it to this `file`")
+	withJSON(cmd).MarkFlagsMutuallyExclusive("get", "json")
+	return cmd
+}

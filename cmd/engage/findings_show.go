@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"engage/attacktree"
+	"engage/engagement"
+	"engage/web/client"
+)
+
+func findingsShowCommand() *cobra.Command {
+	return withJSON(online("show ID", "Show a finding's evidence, its history and the commands that led to it", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		f, err := c.Finding(cmd.Context(), args[0])
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), f)
+		}
+		return printFinding(cmd.OutOrStdout(), f)
+	}))
+}
+
+func printFinding(w io.Writer, f engagement.FindingDetail) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s\n\n", plain(f.Title))
+	severity, classes := string(f.Severity), slices.Concat(f.CVEs, f.CWEs)
+	if f.ReportedSeverity != "" {
+		severity += fmt.Sprintf(" (reported as %s)", f.ReportedSeverity)
+	}
+	if f.CVSS > 0 {
+		classes = append(classes, fmt.Sprintf("CVSS %.1f", f.CVSS))
+	}
+	for _, fact := range [][2]string{
+		{"id", f.ID + " in " + f.Engagement},
+		{"severity", severity},
+		{"status", string(f.Status)},
+		{"asset", flagged(f.Endpoint(), f.Sighting)},
+		{"location", f.Location},
+		{"found by", cmp.Or(f.AddedBy, strings.TrimSpace(f.Tool+" "+f.Check))},
+		{"classed as", strings.Join(classes, ", ")},
+		{"first seen", when(&f.FirstSeen)},
+		{"last seen", when(&f.LastSeen)},
+	} {
+		if fact[1] != "" {
+			fmt.Fprintf(out, "%-11s %s\n", fact[0], plain(fact[1]))
+		}
+	}
+	// Every line is indented, so that a target's text cannot pass for a heading.
+	part := func(title string, lines ...string) {
+		if text := strings.Join(lines, "\n"); text != "" {
+			fmt.Fprintf(out, "\n%s\n  %s\n", title, strings.ReplaceAll(plainLines(strings.ReplaceAll(text, "\t", "    ")), "\n", "\n  "))
+		}
+	}
+	part("Description", f.Description)
+	part("Remediation", f.Remediation)
+	part("Evidence", f.Evidence)
+	part("References", f.References...)
+	var cited, sources, history []string
+	for _, c := range f.Citations {
+		cited = append(cited, plain(strings.TrimSpace(c.Run+"  "+c.Artifact+"  "+c.SHA256)))
+	}
+	for _, s := range f.Sources {
+		sources = append(sources, fmt.Sprintf("%s  %s  %s (%s)", when(&s.Created), s.ID, s.Name, cmp.Or(s.Run, "imported by "+s.Actor)))
+	}
+	for _, entry := range f.History {
+		history = append(history, historyLine(entry))
+	}
+	part("Cites", cited...)
+	part("Seen in", sources...)
+	part("History", history...)
+	part("How it was reached", pathLines(f.Path)...)
+	return out.Flush()
+}
+
+func historyLine(entry engagement.TriageEntry) string {
+	var changes []string
+	if entry.Status != "" {
+		changes = append(changes, "marked it "+string(entry.Status))
+	}
+	if entry.Severity != "" {
+		changes = append(changes, "rated it "+string(entry.Severity))
+	}
+	for _, c := range entry.Citations {
+		changes = append(changes, strings.TrimSpace("cited "+c.Run+" "+c.Artifact))
+	}
+	line := plain(fmt.Sprintf("%s  %s %s", when(&entry.At), entry.Actor, cmp.Or(strings.Join(changes, ", "), "noted")))
+	if entry.Note != "" {
+		line += strings.ReplaceAll("\n"+entry.Note, "\n", "\n    ")
+	}
+	return line
+}
+
+func pathLines(path []attacktree.Node) (lines []string) {
+	for _, node := range path {
+		lines = append(lines, plain(strings.TrimSpace(node.ID+"  "+cmp.Or(node.Label, node.Note))))
+		for _, run := range node.Runs {
+			lines = append(lines, plain(fmt.Sprintf("  %s  $ %s", run.ID, run.Command)))
+		}
+	}
+	return lines
+}

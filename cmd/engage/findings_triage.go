@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"engage/engagement"
+	"engage/findings"
+	"engage/web/client"
+)
+
+func citations(specs []string) (list []engagement.Citation) {
+	for _, spec := range specs {
+		run, artifact, _ := strings.Cut(spec, ":")
+		list = append(list, engagement.Citation{Run: run, Artifact: artifact})
+	}
+	return list
+}
+
+const citeUsage = "cite a run or its artifact, as `RUN[:ARTIFACT]`"
+
+func findingsAddCommand() *cobra.Command {
+	var (
+		req          engagement.FindingRequest
+		cites        []string
+		evidenceFile string
+	)
+	cmd := online("add NAME TITLE", "Add a finding, and print its ID", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+		req.Title, req.Citations = args[1], citations(cites)
+		if req.Severity, err = findings.ParseSeverity(string(req.Severity)); err == nil && evidenceFile != "" {
+			req.Evidence, err = readEvidence(cmd, evidenceFile)
+		}
+		if err != nil {
+			return err
+		}
+		f, err := c.AddFinding(cmd.Context(), args[0], req)
+		if err != nil {
+			return err
+		}
+		if f.OutOfScope {
+			say(cmd, "warning: %s is outside the scope, and is flagged so", f.Endpoint())
+		}
+		if wantsJSON(cmd) {
+			return printJSON(cmd.OutOrStdout(), f)
+		}
+		return printIDs(cmd.OutOrStdout(), []string{f.ID})
+	})
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&req.Severity), "severity", "", "info, low, medium, high or critical")
+	flags.StringVar(&req.Target, "target", "", "where it is: an `address` or a name, as in 203.0.113.7:443/tcp, or a URL")
+	flags.StringVar(&req.Description, "description", "", "what is wrong, and why it matters")
+	flags.StringVar(&req.Remediation, "remediation", "", "what to do about it")
+	flags.StringVar(&req.Evidence, "evidence", "", "what shows it")
+	flags.StringVar(&evidenceFile, "evidence-file", "", "read the evidence from this `file`; - is standard input")
+	flags.Float64Var(&req.CVSS, "cvss", 0, "its CVSS `score`")
+	flags.StringSliceVar(&req.CVEs, "cve", nil, "a `CVE`")
+	flags.StringSliceVar(&req.CWEs, "cwe", nil, "a `CWE`")
+	flags.StringArrayVar(&req.References, "reference", nil, "a `URL` that says more")
+	flags.StringArrayVar(&cites, "cite", nil, citeUsage)
+	cmd.MarkFlagsOneRequired("severity")
+	cmd.MarkFlagsMutuallyExclusive("evidence", "evidence-file")
+	return withJSON(cmd)
+}
+
+// readEvidence reads text as a shell or an editor saves it. Bytes that are not
+// UTF-8 are spelled out, since JSON would replace them.
+func readEvidence(cmd *cobra.Command, path string) (string, error) {
+	const limit = 16 << 10
+	in := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit+1))
+	if len(data) > limit {
+		return "", fmt.Errorf("%s holds more than 16 KiB; give the part that matters, and cite an artifact for the rest", path)
+	}
+	return findings.Clean(string(data)), err
+}
+
+func findingsTriageCommand() *cobra.Command {
+	var (
+		triage engagement.Triage
+		cites  []string
+	)
+	cmd := online("triage ID...", "Change findings' status or severity, or add a note", cobra.MinimumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		triage.Citations = citations(cites)
+		triage.Status = engagement.FindingStatus(strings.ReplaceAll(strings.ToLower(string(triage.Status)), "-", "_"))
+		triage.Severity = findings.Severity(strings.ToLower(string(triage.Severity)))
+		var triaged []engagement.Finding
+		for _, id := range args {
+			f, err := c.Triage(cmd.Context(), id, triage)
+			if err != nil && len(triaged) > 0 {
+				return fmt.Errorf("%w; the %s before it changed, and none after it", err, count(len(triaged), "finding"))
+			} else if err != nil {
+				return err
+			}
+			triaged = append(triaged, f.Finding)
+		}
+		if wantsJSON(cmd) {
+			return printJSON(cmd.OutOrStdout(), triaged)
+		}
+		return printFindings(cmd.OutOrStdout(), triaged)
+	})
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&triage.Status), "status", "", "open, confirmed, false_positive, accepted or fixed")
+	flags.StringVar((*string)(&triage.Severity), "severity", "", "a severity that holds, whatever later reports say")
+	flags.StringVar(&triage.Note, "note", "", "why; the last note goes into the report")
+	flags.StringArrayVar(&cites, "cite", nil, citeUsage)
+	cmd.MarkFlagsOneRequired("status", "severity", "note", "cite")
+	return withJSON(cmd)
+}
+
+func findingsRetestCommand() *cobra.Command {
+	var req engagement.RetestRequest
+	cmd := online("retest NAME RUN...", "Judge findings by later runs, and mark those that are fixed", cobra.MinimumNArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		req.Runs = args[1:]
+		verdicts, err := c.Retest(cmd.Context(), args[0], req)
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), verdicts)
+		case req.DryRun:
+			say(cmd, "nothing is marked, since this is a dry run")
+		}
+		return printTable(cmd.OutOrStdout(), "VERDICT WHERE FINDING ID REASON", verdicts, func(v engagement.Retested) []any {
+			return []any{v.Verdict, shorten(cmp.Or(v.Endpoint(), "-"), 50), shorten(v.Title, 50), v.Finding, v.Reason}
+		})
+	})
+	cmd.Long = `Judge findings by the reports that later runs left. Nothing is sent: repeat the
+scan first, with engage plan or engage run.
+
+A finding is marked fixed only if the same check completed against its asset,
+which answered, in a run that was not throttled, paused, blocked or cut short.
+One that is merely missing is unverified, and stays as it is.`
+	cmd.Flags().StringSliceVar(&req.Findings, "finding", nil, "only the finding with this `ID`")
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "mark nothing as fixed")
+	return withJSON(cmd)
+}
+
+func findingsCompareCommand() *cobra.Command {
+	cmd := online("compare EARLIER LATER", "Show what is new and gone between two runs or engagements", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		diff, err := c.Compare(cmd.Context(), args[0], args[1])
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), diff)
+		}
+		var rows [][]any
+		add := func(change string, services []engagement.Service, found []engagement.Finding) {
+			for _, s := range services {
+				rows = append(rows, []any{change, "port", s.Endpoint(), cmp.Or(s.Name, "-")})
+			}
+			for _, f := range found {
+				rows = append(rows, []any{change, f.Severity, whereFound(f), shorten(f.Title, 70)})
+			}
+		}
+		add("new", diff.Services.New, diff.Findings.New)
+		add("gone", diff.Services.Gone, diff.Findings.Gone)
+		err = printTable(cmd.OutOrStdout(), "CHANGE KIND WHERE WHAT", rows, func(row []any) []any { return row })
+		say(cmd, "in both: %s, %s", count(len(diff.Services.Both), "service"), count(len(diff.Findings.Both), "finding"))
+		if len(diff.Findings.Gone) > 0 {
+			say(cmd, "gone does not mean fixed; `engage findings retest` can tell")
+		}
+		return err
+	})
+	cmd.Long = "Show what is new and gone between two runs or engagements. Each is a run's ID or an engagement's name."
+	return withJSON(cmd)
+}

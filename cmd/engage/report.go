@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"engage/engagement"
+	"engage/web/client"
+)
+
+func reportCommand() *cobra.Command {
+	var (
+		req engagement.ReportRequest
+		out string
+	)
+	cmd := online("report NAME", "Write the report for the client, as HTML or Markdown", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		switch format := strings.ToLower(cmp.Or(req.Format, strings.TrimPrefix(filepath.Ext(out), "."))); {
+		case format == "md" || format == "markdown":
+			req.Format = "markdown"
+		case format == "pdf":
+			return errors.New("for a PDF, write the report as HTML and print it from a browser")
+		}
+		report, err := c.Report(cmd.Context(), args[0], req)
+		if err != nil {
+			return err
+		}
+		if out == "" && req.Format != "markdown" && isTerminal(cmd.OutOrStdout()) {
+			out = filepath.Base(args[0]) + "-report.html"
+		}
+		return deliver(cmd, out, report)
+	})
+	cmd.Long = `Write the report for the client: summary, scope, coverage, findings with their
+evidence, clean-up, the attack tree and the verdict.
+
+The HTML is one file that loads nothing and prints well. It goes to standard
+output, or to NAME-report.html if that is a terminal. Evidence is not redacted.`
+	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`; one that ends in .md gets Markdown")
+	cmd.Flags().StringVar(&req.Format, "format", "", "html or markdown")
+	cmd.Flags().StringVar((*string)(&req.MinSeverity), "min-severity", "", "leave out findings below this `severity`")
+	return cmd
+}
+
+func findingsExportCommand() *cobra.Command {
+	var (
+		filter      engagement.FindingFilter
+		format, out string
+	)
+	cmd := online("export NAME", "Write findings, or a log of commands, for another tool", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		byExtension := map[string]string{".csv": "csv", ".sarif": "sarif"}[strings.ToLower(filepath.Ext(out))]
+		file, err := c.Export(cmd.Context(), args[0], cmp.Or(format, byExtension, "json"), filter)
+		if err != nil {
+			return err
+		}
+		return deliver(cmd, out, file)
+	})
+	cmd.Long = `Write findings, or a log of commands, for another tool.
+
+  json        every field
+  csv         for a spreadsheet
+  sarif       SARIF 2.1.0
+  defectdojo  for DefectDojo's Generic Findings Import
+  oplog       the runs, as a CSV for a Ghostwriter activity log`
+	cmd.Flags().StringVar(&format, "format", "", "json, csv, sarif, defectdojo or oplog; by default the file's extension, or json")
+	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`")
+	addFindingFilter(cmd, &filter)
+	return cmd
+}
+
+// deliver writes a download to standard output, or to a file that only its
+// owner can read. A file is replaced only once the whole has arrived.
+func deliver(cmd *cobra.Command, path string, body io.ReadCloser) error {
+	defer body.Close()
+	if path == "" || path == "-" {
+		_, err := io.Copy(guarded(cmd.OutOrStdout()), body)
+		return err
+	}
+	// To rename over /dev/stdout, a pipe or a link would replace the thing itself.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(guarded(file), body)
+		return cmp.Or(err, file.Close())
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".engage-")
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		pathErr.Path = path
+	}
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = io.Copy(file, body)
+	if err = cmp.Or(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err == nil {
+		say(cmd, "wrote %s", path)
+	}
+	return err
+}
