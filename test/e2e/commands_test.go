@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"engage/engagement"
 	"engage/test/rig"
 )
@@ -29,10 +31,22 @@ func TestCommands(t *testing.T) {
 		expect(t, b.Try(t, "start", file), 0, rig.SSH, "ssh", "in scope")
 	})
 
+	t.Run("amend reads a file that Windows saved", func(t *testing.T) {
+		text := "name: shop\r\nauthorization: {reference: LAB-1, client: Müller}\r\nobjective: Count the doors.\r\ntargets: [203.0.113.10]\r\n"
+		saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		b.Must(t, "amend", "shop", b.File(t, "windows.yaml", saved))
+		if status := b.Status(t, "shop"); status.Client != "Müller" || status.Revision != 2 {
+			t.Errorf("the status is %+v", status)
+		}
+	})
+
 	t.Run("list", func(t *testing.T) {
 		var listed []engagement.Engagement
 		b.JSON(t, &listed, "list")
-		if len(listed) == 0 || listed[0].State != engagement.Open || listed[0].Revision != 1 {
+		if len(listed) == 0 || listed[0].State != engagement.Open || listed[0].Revision == 0 {
 			t.Errorf("listed %+v", listed)
 		}
 		expect(t, b.Try(t, "list"), 0, "shop")

@@ -15,6 +15,7 @@ import (
 func TestNamesAndUplinks(t *testing.T) {
 	b := onHostUplink(t)
 	t.Run("names", b.names)
+	t.Run("a fixed source address", b.fixedSource)
 	t.Run("a tunnel drops and returns", b.tunnel)
 	t.Run("two clients with one private range", b.sameRange)
 }
@@ -67,6 +68,21 @@ exclude: [203.0.113.9, db.app.example.com]`)
 		t.Error("a name opened more than its ports")
 	}
 	b.checkProof(t, "names")
+}
+
+func (b bench) fixedSource(t *testing.T) {
+	const source = "192.0.2.80"
+	b.machine.Run(t, "ip", "address", "add", source, "dev", "dmz")
+	defer b.machine.Run(t, "ip", "address", "del", source+"/32", "dev", "dmz")
+	b.Must(t, "uplink", "add", "fixed", "--interface", "dmz", "--source", source)
+	b.site.AtDMZ.Take(t)
+	file := b.Scope(t, "fixed", "uplink: fixed\ntargets: ["+rig.Web+"]\nplan: [run: curl -sS "+rig.Web+"]")
+	expect(t, b.Try(t, "start", file), 0, "dmz from "+source, "<title>dmz")
+	for _, p := range b.site.AtDMZ.Take(t) {
+		if p.Src.String() != source {
+			t.Errorf("the client's allowlist would refuse %s", p)
+		}
+	}
 }
 
 // The router's default route leads to the decoy, so a fallback would show there.
