@@ -25,7 +25,10 @@ type Secret struct {
 // broker puts in the secrets that are bound to the request's host. To any other
 // host a placeholder goes as it is, and is worth nothing.
 func (f *flight) broker() error {
-	for _, s := range f.terms.Brokered {
+	if f.terms.Brokered == nil {
+ return nil
+}
+	for _, s := range f.terms.Brokered() {
 		if !slices.Contains(s.Hosts, f.request.Name) {
 			continue
 		}

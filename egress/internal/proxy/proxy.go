@@ -51,7 +51,8 @@ type Settings struct {
 	Roots *x509.CertPool
 	// Share is this worker's part of each requests_per_second, from 0 to 1.
 	Share    float64
-	Brokered []Secret
+	// Brokered, unless nil, is asked at each request, so that a secret can be withdrawn at once.
+	Brokered func() []Secret
 	// Conceal hides brokered values from the guest, and Redact all values from the record.
 	Conceal, Redact Redactor
 	// Record, unless nil, takes each exchange with a target: see ReadRecording.
@@ -73,8 +74,9 @@ type Request struct {
 	Port   uint16    `json:"port"`
 	TLS    bool      `json:"tls"`
 	Method string    `json:"method,omitempty"`
-	// Path has the query too. It is redacted, and may be cut.
+	// Path has the query too. Abridged says that it, or Method, was redacted or cut.
 	Path string `json:"path,omitempty"`
+	Abridged bool `json:"abridged,omitempty"`
 	// Address is where it was sent, if it was.
 	Address    netip.Addr `json:"address,omitzero"`
 	Status     int        `json:"status,omitempty"`
@@ -197,7 +199,8 @@ func (p *Proxy) report(t *Terms, r Request) {
 		text = t.Redact.Text(text)
 		return text[:min(len(text), most)]
 	}
+	whole := r
 	r.Name, r.Method, r.Path, r.Reason = bound(r.Name, 255), bound(r.Method, 32), bound(r.Path, 512), bound(r.Reason, 400)
-	r.Revision = t.Revision
+	r.Revision, r.Abridged = t.Revision, r.Method != whole.Method || r.Path != whole.Path
 	p.config.Report(r)
 }
