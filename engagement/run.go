@@ -44,6 +44,7 @@ const (
 type Command struct {
 	Argv           []string          `json:"argv" minItems:"1" doc:"The program and its arguments. No shell is involved."`
 	Env            map[string]string `json:"env,omitempty"`
+	Secrets        []string          `json:"secrets,omitempty" maxItems:"100" doc:"The keys of secrets to put in /run/secrets. They stay for the VM's life."`
 	Dir            string            `json:"dir,omitempty" doc:"The working folder; /engage by default."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's run_timeout."`
 	Stdin          bool              `json:"stdin,omitempty" doc:"Keep standard input open for the input route."`

@@ -12,11 +12,14 @@ type Machine struct {
 	DiskMiB   int      `json:"disk_mib,omitempty" minimum:"64" maximum:"262144" doc:"The scratch disk, which takes every write; 2048 by default."`
 	Scope     string   `json:"scope,omitempty" maxLength:"65536" doc:"A scope file. The VM gets only what both it and the engagement's scope allow."`
 	Targets   []string `json:"targets,omitempty" maxItems:"1000" doc:"The short form of scope: addresses, ranges and names, with a port if need be, as in 203.0.113.7:443."`
+	Record    bool     `json:"record,omitempty" doc:"Record its exchanges with targets behind the proxy, for its snapshots."`
+	Replay    bool     `json:"replay,omitempty" doc:"Answer its requests from the snapshot's recording, with the network shut."`
 }
 
 // A VMRequest asks for VMs that stay until they are removed or their time is up.
 type VMRequest struct {
 	Machine
+	Secrets    []string          `json:"secrets,omitempty" maxItems:"100" doc:"The keys of secrets to put in /run/secrets."`
 	Count      int               `json:"count,omitempty" minimum:"0" maximum:"100" doc:"How many; 1 by default."`
 	TTLSeconds float64           `json:"ttl_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's vm_ttl."`
 	Labels     map[string]string `json:"labels,omitempty"`
@@ -43,9 +46,10 @@ type VM struct {
 	ID         string `json:"id"`
 	Engagement string `json:"engagement" doc:"The engagement's name."`
 	Machine
-	Kept   bool              `json:"kept" doc:"False for a VM that ends with its one run."`
-	Labels map[string]string `json:"labels,omitempty"`
-	Actor  string            `json:"actor"`
+	Secrets []string          `json:"secrets,omitempty" doc:"The keys of the secrets that it was made with."`
+	Kept    bool              `json:"kept" doc:"False for a VM that ends with its one run."`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Actor   string            `json:"actor"`
 
 	State       VMState    `json:"state" enum:"queued,starting,running,ended,lost"`
 	StateReason string     `json:"state_reason,omitempty"`
@@ -97,6 +101,7 @@ type SnapshotRequest struct {
 	// WithRunning must be set if a command is still running, because that
 	// command then goes on in every branch.
 	WithRunning bool `json:"with_running,omitempty" doc:"Let commands that are still running go on in every branch, each as a run of its own."`
+	WithSecrets bool `json:"with_secrets,omitempty" doc:"Save it though it has held a file secret, which every fork then has. The snapshot is encrypted."`
 }
 
 // A SnapshotState is where a snapshot stands.
@@ -121,4 +126,6 @@ type Snapshot struct {
 	Worker     string        `json:"worker"`
 	Bytes      int64         `json:"bytes"`
 	Running    []string      `json:"running,omitempty" doc:"The runs that go on in every branch."`
+	HeldSecret bool          `json:"held_secret,omitempty" doc:"Its VM had held a file secret, so it is encrypted."`
+	Recorded   bool          `json:"recorded,omitempty" doc:"It has a recording, which its forks can replay."`
 }

@@ -43,6 +43,7 @@ func rootCommand() *cobra.Command {
 		cleanupCommand(),
 		reportCommand(),
 		flowsCommand(),
+		requestsCommand(),
 		whoCommand(),
 		evidenceCommand(),
 		auditCommand(),
@@ -52,6 +53,7 @@ func rootCommand() *cobra.Command {
 		consoleCommand(),
 		userCommand(),
 		tokenCommand(),
+		secretCommand(),
 	)
 	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)
 	return root

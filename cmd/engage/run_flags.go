@@ -20,6 +20,7 @@ import (
 type execFlags struct {
 	timeout            time.Duration
 	files, env, labels []string
+	secrets            []string
 	pcap               string
 	dir, reason, out   string
 	stdin, detach      bool
@@ -30,6 +31,7 @@ func (f *execFlags) add(cmd *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", 0, "end the command after this long (default the scope's run_timeout)")
 	flags.StringArrayVar(&f.files, "file", nil, "put a file in the guest: `PATH` lands in /engage, or PATH:GUEST_PATH")
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the command; it is stored with the run, so pass no secret")
+	flags.StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
 	flags.StringArrayVar(&f.labels, "label", nil, "label the run with `KEY=VALUE`")
 	flags.StringVar(&f.dir, "dir", "", "the working `folder` in the guest (default /engage)")
 	flags.StringVar(&f.reason, "reason", "", "why, for the record")
@@ -52,7 +54,7 @@ func commandArgs(cmd *cobra.Command, args []string) error {
 
 func (f *execFlags) request(argv []string) (req engagement.ExecRequest, err error) {
 	req.Command = engagement.Command{Argv: argv, Dir: f.dir, TimeoutSeconds: f.timeout.Seconds(), Stdin: f.stdin}
-	req.Reason = f.reason
+	req.Reason, req.Secrets = f.reason, f.secrets
 	if f.pcap != "" {
 		size, err := humanize.ParseBytes(f.pcap)
 		if req.PcapBytes = int64(size); err != nil || size < 1<<10 || size > 128<<20 {
@@ -131,7 +133,9 @@ func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
 	flags.StringArrayVar(&f.Targets, "target", nil, "narrow the VM to this `host`, range or HOST:PORT; may be repeated")
-	if !fork {
+	if fork {
+		flags.BoolVar(&f.Replay, "replay", false, "answer HTTP requests from the snapshot's recording, with the network shut")
+	} else {
 		flags.StringVar(&f.Toolkit, "toolkit", "", "the toolkit (default the scope's, or recon)")
 		flags.IntVar(&f.MemoryMiB, "memory", 0, "the guest's memory in `MiB` (default 512)")
 		flags.IntVar(&f.CPUs, "cpus", 0, "the guest's CPUs (default 1)")

@@ -28,6 +28,7 @@ import (
 
 type serverFlags struct {
 	listen, certificate, key, quota string
+	secretKey                       string
 	plaintext                       bool
 	user                            int
 	protect                         []string
@@ -62,6 +63,8 @@ runs inside it unless --nats names another.`,
 	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
 	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
+	flags.StringVar(&f.secretKey, "secret-key", "", "`file` of the key that encrypts secrets (default ENGAGE_HOME/server/secret-key, made if missing)")
+	flags.StringVar(&f.config.MinterDir, "minters", "", "`folder` of the programs that may mint secrets (default ENGAGE_HOME/server/minters)")
 	addPoliciesFlag(cmd)
 	return cmd
 }
@@ -92,6 +95,10 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	if err := completeWebhooks(&f.config.Webhooks, dir); err != nil {
+		return err
+	}
+	f.config.MinterDir = cmp.Or(f.config.MinterDir, filepath.Join(dir, "minters"))
+	if f.config.SecretKey, err = secretKey(f.secretKey, dir); err != nil {
 		return err
 	}
 	s, err := server.Open(ctx, f.config)

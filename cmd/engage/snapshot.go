@@ -22,12 +22,14 @@ func snapshotCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&req.Note, "note", "", "what this state is, for the tree")
 	cmd.Flags().BoolVar(&req.WithRunning, "with-running", false, "let commands that are still running go on in every branch")
+	cmd.Flags().BoolVar(&req.WithSecrets, "with-secrets", false, "save it, encrypted, though it has held a file secret")
 
 	list := online("ls NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
 			return c.Snapshots(cmd.Context(), args[0], p)
-		}, "ID STATE OF SIZE CREATED NOTE", func(s engagement.Snapshot) []any {
-			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), shorten(s.Note, 60)}
+		}, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
+			holds := map[[2]bool]string{{}: "-", {true, false}: "secret", {false, true}: "recording", {true, true}: "secret,recording"}[[2]bool{s.HeldSecret, s.Recorded}]
+			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, shorten(s.Note, 60)}
 		})
 	})
 	list.Aliases = []string{"list"}

@@ -24,14 +24,17 @@ func vmCommand() *cobra.Command {
 // vmFlags describe VMs that stay.
 type vmFlags struct {
 	machineFlags
-	ttl    time.Duration
-	count  int
-	labels []string
-	reason string
+	ttl     time.Duration
+	count   int
+	labels  []string
+	secrets []string
+	reason  string
 }
 
 func (f *vmFlags) add(cmd *cobra.Command, fork bool) {
 	f.machineFlags.add(cmd, fork)
+	cmd.Flags().StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
+	cmd.Flags().BoolVar(&f.Record, "record", false, "record its exchanges with targets behind the proxy, for forks to replay")
 	cmd.Flags().DurationVar(&f.ttl, "ttl", 0, "end the VM after this long (default the scope's vm_ttl)")
 	cmd.Flags().IntVarP(&f.count, "count", "n", 1, "how many")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "label the VM with `KEY=VALUE`")
@@ -44,7 +47,7 @@ func (f *vmFlags) create(cmd *cobra.Command, c *client.Client, name string) (err
 	if f.count < 1 {
 		return errors.New("--count must be at least 1")
 	}
-	req := engagement.VMRequest{Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason}
+	req := engagement.VMRequest{Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason, Secrets: f.secrets}
 	if req.Labels, err = pairs("--label", f.labels); err != nil {
 		return err
 	}

@@ -40,6 +40,7 @@ func workerConfig() (worker.Config, error) {
 func addWorkerRole(cmd *cobra.Command) {
 	var (
 		join, credentials string
+		roots             string
 		capacity, memory  int
 		protect           []string
 		keep              bool
@@ -55,6 +56,7 @@ its next start adopts them.`
 	cmd.Flags().IntVar(&capacity, "capacity", 0, "the most VMs at once (default four for each CPU, and at least 16)")
 	cmd.Flags().IntVar(&memory, "memory", 0, "the `MiB` that its VMs may have between them (default the host's memory)")
 	cmd.Flags().StringSliceVar(&protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
+	cmd.Flags().StringVar(&roots, "proxy-roots", "", "a `file` of CAs that the proxy trusts, beside the system's (default $ENGAGE_PROXY_ROOTS)")
 	cmd.Flags().BoolVar(&keep, "keep-vms", false, "when told to end, leave the VMs, shut, for the next start to adopt")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := workerConfig()
@@ -62,7 +64,8 @@ its next start adopts them.`
 			return err
 		}
 		config.Capacity, config.MemoryMiB, config.CredentialsFile, config.Log = capacity, memory, credentials, daemonLog()
-		var errs [3]error
+		var errs [4]error
+		config.ProxyRoots, errs[3] = proxyRoots(roots)
 		config.Enrolment, errs[0] = enrolment(config.Dir, join)
 		config.Protected, errs[1] = parsePrefixes(protect)
 		config.TLS, errs[2] = trustedRoots()

@@ -22,9 +22,6 @@ func (s *Server) admitScope(ctx context.Context, source string, start policies.S
 	if err := s.policies.AdmitStart(ctx, sc, start); err != nil {
 		return nil, nil, scopeRefusal(err)
 	}
-	if proxied := sc.Proxied(); len(proxied) > 0 {
-		return nil, nil, scopeRefusal(scope.Problems{{Line: proxied[0].Line, Cause: "this entry needs the proxy, which this engage lacks", Fix: "remove it"}})
-	}
 	return sc, sc.Protect(s.config.Protected...).Notices, nil
 }
 

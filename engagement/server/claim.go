@@ -79,7 +79,7 @@ func take(held *store.Claim, c wire.Claim, available bool) (fresh bool, err erro
 }
 
 func (ed *edit) claimVM(ctx context.Context, v *store.VM, c wire.Claim, open bool) (*wire.VMOrder, error) {
-	order := &wire.VMOrder{ID: v.ID, Engagement: ed.e.ID, Machine: v.Machine, Kept: v.Kept, TTL: v.TTL}
+	order := &wire.VMOrder{ID: v.ID, Engagement: ed.e.ID, Machine: v.Machine, Kept: v.Kept, TTL: v.TTL, Secrets: v.Secrets}
 	if fresh, err := take(&v.Claim, c, open && v.State == engagement.VMQueued); !fresh {
 		return order, err
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ func (s *Server) Stop(ctx context.Context, a engagement.Actor, name, reason stri
 	return s.shift(ctx, a, engagement.Agent, name, engagement.Stopped, reason)
 }
 
-// CloseEngagement stops an engagement for good, and destroys its snapshots.
+// CloseEngagement stops an engagement for good, and destroys its snapshots and secrets.
 func (s *Server) CloseEngagement(ctx context.Context, a engagement.Actor, name, reason string) (engagement.Change, error) {
 	return s.shift(ctx, a, engagement.Operator, name, engagement.Closed, reason)
 }
@@ -118,7 +119,7 @@ func (ed *edit) shift(ctx context.Context, to engagement.State, reason string) e
 		}
 	}
 	if to.Final() {
-		return ed.destroySnapshots(ctx)
+		return cmp.Or(ed.destroySnapshots(ctx), ed.DestroySecrets(ctx, ed.e.ID))
 	}
 	return nil
 }

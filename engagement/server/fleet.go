@@ -75,6 +75,8 @@ func (c *candidate) unfit(d demand) string {
 		return "takes no work: " + c.Offer.Unfit
 	case !slices.Contains(c.Offer.Uplinks, uplink):
 		return fmt.Sprintf("has no uplink %q (see `engage uplink add`)", uplink)
+	case len(d.scope.ToolSources) > 0 && !slices.Contains(c.Offer.Uplinks, d.scope.ToolUplink):
+		return fmt.Sprintf("has no uplink %q for the tool sources (see `engage uplink add`)", d.scope.ToolUplink)
 	case d.scope.Isolation == scope.IsolationHardware && c.Offer.Platform.Isolation != engagement.Hardware:
 		return "can only emulate, and the scope demands hardware isolation"
 	case d.holder == "" && !slices.Contains(c.Offer.Toolkits, d.machine.Toolkit):

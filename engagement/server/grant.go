@@ -44,10 +44,14 @@ func (ed *edit) grant(ctx context.Context, worker string, applied wire.Applied) 
 	}
 	own.Expires = ed.now.Add(wire.Authority)
 
+	ring, err := ed.Keyring(ctx, ed.e.ID)
+	if err != nil {
+		return wire.Grant{}, err
+	}
 	window := windowOf(sc, ed.e, ed.now)
 	grant := wire.Grant{
 		Engagement: ed.e.ID, Serial: serial, Epoch: ed.e.Epoch, State: ed.e.State, Revision: ed.e.Revision,
-		WindowOpen: window.Open, Share: own.Share, BytesSent: ed.e.BytesSent,
+		WindowOpen: window.Open, Share: own.Share, BytesSent: ed.e.BytesSent, ToolBytes: ring.ToolBytes, Secrets: ring.Changes,
 	}
 	if ed.e.State == engagement.Open && window.Open {
 		if grant.For, err = ed.approvedFor(ctx, min(wire.Authority, window.Changes.Sub(ed.now))); err != nil {

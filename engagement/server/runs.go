@@ -29,6 +29,12 @@ func (s *Server) Submit(ctx context.Context, a engagement.Actor, name string, re
 		if err := checkExec(&req.ExecRequest, sc); err != nil {
 			return err
 		}
+		if req.Record {
+			return invalid("a recording is kept with a snapshot, so only a VM that stays can make one")
+		}
+		if err := ed.checkSecrets(ctx, req.Secrets, textsOf(req.ExecRequest)...); err != nil {
+			return err
+		}
 		v, snap, err := ed.newVM(ctx, sc, req.Machine, req.Labels)
 		if err != nil {
 			return err
@@ -57,6 +63,9 @@ func (s *Server) Exec(ctx context.Context, a engagement.Actor, vmID string, req 
 			return err
 		}
 		if err := checkExec(&req, sc); err != nil {
+			return err
+		}
+		if err := ed.checkSecrets(ctx, req.Secrets, textsOf(req)...); err != nil {
 			return err
 		}
 		if active, err := ed.ActiveRuns(ctx, v.ID); err != nil {

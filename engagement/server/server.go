@@ -19,9 +19,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/bus/broker"
 	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 	"engage/policies"
@@ -46,6 +49,11 @@ type Config struct {
 	// SnapshotQuota is the bytes of snapshots that an engagement may hold;
 	// 20 GiB by default.
 	SnapshotQuota int64
+	// SecretKey encrypts secrets in Postgres, and must be the same on every
+	// server. Without one the key lasts only as long as the process.
+	SecretKey [32]byte
+	// MinterDir, if not empty, holds the programs that may mint secrets.
+	MinterDir string
 	// SecondPerson demands that another person than the one who asks grants
 	// each approval, start and amendment.
 	SecondPerson bool
@@ -71,16 +79,18 @@ type NATS struct {
 
 // A Server is a running control plane.
 type Server struct {
-	config   Config
-	log      *slog.Logger
-	db       *store.DB
-	bus      *bus.Conn
-	broker   *broker.Broker // nil if NATS is external
-	policies *policies.Set
-	scopes   scopeCache
-	judged   ledger.Scopes
-	signer   *ledger.Signer
-	hub      hub
+	config    Config
+	log       *slog.Logger
+	db        *store.DB
+	bus       *bus.Conn
+	broker    *broker.Broker // nil if NATS is external
+	policies  *policies.Set
+	scopes    scopeCache
+	judged    ledger.Scopes
+	signer    *ledger.Signer
+	hub       hub
+	secretKey secrets.Key
+	issuing   singleflight.Group
 	// queues holds the time at which each worker's job queue was last checked.
 	queues sync.Map
 
@@ -92,6 +102,7 @@ type Server struct {
 func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	c.SnapshotQuota = cmp.Or(c.SnapshotQuota, 20<<30)
 	s := &Server{config: c, log: cmp.Or(c.Log, slog.Default())}
+	s.secretKey = cmp.Or(c.SecretKey, secrets.NewKey())
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	defer func() {
@@ -125,6 +136,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		bus.Serve(s.bus, wire.Heartbeat, s.beat),
 		bus.Serve(s.bus, wire.StoreEvidence, s.ingest),
 		bus.Serve(s.bus, wire.FetchRevision, s.revisionFor),
+		bus.Serve(s.bus, wire.FetchSecrets, s.secretsFor),
 		bus.Serve(s.bus, wire.FetchPart, s.partFor),
 	); err != nil {
 		return nil, err
@@ -135,6 +147,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	}
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
 	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
+	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "expire", "", s.expire)
 	s.repeat(life, "forget", purgeTopic, s.heedPurges())
 	s.repeat(life, "forget", "", s.forgetRequests)

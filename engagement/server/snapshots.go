@@ -33,7 +33,7 @@ func (s *Server) Snapshot(ctx context.Context, a engagement.Actor, vmID string, 
 		}
 		snap = &store.Snapshot{EngagementID: ed.e.ID, Snapshot: engagement.Snapshot{
 			ID: newID("snap"), Engagement: ed.e.Name, VM: v.ID, State: engagement.SnapshotPending,
-			Actor: a.Name, Note: req.Note, Created: ed.now, Worker: v.Worker,
+			Actor: a.Name, Note: req.Note, Created: ed.now, Worker: v.Worker, Recorded: v.Record || v.Replay,
 		}}
 		if err := ed.withinQuota(ctx, snap); err != nil {
 			return err
@@ -52,7 +52,7 @@ func (s *Server) Snapshot(ctx context.Context, a engagement.Actor, vmID string, 
 			if ed.e.State.Final() {
 				return notOpen(ed.e)
 			}
-			snap.State, snap.Bytes, snap.Running = engagement.SnapshotReady, made.Bytes, made.Running
+			snap.State, snap.Bytes, snap.Running, snap.HeldSecret = engagement.SnapshotReady, made.Bytes, made.Running, made.HeldSecret
 			if err := ed.withinQuota(ctx, snap); err != nil {
 				return err
 			}

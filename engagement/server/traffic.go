@@ -30,6 +30,9 @@ func (in intake) traffic(ctx context.Context, b batch) error {
 	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
 		return err
 	}
+	if err := in.proxied(ctx, at, t); err != nil {
+		return err
+	}
 	if err := in.judge(ctx, records); err != nil {
 		return err
 	}
@@ -41,7 +44,7 @@ func (in intake) traffic(ctx context.Context, b batch) error {
 
 	var sent int64
 	for _, f := range t.Flows {
-		if v.Recorded.Add(f); f.Verdict == engagement.Allowed {
+		if v.Recorded.Add(f); f.Verdict == engagement.Allowed && f.Origin != engagement.ToolOrigin {
 			sent += f.Bytes
 		}
 	}
@@ -79,6 +82,10 @@ func (in intake) attribute(ctx context.Context, t *wire.Traffic) (records []ledg
 		f := &t.Flows[i]
 		f.VM, f.Actor = v.ID, actor(f.Run)
 		records = append(records, ledger.Line{Flow: f})
+	}
+	for i := range t.Requests {
+		t.Requests[i].VM = v.ID
+		records = append(records, ledger.Line{Request: &t.Requests[i]})
 	}
 	return records
 }

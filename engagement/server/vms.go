@@ -33,7 +33,10 @@ func (s *Server) CreateVMs(ctx context.Context, a engagement.Actor, name string,
 		if err != nil {
 			return err
 		}
-		v.Kept = true
+		if err := ed.checkSecrets(ctx, req.Secrets, textsOf(engagement.ExecRequest{Labels: req.Labels, Reason: req.Reason})...); err != nil {
+			return err
+		}
+		v.Kept, v.Secrets = true, req.Secrets
 		if v.TTL, err = bounded(req.TTLSeconds, sc.Limits.VMTTL, "vm_ttl"); err != nil {
 			return err
 		}
@@ -74,6 +77,9 @@ func (ed *edit) newVM(ctx context.Context, sc *scope.Scope, m engagement.Machine
 			return nil, nil, err
 		}
 	}
+	if err := checkRecording(sc, m, snap); err != nil {
+		return nil, nil, err
+	}
 	m.Toolkit = cmp.Or(m.Toolkit, sc.Toolkit, images.Default)
 	m.MemoryMiB, m.CPUs, m.DiskMiB = cmp.Or(m.MemoryMiB, 512), cmp.Or(m.CPUs, 1), cmp.Or(m.DiskMiB, 2048)
 	return &store.VM{EngagementID: ed.e.ID, ActorID: ed.actor.ID, VM: engagement.VM{
@@ -96,6 +102,7 @@ func (ed *edit) queueVM(ctx context.Context, v *store.VM, snap *store.Snapshot, 
 			return err
 		}
 		req := engagement.ExecRequest{Command: r.Command, Labels: r.Labels, Reason: "continues " + id + " after a fork"}
+		req.Secrets = nil // it has them already
 		if _, err := ed.queueRun(ctx, v, req, origin{continues: cmp.Or(r.Continues, id)}); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (r *run) collect(end *wire.RunEnded) {
 		limits.ChangedSince = r.Began.Add(-time.Second)
 	}
 	whole := true
-	skipped, err := b.machine.Files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
+	skipped, err := b.files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
 		switch {
 		case f.Mode.IsDir() || b.wasCollected(f):
 			return nil

@@ -75,7 +75,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	}
 	w.erase(orphans, orders.Purged)
 	for _, id := range orders.DestroySnapshots {
-		if err := w.host.RemoveSnapshot(id); err != nil {
+		if err := w.removeSnapshot(id); err != nil {
 			w.log.Error("cannot destroy a snapshot", "snapshot", id, "error", err)
 		}
 	}

@@ -42,6 +42,9 @@ type box struct {
 	// rules belongs to the box's own goroutine.
 	rules rules
 
+	vault vault
+	proxying
+
 	// Under Worker.mu.
 	engagement string
 	bound      bool
@@ -72,10 +75,11 @@ func endingOf(ctx context.Context) (ending, bool) { return errors.AsType[ending]
 // newBox registers a box. The caller holds w.mu.
 func (w *Worker) newBox(id string) *box {
 	b := &box{
-		w: w, id: id, dir: filepath.Join(w.boxesDir(), id), log: w.log.With("vm", id),
+		w: w, id: id, dir: filepath.Join(w.boxesDir(), id),
 		wake: make(chan struct{}, 1), gone: make(chan struct{}), ready: make(chan struct{}),
 		record: record{Stage: claimed}, runs: map[string]*run{}, collected: map[vm.File]bool{},
 	}
+	b.log = slog.New(redactedLog{w.log.With("vm", id).Handler(), &b.vault.redact})
 	b.ctx, b.cancel = context.WithCancelCause(w.life)
 	w.boxes[id] = b
 	return b
@@ -167,6 +171,12 @@ func (b *box) start() (err error) {
 	if spec.From, err = b.origin(order); err != nil {
 		return err
 	}
+	if spec.Key, err = b.snapshotKey(b.ctx, spec.From.Info().Encrypted); err != nil {
+		return err
+	}
+	if err := b.inheritRecording(); err != nil {
+		return err
+	}
 	if b.network, err = b.w.guard.Create(b.id, b.sink); err != nil {
 		return err
 	}
@@ -187,6 +197,9 @@ func (b *box) start() (err error) {
 		return fmt.Errorf("cannot give the guest its scope: %w", err)
 	}
 	b.rules.briefed = b.rules.Number
+	if err := b.giveSecrets(b.ctx, "", order.Secrets); err != nil {
+		return err
+	}
 
 	info := b.machine.Info()
 	platform := platformOf(info.Backend)
@@ -240,7 +253,7 @@ func (b *box) tearDown(why ending) {
 	for _, r := range b.activeRuns() {
 		last = append(last, r.outcome)
 	}
-	b.emit(append(last, wire.Batch{VMEnded: &wire.VMEnded{Reason: clean(why.reason), NoNetwork: b.stage() == claimed}})...)
+	b.emit(append(last, wire.Batch{VMEnded: &wire.VMEnded{Reason: b.clean(why.reason), NoNetwork: b.stage() == claimed}})...)
 	if b.w.life.Err() == nil {
 		b.note(func(r *record) { r.Stage, b.runs = ended, nil })
 		signal(b.spool.Added)

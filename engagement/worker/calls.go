@@ -103,7 +103,15 @@ func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made w
 		}
 	}
 	note()
-	snapshot, err := b.machine.Snapshot(ctx, vm.SnapshotSpec{ID: order.ID, Continue: order.WithRunning})
+	spec := vm.SnapshotSpec{ID: order.ID, Continue: order.WithRunning}
+	if spec.Key, err = b.snapshotKey(ctx, order.WithSecrets && b.machine.Info().HeldSecret); err != nil {
+		return made, err
+	}
+	snapshot, err := b.machine.Snapshot(ctx, spec)
+	if errors.Is(err, vm.ErrHeldSecret) {
+		return made, engagement.Refuse(engagement.CodeConflict,
+			"%s has held a file secret, which every fork would have; say --with-secrets for an encrypted snapshot", order.VM)
+	}
 	if errors.Is(err, vm.ErrBusy) {
 		return made, engagement.Refuse(engagement.CodeConflict,
 			"a command is still running in %s, and would go on in every branch; wait for it, or say --with-running", order.VM)
@@ -111,7 +119,11 @@ func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made w
 		return made, guestRefusal(err)
 	}
 	note()
-	made.Bytes = snapshot.Info().Bytes
+	recorded, err := b.keepRecording(order.ID)
+	if err != nil {
+		return made, err
+	}
+	made.Bytes, made.HeldSecret = snapshot.Info().Bytes+recorded, snapshot.Info().HeldSecret
 	for _, exec := range snapshot.Info().Continuing {
 		if id, ok := runs[exec]; ok {
 			made.Running = append(made.Running, id)

@@ -119,8 +119,11 @@ func (b *box) applyRules(t terms, a *authority) error {
 		}
 		next.Listeners = rev.listenersFor(b.record.Order.ID)
 	}
+	if next.Proxy, err = b.proxyFor(ctx, t, next.Scope); err != nil {
+		return err
+	}
 	old := b.rules
-	if old.applied && whole == old.whole && reflect.DeepEqual(next.Caps, old.Caps) && reflect.DeepEqual(next.Uplink, old.Uplink) {
+	if old.applied && whole == old.whole && next.Proxy == old.Proxy && reflect.DeepEqual(next.Caps, old.Caps) && reflect.DeepEqual(next.Uplink, old.Uplink) {
 		return nil
 	}
 
@@ -167,7 +170,7 @@ func (b *box) brief(ctx context.Context, sc *scope.Scope) error {
 			return err
 		}
 	}
-	return nil
+	return b.trustProxy(ctx)
 }
 
 func (b *box) setReady(ready bool) {

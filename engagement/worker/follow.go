@@ -26,7 +26,11 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 	go r.watch(attached, detach, exec)
 
 	// An adopted run's output is sent again from its start; the server keeps what it lacks.
-	exit, err := exec.Attach(attached, vm.Offsets{}, &output{ctx: attached, run: r, stream: engagement.Stdout}, &output{ctx: attached, run: r, stream: engagement.Stderr})
+	stdout, stderr := r.redactedOutput(attached, engagement.Stdout), r.redactedOutput(attached, engagement.Stderr)
+	exit, err := exec.Attach(attached, vm.Offsets{}, stdout, stderr)
+	if err == nil && slices.Contains([]bool{stdout.finish(), stderr.finish()}, false) {
+		exit.Cut = true
+	}
 	detach()
 	why, stopped := endingOf(r.ctx)
 	switch {

@@ -18,6 +18,8 @@ type record struct {
 	Version int          `json:"version"`
 	Order   wire.VMOrder `json:"order"`
 	Stage   stage        `json:"stage"`
+	// Redacted says that there are secrets to keep out of what the guest writes.
+	Redacted bool `json:"redacted,omitempty"`
 	// Frozen is since when the VM is paused.
 	Frozen time.Time   `json:"frozen,omitzero"`
 	Runs   []runRecord `json:"runs,omitempty"`

@@ -116,7 +116,7 @@ func (r *run) execute() {
 	if end.State == "" {
 		end.State, end.Reason = r.blame(err)
 	}
-	end.Reason = clean(end.Reason)
+	end.Reason = b.clean(end.Reason)
 	capture.keep(r, end)
 
 	single := !b.record.Order.Kept && r.Order.Continues == ""
@@ -197,6 +197,9 @@ func (r *run) launch(files [][]byte) (exec *vm.Exec, err error) {
 			return nil, fmt.Errorf("cannot write %s: %w", f.Path, err)
 		}
 	}
+	if err := r.equip(ctx); err != nil {
+		return nil, err
+	}
 	began := time.Now()
 	err = b.save(func(*record) {
 		r.Began, r.Deadline = began, began.Add(time.Duration(order.TimeoutSeconds*float64(time.Second)))
@@ -210,7 +213,7 @@ func (r *run) launch(files [][]byte) (exec *vm.Exec, err error) {
 		// Once it may have started, it must be followed, so that it can be ended.
 		start, cancel := context.WithTimeout(b.w.life, 30*time.Second)
 		defer cancel()
-		if exec, err = b.machine.Start(start, order.ID, commandOf(order.Command)); errors.Is(err, context.DeadlineExceeded) {
+		if exec, err = b.machine.Start(start, order.ID, r.command()); errors.Is(err, context.DeadlineExceeded) {
 			b.end(engagement.RunCutShort, "the guest stopped answering")
 		}
 	}

@@ -26,8 +26,11 @@ func (b *box) sink(in egress.Batch) error {
 	for flows := range slices.Chunk(flowsOf(in, run), flowsPerBatch) {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Flows: flows}})
 	}
-	for queries := range slices.Chunk(queriesOf(in, run), queriesPerBatch) {
+	for queries := range slices.Chunk(b.queriesOf(in, run), queriesPerBatch) {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Queries: queries}})
+	}
+	if requests := requestsOf(in, run); len(requests) > 0 { // the guard's batch holds few enough for one message
+		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Requests: requests}})
 	}
 	if len(batches) == 0 {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{}})
@@ -108,10 +111,10 @@ func flowsOf(in egress.Batch, run func(time.Time) string) (flows []engagement.Fl
 	return flows
 }
 
-func queriesOf(in egress.Batch, run func(time.Time) string) (queries []engagement.Query) {
+func (b *box) queriesOf(in egress.Batch, run func(time.Time) string) (queries []engagement.Query) {
 	for _, q := range in.Queries {
 		queries = append(queries, engagement.Query{
-			At: stamp(q.Time), Name: clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
+			At: stamp(q.Time), Name: b.clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
 			Answers: q.Answers, Withheld: q.Withheld, Exclusion: q.Exclusion,
 			Verdict: engagement.Fate(q.Verdict), Line: q.Line, Reason: clean(q.Reason), Revision: q.Revision,
 		})

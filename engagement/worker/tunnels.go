@@ -10,7 +10,6 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
-	"engage/vm"
 )
 
 const (
@@ -80,7 +79,7 @@ func (b *box) connect(ctx context.Context, order wire.TunnelOrder) (duplex, erro
 	go func() {
 		var err error
 		if order.Kind == wire.CopyOut {
-			_, err = b.machine.CopyOut(ctx, order.Target, vm.Limits{}, toServer)
+			err = b.copyOut(ctx, order.Target, toServer)
 		} else if err = b.machine.CopyIn(ctx, order.Target, fromServer); err == nil {
 			_, err = io.Copy(io.Discard, fromServer) // the archive's padding
 		}

@@ -8,6 +8,7 @@
 //
 //	vms/ID/record.json   what was claimed, and how far it has got
 //	vms/ID/spool/        evidence that the server has not yet confirmed
+//	recordings/ID        what a snapshot's forks can replay
 //	orphans/ID/          the same, for a VM that the server does not know
 //	vm/, net/            the state of packages vm and egress
 //
@@ -18,6 +19,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,6 +56,9 @@ type Config struct {
 	// Protected is cut out of every scope, besides this host's addresses and NATS'.
 	Protected []netip.Prefix
 
+	// ProxyRoots vouch for the servers behind the proxy: the system's, if nil.
+	ProxyRoots *x509.CertPool
+
 	// Capacity is the most VMs at once: four for each CPU by default, and at least 16.
 	Capacity int
 	// MemoryMiB is what the VMs may have between them: the host's memory by default.
@@ -73,6 +78,7 @@ type Worker struct {
 	host     *vm.Host
 	toolkits toolkits
 	tunnels  tunnels
+	replays  replays
 	started  time.Time
 	// spooled is the bytes of evidence that wait for the server.
 	spooled atomic.Int64

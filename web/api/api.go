@@ -63,6 +63,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.streams()
 	r.tree()
 	r.records()
+	r.secrets()
 	r.evidence()
 	r.findings()
 	r.events()

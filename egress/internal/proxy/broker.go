@@ -26,8 +26,8 @@ type Secret struct {
 // host a placeholder goes as it is, and is worth nothing.
 func (f *flight) broker() error {
 	if f.terms.Brokered == nil {
- return nil
-}
+		return nil
+	}
 	for _, s := range f.terms.Brokered() {
 		if !slices.Contains(s.Hosts, f.request.Name) {
 			continue

@@ -50,7 +50,7 @@ type Settings struct {
 	// Roots vouch for the real servers: the system's, if nil. Those of the first revision stay.
 	Roots *x509.CertPool
 	// Share is this worker's part of each requests_per_second, from 0 to 1.
-	Share    float64
+	Share float64
 	// Brokered, unless nil, is asked at each request, so that a secret can be withdrawn at once.
 	Brokered func() []Secret
 	// Conceal hides brokered values from the guest, and Redact all values from the record.
@@ -75,8 +75,8 @@ type Request struct {
 	TLS    bool      `json:"tls"`
 	Method string    `json:"method,omitempty"`
 	// Path has the query too. Abridged says that it, or Method, was redacted or cut.
-	Path string `json:"path,omitempty"`
-	Abridged bool `json:"abridged,omitempty"`
+	Path     string `json:"path,omitempty"`
+	Abridged bool   `json:"abridged,omitempty"`
 	// Address is where it was sent, if it was.
 	Address    netip.Addr `json:"address,omitzero"`
 	Status     int        `json:"status,omitempty"`

@@ -13,7 +13,7 @@ import (
 	"engage/scope"
 )
 
-// Record judges a VM's flow or query. It returns nil for one that was refused,
+// Record judges a VM's flow, query or request. It returns nil for one that was refused,
 // and for one that was rightly let through.
 func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 	var (
@@ -23,7 +23,7 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		decide      func(*scope.Scope) string
 		destination func() string
 	)
-	switch f, q := l.Flow, l.Query; {
+	switch f, q, r := l.Flow, l.Query, l.Request; {
 	case f != nil && f.Verdict == engagement.Allowed:
 		first, b.At, b.Run, b.Revision = f.First, f.Last, f.Run, f.Revision
 		decide = func(sc *scope.Scope) string { return j.flow(sc, vm, f) }
@@ -33,6 +33,10 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		b.At, b.Run, b.Revision = q.At, q.Run, q.Revision
 		decide = func(sc *scope.Scope) string { return refusal(sc.Lookup(q.Name)) }
 		destination = func() string { return q.Name + "/dns" }
+	case r != nil && r.Verdict == engagement.Allowed && !r.Replayed:
+		b.At, b.Run, b.Revision = r.At, r.Run, r.Revision
+		decide = func(sc *scope.Scope) string { return proxyRequest(sc, r) }
+		destination = func() string { return fmt.Sprintf("%s:%d/http", r.Name, r.Port) }
 	default:
 		return nil, nil
 	}
@@ -98,6 +102,8 @@ func (j *Judge) flow(sc *scope.Scope, vm string, f *engagement.Flow) string {
 			return "a resolver is not asked by " + f.Protocol
 		}
 		return ""
+	case engagement.ProxyOrigin, engagement.ToolOrigin:
+		return proxyFlow(sc, f.Origin, dest)
 	case "target":
 		listening := slices.ContainsFunc(j.revisions[f.Revision-1].doc.Listeners(vm), func(a wire.Approved) bool {
 			return a.Listener.Protocol == f.Protocol && a.Listener.Port == f.GuestPort

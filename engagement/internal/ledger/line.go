@@ -25,8 +25,9 @@ type Line struct {
 	// Erased is the leaf hash of an entry that was purged.
 	Erased []byte `json:"erased,omitempty"`
 
-	Flow  *engagement.Flow  `json:"flow,omitempty"`
-	Query *engagement.Query `json:"query,omitempty"`
+	Flow    *engagement.Flow    `json:"flow,omitempty"`
+	Query   *engagement.Query   `json:"query,omitempty"`
+	Request *engagement.Request `json:"request,omitempty"`
 
 	// Piece is part of a file. Absent stands for the rest of one that the server lacks.
 	Piece  []byte `json:"piece,omitempty"`
@@ -41,7 +42,7 @@ type Header struct {
 }
 
 // IsRecord reports whether the line is one that a traffic entry vouches for.
-func (l Line) IsRecord() bool { return l.Flow != nil || l.Query != nil }
+func (l Line) IsRecord() bool { return l.Flow != nil || l.Query != nil || l.Request != nil }
 
 // normalize gives the line's record the form in which it comes back from
 // Postgres, so that it has one hash before and after.
@@ -49,6 +50,9 @@ func (l Line) normalize() {
 	if f := l.Flow; f != nil {
 		f.First, f.Last = Stamp(f.First), Stamp(f.Last)
 		f.Address, f.GuestAddress, f.NATAddress = bare(f.Address), bare(f.GuestAddress), bare(f.NATAddress)
+	}
+	if r := l.Request; r != nil {
+		r.At, r.Address = Stamp(r.At), bare(r.Address)
 	}
 	if q := l.Query; q != nil {
 		q.At = Stamp(q.At)

@@ -121,7 +121,9 @@ const refused = `WITH refused AS (
 		FROM flows WHERE vm = $1 AND verdict <> 'allowed' AND (packets > 0 OR verdict = 'throttled')
 			AND (run = $2 OR run = '' AND last >= $3 AND first <= $4)
 	UNION ALL SELECT name, 'dns', 0, count, verdict, 'name', line, reason
-		FROM queries WHERE vm = $1 AND verdict <> 'allowed' AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)) `
+		FROM queries WHERE vm = $1 AND verdict <> 'allowed' AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)
+	UNION ALL SELECT name, 'http', port, count, verdict, code, line, reason
+		FROM proxy_requests WHERE vm = $1 AND verdict <> 'allowed' AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)) `
 
 // Blocks sums up what the scope refused during a run.
 func (q Queries) Blocks(ctx context.Context, r *Run, until time.Time) ([]engagement.Block, error) {

@@ -8,7 +8,7 @@ import (
 	"engage/engagement/internal/ledger"
 )
 
-// Records reads an engagement's flows and queries in the order of its log.
+// Records reads an engagement's flows, queries and requests in the order of its log.
 type Records struct {
 	tables []func(ctx context.Context, below int64, take func(ledger.Line) error) error
 }
@@ -19,6 +19,7 @@ func (q Queries) Records(engagementID string) *Records {
 	r := &Records{}
 	addTable[query](r, q, "queries", engagementID, func(v *engagement.Query) ledger.Line { return ledger.Line{Query: v} })
 	addTable[flow](r, q, "flows", engagementID, func(v *engagement.Flow) ledger.Line { return ledger.Line{Flow: v} })
+	addTable[proxyRequest](r, q, "proxy_requests", engagementID, func(v *engagement.Request) ledger.Line { return ledger.Line{Request: v} })
 	return r
 }
 

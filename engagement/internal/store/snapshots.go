@@ -19,9 +19,9 @@ const selectSnapshots = `SELECT s.*, e.name AS engagement FROM snapshots s JOIN 
 
 // SaveSnapshot stores a new snapshot, or the fields of one that can change.
 func (tx *Tx) SaveSnapshot(ctx context.Context, s *Snapshot) error {
-	return tx.exec(ctx, `INSERT INTO snapshots (id, engagement_id, vm, state, actor, note, created, worker, bytes, running)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO UPDATE SET state = $4, note = $6, bytes = $9, running = $10`,
-		s.ID, s.EngagementID, s.VM, s.State, s.Actor, s.Note, s.Created, s.Worker, s.Bytes, s.Running)
+	return tx.exec(ctx, `INSERT INTO snapshots (id, engagement_id, vm, state, actor, note, created, worker, bytes, running, held_secret, recorded)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE SET state = $4, note = $6, bytes = $9, running = $10, held_secret = $11`,
+		s.ID, s.EngagementID, s.VM, s.State, s.Actor, s.Note, s.Created, s.Worker, s.Bytes, s.Running, s.HeldSecret, s.Recorded)
 }
 
 // ForgetSnapshot removes a snapshot that was never made.

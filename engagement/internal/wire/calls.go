@@ -55,8 +55,9 @@ type SnapshotOrder struct {
 
 // SnapshotMade describes a finished snapshot.
 type SnapshotMade struct {
-	Bytes   int64    `json:"bytes"`
-	Running []string `json:"running,omitempty"`
+	Bytes      int64    `json:"bytes"`
+	Running    []string `json:"running,omitempty"`
+	HeldSecret bool     `json:"held_secret,omitempty"`
 }
 
 // A TunnelKind says what a tunnel's bytes are.

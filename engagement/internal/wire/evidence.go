@@ -52,9 +52,10 @@ type RulesApplied struct {
 
 // Traffic is what the VM's guard saw since its last batch.
 type Traffic struct {
-	Flows   []engagement.Flow  `json:"flows,omitempty"`
-	Queries []engagement.Query `json:"queries,omitempty"`
-	Notes   []string           `json:"notes,omitempty"`
+	Flows    []engagement.Flow    `json:"flows,omitempty"`
+	Queries  []engagement.Query   `json:"queries,omitempty"`
+	Requests []engagement.Request `json:"requests,omitempty"`
+	Notes    []string             `json:"notes,omitempty"`
 	// Counters are the kernel's, since the network was made. They are present
 	// when every packet that they count should be in a batch up to this one.
 	Counters *engagement.Counters `json:"counters,omitempty"`

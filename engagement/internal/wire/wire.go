@@ -75,8 +75,9 @@ type VMOrder struct {
 	ID         string `json:"id"`
 	Engagement string `json:"engagement"`
 	engagement.Machine
-	Kept bool          `json:"kept"`
-	TTL  time.Duration `json:"ttl"`
+	Kept    bool          `json:"kept"`
+	TTL     time.Duration `json:"ttl"`
+	Secrets []string      `json:"secrets,omitempty"` // their keys
 	// Continued holds a run for each command that was running in the snapshot.
 	Continued []RunOrder `json:"continued,omitempty"`
 }
@@ -129,6 +130,10 @@ type Grant struct {
 	Share int `json:"share"`
 	// BytesSent is what the engagement has sent, as far as is stored.
 	BytesSent int64 `json:"bytes_sent"`
+	// ToolBytes is what it has exchanged with tool sources, likewise.
+	ToolBytes int64 `json:"tool_bytes,omitempty"`
+	// Secrets counts the changes to its secrets. At each, the worker asks for them again.
+	Secrets int64 `json:"secrets,omitempty"`
 }
 
 // A Beat is all that a worker holds.

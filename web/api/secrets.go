@@ -1,0 +1,28 @@
+package api
+
+import (
+	"context"
+
+	"engage/engagement"
+)
+
+func (r *router) secrets() {
+	s := r.server
+	answer(r, route{pattern: "PUT /engagements/{name}/secrets/{key}", id: "set-secret", summary: "Store a secret, which can never be read back"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			Key  string `path:"key" maxLength:"128"`
+			Body engagement.SecretRequest
+		}) (engagement.Secret, error) {
+			return s.SetSecret(ctx, a, in.Name, in.Key, in.Body)
+		})
+	list(r, route{pattern: "GET /engagements/{name}/secrets", id: "list-secrets", summary: "List the secrets, without their values"}, s.Secrets)
+	obey(r, route{pattern: "DELETE /engagements/{name}/secrets/{key}", id: "remove-secret", summary: "Remove a secret"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			Key  string `path:"key" maxLength:"128"`
+		}) error {
+			return s.RemoveSecret(ctx, a, in.Name, in.Key)
+		})
+	list(r, route{pattern: "GET /engagements/{name}/requests", id: "list-requests", summary: "List what the VMs asked of the proxy"}, s.Requests)
+}
