@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -69,9 +70,10 @@ func (c *capture) keep(r *run, end *wire.RunEnded) {
 	ctx, cancel := context.WithTimeout(r.box.w.life, time.Minute)
 	defer cancel()
 	result, err := c.packets.Stop()
-	if err == nil {
+	redactor, unknown := r.box.redactor(ctx)
+	if err = cmp.Or(err, unknown); err == nil {
 		var artifact engagement.Artifact
-		if artifact, err = r.spoolArtifact(ctx, len(end.Artifacts), engagement.PcapName, io.NewSectionReader(c.file, 0, r.Order.PcapBytes)); err == nil {
+		if artifact, err = r.spoolArtifact(ctx, len(end.Artifacts), engagement.PcapName, redactor.Reader(io.NewSectionReader(c.file, 0, r.Order.PcapBytes))); err == nil {
 			end.Artifacts = append(end.Artifacts, artifact)
 		}
 	}
