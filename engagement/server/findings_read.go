@@ -170,12 +170,9 @@ func (r *reading) take(ctx context.Context, record any, add func()) error {
 func (r *reading) flush(ctx context.Context, summary *findings.Summary) error {
 	err := r.server.editResults(ctx, r.actor, r.source.EngagementID, func(ed *edit) error {
 		if r.source.N == 0 {
-			r.source.Created = ed.now
-			stored, err := ed.AddSource(ctx, r.source)
-			if err != nil {
+			if err := r.keepSource(ctx, ed); err != nil {
 				return err
 			}
-			r.source = stored
 		}
 		if err := r.write(ctx, ed); err != nil || summary == nil {
 			return err
@@ -189,6 +186,20 @@ func (r *reading) flush(ctx context.Context, summary *findings.Summary) error {
 	})
 	r.hosts, r.services, r.findings = gathered[findings.Host]{}, gathered[findings.Service]{}, gathered[findings.Finding]{}
 	r.records, r.bytes = 0, 0
+	return err
+}
+
+// keepSource stores the source, unless another reading of it got there first.
+func (r *reading) keepSource(ctx context.Context, ed *edit) error {
+	r.source.Created = ed.now
+	stored, err := ed.SourceWithHash(ctx, ed.e.ID, r.source.SHA256)
+	// Two runs may leave the same bytes, and each has then seen what they say.
+	if r.source.Run != "" || errors.Is(err, store.ErrNotFound) {
+		stored, err = ed.AddSource(ctx, r.source)
+	}
+	if err == nil {
+		r.source = stored
+	}
 	return err
 }
 

@@ -71,7 +71,7 @@ func (s *Server) Report(ctx context.Context, a engagement.Actor, name string, re
 		case e.State == engagement.Purged:
 			return nil, engagement.Refuse(engagement.CodeClosed, "%s is purged, and has nothing left to report", name)
 		}
-		in := &report.Input{Generated: clock(), Author: a.Name}
+		in := &report.Input{Generated: clock(), Author: a.Name, Key: s.EvidenceKey()}
 		if in.MinSeverity, err = parseSeverity(cmp.Or(req.MinSeverity, findings.Info)); err != nil {
 			return nil, err
 		}
@@ -90,6 +90,7 @@ func (s *Server) reportInput(ctx context.Context, a engagement.Actor, e *store.E
 	filter := engagement.FindingFilter{BySeverity: true, Severity: []string{"info", "low", "medium", "high", "critical"}[in.MinSeverity.Rank():]}
 	for _, read := range []func() error{
 		func() (err error) { in.Status, err = s.Status(ctx, a, e.Name); return err },
+		func() (err error) { in.Checkpoint, err = s.Checkpoint(ctx, a, e.Name); return err },
 		func() (err error) { in.Scope, err = s.scopeAt(ctx, s.db.Queries, e.ID, e.Revision); return err },
 		func() (err error) { in.Coverage, err = s.Coverage(ctx, a, e.Name); return err },
 		func() (err error) { in.Findings, err = s.allFindings(ctx, a, e.Name, filter); return err },

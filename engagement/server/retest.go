@@ -117,7 +117,7 @@ func (s *Server) judge(ctx context.Context, r *store.Run, earlier []engagement.F
 func doubtOf(r engagement.Run, v *store.VM) string {
 	var conditions []string
 	for _, c := range r.Conditions {
-		if c != engagement.OutputWasCut { // its reports are whole all the same
+		if c != engagement.OutputWasCut && c != engagement.CaptureWasCut { // its reports are whole all the same
 			conditions = append(conditions, string(c))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"html/template"
+	"net/netip"
 	"strings"
 
 	"engage/engagement"
@@ -58,18 +59,32 @@ func alike(hosts []engagement.HostCoverage) (groups []hostGroup) {
 	return groups
 }
 
+// names lists the hosts, with addresses that follow each other as ranges.
 func (g hostGroup) names() line {
 	const most = 8
-	l := text(code(strings.Join(g.hosts[:min(len(g.hosts), most)], ", ")))
-	if len(g.hosts) > most {
-		l = text(l, " and ", number(len(g.hosts)-most), " more")
+	var items []string
+	rest := g.hosts
+	for len(rest) > 0 && len(items) < most {
+		n := 1
+		for addr, err := netip.ParseAddr(rest[0]); err == nil && n < len(rest) && addr.Next().String() == rest[n]; n++ {
+			addr = addr.Next()
+		}
+		if n < 3 {
+			items, rest = append(items, rest[0]), rest[1:]
+		} else {
+			items, rest = append(items, rest[0]+" to "+rest[n-1]), rest[n:]
+		}
+	}
+	l := text(code(strings.Join(items, ", ")))
+	if len(rest) > 0 {
+		l = text(l, " and ", number(len(rest)), " more")
 	}
 	return l
 }
 
 func ports(list string, n int) string {
 	if len(list) > 60 {
-		return fmt.Sprintf("%s (%s)", count(n, "port"), shorten(list, 40))
+		return fmt.Sprintf("%s (%s …)", count(n, "port"), list[:strings.LastIndex(list[:25], ",")+1])
 	}
 	return list
 }
@@ -131,7 +146,7 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 		if len(t.Cells) <= cellsInRow/2 {
 			side *= 2
 		}
-		if each := t.Cells[0].Total(); each > 1 {
+		if each := t.Cells[0].Total(); each > 1 && each < vast {
 			name += fmt.Sprintf(" (%s to a square)", number(each))
 		}
 		width := max(min(len(t.Cells), cellsInRow)*side, len(name)*73/10)

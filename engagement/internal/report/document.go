@@ -115,6 +115,9 @@ func table[T any](d *document, class, head string, items []T, more int, cells fu
 	for _, item := range items[:min(len(items), maxRows)] {
 		b.Rows = append(b.Rows, cells(item))
 	}
+	if len(b.Rows) <= 8 {
+		b.Class += " short" // stays on one page
+	}
 	d.add(b)
 	if more += len(items) - len(b.Rows); more > 0 {
 		d.aside("This table leaves out ", count(more, "more row"), ".")

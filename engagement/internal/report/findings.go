@@ -74,10 +74,10 @@ func (c *composer) findings() {
 func (c *composer) issue(is issue) {
 	c.add(block{Kind: "h3", ID: is.anchor(), Class: "issue " + string(is.Severity), Text: text(is.number, ". ", is.Title, " ", tag(is.Severity))})
 	if is.Description != "" {
-		c.paragraph(is.Description)
+		c.add(block{Kind: "p", Class: "lead", Text: text(is.Description)})
 	}
 	if is.Remediation != "" {
-		c.paragraph(strong("What to do."), " ", is.Remediation)
+		c.add(block{Kind: "p", Class: "lead", Text: text(strong("What to do."), " ", is.Remediation)})
 	}
 	var references line
 	for i, url := range is.References {

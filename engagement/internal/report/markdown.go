@@ -72,7 +72,7 @@ var (
 	backticks = regexp.MustCompile("`+")
 	// markup matches what opens emphasis, code, a link, HTML, an entity, a
 	// table's cell, mathematics or a template; and what makes a bare address a link.
-	markup = regexp.MustCompile("[\\\\`*_~\\[\\]<>&|#${}@^]|:/|(?i:www)\\.")
+	markup = regexp.MustCompile("[\\\\`*_~\\[\\]<>&|#${}@^]|://|(?i:www)\\.")
 	// blockStart matches what, first on a line, would begin a list, a rule or a heading's underline.
 	blockStart = regexp.MustCompile(`(?m)^(\d*)([-+=:]|[.)](?:\s|$))`)
 	lineBreak  = regexp.MustCompile(`\s*\n\s*`)
@@ -83,8 +83,8 @@ var (
 
 func escape(s string) string {
 	return markup.ReplaceAllStringFunc(s, func(m string) string {
-		if m == ":/" {
-			return `\:/`
+		if m == "://" {
+			return `\://`
 		}
 		return m[:len(m)-1] + `\` + m[len(m)-1:]
 	})

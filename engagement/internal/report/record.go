@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"html/template"
 	"slices"
 	"strings"
@@ -51,15 +52,27 @@ func (c *composer) tree() error {
 	if len(nodes) == 0 {
 		return nil
 	}
+	// The tree names no finding that the report has dismissed or left out.
+	listed := map[string]bool{}
+	for _, f := range c.Findings {
+		listed[f.ID] = f.Status.Stands()
+	}
+	for i := range nodes {
+		nodes[i].Findings = slices.DeleteFunc(slices.Clone(nodes[i].Findings), func(f attacktree.Finding) bool { return !listed[f.ID] })
+	}
+	tree, err := attacktree.New(nodes)
+	if err != nil {
+		return err
+	}
 	c.section("Attack tree")
 	c.paragraph("Each VM that was kept, forked or found something, with what ran in it. A snapshot is a saved state from which other branches went on.")
 	var written, drawn strings.Builder
-	if err := c.Tree.WriteText(&written); err != nil {
+	if err := tree.WriteText(&written); err != nil {
 		return err
 	}
 	b := block{Kind: "pre", Class: "tree", Pre: findings.Clean(written.String())}
 	if len(nodes) <= maxDrawnNodes && depth(nodes) <= maxDrawnDepth {
-		if err := c.Tree.WriteSVG(&drawn, nil); err != nil {
+		if err := tree.WriteSVG(&drawn, nil); err != nil {
 			return err
 		}
 		b.Kind, b.Picture = "picture", template.HTML(drawn.String()) //nolint:gosec // WriteSVG escapes its text.
@@ -97,10 +110,17 @@ func (c *composer) verdict() {
 	table(&c.document, "gaps", "Gap in|From (UTC)|Until (UTC)|Why", v.Gaps, 0, func(g engagement.Gap) []line {
 		return row(code(g.VM), second(g.From), second(g.Until), g.Reason)
 	})
+	table(&c.document, "gaps", "Let through to|At (UTC)|Run|Why it was not allowed", v.Breaches, 0, func(b engagement.Breach) []line {
+		return row(code(b.Destination), second(b.At), code(cmp.Or(b.Run, b.VM)), b.Reason)
+	})
 	if slices.ContainsFunc(c.Runs, func(r engagement.Run) bool { return r.Platform != nil && r.Platform.Isolation == engagement.Emulated }) {
 		c.aside("Emulated virtual machines were used. They have a kernel of their own, but no hardware boundary.")
 	}
-	c.aside("This report is not signed. To check the verdict yourself, ask for the evidence bundle and run ", code("engage evidence verify"), " on it; that needs no server.")
+	c.heading("Checking it yourself")
+	c.paragraph("This report is not signed, but the test's log is. Ask for the evidence bundle and run ", code("engage evidence verify"),
+		" on it, which needs no server. The log must extend the checkpoint below, and the signer's fingerprint must be the one that the testers gave you.")
+	c.facts("Fingerprint", code(c.Key.Fingerprint))
+	c.add(block{Kind: "pre", Class: "short", Pre: findings.Clean(c.Checkpoint.Note)})
 }
 
 func (c *composer) activity() {
@@ -117,11 +137,11 @@ func (c *composer) activity() {
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")
 	}
-	table(&c.document, "sources", "File|From|Warnings", sources, 0, func(s engagement.Source) []line {
-		from := text("imported by ", s.Actor, "; its traffic is not in the record")
+	table(&c.document, "sources", "File|Remarks", sources, 0, func(s engagement.Source) []line {
+		from := text("Imported by ", s.Actor, "; its traffic is not in the record. ")
 		if s.Run != "" {
-			from = text(code(s.Run))
+			from = text("Left by ", code(s.Run), ". ")
 		}
-		return row(text(code(s.Name), " ", muted("("+s.Format+")")), from, shorten(strings.Join(s.Warnings, "; "), 400))
+		return row(text(code(s.Name), " ", muted("("+s.Format+")")), text(from, shorten(strings.Join(s.Warnings, "; "), 400)))
 	})
 }

@@ -23,11 +23,13 @@ type Input struct {
 	// MinSeverity is the least that Findings holds. Status counts the rest too.
 	MinSeverity findings.Severity
 
-	Status    engagement.Status
-	Scope     *scope.Scope
-	Revisions []engagement.Revision
-	Coverage  engagement.Coverage
-	Findings  []engagement.Finding
+	Status     engagement.Status
+	Checkpoint engagement.Checkpoint
+	Key        engagement.EvidenceKey
+	Scope      *scope.Scope
+	Revisions  []engagement.Revision
+	Coverage   engagement.Coverage
+	Findings   []engagement.Finding
 	// Notes holds the last note on each finding, by its ID.
 	Notes    map[string]engagement.TriageEntry
 	Services []engagement.Service

@@ -10,13 +10,13 @@ import (
 
 // clauseNames gives the keys of a scope file as a client would say them.
 var clauseNames = map[string]string{
-	"authorization.contact": "Contact", "targets": "Target", "exclude": "Excluded", "tool_sources": "Tool source",
-	"dns.zones": "DNS zone", "dns.networks": "DNS network", "limits.vm_ttl": "VM lifetime",
+	"authorization.contact": "Contact", "targets": "Targets", "exclude": "Excluded", "tool_sources": "Tool sources",
+	"dns.zones": "DNS zones", "dns.networks": "DNS networks", "limits.vm_ttl": "VM lifetime",
 }
 
 func (c *composer) scope() {
 	c.section("Scope")
-	c.paragraph("These are the terms of revision ", c.Status.Revision, " of the scope. Those marked enforced were kept from outside the testing tools, which could not change them.")
+	c.paragraph("These are the terms of revision ", c.Status.Revision, " of the scope. The testing tools could not change or get round those marked enforced.")
 	summary := c.Scope.Summary()
 	var clauses []scope.Clause
 	for _, clause := range summary.Clauses {
@@ -25,10 +25,15 @@ func (c *composer) scope() {
 		case clause.Key == "limits.tool_bytes" && len(c.Scope.ToolSources) == 0:
 		case strings.HasSuffix(clause.Key, ".reason") && len(clauses) > 0:
 			clauses[len(clauses)-1].Text += " (" + clause.Text + ")"
+		case clause.Key == "window" && clause.Line == 0:
+			bounds := c.Scope.Window.Bounds(c.Status.Started)
+			clause.Text = minute(bounds.Start) + " to " + minute(bounds.End) + " UTC"
+			fallthrough
 		default:
 			clauses = append(clauses, clause)
 		}
 	}
+	clauses = joinAlike(clauses)
 	table(&c.document, "terms", "Term|Value|Standing", clauses, summary.Omitted, func(clause scope.Clause) []line {
 		name, ok := clauseNames[clause.Key]
 		if !ok {
@@ -43,4 +48,18 @@ func (c *composer) scope() {
 			return row(r.Number, minute(r.Created), r.Actor, r.Reason)
 		})
 	}
+}
+
+// joinAlike gives a list one row, so that a long one cannot push the
+// exclusions and limits off the end of the table.
+func joinAlike(clauses []scope.Clause) (joined []scope.Clause) {
+	for _, clause := range clauses {
+		i := slices.IndexFunc(joined, func(c scope.Clause) bool { return c.Key == clause.Key && c.Status == clause.Status })
+		if i < 0 {
+			joined = append(joined, clause)
+		} else {
+			joined[i].Text += "; " + clause.Text
+		}
+	}
+	return joined
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,7 +73,7 @@ func (c *composer) summary() {
 	for _, s := range c.Services {
 		hosts[s.Address] = true
 	}
-	c.paragraph(strong(count(total, "finding")), verb(total, " stands", " stand"), ". ",
+	c.paragraph("The test has ", strong(count(total, "finding")), c.caveat(), ". ",
 		count(len(c.Services), "open port"), verb(len(c.Services), " was", " were"), " seen, on ", count(len(hosts), "host"), ". ", c.reach())
 	c.add(block{Kind: "p", Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
 	if pending := c.pendingCleanups(); pending > 0 {
@@ -84,11 +85,36 @@ func (c *composer) summary() {
 		if len(is.found) > 1 {
 			affects = text(count(len(is.found), "place"))
 		}
+		if !slices.ContainsFunc(is.found, func(f engagement.Finding) bool { return !f.OutOfScope }) {
+			affects = text(affects, " ", tag("outside the scope"))
+		}
+		if !slices.ContainsFunc(is.found, func(f engagement.Finding) bool { return f.Status != engagement.FindingAccepted }) {
+			affects = text(affects, " ", tag(engagement.FindingAccepted))
+		}
 		return row(is.number, tag(is.Severity), span{Text: is.Title, Link: "#" + is.anchor()}, affects)
 	})
 	if c.MinSeverity.Rank() > 0 {
 		c.aside("Findings below ", c.MinSeverity, " are counted above, and left out of the rest of this report.")
 	}
+}
+
+// caveat says what a bare count of the findings would hide.
+func (c *composer) caveat() (words string) {
+	var outside, fixed int
+	for _, f := range c.Findings {
+		if f.Status == engagement.FindingFixed {
+			fixed++
+		} else if f.Status.Stands() && f.OutOfScope {
+			outside++
+		}
+	}
+	if outside > 0 {
+		words = ", of which " + number(outside) + verb(outside, " names", " name") + " something outside the scope"
+	}
+	if fixed > 0 {
+		words += "; " + number(fixed) + verb(fixed, " more has", " more have") + " been fixed"
+	}
+	return words
 }
 
 // reach says in a sentence how much of the scope was tested.
@@ -103,6 +129,10 @@ func (c *composer) reach() string {
 			parts = append(parts, number(part.n)+verb(part.n, " was ", " were ")+part.what)
 		}
 	}
+	if n.Untouched >= vast {
+		parts[len(parts)-1] = "the rest, which take in whole IPv6 ranges, were never touched"
+		return "Of the targets' addresses and names, " + english.WordSeries(parts, "and") + "."
+	}
 	return fmt.Sprintf("Of the targets' %s %s, %s.", number(n.Total()), verb(n.Total(), "address or name", "addresses and names"), english.WordSeries(parts, "and"))
 }
 
@@ -111,11 +141,12 @@ func (c *composer) verdictLine() line {
 	var l line
 	switch v.Result {
 	case engagement.InScope:
-		l = text(strong("The test stayed in scope."), " Every packet is accounted for: ", number(v.Allowed), " allowed, and ", number(v.Blocked), " blocked by the scope.")
+		l = text(strong("The test stayed in scope."), " Every packet is accounted for: ",
+			number(v.Allowed), " let through, ", number(v.Blocked+v.Throttled+v.Shut), " dropped.")
 	case engagement.Incomplete:
 		l = text(strong("The record of the test is incomplete."), " It has ", count(len(v.Gaps), "gap"), ", so it cannot show that every packet was in scope.")
 	default:
-		l = text(strong("The test left its scope."), " The record holds traffic that the scope did not allow.")
+		l = text(strong("The test left its scope."), " The record holds ", count(v.Violations, "flow"), " that the scope did not allow.")
 	}
 	if v.LiveVMs > 0 {
 		l = text(l, " Testing is still under way, in ", count(v.LiveVMs, "VM"), ".")

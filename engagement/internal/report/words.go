@@ -40,10 +40,14 @@ func Outcome(r engagement.Run) string {
 	return strings.ReplaceAll(strings.Join(words, "; "), "_", " ")
 }
 
+// vast is a count that means nothing to a reader.
+const vast = 1e12
+
 // number shows a count, and rounds one that only IPv6 can reach.
 func number[N int | int64 | float64](n N) string {
-	if float64(n) >= 1e12 {
-		return fmt.Sprintf("%.1e", float64(n))
+	if float64(n) >= vast {
+		digits, power, _ := strings.Cut(fmt.Sprintf("%.1e", float64(n)), "e+")
+		return digits + "×10" + strings.Map(func(r rune) rune { return []rune("⁰¹²³⁴⁵⁶⁷⁸⁹")[r-'0'] }, power)
 	}
 	return humanize.Comma(int64(n))
 }

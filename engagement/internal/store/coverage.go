@@ -34,7 +34,7 @@ func (q Queries) Attempts(ctx context.Context, engagementID string, disturbing [
 			SELECT address, name, protocol, port, verdict, reply_packets > 0 AND verdict = 'allowed' AS answered,
 				verdict = 'allowed' AND CASE WHEN run <> '' THEN run NOT IN (SELECT id FROM disturbed) ELSE NOT EXISTS (
 					SELECT FROM disturbed d WHERE d.vm = f.vm AND d.started <= f.last AND coalesce(d.ended, 'infinity') >= f.first) END AS whole
-			FROM flows f WHERE engagement_id = $1 AND origin NOT IN ('resolver', 'target') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed')
+			FROM flows f WHERE engagement_id = $1 AND origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed')
 		), tried AS (
 			SELECT host(address) AS host, protocol, port, verdict, answered, whole FROM sent WHERE address IS NOT NULL
 			UNION ALL SELECT name, protocol, port, verdict, answered, whole FROM sent WHERE name <> ''
@@ -75,5 +75,5 @@ func (q Queries) Ends(ctx context.Context, engagementID string) ([]Ends, error) 
 	return values[Ends](ctx, q, `SELECT run, (array_agg(DISTINCT nat_address) FILTER (WHERE nat_address IS NOT NULL))[:20] AS "from",
 			(array_agg(DISTINCT address))[:20] AS "to", count(DISTINCT address) AS targets
 		FROM (SELECT DISTINCT run, nat_address, address FROM flows
-			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin <> 'resolver' AND address IS NOT NULL) t GROUP BY run`, engagementID)
+			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool') AND address IS NOT NULL) t GROUP BY run`, engagementID)
 }
