@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		consoleCommand(),
 		userCommand(),
 		tokenCommand(),
+		mcpCommand(),
 		secretCommand(),
 	)
 	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)

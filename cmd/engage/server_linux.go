@@ -24,6 +24,7 @@ import (
 	"engage/cmd/engage/internal/local"
 	"engage/engagement/server"
 	"engage/web/api"
+	"engage/web/mcp"
 )
 
 type serverFlags struct {
@@ -187,7 +188,9 @@ func ownerToken(dir string) (string, error) {
 
 func routes(s *server.Server, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/v1/", api.New(s, log))
+	v1 := api.New(s, log)
+	mux.Handle("/v1/", v1)
+	mux.Handle("/mcp", mcp.Handler(v1))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if s.Ready(r.Context()) != nil {

@@ -1,0 +1,90 @@
+package mcp
+
+import (
+	"context"
+
+	"engage/engagement"
+	"engage/findings"
+	"engage/web/client"
+)
+
+type hostFilter struct {
+	Host string `json:"host,omitempty" jsonschema:"Only this address, prefix or name."`
+	Run  string `json:"run,omitempty" jsonschema:"Only what this run saw."`
+	page
+}
+
+func (t tools) results() {
+	addWithin(t, "list_services", reads, "List the open ports that scans have reported.", func(ctx context.Context, c *client.Client, name string, in struct {
+		within
+		hostFilter
+	}) (any, error) {
+		return listing("untrusted_services", engagement.Paging{Cursor: in.Cursor}, func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
+			return c.Services(ctx, name, engagement.AssetFilter{Paging: p, Host: in.Host, Run: in.Run})
+		}, func(s engagement.Service) any {
+			return findings.Service{Asset: shown(s.Asset), Name: clip(s.Name, 100), Product: clip(s.Product, 200), Version: clip(s.Version, 100), TLS: s.TLS}
+		})
+	})
+	addWithin(t, "list_findings", reads, "List the findings, the most severe first.", func(ctx context.Context, c *client.Client, name string, in struct {
+		within
+		hostFilter
+		Severity []string `json:"severity,omitempty" jsonschema:"Any of info, low, medium, high and critical."`
+	}) (any, error) {
+		return listing("untrusted_findings", engagement.Paging{Cursor: in.Cursor}, func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
+			return c.Findings(ctx, name, engagement.FindingFilter{Paging: p, Host: in.Host, Run: in.Run, Severity: in.Severity, BySeverity: true})
+		}, func(f engagement.Finding) any { return describeFinding(f) })
+	})
+	add(t, "get_finding", reads, "Read one finding, with its evidence.", func(ctx context.Context, c *client.Client, in struct {
+		Finding string `json:"finding"`
+	}) (any, error) {
+		f, err := c.Finding(ctx, in.Finding)
+		out := describeFinding(f.Finding)
+		out["description"], out["remediation"], out["evidence"] = clip(f.Description, maxList), clip(f.Remediation, maxList), clip(f.Evidence, maxText)
+		out["cves"], out["citations"] = fit(f.CVEs, maxList, whole), fit(f.Citations, maxList, whole)
+		return result{"untrusted_finding": out}, err
+	})
+	addWithin(t, "add_finding", adds, "Record a weakness that no scanner's report holds.", func(ctx context.Context, c *client.Client, name string, in struct {
+		within
+		Title       string   `json:"title"`
+		Severity    string   `json:"severity" jsonschema:"info, low, medium, high or critical."`
+		Target      string   `json:"target,omitempty" jsonschema:"An address or a name, perhaps with a port; or a URL."`
+		Description string   `json:"description,omitempty"`
+		Remediation string   `json:"remediation,omitempty"`
+		Evidence    string   `json:"evidence,omitempty"`
+		Runs        []string `json:"runs,omitempty" jsonschema:"The runs that show it."`
+	}) (any, error) {
+		req := engagement.FindingRequest{
+			Title: in.Title, Severity: findings.Severity(in.Severity), Target: in.Target, Description: in.Description, Remediation: in.Remediation, Evidence: in.Evidence,
+		}
+		for _, run := range in.Runs {
+			req.Citations = append(req.Citations, engagement.Citation{Run: run})
+		}
+		f, err := c.AddFinding(ctx, name, req)
+		return result{"finding": f.ID}, err
+	})
+	addWithin(t, "list_blocked_flows", reads, "List the traffic that the scope refused, the newest first.", func(ctx context.Context, c *client.Client, name string, in struct {
+		within
+		Run string `json:"run,omitempty" jsonschema:"Only this run's."`
+		VM  string `json:"vm,omitempty" jsonschema:"Only this VM's."`
+		page
+	}) (any, error) {
+		return listing("flows", engagement.Paging{Cursor: in.Cursor, Newest: true}, func(p engagement.Paging) (engagement.Page[engagement.Flow], error) {
+			return c.Flows(ctx, name, engagement.FlowFilter{Paging: p, Verdict: engagement.Blocked, Run: in.Run, VM: in.VM})
+		}, func(f engagement.Flow) any {
+			return result{"at": f.Last, "address": f.Address, "port": f.Port, "protocol": f.Protocol, "packets": f.Packets, "code": f.Code, "line": f.Line, "reason": clip(f.Reason, 300), "run": f.Run}
+		})
+	})
+}
+
+func shown(a findings.Asset) findings.Asset {
+	a.Hostname = clip(a.Hostname, 300)
+	return a
+}
+
+func describeFinding(f engagement.Finding) result {
+	out := result{"finding": f.ID, "severity": f.Severity, "status": f.Status, "title": clip(f.Title, 400), "asset": shown(f.Asset), "run": f.Run}
+	if f.Location != "" {
+		out["location"] = clip(f.Location, 400)
+	}
+	return out
+}

@@ -1,0 +1,173 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"engage/engagement"
+	"engage/web/client"
+)
+
+// A command is what run and exec share.
+type command struct {
+	Command        string            `json:"command" jsonschema:"A command for sh, run as root in /engage. /engage/targets.txt lists the targets."`
+	Reason         string            `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
+	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" jsonschema:"When to end it; by default the scope's run_timeout."`
+	Files          map[string]string `json:"files,omitempty" jsonschema:"Text files to write first, by path."`
+	patience
+}
+
+func (in command) request() engagement.ExecRequest {
+	req := engagement.ExecRequest{Command: engagement.Command{Argv: []string{"sh", "-c", in.Command}, TimeoutSeconds: in.TimeoutSeconds}, Reason: in.Reason}
+	for _, path := range slices.Sorted(maps.Keys(in.Files)) {
+		req.Files = append(req.Files, engagement.File{Path: path, Data: []byte(in.Files[path])})
+	}
+	return req
+}
+
+// narrowed limits a VM to a part of the scope.
+type narrowed struct {
+	Targets []string `json:"targets,omitempty" jsonschema:"Narrow the VM to these addresses, ranges, names or HOST:PORT. It never gets more than the scope."`
+}
+
+const returnsEarly = " If it is not done within wait_seconds, or as soon as the scope blocks it, the result has done: false and the command goes on: follow it with get_run."
+
+func (t tools) runs() {
+	addWithin(t, "run", sends, "Run a command in a fresh VM, which ends with it."+returnsEarly,
+		func(ctx context.Context, c *client.Client, name string, in struct {
+			within
+			command
+			narrowed
+			Toolkit  string `json:"toolkit,omitempty" jsonschema:"The VM's set of tools; by default the scope's."`
+			Snapshot string `json:"snapshot,omitempty" jsonschema:"Start from this snapshot instead."`
+		}) (any, error) {
+			run, err := c.Submit(ctx, name, engagement.RunRequest{
+				ExecRequest: in.request(), Machine: engagement.Machine{Toolkit: in.Toolkit, Snapshot: in.Snapshot, Targets: in.Targets},
+			})
+			if err != nil {
+				return nil, err
+			}
+			return started(ctx, c, run, in.wait()), nil
+		})
+	add(t, "exec", sends, "Run a command in a VM that stays."+returnsEarly,
+		func(ctx context.Context, c *client.Client, in struct {
+			VM string `json:"vm"`
+			command
+		}) (any, error) {
+			run, err := c.Exec(ctx, in.VM, in.request())
+			if err != nil {
+				return nil, err
+			}
+			return started(ctx, c, run, in.wait()), nil
+		})
+	add(t, "get_run", reads, "Wait for a run, and read its output from a cursor on. It returns early if the scope blocks something new.",
+		func(ctx context.Context, c *client.Client, in struct {
+			Run string `json:"run"`
+			page
+			patience
+		}) (any, error) {
+			var from place
+			if _, err := fmt.Sscanf(in.Cursor, placeFormat, &from.chunk, &from.byte, &from.blocks); in.Cursor != "" && (err != nil || from.byte < 0) {
+				return nil, engagement.Refuse(engagement.CodeInvalid, "%.40q is no cursor; pass the next_cursor of the result before", in.Cursor)
+			}
+			return follow(ctx, c, in.Run, from, in.wait())
+		})
+	add(t, "cancel_run", destroys, "End a run.", func(ctx context.Context, c *client.Client, in struct {
+		Run string `json:"run"`
+	}) (any, error) {
+		run, err := c.Cancel(ctx, in.Run)
+		return describeRun(run), err
+	})
+}
+
+// A place is how much of a run an agent has been told: whole chunks, bytes of
+// the next, and blocked destinations.
+type place struct{ chunk, byte, blocks int }
+
+const placeFormat = "%d.%d.%d"
+
+// started follows a new run. Whatever goes wrong now, the agent must learn the
+// run's ID, or it would start the command again.
+func started(ctx context.Context, c *client.Client, run engagement.Run, wait time.Duration) result {
+	out, err := follow(ctx, c, run.ID, place{}, wait)
+	if err != nil {
+		out = describeRun(run)
+		out["done"], out["cannot_follow"] = false, refusalOf(err)
+	}
+	return out
+}
+
+// follow gathers output until the run ends, the result is full, the time is up,
+// or there is a block that the agent has not heard of.
+func follow(ctx context.Context, c *client.Client, id string, at place, wait time.Duration) (result, error) {
+	var (
+		deadline = time.Now().Add(wait)
+		streams  = map[engagement.Stream]string{}
+		run      engagement.Run
+		done     bool
+	)
+	for {
+		out, err := c.Output(ctx, id, at.chunk, min(max(time.Until(deadline), 0), time.Second))
+		if err != nil {
+			return nil, err
+		}
+		full := false
+		for _, chunk := range out.Chunks {
+			before := streams[chunk.Stream]
+			joined := before + string(chunk.Data[min(at.byte, len(chunk.Data)):])
+			_, used := visible(joined, maxText)
+			streams[chunk.Stream] = joined[:used]
+			if full = used < len(joined); full {
+				at.byte += max(0, used-len(before))
+				break
+			}
+			at.chunk, at.byte = at.chunk+1, 0
+		}
+		if run, done = out.Run, out.Done && !full; !out.Done {
+			if run, err = c.Run(ctx, id); err != nil {
+				return nil, err
+			}
+		}
+		// The rest of a run that has ended is moments away.
+		if done || full || len(run.Blocked) > at.blocks && !run.State.Final() || !time.Now().Before(deadline) {
+			break
+		}
+	}
+
+	out := describeRun(run)
+	out["done"] = done
+	if !done {
+		out["next_cursor"] = fmt.Sprintf(placeFormat, at.chunk, at.byte, len(run.Blocked))
+	}
+	for _, stream := range []engagement.Stream{engagement.Stdout, engagement.Stderr} {
+		if text := streams[stream]; text != "" {
+			out["untrusted_"+string(stream)] = clip(text, maxText)
+		}
+	}
+	return out, nil
+}
+
+func describeRun(run engagement.Run) result {
+	out := result{"run": run.ID, "vm": run.VM, "state": run.State, "conditions": run.Conditions}
+	if run.ExitCode != nil {
+		out["exit_code"] = *run.ExitCode
+	}
+	if run.StateReason != "" {
+		out["untrusted_state_reason"] = clip(run.StateReason, 500) // it may quote the guest
+	}
+	if len(run.Blocked) > 0 {
+		out["blocked"] = fit(run.Blocked, maxList, func(b engagement.Block) any {
+			// A target can choose the name that a tool looks up.
+			return result{"untrusted_destination": clip(b.Destination, 300), "protocol": b.Protocol, "ports": b.Ports, "packets": b.Packets, "code": b.Code, "line": b.Line, "reason": clip(b.Reason, 300)}
+		})
+	}
+	if len(run.Artifacts) > 0 {
+		out["artifact_count"], out["untrusted_artifacts"] = len(run.Artifacts), fit(run.Artifacts, maxList, func(a engagement.Artifact) any {
+			return result{"name": clip(a.Name, 300), "size": a.Size, "warnings": fit(a.Warnings, 600, func(w string) any { return clip(w, 300) })}
+		})
+	}
+	return out
+}
