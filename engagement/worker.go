@@ -23,6 +23,7 @@ type Offer struct {
 	Host      string   `json:"host"`
 	PID       int      `json:"pid"`
 	Capacity  int      `json:"capacity" doc:"VMs at once."`
+	Pooled    int      `json:"pooled" doc:"VMs that have started and wait for a run, with no way out."`
 	MemoryMiB int      `json:"memory_mib" doc:"The memory that its VMs may have between them."`
 	Platform  Platform `json:"platform"`
 	Toolkits  []string `json:"toolkits"`

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +44,7 @@ func addWorkerRole(cmd *cobra.Command) {
 		join, credentials string
 		roots             string
 		capacity, memory  int
+		pool              string
 		protect           []string
 		keep              bool
 	)
@@ -55,6 +58,7 @@ its next start adopts them.`
 	cmd.Flags().StringVar(&credentials, "nats-creds", "", "a NATS credentials `file`, in place of the token's password")
 	cmd.Flags().IntVar(&capacity, "capacity", 0, "the most VMs at once (default four for each CPU, and at least 16)")
 	cmd.Flags().IntVar(&memory, "memory", 0, "the `MiB` that its VMs may have between them (default the host's memory)")
+	cmd.Flags().StringVar(&pool, "pool", "", "the `number` of VMs to keep ready, with no way out, so that runs start sooner (default $ENGAGE_POOL, or 1)")
 	cmd.Flags().StringSliceVar(&protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
 	cmd.Flags().StringVar(&roots, "proxy-roots", "", "a `file` of CAs that the proxy trusts, beside the system's (default $ENGAGE_PROXY_ROOTS)")
 	cmd.Flags().BoolVar(&keep, "keep-vms", false, "when told to end, leave the VMs, shut, for the next start to adopt")
@@ -64,6 +68,10 @@ its next start adopts them.`
 			return err
 		}
 		config.Capacity, config.MemoryMiB, config.CredentialsFile, config.Log = capacity, memory, credentials, daemonLog()
+		pool = cmp.Or(pool, os.Getenv("ENGAGE_POOL"), "1")
+		if config.Pool, err = strconv.Atoi(pool); err != nil {
+			return fmt.Errorf("the pool's size must be a whole number, and %q is not", pool)
+		}
 		var errs [4]error
 		config.ProxyRoots, errs[3] = proxyRoots(roots)
 		config.Enrolment, errs[0] = enrolment(config.Dir, join)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,7 +13,7 @@ import (
 )
 
 // adopt takes over each VM that an earlier worker left a record of, and
-// removes the VMs and networks that have none.
+// removes the VMs and networks that have none, its spares among them.
 func (w *Worker) adopt(ctx context.Context) error {
 	entries, err := os.ReadDir(w.boxesDir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -23,6 +24,7 @@ func (w *Worker) adopt(ctx context.Context) error {
 		return err
 	}
 	var boxes []*box
+	adopted := map[string]bool{}
 	for _, entry := range entries {
 		dir := filepath.Join(w.boxesDir(), entry.Name())
 		rec, err := readRecord(dir)
@@ -44,20 +46,22 @@ func (w *Worker) adopt(ctx context.Context) error {
 		if err := b.open(); err != nil {
 			return err
 		}
-		b.machine = w.host.Machine(b.id)
-		if rec.Stage != sealed && rec.Stage != ended && slices.Contains(networks, b.id) {
-			b.network, err = w.guard.Adopt(b.id, b.sink)
+		name := cmp.Or(rec.Spare, b.id)
+		b.machine = w.host.Machine(name)
+		if rec.Stage != sealed && rec.Stage != ended && slices.Contains(networks, name) {
+			b.network, err = w.guard.Adopt(name, b.sink)
 			b.warn("adopt the network", err)
 		}
 		if b.network != nil {
-			networks = slices.DeleteFunc(networks, func(id string) bool { return id == b.id })
+			networks = slices.DeleteFunc(networks, func(id string) bool { return id == name })
+			adopted[name] = true
 		}
 		b.judge(rec)
 		boxes = append(boxes, b)
 	}
 
 	for _, m := range w.host.Machines() {
-		if b := w.boxes[m.ID()]; b == nil || b.network == nil {
+		if !adopted[m.ID()] {
 			err = errors.Join(err, m.Destroy(ctx))
 		}
 	}

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"os"
@@ -140,7 +139,7 @@ func (b *box) live(runs []*run, begin func() error) {
 	}()
 
 	if err := begin(); err != nil {
-		b.end(engagement.RunFailed, "the VM could not be started: "+err.Error())
+		b.endUnstarted(err)
 	}
 	for _, r := range runs {
 		b.running.Go(r.execute)
@@ -164,62 +163,8 @@ func (b *box) live(runs []*run, begin func() error) {
 	b.running.Wait()
 }
 
-// start makes the network, puts the rules in force, and only then starts the guest.
-func (b *box) start() (err error) {
-	order := b.record.Order
-	spec := vm.Spec{ID: b.id, TTL: order.TTL}
-	if spec.From, err = b.origin(order); err != nil {
-		return err
-	}
-	if spec.Key, err = b.snapshotKey(b.ctx, spec.From.Info().Encrypted); err != nil {
-		return err
-	}
-	if err := b.inheritRecording(); err != nil {
-		return err
-	}
-	if b.network, err = b.w.guard.Create(b.id, b.sink); err != nil {
-		return err
-	}
-	if err := b.save(func(r *record) { r.Stage = networked }); err != nil {
-		return err
-	}
-	t, a := b.w.bind(b)
-	if err := b.applyRules(t, a); err != nil {
-		return err
-	}
-	// There is no lease yet, so no change need wait for the guest to start.
-	b.w.unbind(b)
-	spec.Namespace, spec.Tap = b.network.Namespace(), b.network.Tap()
-	if b.machine, err = b.w.host.Restore(b.ctx, spec); err != nil {
-		return err
-	}
-	if err := b.brief(b.ctx, b.rules.Scope); err != nil {
-		return fmt.Errorf("cannot give the guest its scope: %w", err)
-	}
-	b.rules.briefed = b.rules.Number
-	if err := b.giveSecrets(b.ctx, "", order.Secrets); err != nil {
-		return err
-	}
-
-	info := b.machine.Info()
-	platform := platformOf(info.Backend)
-	platform.Toolkit, platform.ToolkitDigest = order.Toolkit, info.Image
-	b.note(func(r *record) { r.Stage = started })
-	b.emit(wire.Batch{VMStarted: &wire.VMStarted{Platform: platform, Uplink: b.rules.Uplink.Name, Expires: info.Deadline}})
-	b.enforce()
-	return nil
-}
-
-// origin returns the snapshot to fork, or the toolkit's template.
-func (b *box) origin(order wire.VMOrder) (*vm.Snapshot, error) {
-	if order.Snapshot != "" {
-		return b.w.host.Snapshot(order.Snapshot)
-	}
-	image, err := b.w.toolkits.image(b.ctx, order.Toolkit)
-	if err != nil {
-		return nil, err
-	}
-	return b.w.host.Template(b.ctx, image, vm.Size{MemoryMiB: order.MemoryMiB, CPUs: order.CPUs, DiskMiB: order.DiskMiB})
+func (b *box) endUnstarted(err error) {
+	b.end(engagement.RunFailed, "the VM could not be started: "+err.Error())
 }
 
 // tearDown ends the runs with what they have so far, destroys the VM, and seals its record.

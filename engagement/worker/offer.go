@@ -32,7 +32,7 @@ func hostMemoryMiB() int {
 // offer says what the worker can do just now.
 func (w *Worker) offer() engagement.Offer {
 	offer := engagement.Offer{
-		PID: os.Getpid(), Capacity: w.config.Capacity, MemoryMiB: w.config.MemoryMiB,
+		PID: os.Getpid(), Capacity: w.config.Capacity, Pooled: w.pool.ready(), MemoryMiB: w.config.MemoryMiB,
 		Platform: platformOf(w.host.Backend()), Toolkits: images.Names(w.config.Toolkits),
 	}
 	offer.Host, _ = os.Hostname()

@@ -20,6 +20,8 @@ type record struct {
 	Stage   stage        `json:"stage"`
 	// Redacted says that there are secrets to keep out of what the guest writes.
 	Redacted bool `json:"redacted,omitempty"`
+	// Spare is what packages vm and egress call a VM that came from the pool.
+	Spare string `json:"spare,omitempty"`
 	// Frozen is since when the VM is paused.
 	Frozen time.Time   `json:"frozen,omitzero"`
 	Runs   []runRecord `json:"runs,omitempty"`

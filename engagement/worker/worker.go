@@ -63,6 +63,8 @@ type Config struct {
 	Capacity int
 	// MemoryMiB is what the VMs may have between them: the host's memory by default.
 	MemoryMiB int
+	// Pool is how many VMs of the default toolkit and size are kept ready, besides Capacity.
+	Pool int
 	// SpoolBytes is how much evidence may wait for the server before traffic
 	// stops: 256 MiB by default.
 	SpoolBytes int64
@@ -77,6 +79,7 @@ type Worker struct {
 	guard    *egress.Guard
 	host     *vm.Host
 	toolkits toolkits
+	pool     pool
 	tunnels  tunnels
 	replays  replays
 	started  time.Time
@@ -105,11 +108,14 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	if c.MemoryMiB == 0 {
 		c.MemoryMiB = hostMemoryMiB()
 	}
+	if c.Pool < 0 || c.Pool > c.Capacity {
+		return nil, fmt.Errorf("a pool cannot hold %d VMs; choose from 0 to the capacity, %d", c.Pool, c.Capacity)
+	}
 	c.SpoolBytes = cmp.Or(c.SpoolBytes, 256<<20)
 	w := &Worker{
 		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
-		toolkits: toolkits{builder: c.Builder, dir: c.Toolkits},
-		boxes:    map[string]*box{}, authorities: map[string]*authority{},
+		toolkits: toolkits{builder: c.Builder, dir: c.Toolkits}, pool: make(pool, c.Pool),
+		boxes: map[string]*box{}, authorities: map[string]*authority{},
 	}
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
@@ -149,6 +155,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	if err := w.answerCalls(); err != nil {
 		return nil, err
 	}
+	w.fillPool()
 	w.loops.Go(w.beatLoop)
 	w.loops.Go(func() { w.bus.TakeJobs(w.life, w.take) })
 	return w, nil
