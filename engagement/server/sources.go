@@ -85,8 +85,7 @@ func (s *Server) Import(ctx context.Context, a engagement.Actor, name, fileName 
 	if len(fileName) > 255 {
 		return result, invalid("the file's name is longer than 255 bytes")
 	}
-	id := newID("src")
-	upload := &store.Source{EngagementID: e.ID, Blob: "import/" + id, Source: engagement.Source{ID: id, Name: cmp.Or(oneLine(fileName), "report"), Actor: a.Name}}
+	upload := newUpload(e.ID, fileName, a)
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
@@ -113,6 +112,11 @@ func (s *Server) Import(ctx context.Context, a engagement.Actor, name, fileName 
 		return result, invalid("%v", err)
 	}
 	return in.result, err
+}
+
+func newUpload(engagementID, fileName string, a engagement.Actor) *store.Source {
+	id := newID("src")
+	return &store.Source{EngagementID: engagementID, Blob: "import/" + id, Source: engagement.Source{ID: id, Name: cmp.Or(oneLine(fileName), "report"), Actor: a.Name}}
 }
 
 // upload stores a stream as a source's blob, and fills in its size and hash.

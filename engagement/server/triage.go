@@ -45,10 +45,8 @@ func (s *Server) AddFinding(ctx context.Context, a engagement.Actor, name string
 		if err != nil {
 			return err
 		}
-		f := &store.Finding{
-			ID: newID("find"), EngagementID: e.ID, Doc: doc, Severity: doc.Severity, Status: engagement.FindingOpen, AddedBy: a.Name,
-			Sighting: engagement.Sighting{FirstSeen: ed.now, LastSeen: ed.now, OutOfScope: outsideOf(sc)(doc.Asset)},
-		}
+		f := newWrittenFinding(ed, doc)
+		f.OutOfScope = outsideOf(sc)(doc.Asset)
 		if _, err := ed.cite(ctx, f, req.Citations); err != nil {
 			return err
 		}
@@ -62,6 +60,13 @@ func (s *Server) AddFinding(ctx context.Context, a engagement.Actor, name string
 		return ed.announceFinding(ctx, f.ID, f.Run, doc)
 	})
 	return added, err
+}
+
+func newWrittenFinding(ed *edit, doc findings.Finding) *store.Finding {
+	return &store.Finding{
+		ID: newID("find"), EngagementID: ed.e.ID, Doc: doc, Severity: doc.Severity, Status: engagement.FindingOpen, AddedBy: ed.actor.Name,
+		Sighting: engagement.Sighting{FirstSeen: ed.now, LastSeen: ed.now},
+	}
 }
 
 // writtenFinding checks a request. What a scanner's report would have had cut
