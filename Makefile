@@ -1,6 +1,7 @@
 # `make help` lists the targets. docs/testing.md says more about the tests.
 
 PREFIX ?= /usr/local
+VERSION ?= $(shell git log -1 --format=0.1.0+%cd.%h --date=format:%Y%m%d 2>/dev/null || echo 0.1.0)
 
 # sudo's PATH lacks Go's usual folder, and a user's lacks the sbin folders.
 export PATH := $(PATH):/usr/local/go/bin:/usr/sbin:/sbin
@@ -23,12 +24,11 @@ GO_TEST = go test -count=1 -p $(TEST_JOBS)
 # The agent's hash is part of every image's digest, so it is built to depend on
 # neither the checkout's path nor its commit.
 build: ## Build bin/engage and bin/engage-guest
-	go build -ldflags='-s -w' -o bin/engage ./cmd/engage
+	go build -ldflags='-s -w -X main.version=$(VERSION)' -o bin/engage ./cmd/engage
 	GOOS=linux GOARCH=amd64 go build -trimpath -buildvcs=false -ldflags='-s -w' -o bin/engage-guest ./cmd/engage-guest
 
-install: build ## Copy both programs to PREFIX/bin, below DESTDIR
-	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install -m 0755 bin/engage bin/engage-guest '$(DESTDIR)$(PREFIX)/bin'
+install: build ## Install the programs, units, completions and manual in PREFIX, below DESTDIR
+	cmd/engage/packaging/stage '$(DESTDIR)$(PREFIX)' '$(PREFIX)'
 
 lint: $(filter $(LINT_BUILT),$(GOLANGCI_LINT)) ## Run go vet and golangci-lint, and build the client for macOS and Windows
 	go vet ./...
@@ -64,7 +64,7 @@ deps-test: deps ## Install those that the tests need too (root)
 	@.ci/packages test
 
 clean: ## Remove what was built
-	rm -rf bin .tools
+	rm -rf bin dist .tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -15,7 +15,7 @@ import (
 
 // hostCommands are those that run or inspect engage on this machine.
 func hostCommands() []*cobra.Command {
-	return []*cobra.Command{serverCommand(), uplinkCommand(), doctorCommand(), downCommand()}
+	return []*cobra.Command{serverCommand(), uplinkCommand(), doctorCommand(), backupCommand(), restoreCommand(), downCommand()}
 }
 
 func localStack(cmd *cobra.Command) (local.Stack, error) {

@@ -9,8 +9,14 @@ import (
 func rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:           "engage",
-		Short:         "Run authorised penetration tests that provably stay in scope",
+		Use:   "engage",
+		Short: "Run authorised penetration tests that provably stay in scope",
+		Long: `engage runs authorised penetration tests in disposable microVMs. The host's
+kernel holds each VM to a scope file, and every packet is recorded as evidence.
+
+With no ENGAGE_SERVER it starts a server and a worker on this machine, in
+ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
+		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -57,6 +63,7 @@ func rootCommand() *cobra.Command {
 		secretCommand(),
 	)
 	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)
+	root.AddCommand(manCommand())
 	return root
 }
 

@@ -30,6 +30,7 @@ import (
 type serverFlags struct {
 	listen, certificate, key, quota string
 	secretKey                       string
+	metrics                         string
 	plaintext                       bool
 	user                            int
 	protect                         []string
@@ -63,6 +64,7 @@ runs inside it unless --nats names another.`,
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
 	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
+	flags.StringVar(&f.metrics, "metrics-listen", "", metricsUsage)
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
 	flags.StringVar(&f.secretKey, "secret-key", "", "`file` of the key that encrypts secrets (default ENGAGE_HOME/server/secret-key, made if missing)")
 	flags.StringVar(&f.config.MinterDir, "minters", "", "`folder` of the programs that may mint secrets (default ENGAGE_HOME/server/minters)")
@@ -107,6 +109,9 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
+	if err := serveMetrics(f.metrics, s.Metrics(), s.Ready); err != nil {
+		return err
+	}
 
 	log := f.config.Log
 	web := &http.Server{
@@ -191,14 +196,7 @@ func routes(s *server.Server, log *slog.Logger) http.Handler {
 	v1 := api.New(s, log)
 	mux.Handle("/v1/", v1)
 	mux.Handle("/mcp", mcp.Handler(v1))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if s.Ready(r.Context()) != nil {
-			http.Error(w, "Postgres or NATS cannot be reached", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	addProbes(mux, s.Ready)
 	return mux
 }
 

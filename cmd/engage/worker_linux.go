@@ -45,6 +45,7 @@ func addWorkerRole(cmd *cobra.Command) {
 		roots             string
 		capacity, memory  int
 		pool              string
+		metrics           string
 		protect           []string
 		keep              bool
 	)
@@ -61,6 +62,7 @@ its next start adopts them.`
 	cmd.Flags().StringVar(&pool, "pool", "", "the `number` of VMs to keep ready, with no way out, so that runs start sooner (default $ENGAGE_POOL, or 1)")
 	cmd.Flags().StringSliceVar(&protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
 	cmd.Flags().StringVar(&roots, "proxy-roots", "", "a `file` of CAs that the proxy trusts, beside the system's (default $ENGAGE_PROXY_ROOTS)")
+	cmd.Flags().StringVar(&metrics, "metrics-listen", "", metricsUsage)
 	cmd.Flags().BoolVar(&keep, "keep-vms", false, "when told to end, leave the VMs, shut, for the next start to adopt")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := workerConfig()
@@ -80,7 +82,7 @@ its next start adopts them.`
 		if err := cmp.Or(errs[:]...); err != nil {
 			return err
 		}
-		return runWorker(cmd.Context(), config, keep)
+		return runWorker(cmd.Context(), config, metrics, keep)
 	}
 
 	local := func(use, short, done string, f func(dir string) error) *cobra.Command {
@@ -124,12 +126,16 @@ func enrolment(dir, join string) (engagement.Enrolment, error) {
 	return engagement.ParseEnrolment(string(token))
 }
 
-func runWorker(ctx context.Context, config worker.Config, keep bool) error {
+func runWorker(ctx context.Context, config worker.Config, metrics string, keep bool) error {
 	if err := requireFit(ctx); err != nil {
 		return err
 	}
 	w, err := worker.Open(ctx, config)
 	if err != nil {
+		return err
+	}
+	if err := serveMetrics(metrics, w.Metrics(), w.Ready); err != nil {
+		w.Close()
 		return err
 	}
 	config.Log.Info("the worker is running", "name", config.Enrolment.Name, "nats", config.Enrolment.NATS)

@@ -55,6 +55,10 @@ type revision struct {
 	file, whole *scope.Scope
 }
 
+// leaseSlack covers the time that a lease takes to reach the kernel, so that
+// none outlasts the moment at which the server counts its authority as over.
+const leaseSlack = 500 * time.Millisecond
+
 // accept takes a grant that was asked for at the given time, unless a later
 // one has overtaken it. Counting from the question and not from the answer
 // means that no delay on the way can stretch it.
@@ -69,7 +73,7 @@ func (w *Worker) accept(grant wire.Grant, asked time.Time) {
 	if grant.Serial <= a.terms.Serial {
 		return
 	}
-	a.terms = terms{grant, asked.Add(grant.For)}
+	a.terms = terms{grant, asked.Add(min(grant.For, wire.Authority-leaseSlack))}
 	for _, b := range w.boxes {
 		if b.engagement == grant.Engagement {
 			signal(b.wake)

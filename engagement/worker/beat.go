@@ -60,6 +60,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.heard.Store(beat.Tick)
 	for _, grant := range orders.Grants {
 		w.accept(grant, asked)
 	}

@@ -85,6 +85,8 @@ type Worker struct {
 	started  time.Time
 	// spooled is the bytes of evidence that wait for the server.
 	spooled atomic.Int64
+	// heard is the tick of the last beat that was answered.
+	heard atomic.Int64
 	// beatNow asks for a beat ahead of time.
 	beatNow chan struct{}
 
