@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"syscall"
 )
 
 // A backup is a zip archive, whose checksums cover all of it:
@@ -105,7 +106,7 @@ func (s Stack) Restore(ctx context.Context, f *os.File) (err error) {
 
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, ss.Postgres.end(context.WithoutCancel(ctx), os.Interrupt), os.RemoveAll(s.path("postgres")))
+			err = errors.Join(err, ss.Postgres.end(context.WithoutCancel(ctx), syscall.SIGINT), os.RemoveAll(s.path("postgres")))
 		}
 	}()
 	if err := ss.startPostgres(ctx); err != nil {
