@@ -46,6 +46,7 @@ type Status struct {
 	Objective string           `json:"objective,omitempty"`
 	Uplink    string           `json:"uplink"`
 	Window    Window           `json:"window"`
+	Limits    scope.Limits     `json:"limits"`
 	Verdict   Verdict          `json:"verdict"`
 	Runs      map[RunState]int `json:"runs" doc:"How many runs are in each state."`
 	VMs       int              `json:"vms" doc:"How many VMs are alive or waiting to start."`

@@ -35,6 +35,7 @@ type serverFlags struct {
 	user                            int
 	protect                         []string
 	config                          server.Config
+	console                         consoleFlags
 }
 
 func serverCommand() *cobra.Command {
@@ -68,6 +69,7 @@ runs inside it unless --nats names another.`,
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
 	flags.StringVar(&f.secretKey, "secret-key", "", "`file` of the key that encrypts secrets (default ENGAGE_HOME/server/secret-key, made if missing)")
 	flags.StringVar(&f.config.MinterDir, "minters", "", "`folder` of the programs that may mint secrets (default ENGAGE_HOME/server/minters)")
+	f.console.add(cmd)
 	addPoliciesFlag(cmd)
 	return cmd
 }
@@ -114,8 +116,12 @@ func (f *serverFlags) serve(ctx context.Context) error {
 	}
 
 	log := f.config.Log
+	pages, err := f.console.handler(s, log)
+	if err != nil {
+		return err
+	}
 	web := &http.Server{
-		Handler: routes(s, log), TLSConfig: certificate, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: routes(s, pages, log), TLSConfig: certificate, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		// Requests that wait for news end with the server.
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -150,7 +156,7 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 	if c.Postgres == "" {
 		return nil, errors.New("the server needs a database; give its URL in ENGAGE_POSTGRES or --postgres")
 	}
-	if c.Protected, err = parsePrefixes(f.protect); err != nil {
+	if c.Protected, err = parsePrefixes("--protect", f.protect); err != nil {
 		return nil, err
 	}
 	quota, err := humanize.ParseBytes(f.quota)
@@ -191,8 +197,9 @@ func ownerToken(dir string) (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
-func routes(s *server.Server, log *slog.Logger) http.Handler {
+func routes(s *server.Server, pages http.Handler, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", pages)
 	v1 := api.New(s, log)
 	mux.Handle("/v1/", v1)
 	mux.Handle("/mcp", mcp.Handler(v1))
@@ -200,14 +207,14 @@ func routes(s *server.Server, log *slog.Logger) http.Handler {
 	return mux
 }
 
-func parsePrefixes(texts []string) (prefixes []netip.Prefix, err error) {
+func parsePrefixes(flag string, texts []string) (prefixes []netip.Prefix, err error) {
 	for _, text := range texts {
 		prefix, err := netip.ParsePrefix(text)
 		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
 			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--protect: %q is neither an address nor a prefix", text)
+			return nil, fmt.Errorf("%s: %q is neither an address nor a prefix", flag, text)
 		}
 		prefixes = append(prefixes, prefix.Masked())
 	}

@@ -77,7 +77,7 @@ its next start adopts them.`
 		var errs [4]error
 		config.ProxyRoots, errs[3] = proxyRoots(roots)
 		config.Enrolment, errs[0] = enrolment(config.Dir, join)
-		config.Protected, errs[1] = parsePrefixes(protect)
+		config.Protected, errs[1] = parsePrefixes("--protect", protect)
 		config.TLS, errs[2] = trustedRoots()
 		if err := cmp.Or(errs[:]...); err != nil {
 			return err

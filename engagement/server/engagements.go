@@ -81,7 +81,7 @@ func (s *Server) Status(ctx context.Context, a engagement.Actor, name string) (e
 		return engagement.Status{
 			Engagement: e.Engagement,
 			Client:     sc.Authorization.Client, Reference: sc.Authorization.Reference, Objective: sc.Objective,
-			Uplink: uplinkOf(sc), Window: windowOf(sc, e, clock()), Verdict: verdict,
+			Uplink: uplinkOf(sc), Window: windowOf(sc, e, clock()), Limits: sc.Limits, Verdict: verdict,
 			Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
 		}, err
 	})

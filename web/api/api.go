@@ -70,6 +70,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.approvals()
 	r.administration()
 	r.users()
+	r.reviews()
 
 	described := sync.OnceValues(func() ([]byte, error) { return document(r.huma.OpenAPI()) })
 	e.GET(documentPath, func(c echo.Context) error {

@@ -1,0 +1,18 @@
+package client
+
+import (
+	"context"
+
+	"engage/engagement"
+)
+
+// ReviewScope judges a scope file as Start or Amend would, and changes nothing.
+func (c *Client) ReviewScope(ctx context.Context, req engagement.ReviewRequest) (engagement.Review, error) {
+	return post[engagement.Review](ctx, c, "/reviews", req)
+}
+
+// ReviewRevision describes a revision, and how it differs from the one before;
+// the revision in force if the number is 0.
+func (c *Client) ReviewRevision(ctx context.Context, name string, number int) (engagement.Review, error) {
+	return get[engagement.Review](ctx, c, at("/engagements/%s/review", name), query{"revision": number})
+}

@@ -1,0 +1,100 @@
+package console
+
+import (
+	"cmp"
+
+	"engage/engagement"
+)
+
+func auditPage(r *request) (view, error) {
+	events, err := r.server.Events(r.ctx, r.actor, r.name(), engagement.EventFilter{Paging: r.newest()}, 0)
+	return view{"Events": events}, err
+}
+
+func workersPage(r *request) (view, error) {
+	workers, err := r.server.Workers(r.ctx, r.actor)
+	return view{"Workers": workers}, err
+}
+
+func drainWorker(r *request) (outcome, error) {
+	return outcome{}, r.server.DrainWorker(r.ctx, r.actor, r.text("worker"), r.flag("draining"))
+}
+
+// realms lists the engagements in which a role can be given.
+func (r *request) realms() (engagement.Page[engagement.Engagement], error) {
+	return r.server.Engagements(r.ctx, r.actor, engagement.Paging{Limit: 1000, Newest: true})
+}
+
+// wholeServer stands in a form for no engagement. It has to be chosen, so that
+// an overlooked field never shows one client's data to another.
+const wholeServer = "*"
+
+func (r *request) realm() string {
+	if r.text("engagement") == wholeServer {
+		return ""
+	} else if !r.flag("engagement") {
+		r.problem = cmp.Or[error](r.problem, engagement.Refuse(engagement.CodeInvalid, "choose where the role holds"))
+	}
+	return r.text("engagement")
+}
+
+func (r *request) roleChange() engagement.RoleChange {
+	return engagement.RoleChange{Role: engagement.Role(r.text("role")), Engagement: r.realm()}
+}
+
+func usersPage(r *request) (view, error) {
+	v := view{"OIDC": r.provider != nil}
+	var errs [2]error
+	v["Users"], errs[0] = r.server.Users(r.ctx, r.actor, r.paging())
+	v["Realms"], errs[1] = r.realms()
+	return v, cmp.Or(errs[:]...)
+}
+
+func createUser(r *request) (outcome, error) {
+	req := engagement.UserRequest{Name: r.text("user"), SignIn: engagement.SignIn(r.text("sign_in")), Password: r.FormValue("password"), RoleChange: r.roleChange()}
+	if r.problem != nil {
+		return outcome{}, r.problem
+	}
+	user, err := r.server.CreateUser(r.ctx, r.actor, req)
+	return outcome{Title: user.Name + " can sign in"}, err
+}
+
+func setRole(r *request) (outcome, error) {
+	change := r.roleChange()
+	if r.problem != nil {
+		return outcome{}, r.problem
+	}
+	return outcome{}, r.server.SetRole(r.ctx, r.actor, r.text("user"), change)
+}
+
+func changeUser(r *request) (outcome, error) {
+	var change engagement.UserChange
+	if r.flag("disabled") {
+		change.Disabled = new(r.text("disabled") == "true")
+	} else {
+		change.Password = new(r.FormValue("password"))
+	}
+	user, err := r.server.ChangeUser(r.ctx, r.actor, r.text("user"), change)
+	return outcome{Title: "The account " + user.Name + " is changed, and its sessions have ended"}, err
+}
+
+func tokensPage(r *request) (view, error) {
+	v := view{}
+	var errs [2]error
+	v["Tokens"], errs[0] = r.server.Tokens(r.ctx, r.actor, r.name(), r.newest())
+	v["Realms"], errs[1] = r.realms()
+	return v, cmp.Or(errs[:]...)
+}
+
+func createToken(r *request) (outcome, error) {
+	req := engagement.TokenRequest{Name: r.text("holder"), Role: engagement.Role(r.text("role")), Engagement: r.realm(), TTLSeconds: r.seconds("ttl")}
+	if r.problem != nil {
+		return outcome{}, r.problem
+	}
+	token, err := r.server.CreateToken(r.ctx, r.actor, req)
+	return outcome{Title: "The token for " + token.Name + " is shown only now", Secret: token.Secret}, err
+}
+
+func revokeToken(r *request) (outcome, error) {
+	return outcome{Title: r.id() + " is revoked"}, r.server.RevokeToken(r.ctx, r.actor, r.id())
+}

@@ -1,0 +1,229 @@
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"maps"
+	"math/big"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"engage/attacktree"
+	"engage/engagement"
+	"engage/scope"
+)
+
+// functions are what templates format with.
+var functions = template.FuncMap{
+	"comma": comma, "count": count, "size": size, "words": words, "sentence": sentence, "tone": tone,
+	"stamp": stamp, "relative": relative, "span": span, "took": took,
+	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
+	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "lines": numberedLines,
+	"list": func(items ...any) []any { return items },
+	"dict": func(pairs ...any) map[any]any {
+		m := map[any]any{}
+		for pair := range slices.Chunk(pairs, 2) {
+			m[pair[0]] = pair[1]
+		}
+		return m
+	},
+	"severities": func() []string { return []string{"critical", "high", "medium", "low", "info"} },
+	"statuses":   func() []string { return []string{"open", "confirmed", "accepted", "false_positive", "fixed"} },
+	"total": func(counts map[string]int) (n int) {
+		for _, c := range counts {
+			n += c
+		}
+		return n
+	},
+	"active": func(runs map[engagement.RunState]int) int {
+		return runs[engagement.RunQueued] + runs[engagement.RunStarting] + runs[engagement.RunRunning]
+	},
+}
+
+// comma writes a whole number of any type, or in decimal text, with commas.
+func comma(n any) string {
+	text := fmt.Sprint(n)
+	if f, ok := n.(float64); ok {
+		if f > 1<<53 {
+			return fmt.Sprintf("%.2g", f) // its digits are not exact
+		}
+		text = strconv.FormatFloat(f, 'f', 0, 64)
+	}
+	if number, ok := new(big.Int).SetString(text, 10); ok {
+		return humanize.BigComma(number)
+	}
+	return text
+}
+
+// count writes a number with its noun, as in "1 run" and "1,200 addresses".
+func count(n any, noun string) string {
+	switch number := comma(n); {
+	case number == "1":
+		return "1 " + noun
+	case strings.HasSuffix(noun, "s"):
+		return number + " " + noun + "es"
+	default:
+		return number + " " + noun + "s"
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// words writes a constant such as timed_out for people.
+func words(v any) string { return strings.ReplaceAll(fmt.Sprint(v), "_", " ") }
+
+// sentence starts a message with a capital if its first word is a plain one.
+// A name, an ID or a key stays as it is typed.
+func sentence(s string) string {
+	first, _, _ := strings.Cut(s, " ")
+	if slices.Contains([]string{"a", "an", "the", "this", "there", "you", "your", "too", "no", "only", "give", "it", "that"}, first) {
+		return strings.ToUpper(s[:1]) + s[1:]
+	}
+	return s
+}
+
+// tones gives each state the class that colours it. Any other is neutral.
+var tones = map[any]string{
+	engagement.Open: "good", engagement.Paused: "warn", engagement.Stopped: "bad",
+	engagement.InScope: "good", engagement.Incomplete: "warn", engagement.Violation: "bad",
+	engagement.RunStarting: "busy", engagement.RunRunning: "busy", engagement.RunTimedOut: "warn", engagement.RunCutShort: "warn",
+	engagement.RunFailed: "bad", engagement.RunLost: "bad",
+	engagement.VMStarting: "busy", engagement.VMRunning: "good", engagement.VMLost: "bad",
+	engagement.Allowed: "good", engagement.Blocked: "bad", engagement.Throttled: "warn",
+	engagement.ApprovalPending: "warn", engagement.ApprovalGranted: "good", engagement.ApprovalDenied: "bad",
+	engagement.FindingConfirmed: "busy", engagement.FindingFixed: "good",
+	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageBlocked: "bad",
+	attacktree.Kept: "good",
+	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
+}
+
+func tone(state any) string { return tones[state] }
+
+func timeOf(v any) time.Time {
+	if p, ok := v.(*time.Time); ok && p != nil {
+		return *p
+	}
+	t, _ := v.(time.Time)
+	return t
+}
+
+// stamp writes a time in UTC, as the evidence has it.
+func stamp(v any) string {
+	if t := timeOf(v); !t.IsZero() {
+		return t.UTC().Format(time.DateTime)
+	}
+	return ""
+}
+
+// relative writes a time as in "in 7h 58m" or "3m ago".
+func relative(v any) string {
+	switch d := time.Until(timeOf(v)); {
+	case timeOf(v).IsZero():
+		return ""
+	case d > time.Second:
+		return "in " + span(d.Seconds())
+	case d > -time.Minute:
+		return "just now"
+	default:
+		largest, _, _ := strings.Cut(span(-d.Seconds()), " ")
+		return largest + " ago"
+	}
+}
+
+// span writes seconds in their two largest units.
+func span(seconds float64) string {
+	units := []struct {
+		seconds int64
+		name    string
+	}{{86400, "d"}, {3600, "h"}, {60, "m"}, {1, "s"}}
+	n := int64(seconds)
+	for i, u := range units[:3] {
+		if n < u.seconds {
+			continue
+		}
+		text := fmt.Sprint(n/u.seconds, u.name)
+		if rest := n % u.seconds / units[i+1].seconds; rest > 0 {
+			text += fmt.Sprintf(" %d%s", rest, units[i+1].name)
+		}
+		return text
+	}
+	if seconds < 10 {
+		return humanize.FtoaWithDigits(max(seconds, 0), 1) + "s"
+	}
+	return fmt.Sprint(n, "s")
+}
+
+// took writes how long a run lasted, or has so far.
+func took(run engagement.Run) string {
+	switch {
+	case run.Started == nil:
+		return ""
+	case run.Ended == nil:
+		return span(time.Since(*run.Started).Truncate(time.Second).Seconds())
+	}
+	return span(run.Ended.Sub(*run.Started).Seconds())
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// command writes arguments as they would be typed at a shell.
+func command(argv []string) string {
+	if len(argv) == 3 && (argv[0] == "sh" || argv[0] == "/bin/sh") && argv[1] == "-c" {
+		return argv[2]
+	}
+	quoted := slices.Clone(argv)
+	for i, arg := range argv {
+		if !plainWord.MatchString(arg) {
+			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// endpoint writes an address with its port, if it has one.
+func endpoint(address fmt.Stringer, port int) string {
+	if port == 0 {
+		return address.String()
+	}
+	return net.JoinHostPort(address.String(), strconv.Itoa(port))
+}
+
+// details writes an event's data on one line, without what is empty.
+func details(data json.RawMessage) string {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil {
+		return string(data)
+	}
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		value := string(fields[key])
+		_ = json.Unmarshal(fields[key], &value) // all but text stays JSON
+		if !slices.Contains([]string{"", "null", "{}", "[]"}, value) {
+			parts = append(parts, key+": "+value)
+		}
+	}
+	return strings.Join(parts, " · ")
+}
+
+// shownLines bounds a listing of a scope file.
+const shownLines = 5000
+
+// numberedLines returns a file's first lines by their number.
+func numberedLines(text string) map[int]string {
+	lines := map[int]string{}
+	for line := range strings.Lines(text) {
+		if len(lines) == shownLines {
+			lines[shownLines+1] = "… download the file to read the rest"
+			break
+		}
+		lines[len(lines)+1] = strings.TrimSuffix(line, "\n")
+	}
+	return lines
+}

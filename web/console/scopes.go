@@ -1,0 +1,165 @@
+package console
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"engage/engagement"
+	"engage/scope"
+)
+
+// starter is refused as it stands, so that nobody starts it by accident.
+const starter = `version: 1
+name:
+authorization:
+  client:
+  reference:    # the contract or the letter that permits the test
+targets:        # addresses, ranges and names
+  # - 203.0.113.0/24
+  # - {host: app.example.com, ports: [443]}
+exclude:        # always wins
+  # - 203.0.113.9
+plan:           # without one, nothing is sent until you start a run
+  - nmap: {ports: 1-1024, services: true}
+`
+
+// asText returns a scope file as an editor shows it, if it is text.
+func asText(file string) (text string, ok bool) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), file)
+	damaged := strings.Contains(text, "\ufffd") && !strings.Contains(file, "\ufffd")
+	return lineEnds.Replace(text), err == nil && !damaged && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+}
+
+// seal names what a person has reviewed: a text, against a revision.
+func seal(source string, against int) string {
+	return fmt.Sprintf("%d-%x", against, sha256.Sum256([]byte(source)))
+}
+
+func editor(source string) view { return view{"Source": source, "Still": true} }
+
+func newScopePage(r *request) (view, error) { return editor(starter), r.need(engagement.Operator) }
+
+func amendPage(r *request) (view, error) {
+	file, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), 0)
+	text, _ := asText(file.Scope) // it was admitted
+	return editor(text), cmp.Or(r.need(engagement.Operator), err)
+}
+
+// source returns the editor's text with the line ends that the editor showed.
+func (r *request) source() string { return lineEnds.Replace(r.FormValue("scope")) }
+
+// upload returns the file that came with the form, if one did.
+func (r *request) upload() (file []byte, err error) {
+	f, _, err := r.Request().FormFile("file")
+	if errors.Is(err, http.ErrMissingFile) || errors.Is(err, http.ErrNotMultipart) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
+// reviewPage is the editor again, with what the server makes of its text.
+func reviewPage(r *request) (view, error) {
+	file, err := r.upload()
+	if err = cmp.Or(r.need(engagement.Operator), err); err != nil {
+		return nil, err
+	}
+	req := engagement.ReviewRequest{Scope: r.source(), Engagement: r.name(), Destination: r.text("destination")}
+	if file != nil {
+		text, isText := asText(string(file))
+		_, err := scope.Parse(file)
+		if problems, refused := errors.AsType[scope.Problems](err); refused && (!isText || len(file) > scope.MaxBytes || text == "") {
+			v := editor(req.Scope) // what was typed stays
+			v["Unreadable"] = problems[0].Message()
+			return v, nil
+		}
+		req.Scope = text
+	}
+
+	v := editor(req.Scope)
+	if _, err := scope.ParseDest(req.Destination); err != nil && req.Destination != "" {
+		v["Problem"], req.Destination = err.Error(), ""
+	}
+	review, err := r.server.ReviewScope(r.ctx, r.actor, req)
+	v["Review"], v["Seal"], v["Destination"], v["Reason"] = review, seal(req.Scope, review.Against), r.text("destination"), r.text("reason")
+	return v, err
+}
+
+// reviewed returns the form's scope, if it is the one whose review was on the screen.
+func (r *request) reviewed(against int) (engagement.ScopeFile, error) {
+	file := engagement.ScopeFile{Scope: r.source(), Reason: r.text("reason")}
+	if err := r.need(engagement.Operator); err != nil {
+		return file, err
+	}
+	if r.text("seal") != seal(file.Scope, against) {
+		return file, engagement.Refuse(engagement.CodeConflict, "the scope or its engagement has changed since this review, and nothing was done; check it again")
+	}
+	return file, nil
+}
+
+func start(r *request) (outcome, error) {
+	file, err := r.reviewed(0)
+	if err != nil {
+		return outcome{}, err
+	}
+	opening, err := r.server.Start(r.ctx, r.actor, file)
+	return opened(opening.Engagement.Name+" is open", opening), err
+}
+
+func amend(r *request) (outcome, error) {
+	if err := r.enter(r.name()); err != nil {
+		return outcome{}, err
+	}
+	file, err := r.reviewed(r.status.Revision)
+	if err != nil {
+		return outcome{}, err
+	}
+	change, err := r.server.Amend(r.ctx, r.actor, r.name(), file)
+	out := confirmations(fmt.Sprintf("Revision %d is in force", change.Engagement.Revision), change)
+	out.To = pathOf(r.name()) + "/scope"
+	return out, err
+}
+
+func (r *request) revision() (engagement.RevisedScope, error) {
+	file, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), r.number("revision", math.MaxInt32))
+	return file, cmp.Or(err, r.problem)
+}
+
+func scopePage(r *request) (view, error) {
+	file, err := r.revision()
+	if err != nil {
+		return nil, err
+	}
+	file.Scope, _ = asText(file.Scope) // it was admitted
+	v := view{"File": file}
+	var errs [2]error
+	v["Review"], errs[0] = r.server.ReviewRevision(r.ctx, r.actor, r.name(), file.Number)
+	v["Revisions"], errs[1] = r.server.Revisions(r.ctx, r.actor, r.name(), r.newest())
+	if err := cmp.Or(errs[:]...); err != nil || !r.flag("destination") {
+		return v, err
+	}
+	return r.filtered(v, func() error {
+		decision, err := r.server.Explain(r.ctx, r.actor, r.name(), r.text("destination"))
+		if err == nil {
+			v["Decision"] = decision
+		}
+		return err
+	})
+}
+
+func scopeFile(r *request) (string, io.Reader, error) {
+	file, err := r.revision()
+	return fmt.Sprintf("%s-%d.yaml", r.name(), file.Number), strings.NewReader(file.Scope), err
+}

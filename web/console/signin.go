@@ -1,0 +1,77 @@
+package console
+
+import (
+	"net/http"
+	"strconv"
+
+	"engage/engagement"
+	"engage/engagement/server"
+)
+
+func (r *request) showSignIn(status int, problem, next string) error {
+	return r.render(status, "signin", view{"Problem": problem, "Next": localPath(next), "User": r.Request().PostFormValue("user"), "OIDC": r.provider != nil})
+}
+
+func signInPage(r *request) error { return r.showSignIn(http.StatusOK, "", r.QueryParam("next")) }
+
+// arrive ends each way of signing in.
+func (r *request) arrive(s server.Session, next string, err error) error {
+	if err != nil {
+		refusal, status := r.refusalOf(r, err)
+		if refusal.RetryAfterSeconds > 0 {
+			r.Response().Header().Set("Retry-After", strconv.Itoa(refusal.RetryAfterSeconds))
+		}
+		return r.showSignIn(status, refusal.Detail, next)
+	}
+	r.adopt(s)
+	return r.Redirect(http.StatusSeeOther, localPath(next))
+}
+
+func signIn(r *request) error {
+	if err := r.readForm(signInForm); err != nil {
+		return err
+	}
+	form := r.Request().PostForm
+	s, err := r.server.SignInByPassword(r.ctx, form.Get("user"), form.Get("password"), r.from())
+	return r.arrive(s, form.Get("next"), err)
+}
+
+// signInByLink redirects at once, which takes the code out of the address bar.
+func signInByLink(r *request) error {
+	s, err := r.server.SignInByLink(r.ctx, r.QueryParam("code"), r.from())
+	next := "/"
+	if s.LeadsTo != "" {
+		next = pathOf(s.LeadsTo)
+	}
+	return r.arrive(s, next, err)
+}
+
+func signOut(r *request) (outcome, error) {
+	if err := r.server.SignOut(r.ctx, r.actor, r.session); err != nil {
+		return outcome{}, err
+	}
+	r.forget(sessionCookie)
+	return outcome{To: "/signin"}, nil
+}
+
+func accountPage(r *request) (view, error) {
+	v := view{}
+	user, err := r.server.User(r.ctx, r.actor, r.actor.Name)
+	if err == nil && user.ID == r.actor.ID {
+		v["User"] = user
+	} else if err != nil && engagement.CodeOf(err) == "" { // a token has no account
+		return nil, err
+	}
+	return v, nil
+}
+
+func changePassword(r *request) (outcome, error) {
+	if r.FormValue("password") != r.FormValue("again") {
+		return outcome{}, engagement.Refuse(engagement.CodeInvalid, "the two new passwords differ")
+	}
+	s, err := r.server.ChangePassword(r.ctx, r.actor, r.FormValue("current"), r.FormValue("password"), r.from())
+	if err == nil {
+		r.adopt(s)
+	}
+	return outcome{To: "/account", Title: "Your password is changed", Lines: []string{"Your other sessions have ended."}}, err
+}

@@ -1,0 +1,73 @@
+// Submits forms in place: a refusal appears beside what was typed, and loses none of it.
+"use strict";
+
+function element(tag, className, text) {
+  return Object.assign(document.createElement(tag), { className, textContent: text ?? "" });
+}
+
+function announce({ title, lines, warning, secret, tone }) {
+  const notices = document.getElementById("notices");
+  if (!title) return notices.replaceChildren();
+  const notice = element("div", "notice " + (tone ?? (warning ? "warn" : "good")));
+  const dismiss = element("button", "quiet", "Close");
+  dismiss.addEventListener("click", () => notice.remove());
+  notice.append(element("strong", "", title), ...(lines ?? []).map((line) => element("p", "", line)), dismiss);
+  if (secret) notice.append(element("code", "secret", secret));
+  notices.replaceChildren(notice);
+  if (!lines && !warning && !secret && !tone) setTimeout(() => notice.remove(), 6000);
+}
+
+// showRefusal puts the text in the form, unless that is a lone button or out of sight.
+function showRefusal(form, button, text) {
+  const place = button?.closest(".signoff") ?? form;
+  if (!place.isConnected || !place.checkVisibility() || !place.querySelector("label, h2, textarea")) {
+    return announce({ title: text, tone: "bad" });
+  }
+  announce({});
+  const refusal = element("p", "notice bad refusal", text);
+  refusal.role = "alert";
+  place.insertBefore(refusal, place.querySelector(":scope > .actions"));
+  refusal.scrollIntoView({ block: "nearest" });
+}
+
+document.addEventListener("submit", async (event) => {
+  const [form, button] = [event.target, event.submitter];
+  const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  if (event.defaultPrevented || form.method !== "post" || action === "/signin") return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+
+  form.ariaBusy = "true";
+  form.querySelector(".refusal")?.remove();
+  if (form.dataset.busy) announce({ title: form.dataset.busy, tone: "busy" });
+  let response, outcome;
+  try {
+    response = await call(action, { method: "POST", body: formBody(form, button) });
+    outcome = await response.json();
+  } catch {
+    return showRefusal(form, button, "The server did not answer, so this may or may not have been done.");
+  } finally {
+    form.ariaBusy = null;
+  }
+  if (!response.ok) return showRefusal(form, button, outcome.title);
+
+  if (outcome.to) {
+    sessionStorage.outcome = JSON.stringify(outcome);
+    form.dispatchEvent(new Event("saved"));
+    return location.assign(outcome.to);
+  }
+  for (const dialog of document.querySelectorAll(":popover-open")) dialog.hidePopover();
+  form.reset();
+  await refresh().catch(() => {}); // the banner says if the connection is lost
+  announce(outcome);
+});
+
+function formBody(form, button) {
+  const data = new FormData(form, button);
+  return form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
+}
+
+if (sessionStorage.outcome) {
+  announce(JSON.parse(sessionStorage.outcome));
+  sessionStorage.removeItem("outcome");
+}
