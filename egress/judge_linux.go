@@ -88,6 +88,12 @@ func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
 	switch {
 	case key.verdict == Allowed && listening && (f.Origin == FromTarget || !d.Allowed):
 		f.Origin, f.Code, f.Reason = FromTarget, "listener", "a host in scope connected to a listener"
+		// A host may be in scope only by a name, which the record must then give.
+		for _, name := range j.answers[f.Target.Addr()] {
+			if _, opened := j.scope.Opened(name, f.Target.Addr()); opened.Allowed {
+				f.Name = name
+			}
+		}
 		return true
 	case f.Origin == FromTarget && key.cause == ruleset.ByScope:
 		f.Code, f.Reason = "listener", "it answers nothing that the guest sent, and is not from a host in scope to a listener"

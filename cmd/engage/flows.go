@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -41,8 +42,16 @@ func flowsCommand() *cobra.Command {
 	flags.IntVar(&filter.Port, "port", 0, "only this port")
 	flags.StringVar(&filter.Run, "run", "", "only the run with this `ID`")
 	flags.StringVar(&filter.VM, "vm", "", "only the VM with this `ID`")
+	moment := func(t *time.Time) func(string) error {
+		return func(text string) (err error) {
+			*t, err = parseMoment(text, time.Now())
+			return err
+		}
+	}
+	flags.Func("since", "only from this `time` on, such as 14:07 or 2027-01-12T14:07:00Z", moment(&filter.Since))
+	flags.Func("until", "only up to this `time`", moment(&filter.Until))
 	flags.BoolVar(&dns, "dns", false, "list the VMs' DNS queries instead")
-	for _, name := range []string{"verdict", "address", "port", "run", "vm"} {
+	for _, name := range []string{"verdict", "address", "port", "run", "vm", "since", "until"} {
 		cmd.MarkFlagsMutuallyExclusive("dns", name)
 	}
 	return withJSON(cmd)

@@ -38,7 +38,7 @@
 // else. One that was purged is {"erased":LEAF HASH}. Each entry is followed by
 // its attachments, in order:
 //
-//   - Records are lines {"query":…}, {"request":…} and {"flow":…}, in the forms of
+//   - Records are lines {"query":…}, {"flow":…} and {"request":…}, in the forms of
 //     package engagement. Size and hash are those of the lines, with their newlines.
 //   - Any other attachment is lines {"piece":BASE64}, each of 49,152 bytes but
 //     the last. Size and hash are those of the bytes. The line {"absent":true}

@@ -79,7 +79,7 @@ type testimony struct {
 }
 
 // begin takes a run as far as its start.
-func (w *witness) begin(e *store.Engagement, argv ...string) *testimony {
+func (w *witness) begin(e *store.Engagement, args ...string) *testimony {
 	w.t.Helper()
 	ctx, r := w.t.Context(), &testimony{witness: w}
 	w.check(w.edit(ctx, w.admin, e.ID, func(ed *edit) error {
@@ -88,7 +88,7 @@ func (w *witness) begin(e *store.Engagement, argv ...string) *testimony {
 		v, _, err := ed.newVM(ctx, sc, engagement.Machine{}, nil)
 		w.check(err)
 		w.check(ed.queueVM(ctx, v, nil, ""))
-		run, err := ed.queueRun(ctx, v, engagement.ExecRequest{Command: engagement.Command{Argv: argv}}, origin{})
+		run, err := ed.queueRun(ctx, v, engagement.ExecRequest{Command: engagement.Command{Argv: append([]string{"nmap"}, args...)}}, origin{})
 		r.vm, r.run, r.revision, v.State, v.Worker = v.ID, run.ID, ed.e.Revision, engagement.VMQueued, "w1"
 		w.check(err)
 		return ed.SaveVM(ctx, v)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"go4.org/netipx"
@@ -29,7 +30,8 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		decide = func(sc *scope.Scope) string { return j.flow(sc, vm, f) }
 		destination = func() string { return fmt.Sprintf("%s/%s", netip.AddrPortFrom(f.Address, uint16(f.Port)), f.Protocol) }
 	// The guard looks up excluded names itself, in order to shut their addresses.
-	case q != nil && q.Verdict == engagement.Allowed && !q.Exclusion:
+	// A name with asterisks had a secret redacted from it, and cannot be judged.
+	case q != nil && q.Verdict == engagement.Allowed && !q.Exclusion && !strings.Contains(q.Name, "*"):
 		b.At, b.Run, b.Revision = q.At, q.Run, q.Revision
 		decide = func(sc *scope.Scope) string { return refusal(sc.Lookup(q.Name)) }
 		destination = func() string { return q.Name + "/dns" }
@@ -127,8 +129,9 @@ func refusal(d scope.Decision) string {
 // nothing. It is if any of its ports is.
 func caller(m *machine, f *engagement.Flow) string {
 	if f.Name != "" {
-		_, d := m.scope.Opened(f.Name, f.Address)
-		return refusal(d)
+		if _, d := m.scope.Opened(f.Name, f.Address); d.Allowed {
+			return ""
+		}
 	}
 	if m.hosts == nil {
 		var hosts netipx.IPSetBuilder

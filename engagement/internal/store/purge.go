@@ -34,16 +34,22 @@ func (tx *Tx) Erase(ctx context.Context, engagementID string, now time.Time) (ma
 	if err != nil {
 		return nil, err
 	}
+	// A request to start it belongs to no engagement unless it was used, and is
+	// in the server's log.
+	if err := tx.exec(ctx, `UPDATE approvals a SET engagement_id = e.id FROM engagements e WHERE e.id = $1 AND a.engagement_id IS NULL AND a.engagement = e.name`, engagementID); err != nil {
+		return nil, err
+	}
 	// In one statement the order does not matter: foreign keys are checked at its end.
 	steps := []string{`blanked AS (UPDATE events SET at = $2, kind = '', actor = '', subject = '', data = NULL, attached = NULL, salt = NULL
-		WHERE log = $1 AND salt IS NOT NULL AND kind <> 'engagement.purged' RETURNING 1)`}
+		WHERE (log = $1 OR log = 'server' AND subject IN (SELECT id FROM approvals WHERE engagement_id = $1))
+			AND salt IS NOT NULL AND kind <> 'engagement.purged' RETURNING 1)`}
 	counts := []string{`('events', (SELECT count(*) FROM blanked))`}
 	for i, e := range erasures {
 		steps = append(steps, fmt.Sprintf("t%d AS (DELETE FROM %s WHERE %s RETURNING 1)", i, e.Name, e.Condition))
 		counts = append(counts, fmt.Sprintf("('%s', (SELECT count(*) FROM t%d))", e.Name, i))
 	}
 	return scalar[map[string]int64](ctx, tx.Queries, "WITH "+strings.Join(steps, ", ")+
-		" SELECT coalesce(jsonb_object_agg(name, n), '{}') FROM (VALUES "+strings.Join(counts, ", ")+") t (name, n) WHERE n > 0", engagementID, now)
+		" SELECT coalesce(jsonb_object_agg(name, n), '{}') FROM (VALUES "+strings.Join(counts, ", ")+") t (name, n)", engagementID, now)
 }
 
 // Purge reads the record of an engagement's purge.

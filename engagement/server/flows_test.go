@@ -1,0 +1,176 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/evidence"
+)
+
+// The searches go through summaries of batches. They must give what reading every flow gives.
+func TestSearchesMatchEveryFlow(t *testing.T) {
+	w := newWitness(t)
+	ctx, random, began := t.Context(), rand.New(rand.NewPCG(1, 2)), clock().Truncate(time.Second)
+	e := w.start("a")
+	runs := []*testimony{w.begin(e, "first"), w.begin(e, "second")}
+	fates := []engagement.Fate{engagement.Allowed, engagement.Allowed, engagement.Blocked, engagement.Shut}
+	address := func() string { return fmt.Sprint("203.0.113.", 10+random.IntN(20)) }
+	moment := func() time.Time { return began.Add(time.Duration(random.IntN(600_000)) * time.Millisecond) }
+	var all []engagement.Flow
+	for range 60 {
+		r, at := runs[random.IntN(2)], moment()
+		var flows []engagement.Flow
+		for range 1 + random.IntN(8) {
+			f := r.flow(fmt.Sprint(address(), ":", 1+random.IntN(5)), fates[random.IntN(4)])
+			f.First, f.VM, f.Actor = at.Add(time.Duration(random.IntN(5))*time.Second), r.vm, w.admin.Name
+			f.Last, f.Bytes = f.First.Add(time.Duration(random.IntN(3))*time.Second), int64(len(all)+len(flows))
+			flows = append(flows, f)
+		}
+		r.send(flows...)
+		all = append(all, flows...)
+	}
+	maybe := func() bool { return random.IntN(3) == 0 }
+
+	for range 60 {
+		filter := engagement.FlowFilter{Paging: engagement.Paging{Limit: 1 + random.IntN(60), Newest: maybe()}}
+		want, prefix := slices.Clone(all), netip.MustParsePrefix(fmt.Sprint(address(), "/", 29+random.IntN(4))).Masked()
+		narrow := func(set func(), keep func(engagement.Flow) bool) {
+			if maybe() {
+				set()
+				want = slices.DeleteFunc(want, func(f engagement.Flow) bool { return !keep(f) })
+			}
+		}
+		narrow(func() { filter.Verdict = fates[random.IntN(4)] }, func(f engagement.Flow) bool { return f.Verdict == filter.Verdict })
+		narrow(func() { filter.Address = prefix.String() }, func(f engagement.Flow) bool { return prefix.Contains(f.Address) })
+		narrow(func() { filter.Port = 1 + random.IntN(5) }, func(f engagement.Flow) bool { return f.Port == filter.Port })
+		narrow(func() { filter.Run = runs[0].run }, func(f engagement.Flow) bool { return f.Run == filter.Run })
+		narrow(func() { filter.VM = runs[random.IntN(2)].vm }, func(f engagement.Flow) bool { return f.VM == filter.VM })
+		narrow(func() { filter.Since = moment() }, func(f engagement.Flow) bool { return !f.Last.Before(filter.Since) })
+		narrow(func() { filter.Until = moment() }, func(f engagement.Flow) bool { return !f.First.After(filter.Until) })
+		if filter.Newest {
+			slices.Reverse(want)
+		}
+		var got []engagement.Flow
+		for more := true; more; more = filter.Cursor != "" {
+			page, err := w.Flows(ctx, w.admin, "a", filter)
+			w.check(err)
+			got, filter.Cursor = append(got, page.Items...), page.Next
+		}
+		if !slices.EqualFunc(got, want, func(a, b engagement.Flow) bool { return a.Bytes == b.Bytes }) {
+			t.Fatalf("%+v gives %d flows, want %d", filter, len(got), len(want))
+		}
+
+		req := engagement.WhoRequest{At: moment(), Address: address(), Port: []int{0, 0, 3, 50000}[random.IntN(4)]}
+		if maybe() {
+			req.Address = witnessedSource.String()
+		}
+		answer, err := w.Who(ctx, w.admin, req)
+		w.check(err)
+		packets := map[string]int64{}
+		for _, f := range all {
+			if (f.Address.String() == req.Address || f.NATAddress.String() == req.Address) && (req.Port == 0 || req.Port == f.Port || req.Port == f.NATPort) &&
+				!f.Last.Before(answer.Since) && !f.First.After(answer.Until) {
+				packets[f.Run+string(f.Verdict)] += f.Packets + f.ReplyPackets
+			}
+		}
+		if len(answer.Matches) != len(packets) || slices.ContainsFunc(answer.Matches, func(m engagement.Match) bool {
+			return m.Packets != packets[m.Run+string(m.Verdict)] || len(m.Argv) != 2 || m.Actor != w.admin.Name
+		}) {
+			t.Fatalf("%+v gives %+v, want %v", req, answer.Matches, packets)
+		}
+	}
+
+	for _, buckets := range []int{1, 7, 120, 2000} {
+		timeline, err := w.Timeline(ctx, w.admin, "a", engagement.TimelineRequest{Buckets: buckets})
+		w.check(err)
+		want := make([]engagement.Counters, len(timeline.Buckets))
+		for _, f := range all {
+			want[(f.Last.Unix()-timeline.Buckets[0].Start.Unix())/timeline.StepSeconds].Add(f)
+		}
+		if len(want) > buckets || !slices.EqualFunc(timeline.Buckets, want, func(b engagement.Bucket, c engagement.Counters) bool { return b.Counters == c }) {
+			t.Errorf("in %d buckets the timeline is %+v, want %+v", buckets, timeline, want)
+		}
+	}
+
+	// Who sees only the caller's engagements, and their gaps.
+	runs[0].counters.Allowed++
+	runs[0].end()
+	req := engagement.WhoRequest{At: began, WithinSeconds: 3600, Address: "0.0.0.0/0"}
+	for id, sees := range map[string]bool{e.ID: true, w.start("b").ID: false} {
+		answer, err := w.Who(ctx, engagement.Actor{Roles: map[string]engagement.Role{id: engagement.Viewer}}, req)
+		if err != nil || len(answer.Matches) > 0 != sees || len(answer.Gaps) > 0 != sees {
+			t.Errorf("a viewer of %s gets %+v, %v", id, answer, err)
+		}
+	}
+}
+
+// BenchmarkMillionFlows stores a scan at 1,000 probes a second and then asks
+// about it. Its baseline is one pass over the table.
+func BenchmarkMillionFlows(b *testing.B) {
+	const total, batch = 1_000_000, 800
+	w := newWitness(b)
+	ctx, r, began := b.Context(), w.begin(w.start("a")), clock()
+	for sent := 0; sent < total; sent += batch {
+		flows := make([]engagement.Flow, batch)
+		for i := range flows {
+			n := sent + i
+			flows[i] = r.flow(fmt.Sprint("203.0.113.", 10+n%16+n/250_000*16, ":", 1+n/16%15625), engagement.Allowed)
+			flows[i].First = began.Add(time.Duration(n) * time.Millisecond)
+			flows[i].Last = flows[i].First
+		}
+		r.send(flows...)
+	}
+	r.end()
+	b.Logf("stored at %.0f flows a second", total/time.Since(began).Seconds())
+	w.exec(`VACUUM ANALYZE`)
+
+	middle := began.Add(total / 2 * time.Millisecond)
+	flows := func(f engagement.FlowFilter) func() (any, error) {
+		return func() (any, error) { return w.Flows(ctx, w.admin, "a", f) }
+	}
+	who := func(address string, port int) func() (any, error) {
+		return func() (any, error) {
+			return w.Who(ctx, w.admin, engagement.WhoRequest{At: middle, Address: address, Port: port})
+		}
+	}
+	var bundle []byte
+	var baseline time.Duration
+	for _, c := range []struct {
+		name string
+		ask  func() (any, error)
+	}{
+		{"baseline", func() (any, error) { return w.exec(`SELECT FROM flows WHERE port = 0`), nil }},
+		{"who/target", who("203.0.113.42", 0)},
+		{"who/port", who("203.0.113.42", 443)},
+		{"who/source", who(witnessedSource.String(), 0)},
+		{"who/nobody", who("198.51.100.1", 0)},
+		{"timeline", func() (any, error) { return w.Timeline(ctx, w.admin, "a", engagement.TimelineRequest{}) }},
+		{"flows/newest", flows(engagement.FlowFilter{Paging: engagement.Paging{Newest: true}})},
+		{"flows/blocked", flows(engagement.FlowFilter{Verdict: engagement.Blocked})},
+		{"flows/port", flows(engagement.FlowFilter{Port: 443})},
+		{"flows/address", flows(engagement.FlowFilter{Address: "203.0.113.70"})},
+		{"flows/since", flows(engagement.FlowFilter{Since: middle})},
+		{"export", func() (any, error) { bundle = w.export("a"); return nil, nil }},
+		{"verify", func() (any, error) { return evidence.Verify(bytes.NewReader(bundle), evidence.Options{}) }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := c.ask(); err != nil {
+					b.Fatal(err)
+				}
+			}
+			if each := b.Elapsed() / time.Duration(b.N); baseline == 0 {
+				baseline = each
+			} else {
+				b.ReportMetric(float64(each)/float64(baseline), "baselines")
+			}
+		})
+	}
+	b.Logf("the bundle has %d bytes", len(bundle))
+}
