@@ -23,14 +23,15 @@ func ParseTarget(target string) (asset Asset, location string, err error) {
 	}
 	asset, location = parseTarget(scheme + "://" + rest)
 	_, port, noPort := net.SplitHostPort(rest[:strings.IndexAny(rest+"/", "/?#")])
-	if asset.Address == "" && !namePattern.MatchString(asset.Hostname) || noPort == nil && parsePort(port) == 0 && !strings.Contains(port, "@") ||
+	if strings.Trim(rest, "/") == "" || asset.Address == "" && !namePattern.MatchString(asset.Hostname) || noPort == nil && parsePort(port) == 0 && !strings.Contains(port, "@") ||
 		!isURL && !slices.Contains(portProtocols, scheme) {
 		return Asset{}, "", fmt.Errorf("%q is no target: give an address or a name, as in 192.0.2.7:443/tcp, or a URL", line(target, maxName))
 	}
 	return asset, location, nil
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
+// namePattern wants a letter in the last label, so a mistyped address is no name.
+var namePattern = regexp.MustCompile(`^([\pL\pN_-]+\.)*[\pN_-]*\pL[\pL\pN_-]*$`)
 
 // parseTarget reads a URL, a host and port, or a host. It does not use net/url,
 // which refuses the malformed paths that scanners send on purpose.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"engage/engagement"
+	"engage/findings"
 )
 
 // maxDrawn bounds the targets that are drawn. The table has them all.
@@ -123,7 +124,7 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 	var b strings.Builder
 	square := func(x, y, side int, state engagement.CoverageState, title string) {
 		fmt.Fprintf(&b, `<g class="cell %s"><title>%s</title><rect x="%d" y="%d" width="%d" height="%[5]d" rx="2"/>`,
-			html.EscapeString(string(state)), html.EscapeString(title), x+1, y+1, side-2)
+			html.EscapeString(string(state)), html.EscapeString(findings.Clean(title)), x+1, y+1, side-2)
 		low, high := side/4, side-side/4
 		switch state {
 		case engagement.CoverageBlocked:
@@ -137,7 +138,7 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 		b.WriteString("</g>")
 	}
 	label := func(x, y int, class, words string) {
-		fmt.Fprintf(&b, `<text class="%s" x="%d" y="%d">%s</text>`, class, x, y, html.EscapeString(words))
+		fmt.Fprintf(&b, `<text class="%s" x="%d" y="%d">%s</text>`, class, x, y, html.EscapeString(findings.Clean(words)))
 	}
 
 	x, y, bottom := 0, 0, 0
