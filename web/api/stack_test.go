@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/server"
@@ -120,4 +121,13 @@ func errOf[T any](_ T, err error) error { return err }
 func command(argv ...string) (req engagement.RunRequest) {
 	req.Argv = argv
 	return req
+}
+
+func eventually(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting")
+		}
+	}
 }

@@ -17,11 +17,12 @@ type command struct {
 	Reason         string            `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" jsonschema:"When to end it; by default the scope's run_timeout."`
 	Files          map[string]string `json:"files,omitempty" jsonschema:"Text files to write first, by path."`
+	Secrets        []string          `json:"secrets,omitempty" jsonschema:"The keys of secrets to put in /run/secrets."`
 	patience
 }
 
 func (in command) request() engagement.ExecRequest {
-	req := engagement.ExecRequest{Command: engagement.Command{Argv: []string{"sh", "-c", in.Command}, TimeoutSeconds: in.TimeoutSeconds}, Reason: in.Reason}
+	req := engagement.ExecRequest{Command: engagement.Command{Argv: []string{"sh", "-c", in.Command}, TimeoutSeconds: in.TimeoutSeconds, Secrets: in.Secrets}, Reason: in.Reason}
 	for _, path := range slices.Sorted(maps.Keys(in.Files)) {
 		req.Files = append(req.Files, engagement.File{Path: path, Data: []byte(in.Files[path])})
 	}
