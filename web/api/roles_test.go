@@ -140,7 +140,7 @@ var roleTable = []struct {
 	{"GET /findings/$finding", viewer, ``},
 	{"POST /findings/$finding/triage", agent, `{"note": "a test"}`},
 	{"GET /engagements/$name/sources", viewer, ``},
-	{"POST /engagements/$name/sources", agent, report},
+	{"POST /engagements/$name/sources", operator, report},
 	{"GET /sources/$source/file", viewer, ``},
 	{"GET /engagements/$name/cleanups", viewer, ``},
 	{"POST /engagements/$name/cleanups", agent, `{"target": "203.0.113.7", "change": "a file"}`},
