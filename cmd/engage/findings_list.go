@@ -121,7 +121,11 @@ func (found foundSoFar) print(w io.Writer) (err error) {
 		fmt.Fprintln(w, "No open port was found.")
 	} else {
 		err = printTable(w, "OPEN SERVICE VERSION", found.Services, func(s engagement.Service) []any {
-			return []any{flagged(s.Endpoint(), s.Sighting), cmp.Or(s.Name, "-"), shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
+			name := cmp.Or(s.Name, "-")
+			if s.TLS {
+				name += " over TLS"
+			}
+			return []any{flagged(s.Endpoint(), s.Sighting), name, shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
 		})
 	}
 	if err != nil || len(found.Findings) == 0 {
