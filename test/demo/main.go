@@ -63,8 +63,9 @@ What arrived, by the lab's own captures:
 		o.Fatalf("demo: the scan found %v, but the lab has %v", found, rig.OpenPorts())
 	}
 
+	show("console", "demo")
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
-		fmt.Printf("\nTry more commands from another terminal:\n\n"+
+		fmt.Printf("\nOpen that link, or try more commands from another terminal:\n\n"+
 			"  sudo ENGAGE_HOME=%s bin/engage run demo -- nmap -Pn -p 80 %s\n\n"+
 			"Ctrl-C ends the demo and removes the lab.\n", s.Home, rig.Decoy)
 		<-interrupted.Done()

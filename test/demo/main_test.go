@@ -3,6 +3,8 @@ package main
 import (
 	"bufio"
 	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"os/exec"
 	"regexp"
@@ -55,6 +57,17 @@ func TestOnATerminal(t *testing.T) {
 	}
 	find(`in scope`)
 	find(`the decoy +0 packets`)
+
+	jar, _ := cookiejar.New(nil) // it never fails
+	browser := http.Client{Jar: jar, Transport: &http.Transport{DialContext: machine.Dial, DisableKeepAlives: true}}
+	page, err := browser.Get(find(`http://127\.0\.0\.1:\S+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	page.Body.Close()
+	if page.StatusCode != http.StatusOK || page.Request.URL.Path == "/signin" || len(jar.Cookies(page.Request.URL)) == 0 {
+		t.Errorf("the sign-in link led to %s: %s", page.Request.URL.Path, page.Status)
+	}
 
 	if _, err := terminal.WriteString("\x03"); err != nil {
 		t.Fatal(err)
