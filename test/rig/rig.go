@@ -88,7 +88,10 @@ func (s *Stack) watch(t lab.T) {
 // environment leaves out the caller's own settings, such as ENGAGE_SERVER, which
 // would aim a test at a real installation.
 func (s *Stack) environment() []string {
-	return append([]string{"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + cache()}, s.Env...)
+	return append([]string{
+		"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + cache(),
+		"ENGAGE_BACKEND=" + os.Getenv("ENGAGE_TEST_BACKEND"),
+	}, s.Env...)
 }
 
 func cache() string { return cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage") }
