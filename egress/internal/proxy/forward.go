@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,14 +10,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/netip"
-	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/net/http/httpguts"
-
-	"engage/scope"
 )
 
 // dropHopHeaders removes what concerns one connection, and not the message.
@@ -30,14 +25,6 @@ func dropHopHeaders(h http.Header) {
 	}
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Http2-Settings", "Expect"} {
 		h.Del(name)
-	}
-}
-
-func setBody(r *http.Request, body []byte) {
-	r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, int64(len(body)), nil
-	if len(body) > 0 {
-		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		r.Body, _ = r.GetBody()
 	}
 }
 
@@ -153,70 +140,5 @@ func (f *flight) splice(resp *http.Response, far io.ReadWriteCloser) error {
 	}
 	end()
 	ways.Wait()
-	return nil
-}
-
-// An upstream is one of the proxy's own connections.
-type upstream struct {
-	net.Conn
-	p          *Proxy
-	dest       scope.Dest
-	toolSource bool
-}
-
-func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	name, portText, err := net.SplitHostPort(address)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err := errors.Join(err, portErr); err != nil {
-		return nil, err
-	}
-	u := &upstream{p: p, dest: scope.Dest{Name: name, Proto: scope.TCP, Port: uint16(port)}}
-	u.toolSource = p.terms.Load().Scope.DecideProxy(u.dest).Code == scope.CodeToolSource
-	// The transport lets a dial outlive its request, but it must not outlive the proxy.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.ctx, cancel)()
-	if u.Conn, err = p.config.Dial(ctx, name, u.dest.Port, u.toolSource); err != nil {
-		return nil, err
-	}
-	if far, err := netip.ParseAddrPort(u.RemoteAddr().String()); err == nil {
-		u.dest.Addr = far.Addr().Unmap()
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil {
-		reset(u.Conn)
-		return nil, net.ErrClosed
-	}
-	p.upstream[u] = true
-	return u, nil
-}
-
-func (u *upstream) Close() error {
-	u.p.mu.Lock()
-	defer u.p.mu.Unlock()
-	delete(u.p.upstream, u)
-	return u.Conn.Close()
-}
-
-func (u *upstream) Read(b []byte) (int, error) {
-	n, err := u.Conn.Read(b)
-	if spent := u.spend(n); spent != nil {
-		return 0, spent
-	}
-	return n, err
-}
-
-func (u *upstream) Write(b []byte) (int, error) {
-	if err := u.spend(len(b)); err != nil {
-		return 0, err
-	}
-	return u.Conn.Write(b)
-}
-
-func (u *upstream) spend(bytes int) error {
-	if t := u.p.terms.Load(); u.toolSource && bytes > 0 && !t.Meters.spend(int64(bytes)) {
-		return toolBytesSpent(t.Scope)
-	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (p *Proxy) Serve(conn net.Conn, port uint16) {
 	case p.ctx.Err() != nil:
 		reset(conn)
 	case len(p.peers) >= maxConnections:
-		p.refusePeer(c, Throttled, "connections", "the guest had too many connections to the proxy open")
+		p.refusePeer(c, Throttled, "busy", "the guest had too many connections to the proxy open")
 		reset(conn)
 	default:
 		p.peers[c] = true

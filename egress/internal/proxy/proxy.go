@@ -105,6 +105,8 @@ const (
 const (
 	maxConnections = 256
 	maxHeaderBytes = 64 << 10
+	// maxBuffered is for all the bodies that are in memory at once.
+	maxBuffered = 64 << 20
 	// patience is for a handshake or a header, on a guest whose CPU may be emulated and busy.
 	patience = time.Minute
 )
@@ -118,9 +120,11 @@ type Proxy struct {
 	// ready hands the server the connections whose handshake is over.
 	ready     handover
 	transport *http.Transport
-	ctx       context.Context
-	cancel    context.CancelFunc
-	guests    sync.WaitGroup // added to under mu, while ctx lasts
+	// dialling counts the dials under way, and buffered the bytes of bodies in memory.
+	dialling, buffered atomic.Int64
+	ctx                context.Context
+	cancel             context.CancelFunc
+	guests             sync.WaitGroup // added to under mu, while ctx lasts
 
 	mu       sync.Mutex
 	peers    map[*peer]bool
@@ -200,7 +204,10 @@ func (p *Proxy) report(t *Terms, r Request) {
 		return text[:min(len(text), most)]
 	}
 	whole := r
-	r.Name, r.Method, r.Path, r.Reason = bound(r.Name, 255), bound(r.Method, 32), bound(r.Path, 512), bound(r.Reason, 400)
+	if r.Verdict != Allowed { // a name that was allowed is judged again, so it must stay whole
+		r.Name = bound(r.Name, 255)
+	}
+	r.Method, r.Path, r.Reason = bound(r.Method, 32), bound(r.Path, 512), bound(r.Reason, 400)
 	r.Revision, r.Abridged = t.Revision, r.Method != whole.Method || r.Path != whole.Path
 	p.config.Report(r)
 }

@@ -67,7 +67,7 @@ func (f *flight) prepareRecording() (err error) {
 // cannot have all of an answer that a snapshot would then lack.
 func (f *flight) recordAnswer(resp *http.Response, body io.Reader) io.Reader {
 	e := exchange{Version: exchangeVersion, Request: f.key, Status: resp.StatusCode, Header: redactHeader(f.terms.Redact, resp.Header)}
-	return &tee{body: body, done: func(whole []byte) error {
+	return &tee{body: body, kept: buffer{flight: f}, done: func(whole []byte) error {
 		if len(whole) > maxRecordedBody {
 			e.Status, e.Header = 0, nil
 		} else {
@@ -86,18 +86,20 @@ func (f *flight) recordAnswer(resp *http.Response, body io.Reader) io.Reader {
 
 type tee struct {
 	body io.Reader
-	kept []byte
+	kept buffer
 	done func([]byte) error
 }
 
 func (t *tee) Read(p []byte) (int, error) {
 	n, err := t.body.Read(p)
-	if len(t.kept) <= maxRecordedBody {
-		t.kept = append(t.kept, p[:n]...)
+	if len(t.kept.data) <= maxRecordedBody {
+		if _, err := t.kept.Write(p[:n]); err != nil {
+			return 0, err
+		}
 	}
 	if done := t.done; errors.Is(err, io.EOF) && done != nil {
 		t.done = nil
-		if err := done(t.kept); err != nil {
+		if err := done(t.kept.data); err != nil {
 			return 0, err
 		}
 	}

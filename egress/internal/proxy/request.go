@@ -33,6 +33,10 @@ func refuse(code, format string, args ...any) *Refusal {
 	return &Refusal{Code: code, Reason: fmt.Sprintf(format, args...)}
 }
 
+func busy(what string) *Refusal {
+	return &Refusal{Code: "busy", Reason: "the guest has too many " + what, status: http.StatusTooManyRequests, retry: time.Second}
+}
+
 // A flight is a request from when it is read until it has been answered.
 type flight struct {
 	p       *Proxy
@@ -46,6 +50,8 @@ type flight struct {
 	conceal bool
 	// key is what the exchange is recorded under, if it is.
 	key string
+	// buffered is its part of Proxy.buffered.
+	buffered int64
 }
 
 func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
@@ -61,6 +67,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	p.flights[f], f.terms = true, p.terms.Load()
 	p.mu.Unlock()
 	defer func() {
+		p.buffered.Add(-f.buffered)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.flights, f)
@@ -141,7 +148,7 @@ func (f *flight) serve() error {
 // judge puts the request to the scope, and also each one that a common
 // framework would take it for.
 func (f *flight) judge() (scope.Decision, error) {
-	d := f.terms.Scope.DecideRequest(f.request)
+	d := f.decide(f.request)
 	if !d.Allowed {
 		f.record.ToolSource = f.terms.Scope.Lookup(f.request.Name).Code == scope.CodeToolSource
 		return d, Refuse(d)
@@ -157,13 +164,26 @@ func (f *flight) judge() (scope.Decision, error) {
 			default:
 				continue
 			}
-			if o := f.terms.Scope.DecideRequest(other); !o.Allowed {
+			if o := f.decide(other); !o.Allowed {
 				o.Reason += ", as " + header + " has it"
 				return d, Refuse(o)
 			}
 		}
 	}
 	return d, nil
+}
+
+// decide words a refusal from the redacted request: a reason quotes only the
+// start of a path, and so might quote part of a secret.
+func (f *flight) decide(r scope.Request) scope.Decision {
+	d := f.terms.Scope.DecideRequest(r)
+	if !d.Allowed {
+		r.Method, r.Path = f.terms.Redact.Text(r.Method), f.terms.Redact.Text(r.Path)
+		if redacted := f.terms.Scope.DecideRequest(r); !redacted.Allowed {
+			d.Reason = redacted.Reason
+		}
+	}
+	return d
 }
 
 // fail tells the guest, in a line of text, why it gets no answer from the server.
@@ -199,17 +219,4 @@ func (f *flight) fail(err error) {
 	f.w.Header().Set("Connection", "close")
 	// An error may quote what the server sent.
 	http.Error(f.w, f.terms.Conceal.Text(text+": "+r.Reason), r.Status)
-}
-
-// readBody reads all of the request's body, which is then sent from memory.
-func (f *flight) readBody(most int, why string) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(f.in.Body, int64(most)+1))
-	if err != nil {
-		return nil, refuse("protocol", "the request's body ended early")
-	}
-	if len(body) > most {
-		return nil, &Refusal{Code: "body", Reason: fmt.Sprintf("%s may hold %d MiB", why, most>>20), status: http.StatusRequestEntityTooLarge}
-	}
-	setBody(f.out, body)
-	return body, nil
 }
