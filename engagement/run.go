@@ -124,7 +124,7 @@ type Artifact struct {
 // A Block sums up refused traffic, so that a caller can correct itself.
 type Block struct {
 	Destination string `json:"destination" doc:"An address or a name; empty for a flood that was summed."`
-	Protocol    string `json:"protocol"`
+	Protocol    string `json:"protocol" doc:"Also dns, for the resolver's refusals, and http, for the proxy's. Packets then counts queries or requests."`
 	Ports       []int  `json:"ports,omitempty" doc:"The lowest ten."`
 	Packets     int64  `json:"packets"`
 	Line        int    `json:"line,omitempty" doc:"The line of the scope that decided, if one did."`

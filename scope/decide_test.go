@@ -31,9 +31,6 @@ func brief(d Decision) string {
 	if d.Proxy {
 		text += " proxy"
 	}
-	if d.Inspect {
-		text += " inspect"
-	}
 	return text
 }
 
@@ -88,7 +85,7 @@ func TestNames(t *testing.T) {
 		"db.example.com:5432":     "-excluded 15",
 		"shop.example.com:443":    "+target 6 proxy",
 		"shop.example.com:22":     "-not_in_scope",
-		"api.example.com:443":     "+target 7 proxy inspect",
+		"api.example.com:443":     "+target 7 proxy",
 		"core.example.com:22":     "-needs_approval 9",
 		"pkg.example.com:443":     "-tool_source 19",
 		"dc.corp.example:389":     "-not_in_scope",
@@ -120,7 +117,7 @@ func TestLookup(t *testing.T) {
 		"hr.example.com.":          "-excluded 14",
 		"core.example.com.":        "-needs_approval 9",
 		"shop.example.com.":        "+target 6 proxy",
-		"pkg.example.com.":         "+tool_source 19 proxy inspect",
+		"pkg.example.com.":         "+tool_source 19 proxy",
 		"corp.example.":            "+zone 20",
 		"_ldap._tcp.corp.example.": "+zone 20",
 		"secret.corp.example.":     "-excluded 18",
@@ -162,10 +159,10 @@ func TestOpened(t *testing.T) {
 func TestRequests(t *testing.T) {
 	s := parse(t, byName)
 	for request, want := range map[string]string{
-		"GET api /v2":                        "+target 7 proxy inspect",
-		"GET api /v2/users?next=/../":        "+target 7 proxy inspect",
-		"GET api /%762/a%2Fb/100%25":         "+target 7 proxy inspect",
-		"POST api /v2/search":                "+target 8 proxy inspect",
+		"GET api /v2":                        "+target 7 proxy",
+		"GET api /v2/users?next=/../":        "+target 7 proxy",
+		"GET api /%762/a%2Fb/100%25":         "+target 7 proxy",
+		"POST api /v2/search":                "+target 8 proxy",
 		"POST api /v2/users":                 "-method 7",
 		"get api /v2/users":                  "-method 7",
 		"GET api /v2beta":                    "-path 8",
@@ -183,8 +180,8 @@ func TestRequests(t *testing.T) {
 		"GET api /v2/%00":                    "-path 8",
 		"DELETE shop /../x":                  "+target 6 proxy",
 		"GET www /":                          "-not_in_scope 4",
-		"HEAD pkg /simple/":                  "+tool_source 19 proxy inspect",
-		"POST pkg /a.git/git-upload-pack":    "+tool_source 19 proxy inspect",
+		"HEAD pkg /simple/":                  "+tool_source 19 proxy",
+		"POST pkg /a.git/git-upload-pack":    "+tool_source 19 proxy",
 		"POST pkg /a.git/git-receive-pack":   "-method 19",
 		"POST pkg /upload?/git-upload-pack":  "-method 19",
 		"PUT pkg /a.git/git-upload-pack":     "-method 19",
@@ -241,9 +238,9 @@ limits: {packets_per_second: 5000, bandwidth: 1Mbit}`))
 		"a.example.com:80":          "+target 4",
 		"a.example.com:81":          "-not_in_scope",
 		"a.example.com:80@10.1.0.1": "-forbidden",
-		"b.example.com:80":          "+target 4 proxy inspect",
+		"b.example.com:80":          "+target 4 proxy",
 		"b.example.com:22":          "-not_in_scope",
-		"api.example.com:443":       "+target 7 proxy inspect",
+		"api.example.com:443":       "+target 7 proxy",
 		"shop.example.com:443":      "-not_in_scope",
 		"hr.example.com:80":         "-excluded 14",
 		"outside.example.net:80":    "-not_in_scope",

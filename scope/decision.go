@@ -34,9 +34,6 @@ type Decision struct {
 
 	// Proxy is set if the way there is the proxy, and no other.
 	Proxy bool `json:"proxy,omitempty"`
-	// Inspect is set if the proxy must put each request to DecideRequest, and
-	// so must see inside TLS.
-	Inspect bool `json:"inspect,omitempty"`
 	// RequestsPerSecond is the cap that the proxy keeps for Entry, if not zero.
 	RequestsPerSecond float64 `json:"requests_per_second,omitempty"`
 }

@@ -80,10 +80,7 @@ func (s *Scope) throughProxy(d Dest, judge func(*rule, match) Decision) Decision
 		if r == nil || r.code != CodeProxyOnly && r.code != CodeToolSource {
 			return r.decision()
 		}
-		verdict := judge(r, m)
-		// Of several entries for one host, any may limit the requests.
-		verdict.Inspect = verdict.Allowed && (verdict.Inspect || slices.ContainsFunc(m.proxied, (*Entry).inspected))
-		return verdict
+		return judge(r, m)
 	})
 	if out.Allowed && !out.Proxy {
 		return Decision{Code: CodeNotInScope, Line: out.Line, Entry: out.Entry, Reason: out.Entry + " is reached directly, not through the proxy"}
@@ -104,7 +101,7 @@ func (s *Scope) withNarrower(decide func(*Scope) Decision) Decision {
 		if o.Code != d.Code {
 			return Decision{Code: CodeNotInScope, Reason: "it is a target in one scope and a tool source in the other"}
 		}
-		d.Proxy, d.Inspect = d.Proxy || o.Proxy, d.Inspect || o.Inspect
+		d.Proxy = d.Proxy || o.Proxy
 		d.RequestsPerSecond = lower(d.RequestsPerSecond, o.RequestsPerSecond)
 	}
 	return d
@@ -114,7 +111,6 @@ func (s *Scope) withNarrower(decide func(*Scope) Decision) Decision {
 func proxyDecision(r *rule) Decision {
 	d := r.decision()
 	d.Allowed, d.Proxy = true, true
-	d.Inspect = r.code == CodeToolSource || r.entry.inspected()
 	d.RequestsPerSecond = r.entry.RequestsPerSecond
 	if r.code == CodeProxyOnly {
 		d.Code = CodeTarget

@@ -124,7 +124,11 @@ func reportConditions(cmd *cobra.Command, run engagement.Run) {
 		if b.Line > 0 {
 			b.Reason += fmt.Sprintf(" (line %d)", b.Line)
 		}
-		say(cmd, "engage: blocked %s: %s: %s", count(b.Packets, "packet"), what, b.Reason)
+		unit := "packet"
+		if b.Protocol == "http" {
+			unit = "request"
+		}
+		say(cmd, "engage: blocked %s: %s: %s", count(b.Packets, unit), what, b.Reason)
 	}
 	if len(run.Blocked) > most {
 		say(cmd, "engage: more was blocked; see `engage flows %s --run %s --verdict blocked`", run.Engagement, run.ID)

@@ -113,8 +113,11 @@ func flowsOf(in egress.Batch, run func(time.Time) string) (flows []engagement.Fl
 
 func (b *box) queriesOf(in egress.Batch, run func(time.Time) string) (queries []engagement.Query) {
 	for _, q := range in.Queries {
+		if q.Verdict != egress.Allowed { // a name that was allowed is judged again, so it must stay whole
+			q.Name = b.vault.redact.Text(q.Name)
+		}
 		queries = append(queries, engagement.Query{
-			At: stamp(q.Time), Name: b.clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
+			At: stamp(q.Time), Name: clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
 			Answers: q.Answers, Withheld: q.Withheld, Exclusion: q.Exclusion,
 			Verdict: engagement.Fate(q.Verdict), Line: q.Line, Reason: clean(q.Reason), Revision: q.Revision,
 		})
