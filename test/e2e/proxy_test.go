@@ -143,7 +143,7 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 	if lab.Long() {
 		forks, test = 20, []string{"pytest", "-q", "-k", "not fails"}
 	}
-	args := []string{"matrix", snapshot, "--replay", "--json", "--parallel", "2"}
+	args := []string{"matrix", snapshot, "--replay", "--json", "--parallel", "5"}
 	for i := range forks {
 		args = append(args, "--value", fmt.Sprint(i))
 	}
@@ -152,7 +152,7 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 	if expect(t, r, 0); json.Unmarshal([]byte(r.Stdout), &cases) != nil || len(cases) != forks {
 		t.Errorf("want %d cases, but %s", forks, r)
 	}
-	fork := b.Must(t, "fork", snapshot, "--replay", "--label", "job=7", "--ttl", "20s")
+	fork := b.Must(t, "fork", snapshot, "--replay", "--label", "job=7", "--ttl", "10m")
 	expect(t, b.try(t, "vm", "exec", fork, "--", "curl", "-sS", "https://staging.example.com/v1/new"), 0, "has no GET /v1/new", "nothing was sent")
 	if packets := b.wire.Take(t); len(packets) > 0 || b.api.take() != "" {
 		t.Errorf("while forks replayed, the client's server got %v", packets)
@@ -161,6 +161,8 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 	if listed := b.Must(t, "vm", "ls", "api", "--label", "job=7"); !strings.Contains(listed, fork) {
 		t.Errorf("before its time is up, the fork is not among\n%s", listed)
 	}
+	b.Must(t, "vm", "extend", fork, "1s")
+	rig.Eventually(t, "the fork's time to be up", func() bool { return b.Must(t, "vm", "ls", "api", "--label", "job=7", "--json") == "[]" })
 }
 
 func (b *apiBench) fetchTools(t *testing.T) {
@@ -175,7 +177,6 @@ func (b *apiBench) fetchTools(t *testing.T) {
 	if asked := b.tools.take(); strings.Contains(asked, "PUT") || strings.Contains(asked, "receive-pack") {
 		t.Errorf("the tool source was asked\n%s", asked)
 	}
-	rig.Eventually(t, "the time of the labelled fork to be up", func() bool { return b.Must(t, "vm", "ls", "api", "--label", "job=7", "--json") == "[]" })
 }
 
 func (b *apiBench) fileSecrets(t *testing.T) {
