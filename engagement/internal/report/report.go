@@ -54,7 +54,7 @@ func compose(in *Input) (*document, error) {
 	for _, r := range in.Runs {
 		c.runs[r.ID] = r
 	}
-	c.Title = cmp.Or(in.Status.Client, in.Status.Name)
+	c.Title = findings.Clean(cmp.Or(in.Status.Client, in.Status.Name))
 	c.cover()
 	c.summary()
 	c.scope()
