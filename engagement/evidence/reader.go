@@ -152,7 +152,7 @@ func (r *reader) records(a ledger.Attachment, take func(ledger.Line) error) erro
 		if !l.IsRecord() {
 			return r.damaged("a record is missing before it")
 		}
-		digest.Write(r.text)
+		_, _ = digest.Write(r.text) // a hash takes all
 		if err := take(l); err != nil {
 			return err
 		}

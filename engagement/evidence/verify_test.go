@@ -180,7 +180,7 @@ func TestTheCheckJudgesForItself(t *testing.T) {
 		t.Fatal("the scope file is not where it was")
 	}
 	source, digest := bytes.Replace(piece.Piece, []byte("exclude: ["), []byte("exclude: [203.0.113.10, "), 1), ledger.NewDigest()
-	digest.Write(source)
+	_, _ = digest.Write(source)
 	old := entry.Entry.Attached[0]
 	f.lines[first-1] = strings.NewReplacer(old.SHA256, digest.SHA256(), fmt.Sprint(`"size":`, old.Size), fmt.Sprint(`"size":`, len(source))).Replace(f.lines[first-1])
 	f.lines[first] = `{"piece":"` + base64.StdEncoding.EncodeToString(source) + "\"}\n"
