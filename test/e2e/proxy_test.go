@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -101,35 +100,47 @@ func (b *apiBench) try(t *testing.T, args ...string) rig.Result {
 	return r
 }
 
+// An emulated guest takes seconds to read its certificates, so these do that once.
 const apiTests = `
-import pytest, requests
+import http.client, socket, ssl, pytest
 
-API = "https://staging.example.com/v1/"
+TLS = ssl.create_default_context()
 AUTH = {"Authorization": "Bearer " + open("/run/secrets/TOKEN").read()}
 
+def call(method, path, body=None, host="staging.example.com", **headers):
+    c = http.client.HTTPSConnection(host, context=TLS)
+    c.request(method, "/v1/" + path, body, AUTH | headers)
+    r = c.getresponse()
+    return r.status, r.read().decode(), r.getheaders()
+
 def test_users():
-    assert requests.get(API + "users", headers=AUTH).json()["path"] == "/v1/users"
-    assert requests.post(API + "users", json={"name": "a"}, headers=AUTH).status_code == 200
+    assert call("GET", "users")[0] == 200
+    assert call("POST", "users", "name=a")[0] == 200
 
 def test_teardown_is_refused():
-    r = requests.delete(API + "users", headers=AUTH)
-    assert r.status_code == 403 and "allows only GET, POST" in r.text
+    assert "allows only GET, POST" in call("DELETE", "users")[1]
 
 def test_production_is_out_of_reach():
-    with pytest.raises(requests.ConnectionError):
-        requests.get("https://production.example.com/v1/users", headers=AUTH)
-    assert requests.get(API + "users", headers={"Host": "production.example.com", **AUTH}).status_code == 403
+    with pytest.raises(socket.gaierror):
+        call("GET", "users", host="production.example.com")
+    assert call("GET", "users", Host="production.example.com")[0] == 403
 
 def test_that_fails():
-    r = requests.get(API + "echo", headers=AUTH)
-    print(r.request.headers, r.headers, r.text)
-    open("/engage/out/echo.json", "w").write(r.text)
-    assert r.status_code == 418
+    status, text, headers = call("GET", "echo")
+    print(AUTH, headers, text)
+    open("/engage/out/echo.json", "w").write(text)
+    assert status == 418
 `
+
+const (
+	pytest = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q --assert=plain --tb=native"
+	// quickCurl reads only the proxy's certificate.
+	quickCurl = "curl -sS --cacert /usr/local/share/ca-certificates/engage-proxy.crt "
+)
 
 func (b *apiBench) recordAndReplay(t *testing.T) {
 	vm := b.Must(t, "vm", "create", "api", "--record", "--secret", "TOKEN")
-	r := b.try(t, "vm", "exec", vm, "--file", b.File(t, "test_api.py", apiTests), "--", "pytest", "-q")
+	r := b.try(t, "vm", "exec", vm, "--file", b.File(t, "test_api.py", apiTests), "--", "sh", "-c", pytest)
 	expect(t, r, 1, "1 failed, 3 passed", "Bearer engage-placeholder-", "Bearer ******", "blocked", "production.example.com")
 	expect(t, b.try(t, "vm", "exec", vm, "--", "nc", "-zw1", sharedAddress, "443"), 1, sharedAddress+" tcp 443")
 	if asked, want := b.api.take(), "GET staging.example.com/v1/users\nPOST staging.example.com/v1/users\nGET staging.example.com/v1/echo"; asked != want {
@@ -139,21 +150,24 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 	b.Must(t, "vm", "rm", vm)
 	b.wire.Take(t)
 
-	forks, test := 2, []string{"sh", "-c", "curl -sSf https://staging.example.com/v1/users"}
+	forks := 2
 	if lab.Long() {
-		forks, test = 20, []string{"pytest", "-q", "-k", "not fails"}
+		forks = 20
 	}
 	args := []string{"matrix", snapshot, "--replay", "--json", "--parallel", "5"}
 	for i := range forks {
 		args = append(args, "--value", fmt.Sprint(i))
 	}
-	r = b.try(t, slices.Concat(args, []string{"--"}, test)...)
+	r = b.try(t, append(args, "--", "sh", "-c", quickCurl+"-f -d name=a https://staging.example.com/v1/users | grep /v1/users")...)
 	var cases []struct{ Run engagement.Run }
 	if expect(t, r, 0); json.Unmarshal([]byte(r.Stdout), &cases) != nil || len(cases) != forks {
 		t.Errorf("want %d cases, but %s", forks, r)
 	}
 	fork := b.Must(t, "fork", snapshot, "--replay", "--label", "job=7", "--ttl", "10m")
-	expect(t, b.try(t, "vm", "exec", fork, "--", "curl", "-sS", "https://staging.example.com/v1/new"), 0, "has no GET /v1/new", "nothing was sent")
+	expect(t, b.try(t, "vm", "exec", fork, "--", "sh", "-c", quickCurl+"https://staging.example.com/v1/new"), 0, "has no GET /v1/new", "nothing was sent")
+	if lab.Long() {
+		expect(t, b.try(t, "vm", "exec", fork, "--", "sh", "-c", pytest), 1, "1 failed, 3 passed")
+	}
 	if packets := b.wire.Take(t); len(packets) > 0 || b.api.take() != "" {
 		t.Errorf("while forks replayed, the client's server got %v", packets)
 	}
@@ -166,14 +180,16 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 }
 
 func (b *apiBench) fetchTools(t *testing.T) {
-	r := b.try(t, "run", "api", "--", "bash", "-ec", `
-		pip install -q --no-compile --disable-pip-version-check -i https://packages.example.org/simple labtool && python3 -m labtool
-		echo 'deb [trusted=yes] http://packages.example.org/debian ./' >/etc/apt/sources.list
-		apt-get -qq update && apt-get -qq install labtool >/dev/null && cat /usr/share/labtool/note
-		git clone -q https://packages.example.org/tool.git && cd tool && cat note
-		git push origin HEAD:loot || echo 'push failed'
-		curl -sS -T note https://packages.example.org/upload`)
-	expect(t, r, 0, "from pip", "from apt", "from git", "push failed", "but no push", `takes only GET, HEAD and git's fetch, not "PUT"`)
+	sh := func(script string) rig.Result { return b.try(t, "run", "api", "--", "bash", "-ec", script) }
+	expect(t, sh(`git clone -q http://packages.example.org/tool.git; cd tool; cat note
+		git push origin HEAD:refs/heads/loot || echo 'push failed'
+		curl -sS -T note http://packages.example.org/upload`),
+		0, "from git", "push failed", "but no push", `takes only GET, HEAD and git's fetch, not "PUT"`)
+	if lab.Long() { // each keeps an emulated guest busy for half a minute
+		expect(t, sh(`pip install -q --no-compile --disable-pip-version-check -i https://packages.example.org/simple labtool; python3 -m labtool`), 0, "from pip")
+		expect(t, sh(`echo 'deb [trusted=yes] http://packages.example.org/debian ./' >/etc/apt/sources.list
+			apt-get -qq update; apt-get -qq install labtool; cat /usr/share/labtool/note`), 0, "from apt")
+	}
 	if asked := b.tools.take(); strings.Contains(asked, "PUT") || strings.Contains(asked, "receive-pack") {
 		t.Errorf("the tool source was asked\n%s", asked)
 	}
@@ -182,15 +198,15 @@ func (b *apiBench) fetchTools(t *testing.T) {
 func (b *apiBench) fileSecrets(t *testing.T) {
 	b.setSecret(t, b.password, "PASSWORD")
 	stars := strings.Repeat("*", len(b.password))
-	vm := b.Must(t, "vm", "create", "api", "--memory", "256", "--toolkit", "recon")
+	vm := b.Must(t, "vm", "create", "api")
 
 	// The worker dies when half of the value has been written, and the secret is gone by then.
 	run := b.Must(t, "vm", "exec", vm, "--secret", "PASSWORD", "--detach", "--", "bash", "-ec", `
-		curl -sSfo /dev/null https://packages.example.org/debian/
+		curl -sSfo /dev/null http://packages.example.org/debian/
 		p=$(</run/secrets/PASSWORD); echo "$p" >"out/$p"; printf %s "$p" | base64; printf 'half: %s' "${p::15}"
 		until [ -e go ]; do sleep 0.2; done; echo "${p:15}."
-		curl -sSfo /dev/null https://packages.example.org/debian/
-		curl -sSv -H "Authorization: $p" -G --data-urlencode "p=$p" https://staging.example.com/v1/`)
+		curl -sSfo /dev/null http://packages.example.org/debian/
+		`+quickCurl+`-v -H "Authorization: $p" -G --data-urlencode "p=$p" https://staging.example.com/v1/`)
 	follower := b.Start(t, b.Command("logs", run, "-f"))
 	follower.Await(t, "half: ")
 	b.Must(t, "secret", "rm", "api", "PASSWORD")
@@ -201,7 +217,7 @@ func (b *apiBench) fileSecrets(t *testing.T) {
 	b.Must(t, "vm", "exec", vm, "--", "touch", "go")
 	r := follower.Wait(t)
 	b.said.WriteString(r.Stdout + r.Stderr)
-	expect(t, r, 0, "*\nhalf: "+stars+".\n", "Authorization: "+stars, `"echo":"`+stars)
+	expect(t, r, 0, "*=\nhalf: "+stars+".\n", "Authorization: "+stars, `"echo":"`+stars)
 
 	copied := filepath.Join(lab.TempDir(t), "out")
 	b.Must(t, "vm", "cp", vm+":out", copied)

@@ -107,8 +107,9 @@ const (
 	maxHeaderBytes = 64 << 10
 	// maxBuffered is for all the bodies that are in memory at once.
 	maxBuffered = 64 << 20
-	// patience is for a handshake or a header, on a guest whose CPU may be emulated and busy.
-	patience = time.Minute
+	// patience is for a handshake or a header. A guest whose CPU is emulated and
+	// busy can take over a minute to read its certificates, after it has connected.
+	patience = 5 * time.Minute
 )
 
 // A Proxy serves one guest.
@@ -140,7 +141,7 @@ func New(c Config, t Terms) *Proxy {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.ready = handover{make(chan net.Conn), p.ctx.Done()}
 	p.transport = &http.Transport{
-		DialContext: p.dial, TLSClientConfig: &tls.Config{RootCAs: t.Roots}, TLSHandshakeTimeout: patience,
+		DialContext: p.dial, TLSClientConfig: &tls.Config{RootCAs: t.Roots}, TLSHandshakeTimeout: time.Minute,
 		DisableCompression: true, MaxIdleConns: 64, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
