@@ -6,6 +6,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
+
+	"engage/test/bench/figure"
 )
 
 // A shape makes a report of any length, each record with one finding.
@@ -64,19 +67,21 @@ func TestMemoryDoesNotGrow(t *testing.T) {
 	}
 }
 
-// BenchmarkRead reads about 5 and 50 MB of each format. Its heap-ratio is the
-// live memory for the larger over that for the smaller.
+// BenchmarkRead reads about 5 and 50 MB of each format.
 func BenchmarkRead(b *testing.B) {
-	for _, s := range shapes {
-		b.Run(s.name, func(b *testing.B) {
-			for b.Loop() {
-				size1, heap1 := s.peakHeap(b, 5_000)
-				size10, heap10 := s.peakHeap(b, 50_000)
-				b.SetBytes(size1 + size10)
-				b.ReportMetric(float64(heap1)/(1<<20), "MiB-at-1x")
-				b.ReportMetric(float64(heap10)/(1<<20), "MiB-at-10x")
-				b.ReportMetric(float64(heap10)/float64(heap1), "heap-ratio")
+	for b.Loop() {
+		for _, s := range shapes {
+			heap := map[int]float64{}
+			read := func(n int) func() float64 {
+				return func() float64 {
+					began := time.Now()
+					_, peak := s.peakHeap(b, n)
+					heap[n] = float64(peak) / (1 << 20)
+					return figure.Since(began)
+				}
 			}
-		})
+			figure.Pair("parse 50 MB, "+s.name, read(50_000), read(5_000))
+			figure.Add("live heap, parsing them", heap[50_000], heap[5_000])
+		}
 	}
 }

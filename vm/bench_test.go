@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"engage/images"
+	"engage/test/bench/figure"
 	"engage/vm"
 	"engage/vm/internal/link"
 	"engage/vm/internal/vmtest"
@@ -115,25 +116,20 @@ func BenchmarkRestore(b *testing.B) {
 // BenchmarkSnapshot times the pause and, on QEMU, compares it with a full dump.
 func BenchmarkSnapshot(b *testing.B) {
 	x := newBench(b)
-	var pause, whole, dump time.Duration
 	for b.Loop() {
 		m := x.restore()
 		x.run(m)
-		timed(&whole, func() {
-			s, err := m.Snapshot(b.Context(), vm.SnapshotSpec{ID: "timed"})
-			x.ok(err)
-			pause += s.Info().Pause
-		})
+		began := time.Now()
+		s, err := m.Snapshot(b.Context(), vm.SnapshotSpec{ID: "timed"})
+		x.ok(err)
+		figure.Add("whole snapshot", figure.Since(began), 0)
+		var dump float64
 		if x.host.Backend().Name == "qemu" {
-			timed(&dump, func() { x.dump(m) })
+			dump = figure.Milliseconds(func() { x.dump(m) })
 		}
+		figure.Add("pause for a snapshot", s.Info().Pause.Seconds()*1000, dump)
 		x.ok(x.host.RemoveSnapshot("timed"))
 		x.ok(m.Destroy(b.Context()))
-	}
-	x.report(pause, "ms/pause")
-	x.report(whole, "ms/snapshot")
-	if dump > 0 {
-		b.ReportMetric(float64(pause)/float64(dump), "x-full-dump")
 	}
 }
 
@@ -184,8 +180,7 @@ func BenchmarkMemory(b *testing.B) {
 		for range booted {
 			x.run(x.boot())
 		}
-		b.ReportMetric(forks/count, "MiB/fork")
-		b.ReportMetric(forks/count/(x.memory()/booted), "x-booted")
+		figure.Add("memory of each of 20 idle forks", forks/count, x.memory()/booted)
 	}
 }
 

@@ -1,0 +1,83 @@
+package main
+
+// A row is one benchmark, and the figures that it yields.
+type row struct {
+	name string
+	// pkg and bench say what `go test` runs, and rounds how often.
+	pkg, bench string
+	rounds     int
+	figures    []wanted
+}
+
+// A wanted figure has a goal for its ratio to the baseline or, if it has no baseline, for itself.
+type wanted struct {
+	name, unit, baseline string
+	// atMost and atLeast are zero if there is no such goal.
+	atMost, atLeast float64
+}
+
+var rows = []row{
+	{"start", "test/bench", "Start", 15, []wanted{
+		{name: "first output, from the pool", unit: "ms", baseline: "a bare restore", atMost: 0.5},
+		{name: "first output, pool empty", unit: "ms", baseline: "a bare restore", atMost: 1.3},
+		{name: "claimed, from the pool", unit: "ms"},
+		{name: "rules read back, from the pool", unit: "ms"},
+		{name: "guest ready, from the pool", unit: "ms"},
+		{name: "output at the worker, from the pool", unit: "ms"},
+		{name: "sealed record, from the pool", unit: "ms"},
+		{name: "claimed, pool empty", unit: "ms"},
+		{name: "rules read back, pool empty", unit: "ms"},
+		{name: "guest ready, pool empty", unit: "ms"},
+		{name: "output at the worker, pool empty", unit: "ms"},
+		{name: "sealed record, pool empty", unit: "ms"},
+		{name: "commits during a run"},
+	}},
+	{"forks", "test/bench", "Forks", 3, []wanted{
+		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.3},
+	}},
+	{"snapshot", "vm", "Snapshot", 9, []wanted{
+		{name: "pause for a snapshot", unit: "ms", baseline: "QEMU's full dump", atMost: 0.5},
+		{name: "whole snapshot", unit: "ms"},
+	}},
+	{"memory", "vm", "Memory", 1, []wanted{
+		{name: "memory of each of 20 idle forks", unit: "MiB", baseline: "a booted VM", atMost: 0.4},
+	}},
+	{"guard", "test/bench", "Guard", 7, []wanted{
+		{name: "throughput", unit: "Mbit/s", baseline: "no rules", atLeast: 0.9},
+		{name: "new flows", unit: "/s", baseline: "no rules", atLeast: 0.9},
+		{name: "throughput, 100,000 entries", unit: "Mbit/s", baseline: "10 entries", atLeast: 0.9},
+		{name: "new flows, 100,000 entries", unit: "/s", baseline: "10 entries", atLeast: 0.9},
+	}},
+	{"install", "test/bench", "Install", 3, []wanted{
+		{name: "100,000 entries checked and installed", unit: "ms", atMost: 2000},
+		{name: "  of which parsed and admitted", unit: "ms"},
+	}},
+	{"ingest", "engagement/server", "Ingest", 7, []wanted{
+		{name: "flows into Postgres", unit: "/s", baseline: "plain COPY", atLeast: 0.5},
+	}},
+	{"verify", "engagement/server", "Verify", 5, []wanted{
+		{name: "verify 200,000 flows", unit: "ms", baseline: "20,000", atMost: 11},
+		{name: "live heap, verifying them", unit: "MiB", baseline: "20,000", atMost: 1.5},
+	}},
+	{"parse", "findings", "Read", 3, []wanted{
+		{name: "parse 50 MB, nmap", unit: "ms", baseline: "5 MB", atMost: 11},
+		{name: "parse 50 MB, nuclei", unit: "ms", baseline: "5 MB", atMost: 11},
+		{name: "parse 50 MB, sarif", unit: "ms", baseline: "5 MB", atMost: 11},
+		{name: "live heap, parsing them", unit: "MiB", baseline: "5 MB", atMost: 1.5},
+	}},
+	{"who", "engagement/server", "Who", 20, []wanted{
+		{name: "who in 10 million flows, by target", unit: "ms", atMost: 100},
+		{name: "who in 10 million flows, by source", unit: "ms", atMost: 100},
+	}},
+	{"idle", "test/bench", "Idle", 1, []wanted{
+		{name: "idle server, resident", unit: "MiB", atMost: 150},
+		{name: "idle worker, resident", unit: "MiB"},
+	}},
+	{"capacity", "test/bench", "Capacity", 100, []wanted{
+		{name: "VMs held and answering", unit: "VMs", atLeast: 100},
+		{name: "host memory for each", unit: "MiB"},
+		{name: "worker descriptors for each"},
+		{name: "CPU with all idle, server and Postgres", unit: "% of a core"},
+		{name: "CPU with all idle, worker and VMs", unit: "% of a core"},
+	}},
+}
