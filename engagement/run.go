@@ -1,6 +1,10 @@
 package engagement
 
-import "time"
+import (
+	"regexp"
+	"strings"
+	"time"
+)
 
 // A RunState is where a run stands. A run starts at most once: one that a
 // worker has claimed is never queued again.
@@ -54,6 +58,19 @@ type Command struct {
 
 // PcapName names the artifact that holds a run's packets, if it asked for them.
 const PcapName = "capture.pcap"
+
+var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// CommandLine writes a command as a shell would take it.
+func CommandLine(argv []string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		if words[i] = word; !bareWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
 
 // A Terminal is the size of a terminal, in characters.
 type Terminal struct {

@@ -58,6 +58,9 @@ func amendCommand() *cobra.Command {
 	return withJSON(cmd)
 }
 
+// restrains names an annotation for the emergency commands, which start no local worker.
+const restrains = "restrains"
+
 type shift func(c *client.Client, ctx context.Context, name, reason string) (engagement.Change, error)
 
 func shiftCommand(verb, short string, do shift, offerAll bool) *cobra.Command {
@@ -107,6 +110,7 @@ func shiftCommand(verb, short string, do shift, offerAll bool) *cobra.Command {
 	cmd.Long = short + ".\n\nIt returns once each worker has confirmed, or its authority has run out, and says which."
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the audit log")
 	if offerAll {
+		cmd.Annotations = map[string]string{restrains: verb}
 		cmd.Flags().BoolVar(&all, "all", false, "every engagement")
 	}
 	return withJSON(cmd)

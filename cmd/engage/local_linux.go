@@ -41,7 +41,13 @@ func startLocal(cmd *cobra.Command, n need) (client.Config, error) {
 	if err != nil {
 		return client.Config{}, err
 	}
-	config, err := stack.Up(cmd.Context(), n.worker)
+	wish := local.IfDied
+	if n.worker {
+		wish = local.Always
+	} else if cmd.Annotations[restrains] != "" {
+		wish = local.Never
+	}
+	config, err := stack.Up(cmd.Context(), wish)
 	for _, name := range n.toolkits {
 		if err == nil && name != "" && name != images.Default {
 			err = buildToolkit(cmd, name)

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -74,7 +76,12 @@ func (f *execFlags) attend(cmd *cobra.Command, c *client.Client, run engagement.
 	if f.detach {
 		return printIDs(cmd.OutOrStdout(), []string{run.ID})
 	}
-	ctx, id := cmd.Context(), run.ID
+	// A closed terminal or pipe must cancel the run, and not just end this program.
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // the write fails instead
+	defer stop()
+	cmd.SetContext(ctx)
+	id := run.ID
 	if f.stdin {
 		go forwardInput(ctx, c, id, cmd.InOrStdin())
 	}

@@ -25,7 +25,7 @@ func runsCommand() *cobra.Command {
 				exit = fmt.Sprint(*r.ExitCode)
 			}
 			conditions := strings.ReplaceAll(strings.Trim(fmt.Sprint(r.Conditions), "[]"), " ", ",")
-			return []any{r.ID, r.State, exit, cmp.Or(conditions, "-"), when(r.Started), r.Actor, shorten(strings.Join(r.Argv, " "), 60)}
+			return []any{r.ID, r.State, exit, cmp.Or(conditions, "-"), when(r.Started), r.Actor, shorten(engagement.CommandLine(r.Argv), 60)}
 		})
 	})
 	cmd.Flags().BoolVar(&filter.Active, "active", false, "only runs that are not over")

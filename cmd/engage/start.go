@@ -38,7 +38,8 @@ commands' own statuses were.`,
 			if err != nil {
 				return err
 			}
-			opening, err := c.Start(cmd.Context(), file)
+			// Not cancellable: a plan that is queued must be known, so that Ctrl-C can stop it.
+			opening, err := c.Start(context.WithoutCancel(cmd.Context()), file)
 			if err != nil {
 				return refusedAt(cmd, args[0], err)
 			}
@@ -63,7 +64,7 @@ func planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opening, err := c.RunPlan(cmd.Context(), args[0])
+			opening, err := c.RunPlan(context.WithoutCancel(cmd.Context()), args[0])
 			if err != nil {
 				return err
 			}
@@ -119,6 +120,9 @@ func planNeed(sc *scope.Scope) need {
 // followPlan says how the plan will be run, follows it, and prints the result.
 func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening, detach bool) error {
 	name := opening.Engagement.Name
+	if cmd.Context().Err() != nil {
+		return interruptPlan(cmd, c, name)
+	}
 	announce(cmd, opening)
 	if detach || !opening.Window.Open {
 		if wantsJSON(cmd) {

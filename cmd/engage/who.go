@@ -118,7 +118,7 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 			}
 			return []any{
 				m.Engagement, cmp.Or(m.Run, m.VM), m.Actor, m.Verdict, m.First.Local().Format(time.TimeOnly), m.Last.Local().Format(time.TimeOnly),
-				humanize.Comma(m.Packets), example, cmp.Or(shorten(strings.Join(m.Argv, " "), 60), "-"),
+				humanize.Comma(m.Packets), example, cmp.Or(shorten(engagement.CommandLine(m.Argv), 60), "-"),
 			}
 		})
 		if err != nil {

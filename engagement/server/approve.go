@@ -28,7 +28,7 @@ func (s *Server) Approve(ctx context.Context, a engagement.Actor, id string, ans
 		if err != nil {
 			return err
 		}
-		asked.Own = !twoPeople(a.Person, asked.Person)
+		asked.Own = a.ID == asked.ActorID || !twoPeople(a.Person, asked.Person)
 		if asked.Own && s.config.SecondPerson {
 			return notSecond(a, asked)
 		}

@@ -30,7 +30,7 @@ func writeCast(w io.Writer, run engagement.Run, read func(after int) ([]engageme
 	lines := json.NewEncoder(w)
 	err := lines.Encode(fields{
 		"version": 2, "width": size.Columns, "height": size.Rows, "timestamp": began.Unix(),
-		"title": run.ID, "command": strings.Join(run.Argv, " "),
+		"title": run.ID, "command": engagement.CommandLine(run.Argv),
 	})
 	// An event holds text, so a character that two chunks share waits for its end.
 	held := map[engagement.Stream][]byte{}

@@ -180,7 +180,7 @@ func (s *Server) operations(ctx context.Context, a engagement.Actor, e *store.En
 		end := endsOf[r.ID]
 		op := export.Operation{
 			ID: r.ID, Start: *r.Started, End: *cmp.Or(r.Ended, r.Started), Source: cmp.Or(addresses(end.From), r.VM), Destination: addresses(end.To),
-			Tool: path.Base(r.Argv[0]), UserContext: "root", Command: report.CommandLine(r.Argv), Description: cmp.Or(r.Reason, r.Step),
+			Tool: path.Base(r.Argv[0]), UserContext: "root", Command: engagement.CommandLine(r.Argv), Description: cmp.Or(r.Reason, r.Step),
 			Comments: report.Outcome(r), Operator: r.Actor,
 		}
 		if more := end.Targets - len(end.To); more > 0 {

@@ -157,7 +157,8 @@ func (s *Server) Cancel(ctx context.Context, a engagement.Actor, id string) (eng
 			return err
 		}
 		reason := "cancelled by " + a.Name
-		if !v.Kept && v.State == engagement.VMQueued && r.Continues == "" {
+		// A continuation is in the snapshot, and would go on if its VM started.
+		if v.State == engagement.VMQueued && (!v.Kept || r.Continues != "") {
 			return ed.orderEnd(ctx, v, reason)
 		}
 		return ed.orderCancel(ctx, r, v, reason)

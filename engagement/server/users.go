@@ -176,6 +176,10 @@ func (s *Server) ChangeUser(ctx context.Context, a engagement.Actor, name string
 			// Whoever sets another's password could keep it, and so be two people.
 			if u.Password = hash; a.ID != u.ID {
 				u.Person = personOf(a, u.ID)
+				// Nor may the account be a second person to its own earlier tokens and requests.
+				if err := ed.MergePerson(ctx, u.ID, u.Person); err != nil {
+					return err
+				}
 			}
 		}
 		user = u.User

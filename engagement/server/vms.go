@@ -234,7 +234,14 @@ func (ed *edit) endUnfit(ctx context.Context, sc *scope.Scope) error {
 	}
 	vms, err := ed.LiveVMs(ctx, ed.e.ID)
 	for _, v := range vms {
-		if v.Platform != nil && v.Platform.Isolation != engagement.Hardware {
+		platform := v.Platform
+		if platform == nil && v.Worker != "" { // it is offered or starting, and will be what its worker is
+			platform = &engagement.Platform{}
+			if w, err := ed.Worker(ctx, v.Worker); err == nil {
+				platform = &w.Offer.Platform
+			}
+		}
+		if platform != nil && platform.Isolation != engagement.Hardware {
 			err = errors.Join(err, ed.orderEnd(ctx, v, "the scope now demands hardware isolation"))
 		}
 	}

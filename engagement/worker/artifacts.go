@@ -21,14 +21,35 @@ const (
 	maxArtifactName  = 255
 )
 
-// collect spools the files that the run wrote to the output folder.
+// How long a guest has to hand over its files, and how much of that is left
+// once somebody waits for its VM to end.
+const (
+	collectPatience = 4 * time.Minute
+	endingPatience  = 15 * time.Second
+)
+
+// collect spools the files that the run wrote to the output folder. A pause
+// costs none of them: it goes on when the VM is thawed.
 func (r *run) collect(end *wire.RunEnded) {
 	b := r.box
-	patience := 4 * time.Minute
-	if b.ctx.Err() != nil {
-		patience = 15 * time.Second // somebody is waiting for the VM to end
+	ctx, cancel := context.WithCancel(b.w.life)
+	defer cancel()
+	defer context.AfterFunc(b.ctx, func() { time.AfterFunc(endingPatience, cancel) })()
+
+	whole, err := r.collectOnce(ctx, end)
+	for (errors.Is(err, vm.ErrPaused) || err != nil && b.machine.Info().Paused) && sleep(ctx, 100*time.Millisecond) {
+		whole, err = r.collectOnce(ctx, end)
 	}
-	ctx, cancel := context.WithTimeout(b.w.life, patience)
+	if !whole || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		end.Conditions = append(end.Conditions, engagement.ArtifactsWereCut)
+		b.log.Info("the output folder was not collected whole", "run", end.Run, "error", err)
+	}
+}
+
+// collectOnce adds the files that no run has taken yet, and reports whether it left none out.
+func (r *run) collectOnce(ctx context.Context, end *wire.RunEnded) (whole bool, err error) {
+	b := r.box
+	ctx, cancel := context.WithTimeout(ctx, collectPatience)
 	defer cancel()
 
 	// A VM that stays, or a fork, holds older runs' files too. The guest's clock
@@ -37,7 +58,7 @@ func (r *run) collect(end *wire.RunEnded) {
 	if order := b.record.Order; order.Kept || order.Snapshot != "" {
 		limits.ChangedSince = r.Began.Add(-time.Second)
 	}
-	whole := true
+	whole = true
 	skipped, err := b.files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
 		switch {
 		case f.Mode.IsDir() || b.wasCollected(f):
@@ -49,28 +70,29 @@ func (r *run) collect(end *wire.RunEnded) {
 		artifact, err := r.spoolArtifact(ctx, len(end.Artifacts), f.Name, contents)
 		if err == nil {
 			end.Artifacts = append(end.Artifacts, artifact)
+			b.noteCollected(f)
 		}
 		return err
 	})
-	if !whole || len(skipped) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		end.Conditions = append(end.Conditions, engagement.ArtifactsWereCut)
-		b.log.Info("the output folder was not collected whole", "run", end.Run, "skipped", len(skipped), "error", err)
-	}
+	return whole && len(skipped) == 0, err
 }
 
-// wasCollected reports whether a run has taken this file as it is, and notes that one now has.
+// wasCollected reports whether a run has taken this file as it is.
 func (b *box) wasCollected(f vm.File) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	f.ModTime = f.ModTime.UTC()
-	if b.collected[f] {
-		return true
-	}
+	return b.collected[f]
+}
+
+func (b *box) noteCollected(f vm.File) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if len(b.collected) > 10*maxArtifacts {
 		clear(b.collected)
 	}
+	f.ModTime = f.ModTime.UTC()
 	b.collected[f] = true
-	return false
 }
 
 func (r *run) spoolArtifact(ctx context.Context, index int, name string, contents io.Reader) (engagement.Artifact, error) {

@@ -122,7 +122,8 @@ func (w *Worker) applied() (list []wire.Applied, leaving bool) {
 	for id, a := range w.authorities {
 		applied, used := wire.Applied{Engagement: id, Serial: a.terms.Serial, Epoch: a.terms.Epoch}, false
 		for _, b := range w.boxes {
-			used = used || b.engagement == id
+			// A box that is still claiming may bring an older grant, which the serial must refuse.
+			used = used || b.engagement == id || b.engagement == ""
 			if b.engagement == id && b.bound {
 				applied.Serial, applied.Epoch = min(applied.Serial, b.obeys.Serial), min(applied.Epoch, b.obeys.Epoch)
 			}

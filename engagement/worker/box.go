@@ -169,8 +169,11 @@ func (b *box) endUnstarted(err error) {
 
 // tearDown ends the runs with what they have so far, destroys the VM, and seals its record.
 func (b *box) tearDown(why ending) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(b.ctx), time.Minute)
-	defer cancel()
+	attempt := func(what string, f func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(b.ctx), time.Minute)
+		defer cancel()
+		b.warn(what, f(ctx))
+	}
 	b.mu.Lock() // reserve has seen ctx end, or has already counted its run
 	runs, kept := len(b.runs), b.record.Order.Kept
 	b.mu.Unlock()
@@ -182,11 +185,11 @@ func (b *box) tearDown(why ending) {
 		b.w.unbind(b)
 	}
 	if b.machine != nil && runs > 0 && b.machine.Info().Paused {
-		b.warn("thaw the VM for its output", b.machine.Resume(ctx))
+		attempt("thaw the VM for its output", b.machine.Resume)
 	}
 	b.running.Wait()
 	if b.machine != nil {
-		b.warn("destroy the VM", b.machine.Destroy(ctx))
+		attempt("destroy the VM", b.machine.Destroy)
 	}
 	if b.network != nil {
 		b.persist("seal the record", b.network.Close)

@@ -58,6 +58,14 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 		}
 		return err
 	}
+	if r.single() {
+		// A run that is ended must not keep its lease by being slow with its files.
+		defer context.AfterFunc(r.ctx, func() {
+			if why, ok := endingOf(r.ctx); ok {
+				b.end(why.state, why.reason)
+			}
+		})()
+	}
 	r.collect(end)
 	if b.record.Order.Kept {
 		go func() { _ = exec.Release(b.ctx) }() // the guest also frees old output by itself

@@ -89,6 +89,9 @@ func (r *run) waiting() time.Duration {
 	return time.Since(r.added)
 }
 
+// single reports whether the run is the one that its VM was made for, and ends with.
+func (r *run) single() bool { return !r.box.record.Order.Kept && r.Order.Continues == "" }
+
 // execID is the command's ID in the guest.
 func (r *run) execID() string {
 	if r.Order.Continues != "" {
@@ -116,10 +119,13 @@ func (r *run) execute() {
 	if end.State == "" {
 		end.State, end.Reason = r.blame(err)
 	}
+	if exec == nil && r.Order.Continues != "" { // its process was restored, and nothing would watch it
+		b.end(engagement.RunCutShort, r.Order.ID+" was ended before it could be followed")
+	}
 	end.Reason = b.clean(end.Reason)
 	capture.keep(r, end)
 
-	single := !b.record.Order.Kept && r.Order.Continues == ""
+	single := r.single()
 	if !single && b.network != nil {
 		b.warn("bring the record up to date", b.network.Flush())
 	}

@@ -1,8 +1,8 @@
 package worker
 
 import (
+	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"engage/egress"
@@ -10,11 +10,24 @@ import (
 	"engage/engagement/internal/wire"
 )
 
-// The most records in one batch, so that it fits a message.
-const (
-	flowsPerBatch   = 800
-	queriesPerBatch = 100
-)
+// batchBytes is the most JSON that one batch's records take, so that it fits a message.
+const batchBytes = 512 << 10
+
+// fitting halves a list of records until each part fits a batch. How many fit
+// is not known ahead, since each repeats the words of the scope that decided it.
+func fitting[T any](records []T) [][]T {
+	const most = 1000
+	if len(records) == 0 {
+		return nil
+	}
+	if len(records) <= most {
+		if data, _ := json.Marshal(records); len(data) <= batchBytes || len(records) == 1 { // the spool reports an error
+			return [][]T{records}
+		}
+	}
+	half := min(len(records)/2, most)
+	return append(fitting(records[:half]), fitting(records[half:])...)
+}
 
 // sink takes the guard's evidence. While it refuses, the lease is not renewed.
 func (b *box) sink(in egress.Batch) error {
@@ -23,13 +36,13 @@ func (b *box) sink(in egress.Batch) error {
 	}
 	run := b.attribution()
 	var batches []wire.Batch
-	for flows := range slices.Chunk(flowsOf(in, run), flowsPerBatch) {
+	for _, flows := range fitting(flowsOf(in, run)) {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Flows: flows}})
 	}
-	for queries := range slices.Chunk(b.queriesOf(in, run), queriesPerBatch) {
+	for _, queries := range fitting(b.queriesOf(in, run)) {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Queries: queries}})
 	}
-	if requests := requestsOf(in, run); len(requests) > 0 { // the guard's batch holds few enough for one message
+	for _, requests := range fitting(requestsOf(in, run)) {
 		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Requests: requests}})
 	}
 	if len(batches) == 0 {

@@ -132,7 +132,7 @@ func (c *composer) activity() {
 	}
 	c.section("Activity")
 	table(&c.document, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
-		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), code(shorten(strings.Join(strings.Fields(CommandLine(r.Argv)), " "), 400)), Outcome(r))
+		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), code(shorten(strings.Join(strings.Fields(engagement.CommandLine(r.Argv)), " "), 400)), Outcome(r))
 	})
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")

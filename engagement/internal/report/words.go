@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,19 +13,6 @@ import (
 	"engage/engagement"
 	"engage/findings"
 )
-
-var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// CommandLine writes a command as a shell would take it.
-func CommandLine(argv []string) string {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		if words[i] = word; !bareWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
 
 // Outcome says how a run ended and what befell it, as in "exit 0; throttled".
 func Outcome(r engagement.Run) string {

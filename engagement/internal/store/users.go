@@ -68,3 +68,10 @@ func (tx *Tx) SetUserRole(ctx context.Context, userID, engagementID string, role
 	}
 	return tx.exec(ctx, `INSERT INTO user_roles VALUES ($1, $2, $3) ON CONFLICT (user_id, engagement_id) DO UPDATE SET role = $3`, userID, engagementID, role)
 }
+
+// MergePerson makes all that counted as one person count as another.
+func (tx *Tx) MergePerson(ctx context.Context, old, into string) error {
+	return tx.exec(ctx, `WITH tokens AS (UPDATE tokens SET person = $2 WHERE person = $1),
+		approvals AS (UPDATE approvals SET person = $2 WHERE person = $1 AND state = 'pending')
+		UPDATE users SET person = $2 WHERE person = $1`, old, into)
+}

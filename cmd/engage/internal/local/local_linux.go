@@ -129,9 +129,20 @@ func pause(ctx context.Context) error {
 	}
 }
 
-// Up starts what is not running, and returns how to reach the server as its
-// owner. The worker is started only if it is wanted, or has died.
-func (s Stack) Up(ctx context.Context, worker bool) (client.Config, error) {
+// A WorkerWish says when a worker that is not running is started.
+type WorkerWish int
+
+// The wishes.
+const (
+	IfDied WorkerWish = iota
+	Always
+	// Never is for what restrains an engagement: a worker that came back first
+	// would send again until it heard.
+	Never
+)
+
+// Up starts what is not running, and returns how to reach the server as its owner.
+func (s Stack) Up(ctx context.Context, worker WorkerWish) (client.Config, error) {
 	ss, err := s.open(ctx)
 	if err != nil {
 		return client.Config{}, err
@@ -140,7 +151,7 @@ func (s Stack) Up(ctx context.Context, worker bool) (client.Config, error) {
 	return ss.up(ctx, worker)
 }
 
-func (s *session) up(ctx context.Context, worker bool) (config client.Config, err error) {
+func (s *session) up(ctx context.Context, worker WorkerWish) (config client.Config, err error) {
 	if _, err := os.Stat(s.path("worker", "enrolment")); err == nil {
 		return config, fmt.Errorf("%s belongs to a worker of another server; name that server in ENGAGE_SERVER, or choose another ENGAGE_HOME", s.Home)
 	}
@@ -154,7 +165,7 @@ func (s *session) up(ctx context.Context, worker bool) (config client.Config, er
 	}
 	s.Network = network
 
-	needWorker := !s.Worker.alive() && (worker || s.Worker != process{})
+	needWorker := !s.Worker.alive() && (worker == Always || worker == IfDied && s.Worker != process{})
 	if !s.Postgres.alive() || !s.Server.alive() {
 		if err := s.Check(); err != nil {
 			return config, err
@@ -211,7 +222,7 @@ func (s Stack) Down(ctx context.Context) (running bool, err error) {
 
 	// Only a worker can end a dead worker's VMs, and their last evidence needs a server.
 	if left, _ := os.ReadDir(s.path("worker", "vms")); ss.Worker != (process{}) && (len(left) > 0 || !ss.Worker.alive()) {
-		if _, err := ss.up(ctx, true); err != nil {
+		if _, err := ss.up(ctx, Always); err != nil {
 			fmt.Fprintln(s.Progress, "engage: going on, although", err)
 		}
 	}
