@@ -79,8 +79,12 @@ func (r *router) events() {
 func streamOperation(rt route, events string) huma.Operation {
 	op := rt.operation()
 	op.Description = events + " If the server ends the stream early, a last event named problem says why."
+	// Tools take the schema of a stream as that of each event in it.
+	event := &huma.Schema{Type: huma.TypeObject, Required: []string{"data"}, Properties: map[string]*huma.Schema{
+		"id": {Type: huma.TypeString}, "event": {Type: huma.TypeString}, "data": {Type: huma.TypeString, Description: "JSON"},
+	}}
 	op.Responses = map[string]*huma.Response{"200": {
-		Description: "Server-sent events", Content: map[string]*huma.MediaType{eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}}},
+		Description: "Server-sent events", Content: map[string]*huma.MediaType{eventStreamType: {Schema: event}},
 	}}
 	return op
 }
