@@ -22,6 +22,8 @@ type rules struct {
 	applied bool
 	// briefed is the revision that the guest's files describe.
 	briefed int
+	// briefing is closed when the guest has been told of it.
+	briefing chan struct{}
 	// leased says that the kernel may hold a lease.
 	leased  bool
 	trouble string
@@ -72,8 +74,7 @@ func (b *box) enforce() {
 	}
 	if open && b.rules.briefed != b.rules.Number {
 		b.rules.briefed = b.rules.Number
-		sc := b.rules.Scope
-		go func() { b.warn("tell the guest of the new scope", b.brief(b.ctx, sc)) }()
+		b.rebrief(b.rules.Scope)
 	}
 }
 
@@ -159,6 +160,22 @@ func (b *box) apply(next *egress.Revision) error {
 		return err
 	}
 	return b.spool.Append(wire.Batch{Traffic: &wire.Traffic{Notes: []string{"its listeners are not open: " + err.Error()}}})
+}
+
+// rebrief tells the guest of a new scope without waiting for it. Each telling
+// waits for the one before, so that the files end as the newest has them.
+func (b *box) rebrief(sc *scope.Scope) {
+	before, done := b.rules.briefing, make(chan struct{})
+	b.rules.briefing = done
+	go func() {
+		defer close(done)
+		if before != nil {
+			<-before
+		}
+		if err := b.brief(b.ctx, sc); b.ctx.Err() == nil {
+			b.warn("tell the guest of the new scope", err)
+		}
+	}()
 }
 
 // brief gives the guest its scope as plain files. Nothing is enforced by them.
