@@ -18,6 +18,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
+
+	"engage/engagement"
 )
 
 // The errors that a caller can act on.
@@ -133,6 +135,9 @@ func translate(err error) error {
 		return ErrExists
 	case strings.HasPrefix(pgErr.Code, "22"):
 		return fmt.Errorf("%w: %s", ErrBadValue, pgErr.Message)
+	// Postgres has ended the session or the transaction, as after a stall, and may be well again by now.
+	case engagement.CodeOf(err) == "" && (pgErr.SeverityUnlocalized == "FATAL" || strings.HasPrefix(pgErr.Code, "40")):
+		return fmt.Errorf("%w: %w", &engagement.Refusal{Code: engagement.CodeUnavailable, Detail: "Postgres broke the request off", RetryAfterSeconds: 1}, err)
 	}
 	return err
 }
