@@ -49,6 +49,10 @@ func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
 		record.Reason = "the resolver forwards no zone transfers, and only class IN"
 		return reply
 	}
+	// apt asks this before it connects. It is told that there is no such record, and its run is not marked as blocked.
+	if host := serviceOf.ReplaceAllString(record.Name, ""); q.Qtype == dns.TypeSRV && view.scope.Lookup(host).Proxy {
+		record.Name = host
+	}
 	d := view.scope.Lookup(record.Name)
 	if record.Ruling = view.ruling(Blocked, d); !d.Allowed || n.answerItself(view, d, reply, &record) {
 		return reply

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -140,6 +141,9 @@ func (n *Network) closeProxy() {
 		d.Close()
 	}
 }
+
+// serviceOf is the start of the name of a web server's SRV record.
+var serviceOf = regexp.MustCompile(`^_https?\._tcp\.`)
 
 // answerItself answers a query that the scope allows and that must not be
 // forwarded. It reports false for any other.

@@ -189,6 +189,9 @@ func (b *apiBench) fetchTools(t *testing.T) {
 		expect(t, sh(`pip install -q --no-compile --disable-pip-version-check -i https://packages.example.org/simple labtool; python3 -m labtool`), 0, "from pip")
 		expect(t, sh(`echo 'deb [trusted=yes] http://packages.example.org/debian ./' >/etc/apt/sources.list
 			apt-get -qq update; apt-get -qq install labtool; cat /usr/share/labtool/note`), 0, "from apt")
+		if run := b.LastRun(t, "api"); len(run.Conditions) > 0 {
+			t.Errorf("apt's run was %v", run.Conditions)
+		}
 	}
 	if asked := b.tools.take(); strings.Contains(asked, "PUT") || strings.Contains(asked, "receive-pack") {
 		t.Errorf("the tool source was asked\n%s", asked)
