@@ -25,6 +25,14 @@ linters:
   exclusions:
     presets:
       - std-error-handling # unchecked Close, Flush, Remove and Fprint
+    rules:
+      # The tests' helpers close each response at cleanup, which this linter cannot see.
+      - path: _test\.go
+        linters: [bodyclose]
+      # What a test's server fails to write, its client's assertion misses.
+      - path: (proxy_test|proxy_sites_test|proxy/rig_test)\.go
+        linters: [errcheck]
+        text: (io\.WriteString|io\.Copy|w\.Write|Encode)`
 
 formatters:
   enable:

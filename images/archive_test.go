@@ -10,7 +10,7 @@ import (
 func TestParseMirror(t *testing.T) {
 	for mirror, want := range map[string]archive{
 		"https://m.example/debian/":                      {"https://m.example/debian", "https://m.example/debian-security"},
-		" http://m.example/debian http://s.example/sec ": {"http://m.example/debian", "http://s.example/sec"},
+		" http://m.example/debian http://s.example/sec ": {"http://m.example/debian", "http://s.example/sec"}, //nolint:gocritic // the spaces are the point
 	} {
 		if got := must(parseMirror(mirror)); *got != want {
 			t.Errorf("%q = %v, want %v", mirror, got, want)

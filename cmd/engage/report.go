@@ -20,10 +20,10 @@ func reportCommand() *cobra.Command {
 		out string
 	)
 	cmd := online("report NAME", "Write the report for the client, as HTML or Markdown", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		switch format := strings.ToLower(cmp.Or(req.Format, strings.TrimPrefix(filepath.Ext(out), "."))); {
-		case format == "md" || format == "markdown":
+		switch strings.ToLower(cmp.Or(req.Format, strings.TrimPrefix(filepath.Ext(out), "."))) {
+		case "md", "markdown":
 			req.Format = "markdown"
-		case format == "pdf":
+		case "pdf":
 			return errors.New("for a PDF, write the report as HTML and print it from a browser")
 		}
 		report, err := c.Report(cmd.Context(), args[0], req)

@@ -114,7 +114,7 @@ func enrolment(dir, join string) (engagement.Enrolment, error) {
 		return e, errors.Join(os.MkdirAll(dir, 0o711), os.WriteFile(path, []byte(join), 0o600))
 	}
 	if token := os.Getenv("ENGAGE_JOIN"); token != "" {
-		os.Unsetenv("ENGAGE_JOIN") //nolint:errcheck // only so that no child inherits it
+		os.Unsetenv("ENGAGE_JOIN") // so that no child inherits it
 		return engagement.ParseEnrolment(token)
 	}
 	token, err := os.ReadFile(path)

@@ -33,7 +33,7 @@ func (s *Server) AddCleanup(ctx context.Context, a engagement.Actor, name string
 			}
 		}
 		c = engagement.Cleanup{ID: newID("clean"), CleanupRequest: req, Actor: a.Name, Created: ed.now}
-		if had, err := ed.Tx.AddCleanup(ctx, e.ID, c); err != nil {
+		if had, err := ed.AddCleanup(ctx, e.ID, c); err != nil {
 			return err
 		} else if had >= maxCleanups {
 			return engagement.Refuse(engagement.CodeTooLarge, "%s has %d clean-ups, which is the limit", name, had)

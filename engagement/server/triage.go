@@ -50,7 +50,7 @@ func (s *Server) AddFinding(ctx context.Context, a engagement.Actor, name string
 		if _, err := ed.cite(ctx, f, req.Citations); err != nil {
 			return err
 		}
-		if err := ed.Tx.AddFinding(ctx, f); err != nil {
+		if err := ed.AddFinding(ctx, f); err != nil {
 			return err
 		}
 		added = f.Public()

@@ -91,7 +91,7 @@ func TestAReportCannotRewriteAWrittenFinding(t *testing.T) {
 	written := forged
 	written.Severity, written.Evidence = findings.Critical, "what the tester saw"
 	s.ok(s.edit(t.Context(), owner, e.ID, func(ed *edit) error {
-		return ed.Tx.AddFinding(t.Context(), newWrittenFinding(ed, written))
+		return ed.AddFinding(t.Context(), newWrittenFinding(ed, written))
 	}))
 	s.importText("own", report)
 	if list := s.found("own", engagement.FindingFilter{}); len(list) != 1 || list[0].Severity != findings.Critical || list[0].Evidence != written.Evidence {

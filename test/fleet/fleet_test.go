@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			nats.PrintAndDie(err.Error())
 		}
-		server := nats.New(options) //nolint:staticcheck // a bad option should end this process anyway
+		server := nats.New(options)
 		server.ConfigureLogger()
 		server.Start()
 		server.WaitForShutdown()

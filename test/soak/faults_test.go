@@ -50,8 +50,8 @@ const aftermath = 3 * time.Second
 // At full length the database stalls for longer than a worker's authority lasts.
 func (s *soak) causeFaults() {
 	round, began := min(*duration, 5*time.Minute), time.Now()
-	for i := range *duration / round {
-		until := func(percent time.Duration) { time.Sleep(time.Until(began.Add(i*round + percent*round/100))) }
+	for i := range int(*duration / round) {
+		until := func(percent int) { time.Sleep(time.Until(began.Add(round / 100 * time.Duration(100*i+percent)))) }
 		until(30)
 		s.fault("full disk", func() { s.fillDisk(round * 7 / 100) })
 		until(65)

@@ -49,10 +49,11 @@ func Handler(api http.Handler) http.Handler {
 
 func turnAway(w http.ResponseWriter, refusal engagement.Refusal) {
 	status := http.StatusServiceUnavailable
-	if refusal.Code == engagement.CodeUnauthenticated {
+	switch refusal.Code {
+	case engagement.CodeUnauthenticated:
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	} else if refusal.Code == engagement.CodeRateLimited {
+	case engagement.CodeRateLimited:
 		status = http.StatusTooManyRequests
 	}
 	if refusal.RetryAfterSeconds > 0 {

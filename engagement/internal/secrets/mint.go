@@ -46,7 +46,8 @@ func Mint(ctx context.Context, dir, name string, env ...string) ([]byte, error) 
 	defer cancel()
 	var out bounded
 	cmd := exec.CommandContext(ctx, path)
-	cmd.Env, cmd.Dir = append(env, "PATH=/usr/local/bin:/usr/bin:/bin"), filepath.Dir(path)
+	env = append(env, "PATH=/usr/local/bin:/usr/bin:/bin")
+	cmd.Env, cmd.Dir = env, filepath.Dir(path)
 	cmd.Stdout, cmd.WaitDelay = &out, time.Second
 	switch err := cmd.Run(); {
 	case len(out) > MaxBytes:

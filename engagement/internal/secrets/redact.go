@@ -119,7 +119,8 @@ func (s *Stream) next(piece []byte, last bool) []byte {
 	if s.r.forms == nil {
 		return piece
 	}
-	text := append(s.held, piece...)
+	s.held = append(s.held, piece...)
+	text := s.held
 	out := bytes.Clone(text)
 	settled, covered := len(text), s.covered
 	for i := range text {

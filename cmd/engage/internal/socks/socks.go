@@ -44,7 +44,7 @@ func (p Proxy) Serve(ctx context.Context, l net.Listener) error {
 	for {
 		conn, err := l.Accept()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was told to end
+			return nil
 		} else if err != nil {
 			return err
 		}
