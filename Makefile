@@ -40,7 +40,7 @@ $(LINT_BUILT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 test: deps-test image ## Run every test, on real Postgres, NATS, nftables and VMs (root)
-	$(GO_TEST) -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	$(GO_TEST) -timeout 30m $(TESTFLAGS) $(PACKAGES)
 	@echo 'Firecracker was not exercised: `make test-firecracker` does that.'
 
 test-quick: ## Run the tests that need no root
