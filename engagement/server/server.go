@@ -148,6 +148,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
 	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
+	s.repeat(life, "fold", "", s.db.FoldFlows)
 	s.repeat(life, "expire", "", s.expire)
 	s.repeat(life, "forget", purgeTopic, s.heedPurges())
 	s.repeat(life, "forget", "", s.forgetRequests)

@@ -28,23 +28,18 @@ func (q Queries) Attempts(ctx context.Context, engagementID string, disturbing [
 		Host, Protocol            string
 		Answered                  bool
 		Tested, CutShort, Blocked pgtype.Multirange[pgtype.Range[int32]]
-	}](ctx, q, `WITH disturbed AS MATERIALIZED (
-			SELECT id, vm, started, ended FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR conditions && $2)
-		), sent AS NOT MATERIALIZED (
-			SELECT address, name, protocol, port, verdict, reply_packets > 0 AND verdict = 'allowed' AS answered,
-				verdict = 'allowed' AND CASE WHEN run <> '' THEN run NOT IN (SELECT id FROM disturbed) ELSE NOT EXISTS (
-					SELECT FROM disturbed d WHERE d.vm = f.vm AND d.started <= f.last AND coalesce(d.ended, 'infinity') >= f.first) END AS whole
-			FROM flows f WHERE engagement_id = $1 AND origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed')
-		), tried AS (
-			SELECT host(address) AS host, protocol, port, verdict, answered, whole FROM sent WHERE address IS NOT NULL
-			UNION ALL SELECT name, protocol, port, verdict, answered, whole FROM sent WHERE name <> ''
-			UNION ALL SELECT name, '', 0, verdict, false, false FROM queries WHERE engagement_id = $1 AND verdict = 'blocked' AND name <> '' AND NOT exclusion AND type <> 'PTR'
+	}](ctx, q, `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE engagement_id = $1 AND NOT folded), `+triedInBatches+`, judged AS (
+			SELECT *, verdict = 'allowed' AND NOT runs && ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR conditions && $2)) AS whole FROM (
+				SELECT runs, host, protocol, verdict, answered, ports FROM tried WHERE engagement_id = $1
+				UNION ALL TABLE fresh
+				UNION ALL SELECT DISTINCT '{}'::text[], name, '', verdict, false, '{}'::int4multirange FROM queries
+					WHERE engagement_id = $1 AND verdict = 'blocked' AND name <> '' AND NOT exclusion AND type <> 'PTR') t
 		), summed AS (
 			SELECT host, protocol, bool_or(answered) AS answered,
-				coalesce(range_agg(int4range(port, port + 1)) FILTER (WHERE whole), '{}') AS tested,
-				coalesce(range_agg(int4range(port, port + 1)) FILTER (WHERE NOT whole AND verdict <> 'blocked'), '{}') AS disturbed,
-				coalesce(range_agg(int4range(port, port + 1)) FILTER (WHERE verdict = 'blocked'), '{}') AS blocked
-			FROM tried GROUP BY 1, 2)
+				coalesce(range_agg(ports) FILTER (WHERE whole), '{}') AS tested,
+				coalesce(range_agg(ports) FILTER (WHERE NOT whole AND verdict <> 'blocked'), '{}') AS disturbed,
+				coalesce(range_agg(ports) FILTER (WHERE verdict = 'blocked'), '{}') AS blocked
+			FROM judged GROUP BY 1, 2)
 		SELECT host, protocol, answered, tested, disturbed - tested AS cut_short, blocked - tested - disturbed AS blocked
 		FROM summed ORDER BY host, array_position('{tcp,udp}', protocol), protocol`, engagementID, disturbing)
 	var attempts []coverage.Attempt

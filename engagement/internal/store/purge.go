@@ -30,6 +30,9 @@ func (q Queries) erasures(ctx context.Context) ([]erasure, error) {
 // Erase deletes all of an engagement but its own row and its log's hashes. It
 // returns how many rows went from each table.
 func (tx *Tx) Erase(ctx context.Context, engagementID string, now time.Time) (map[string]int64, error) {
+	if err := tx.lockFolding(ctx, engagementID); err != nil {
+		return nil, err
+	}
 	erasures, err := tx.erasures(ctx)
 	if err != nil {
 		return nil, err

@@ -80,9 +80,25 @@ CREATE TABLE flow_batches (
     -- These are of both ends, as the target saw them.
     addresses     inet[] NOT NULL,
     ports         integer[] NOT NULL,
+    -- Set once the table tried holds its flows.
+    folded        boolean NOT NULL DEFAULT false,
     PRIMARY KEY (engagement_id, last_n)
 );
 CREATE INDEX ON flow_batches USING gist (during);
+CREATE INDEX flow_batches_fresh ON flow_batches (engagement_id, last_n) WHERE NOT folded;
+
+-- The ports that were tried on each address or name, for coverage. runs holds
+-- the run that sent the flows, or else all that were going on in their VM.
+CREATE TABLE tried (
+    engagement_id text NOT NULL,
+    runs          text[] NOT NULL,
+    host          text NOT NULL,
+    protocol      text NOT NULL,
+    verdict       text NOT NULL,
+    answered      boolean NOT NULL,
+    ports         int4multirange NOT NULL
+);
+CREATE INDEX ON tried (engagement_id, host);
 
 -- Packets by the second and by the minute; grain is 1 or 60.
 CREATE TABLE flow_totals (
