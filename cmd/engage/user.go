@@ -20,6 +20,10 @@ import (
 
 func consoleCommand() *cobra.Command {
 	cmd := online("console [NAME]", "Print a link that signs a browser in to the console", cobra.MaximumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		// The console starts runs too. It shows what there is even if no worker can start.
+		if _, err := connect(cmd, need{worker: true}); err != nil {
+			say(cmd, "notice: nothing can run here: %v", err)
+		}
 		link, err := c.CreateLink(cmd.Context(), engagement.LinkRequest{Engagement: append(args, "")[0]})
 		if err != nil {
 			return err

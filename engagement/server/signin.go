@@ -32,14 +32,14 @@ func sourceOf(from netip.Addr) string {
 // attempt counts a sign-in as failed before it is judged, or refuses it.
 func (s *Server) attempt(ctx context.Context, name string, from netip.Addr) error {
 	return s.transact(ctx, system, func(ed *edit) error {
-		n, err := ed.Attempts(ctx, hashSecret(name), sourceOf(from), ed.now.Add(-attemptWindow))
+		n, err := ed.SignInAttempts(ctx, hashSecret(name), sourceOf(from), ed.now.Add(-attemptWindow))
 		if err != nil {
 			return err
 		}
 		if n.OfPair >= attemptsPerPair || n.OfSource >= attemptsPerSource || n.OfName >= attemptsPerName {
 			return later(engagement.Refuse(engagement.CodeBusy, "too many sign-ins have failed; try again in %.0f minutes", attemptWindow.Minutes()), attemptWindow)
 		}
-		return ed.AddAttempt(ctx, hashSecret(name), sourceOf(from), ed.now)
+		return ed.AddSignIn(ctx, hashSecret(name), sourceOf(from), ed.now)
 	})
 }
 
@@ -88,7 +88,7 @@ func (s *Server) admitUser(ctx context.Context, checked *store.User, from netip.
 			}
 		}
 		u.SignedIn = &ed.now
-		if err := cmp.Or(ed.SaveUser(ctx, u), ed.ForgetAttempts(ctx, hashSecret(u.Name), sourceOf(from))); err != nil {
+		if err := cmp.Or(ed.SaveUser(ctx, u), ed.ForgetSignIns(ctx, hashSecret(u.Name), sourceOf(from))); err != nil {
 			return err
 		}
 		session, err = ed.openSession(ctx, &store.Session{ID: newID("ses"), UserID: &u.ID}, string(u.SignIn), from)

@@ -183,7 +183,7 @@ func (s *Server) ChangeUser(ctx context.Context, a engagement.Actor, name string
 			}
 		}
 		user = u.User
-		if err := cmp.Or(ed.SaveUser(ctx, u), ed.EndSessions(ctx, u.ID), ed.ForgetAttempts(ctx, hashSecret(name), "")); err != nil {
+		if err := cmp.Or(ed.SaveUser(ctx, u), ed.EndSessions(ctx, u.ID), ed.ForgetSignIns(ctx, hashSecret(name), "")); err != nil {
 			return err
 		}
 		return ed.record(ctx, "user.changed", u.ID, fields{"name": name, "disabled": u.Disabled, "password_set": hash != ""})

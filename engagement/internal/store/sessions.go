@@ -38,31 +38,31 @@ func (tx *Tx) EndSessions(ctx context.Context, userID string) error {
 	return tx.exec(ctx, `DELETE FROM sessions WHERE user_id = $1`, userID)
 }
 
-// Attempts counts recent sign-ins that have not succeeded.
-type Attempts struct {
+// SignInAttempts counts recent sign-ins that have not succeeded.
+type SignInAttempts struct {
 	// OfPair counts those with both the name and the source.
 	OfName, OfSource, OfPair int
 }
 
-// Attempts forgets the attempts from before a time and counts the rest. Nobody
+// SignInAttempts forgets the attempts from before a time and counts the rest. Nobody
 // else can count until the commit, so parallel guesses cannot outrun a limit.
-func (tx *Tx) Attempts(ctx context.Context, name []byte, source string, since time.Time) (*Attempts, error) {
+func (tx *Tx) SignInAttempts(ctx context.Context, name []byte, source string, since time.Time) (*SignInAttempts, error) {
 	if err := tx.LockActor(ctx, "attempts"); err != nil {
 		return nil, err
 	}
-	if err := tx.exec(ctx, `DELETE FROM attempts WHERE at < $1`, since); err != nil {
+	if err := tx.exec(ctx, `DELETE FROM sign_in_attempts WHERE at < $1`, since); err != nil {
 		return nil, err
 	}
-	return one[Attempts](ctx, tx.Queries, `SELECT count(*) FILTER (WHERE name = $1) AS of_name, count(*) FILTER (WHERE source = $2) AS of_source,
-		count(*) FILTER (WHERE name = $1 AND source = $2) AS of_pair FROM attempts WHERE name = $1 OR source = $2`, name, source)
+	return one[SignInAttempts](ctx, tx.Queries, `SELECT count(*) FILTER (WHERE name = $1) AS of_name, count(*) FILTER (WHERE source = $2) AS of_source,
+		count(*) FILTER (WHERE name = $1 AND source = $2) AS of_pair FROM sign_in_attempts WHERE name = $1 OR source = $2`, name, source)
 }
 
-// AddAttempt counts a sign-in as failed, until ForgetAttempts.
-func (tx *Tx) AddAttempt(ctx context.Context, name []byte, source string, now time.Time) error {
-	return tx.exec(ctx, `INSERT INTO attempts VALUES ($1, $2, $3)`, name, source, now)
+// AddSignIn counts a sign-in as failed, until ForgetSignIns.
+func (tx *Tx) AddSignIn(ctx context.Context, name []byte, source string, now time.Time) error {
+	return tx.exec(ctx, `INSERT INTO sign_in_attempts VALUES ($1, $2, $3)`, name, source, now)
 }
 
-// ForgetAttempts forgets a name's attempts from one source, or from all if the source is empty.
-func (tx *Tx) ForgetAttempts(ctx context.Context, name []byte, source string) error {
-	return tx.exec(ctx, `DELETE FROM attempts WHERE name = $1 AND $2 IN ('', source)`, name, source)
+// ForgetSignIns forgets a name's attempts from one source, or from all if the source is empty.
+func (tx *Tx) ForgetSignIns(ctx context.Context, name []byte, source string) error {
+	return tx.exec(ctx, `DELETE FROM sign_in_attempts WHERE name = $1 AND $2 IN ('', source)`, name, source)
 }

@@ -40,11 +40,11 @@ CREATE TABLE sessions (
 
 -- Recent sign-ins that failed, or have not succeeded yet. The name is hashed,
 -- since people type passwords into the wrong field.
-CREATE TABLE attempts (
+CREATE TABLE sign_in_attempts (
     name   bytea NOT NULL,
     source text NOT NULL,
     at     timestamptz NOT NULL
 );
-CREATE INDEX ON attempts (name);
-CREATE INDEX ON attempts (source);
-CREATE INDEX ON attempts (at);
+CREATE INDEX ON sign_in_attempts (name);
+CREATE INDEX ON sign_in_attempts (source);
+CREATE INDEX ON sign_in_attempts (at);
