@@ -11,17 +11,17 @@ import (
 
 // keptByPurge says of each table that a purge does not touch why it need not.
 var keptByPurge = map[string]string{
-	"engagements":     "the name and the state stay",
-	"logs":            "a size",
-	"log_heads":       "hashes",
-	"workers":         "of no engagement",
-	"users":           "of no engagement",
-	"sessions":        "of no engagement; a link names one",
-	"attempts":        "of no engagement",
-	"webhooks":        "of no engagement",
-	"deliveries":      "a position in the log",
-	"requests":        "answers that only their caller can decrypt, for a day",
-	"schema_versions": "of no engagement",
+	"engagements":      "the name and the state stay",
+	"logs":             "a size",
+	"log_heads":        "hashes",
+	"workers":          "of no engagement",
+	"users":            "of no engagement",
+	"sessions":         "of no engagement; a link names one",
+	"sign_in_attempts": "of no engagement",
+	"webhooks":         "of no engagement",
+	"deliveries":       "a position in the log",
+	"requests":         "answers that only their caller can decrypt, for a day",
+	"schema_versions":  "of no engagement",
 }
 
 // A purge finds its tables in the catalogue: those with an engagement_id, and
