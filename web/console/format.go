@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/big"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -171,20 +170,12 @@ func took(run engagement.Run) string {
 	return span(run.Ended.Sub(*run.Started).Seconds())
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // command writes arguments as they would be typed at a shell.
 func command(argv []string) string {
 	if len(argv) == 3 && (argv[0] == "sh" || argv[0] == "/bin/sh") && argv[1] == "-c" {
 		return argv[2]
 	}
-	quoted := slices.Clone(argv)
-	for i, arg := range argv {
-		if !plainWord.MatchString(arg) {
-			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
+	return engagement.CommandLine(argv)
 }
 
 // endpoint writes an address with its port, if it has one.

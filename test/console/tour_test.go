@@ -1,0 +1,58 @@
+//go:build linux
+
+package console_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chromedp/chromedp"
+)
+
+var screenshots = flag.String("screenshots", "", "save each page in this `folder`: light, dark and narrow")
+
+// inspect checks what must hold on every page, as it is now.
+func (b *browser) inspect(name string) {
+	b.t.Helper()
+	b.until(`document.querySelector("h1")`)
+	for _, fault := range evaluate[[]string](b, `[
+		document.querySelector("#planted") && "a banner became markup",
+		/[\u202e\u001b]/.test(document.body.textContent) && "a banner's control characters are not spelled out",
+		...[...document.querySelectorAll("input:not([type=hidden], [hidden]), select, textarea")]
+			.map((e) => !e.labels.length && !e.ariaLabel && "the field " + e.name + " has no label"),
+		...[...document.querySelectorAll("[id]")].map((e) => document.getElementById(e.id) !== e && "the id " + e.id + " is used twice"),
+	].filter(Boolean)`) {
+		b.t.Errorf("%s: %s", name, fault)
+	}
+	b.shoot(name, "light")
+	b.shoot(name, "dark")
+	b.resize(390, 844)
+	if evaluate[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
+		b.t.Errorf("%s: the page is wider than a narrow screen", name)
+	}
+	b.shoot(name, "narrow")
+	b.resize(1440, 900)
+	b.quiet()
+}
+
+func (b *browser) shoot(name, look string) {
+	if *screenshots == "" {
+		return
+	}
+	evaluate[string](b, `document.documentElement.dataset.theme = %s`, strings.Replace(look, "narrow", "light", 1))
+	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	b.check(err)
+	b.check(os.WriteFile(filepath.Join(*screenshots, name+"-"+look+".png"), image, 0o644))
+}
+
+// tour inspects the pages at some paths.
+func (b *browser) tour(prefix, base string, paths ...string) {
+	b.t.Helper()
+	for _, path := range paths {
+		b.visit(base + path)
+		name, _, _ := strings.Cut(prefix+path, "?")
+		b.inspect(strings.ReplaceAll(name, "/", "-"))
+	}
+}
