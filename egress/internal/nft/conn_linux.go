@@ -16,10 +16,6 @@ import (
 	"engage/egress/internal/netns"
 )
 
-// timeoutMaps is held to encode or decode a timeout policy. The library does both
-// in maps that all connections share, and two writers at once end the process.
-var timeoutMaps sync.Mutex
-
 // A Conn edits the tables of one namespace. It is safe for concurrent use.
 type Conn struct {
 	ns *netns.Namespace
@@ -225,7 +221,8 @@ func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	return conn.Flush()
 }
 
-// The library merges every timeout policy into one map that all Conns share.
+// timeoutsMu is held to encode or decode a timeout policy. The library does both
+// in maps that all connections share, and two writers at once end the process.
 var timeoutsMu sync.Mutex
 
 func (p Timeouts) add(conn *nftables.Conn, table *nftables.Table) {
@@ -237,8 +234,6 @@ func (p Timeouts) add(conn *nftables.Conn, table *nftables.Table) {
 	}
 	timeoutsMu.Lock()
 	defer timeoutsMu.Unlock()
-	timeoutMaps.Lock()
-	defer timeoutMaps.Unlock()
 	conn.AddObj(&nftables.NamedObj{
 		Table: table, Name: p.Name, Type: nftables.ObjTypeCtTimeout,
 		Obj: &expr.CtTimeout{L3Proto: unix.NFPROTO_INET, L4Proto: p.Protocol, Policy: policy},
@@ -320,9 +315,9 @@ type Counter struct{ Packets, Bytes uint64 }
 func (c *Conn) Counters(table string) (map[string]Counter, error) {
 	counters := map[string]Counter{}
 	return counters, c.do(func(conn *nftables.Conn) error {
-		timeoutMaps.Lock()
+		timeoutsMu.Lock()
 		objects, err := conn.GetNamedObjects(inet(table))
-		timeoutMaps.Unlock()
+		timeoutsMu.Unlock()
 		for _, o := range objects {
 			if named, ok := o.(*nftables.NamedObj); ok {
 				if v, ok := named.Obj.(*expr.Counter); ok {
