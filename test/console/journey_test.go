@@ -82,8 +82,8 @@ func TestJourney(t *testing.T) {
 		{"triage", j.triage}, {"look around", j.lookAround}, {"stop", j.stop}, {"download", j.download}, {"lose the server", j.loseServer},
 	} {
 		began := time.Now()
-		step.take()
 		j.quiet()
+		step.take()
 		t.Logf("%s: %.1f s", step.name, time.Since(began).Seconds())
 	}
 	j.site.CheckUntouched(t)
@@ -255,7 +255,7 @@ func (j *journey) lookAround() {
 	j.stack.Must(j.t, "token", "create", "harbour", "--role", "agent", "--holder", "recon agent")
 	who := "/who?" + url.Values{"at": {time.Now().Format(time.RFC3339)}, "address": {rig.SSH}, "within": {"1h"}}.Encode()
 	j.visit(j.base + who)
-	j.see(".notice", "Yes: this traffic was ours")
+	j.see(".notice", "Yes: traffic of ours matches")
 	j.tour("harbour", j.home, "", "/scope?destination=203.0.113.10:443/tcp", "/approvals", "/runs", "/vms", "/findings", "/findings/new",
 		"/hosts", "/services", "/coverage", "/flows", "/queries", "/evidence", "/audit")
 	j.tour("server", j.base, "", who, "/workers", "/users", "/tokens", "/account")
@@ -285,6 +285,7 @@ func (j *journey) download() {
 	j.saved("harbour-report.html")
 }
 
+// loseServer comes last, since its faults make the browser complain.
 func (j *journey) loseServer() {
 	j.visit(j.home)
 	j.quiet()
@@ -298,4 +299,8 @@ func (j *journey) loseServer() {
 	if len(j.complaints()) == 0 {
 		j.t.Error("the browser's console is not being heard")
 	}
+	j.visit(j.home + "/scope?revision=99")
+	j.see(".message", "harbour has no revision 99")
+	j.shoot("error", "light")
+	j.shoot("error", "dark")
 }

@@ -36,6 +36,9 @@ func overviewPage(r *request) (view, error) {
 	if r.status.VMs > 0 {
 		span.Until = time.Now()
 		span.Since = span.Until.Add(-4*time.Minute + 2*time.Second)
+		if span.Since.Before(r.status.Started) {
+			span.Since = r.status.Started
+		}
 	}
 	timeline, err := s.Timeline(r.ctx, r.actor, name, span)
 	v["Chart"], errs[4] = drawChart(timeline, r.status.Limits.PacketsPerSecond), err
