@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"maps"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -24,37 +27,42 @@ func (r portRanges) ports(protocol string) (ports scope.Ports) {
 // tried. A run counts as disturbed unless it finished with none of the given
 // conditions; a flow of no one run, if a run in its VM was disturbed at the time.
 func (q Queries) Attempts(ctx context.Context, engagementID string, disturbing []engagement.Condition) ([]coverage.Attempt, error) {
+	// A scan tries most hosts alike, and a list of common ports is hundreds of
+	// ranges. So each distinct way of being tried is summed up, and sent, once.
 	rows, err := values[struct {
-		Host, Protocol            string
+		Hosts                     []string
+		Protocol                  string
 		Answered                  bool
 		Tested, CutShort, Blocked pgtype.Multirange[pgtype.Range[int32]]
 	}](ctx, q, `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE engagement_id = $1 AND NOT folded), `+triedInBatches+`, judged AS (
 			SELECT *, verdict = 'allowed' AND NOT runs && ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR conditions && $2)) AS whole FROM (
-				SELECT runs, host, protocol, verdict, answered, ports FROM tried WHERE engagement_id = $1
-				UNION ALL TABLE fresh
-				UNION ALL SELECT DISTINCT '{}'::text[], name, '', verdict, false, '{}'::int4multirange FROM queries
+				SELECT runs, host, protocol, verdict, answered, ports, digest FROM tried WHERE engagement_id = $1
+				UNION ALL SELECT *, sha256(multirange_send(ports)) FROM fresh
+				UNION ALL SELECT DISTINCT '{}'::text[], name, '', verdict, false, '{}'::int4multirange, ''::bytea FROM queries
 					WHERE engagement_id = $1 AND verdict = 'blocked' AND name <> '' AND NOT exclusion AND type <> 'PTR') t
+		), alike AS (
+			SELECT min(host) AS host, array_agg(host) AS hosts, protocol, answered FROM (
+				SELECT host, protocol, bool_or(answered) AS answered, string_agg(digest || (verdict || whole)::bytea, '' ORDER BY digest, verdict, whole) AS way
+				FROM judged GROUP BY 1, 2) t GROUP BY protocol, answered, way
 		), summed AS (
-			SELECT host, protocol, bool_or(answered) AS answered,
+			SELECT host, protocol,
 				coalesce(range_agg(ports) FILTER (WHERE whole), '{}') AS tested,
 				coalesce(range_agg(ports) FILTER (WHERE NOT whole AND verdict <> 'blocked'), '{}') AS disturbed,
 				coalesce(range_agg(ports) FILTER (WHERE verdict = 'blocked'), '{}') AS blocked
-			FROM judged GROUP BY 1, 2)
-		SELECT host, protocol, answered, tested, disturbed - tested AS cut_short, blocked - tested - disturbed AS blocked
-		FROM summed ORDER BY host, array_position('{tcp,udp}', protocol), protocol`, engagementID, disturbing)
-	var attempts []coverage.Attempt
+			FROM judged WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
+		SELECT hosts, protocol, answered, tested, disturbed - tested AS cut_short, blocked - tested - disturbed AS blocked
+		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp}', protocol), protocol`, engagementID, disturbing)
+	byHost := map[string]coverage.Attempt{}
 	for _, row := range rows {
-		if len(attempts) == 0 || attempts[len(attempts)-1].Host != row.Host {
-			attempts = append(attempts, coverage.Attempt{Host: row.Host})
-		}
-		if a := &attempts[len(attempts)-1]; row.Protocol != "" {
-			a.Answered = a.Answered || row.Answered
-			a.Tested = append(a.Tested, portRanges(row.Tested).ports(row.Protocol)...)
-			a.CutShort = append(a.CutShort, portRanges(row.CutShort).ports(row.Protocol)...)
-			a.Blocked = append(a.Blocked, portRanges(row.Blocked).ports(row.Protocol)...)
+		tested, cutShort, blocked := portRanges(row.Tested).ports(row.Protocol), portRanges(row.CutShort).ports(row.Protocol), portRanges(row.Blocked).ports(row.Protocol)
+		for _, host := range row.Hosts {
+			a := byHost[host]
+			a.Host, a.Answered = host, a.Answered || row.Answered
+			a.Tested, a.CutShort, a.Blocked = append(a.Tested, tested...), append(a.CutShort, cutShort...), append(a.Blocked, blocked...)
+			byHost[host] = a
 		}
 	}
-	return attempts, err
+	return slices.SortedFunc(maps.Values(byHost), func(a, b coverage.Attempt) int { return strings.Compare(a.Host, b.Host) }), err
 }
 
 // Ends are the addresses between which a run's packets went.

@@ -11,7 +11,7 @@ import (
 // tree: those that stay, forks, and the single runs that found something.
 func (q Queries) TreeNodes(ctx context.Context, engagementID string) ([]attacktree.Node, error) {
 	rows, err := values[treeNode](ctx, q, `WITH found AS (
-			SELECT r.vm, jsonb_agg(jsonb_build_object('id', f.id, 'title', f.doc->>'title', 'severity', f.severity, 'run', f.run) ORDER BY f.n) AS findings
+			SELECT r.vm, json_agg(json_build_object('id', f.id, 'title', f.title, 'severity', f.severity, 'run', f.run) ORDER BY f.n) AS findings
 			FROM findings f JOIN runs r ON r.id = f.run WHERE f.engagement_id = $1 GROUP BY 1
 		), ran AS (
 			SELECT vm, max(step) AS step, jsonb_agg(jsonb_build_object('id', id, 'argv', argv, 'state', state,

@@ -55,6 +55,6 @@ func (tx *Tx) fold(ctx context.Context, engagementID string) error {
 		), `+triedInBatches+`, old AS (
 			DELETE FROM tried WHERE engagement_id = $1 AND (runs, host) IN (SELECT runs, host FROM fresh)
 			RETURNING runs, host, protocol, verdict, answered, ports)
-		INSERT INTO tried SELECT $1, runs, host, protocol, verdict, bool_or(answered), range_agg(ports)
+		INSERT INTO tried SELECT $1, runs, host, protocol, verdict, bool_or(answered), range_agg(ports), sha256(multirange_send(range_agg(ports)))
 		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5`, engagementID, foldFlows)
 }

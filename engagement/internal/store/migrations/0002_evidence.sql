@@ -96,7 +96,9 @@ CREATE TABLE tried (
     protocol      text NOT NULL,
     verdict       text NOT NULL,
     answered      boolean NOT NULL,
-    ports         int4multirange NOT NULL
+    ports         int4multirange NOT NULL,
+    -- The hash of ports, by which hosts that were tried alike are summed up once.
+    digest        bytea NOT NULL
 );
 CREATE INDEX ON tried (engagement_id, host);
 
