@@ -64,14 +64,17 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 			row.vms = append(row.vms, r.start(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps}))
 		}
 	}
-	for began := time.Now(); time.Since(began) < 5500*time.Millisecond; time.Sleep(5 * time.Millisecond) {
+	for began, round := time.Now(), 0; time.Since(began) < 5500*time.Millisecond; round++ {
+		time.Sleep(5 * time.Millisecond)
 		for _, row := range rows {
 			for i := range 16 {
 				p := to(row.targets[i/8%len(row.targets)], unix.IPPROTO_UDP)
 				p.payload = make([]byte, 500)
 				row.vms[i%row.networks].send(p.bytes())
 			}
-			must(t, apply(row, row.vms[0])) // the same caps again are no refill
+			if round%10 == 0 { // more often would slow the sender below the cap
+				must(t, apply(row, row.vms[0])) // the same caps again are no refill
+			}
 		}
 	}
 	for _, row := range rows {
