@@ -50,7 +50,7 @@ func (b bench) scanOnRecord(t *testing.T) {
 		ports = 65535
 	}
 	early := b.File(t, "early.txt", b.Must(t, "evidence", "checkpoint", "proof"))
-	b.Must(t, "run", "proof", "--detach", "--", "nmap", "-n", "-Pn", "-sS", "--min-rate", "20000", "-p", fmt.Sprint("1-", ports), "-oX", "out/scan.xml", rig.Web)
+	b.Must(t, "run", "proof", "--detach", "--", "nmap", "-n", "-Pn", "-sS", "-T4", "-p", fmt.Sprint("1-", ports), "-oX", "out/scan.xml", rig.Web)
 	// On a loaded machine the whole scan outlasts any one wait.
 	for probes := 5000; probes <= ports; probes += 5000 {
 		rig.Eventually(t, fmt.Sprint(probes, " probes"), func() bool { return len(b.site.AtDMZ.Packets(t)) >= probes })
