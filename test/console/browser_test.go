@@ -123,7 +123,7 @@ func (b *browser) until(format string, texts ...string) {
 	condition := script(format, texts...)
 	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(100 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(b.ctx, 20*time.Second)
-		state, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.readyState !== "complete" ? "" : (` + condition + `) ? "met" :
+		state, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.readyState !== "complete" ? "" : (`+condition+`) ? "met" :
 			document.querySelector(".refusal, #notices .bad, .message") ? "refused" : ""`)) // it fails while a page is replaced
 		cancel()
 		if state == "met" {
