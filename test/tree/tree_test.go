@@ -34,6 +34,7 @@ func newBench(t *testing.T) bench {
 	lab.NeedRoot(t)
 	b := bench{site: rig.NewSite(t), machine: lab.NewNamespace(t)}
 	b.Stack = rig.New(t, b.machine)
+	b.Env = []string{"ENGAGE_POOL=0"} // these tests count VMs, and find them by their IDs
 	b.Must(t, "uplink", "add", "lab", "--namespace", b.site.Path())
 	return b
 }
