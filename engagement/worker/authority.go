@@ -1,12 +1,6 @@
 package worker
 
 import (
-	"bytes"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -45,14 +39,6 @@ type authority struct {
 
 	loading  sync.Mutex
 	revision *revision
-}
-
-// A revision is one that has been fetched and read.
-type revision struct {
-	wire.RevisionDoc
-	number int
-	// file is the scope as it is written, and whole what the revision allows.
-	file, whole *scope.Scope
 }
 
 // leaseSlack covers the time that a lease takes to reach the kernel, so that
@@ -133,73 +119,4 @@ func (w *Worker) applied() (list []wire.Applied, leaving bool) {
 		}
 	}
 	return list, w.leaving
-}
-
-// revisionOf returns the revision that the terms name.
-func (w *Worker) revisionOf(ctx context.Context, a *authority, t terms) (*revision, error) {
-	a.loading.Lock()
-	defer a.loading.Unlock()
-	last := a.revision
-	if last != nil && last.number == t.Revision {
-		return last, nil
-	}
-	doc, err := ask(ctx, w, wire.FetchRevision, wire.RevisionRef{Engagement: t.Engagement, Number: t.Revision})
-	if err != nil {
-		return nil, err
-	}
-	next := &revision{RevisionDoc: doc, number: t.Revision}
-	if last != nil && last.Source.SHA256 == doc.Source.SHA256 {
-		next.file = last.file // only approvals have changed
-	} else {
-		source, err := w.fetch(ctx, t.Engagement, doc.Source)
-		if err != nil {
-			return nil, err
-		}
-		if next.file, err = scope.Parse(source); err != nil {
-			return nil, err
-		}
-	}
-	if next.whole, err = doc.Scope(next.file, ""); err != nil {
-		return nil, err
-	}
-	a.revision = next
-	return next, nil
-}
-
-// scopeFor returns what the revision allows a VM that may have a scope file of its own.
-func (r *revision) scopeFor(own string) (*scope.Scope, error) {
-	if own == "" {
-		return r.whole, nil // shared, and so compiled once
-	}
-	return r.Scope(r.file, own)
-}
-
-// listenersFor returns a VM's listeners. A port that is granted twice is open
-// until the later end.
-func (r *revision) listenersFor(vm string) (listeners []egress.Listener) {
-	for _, a := range r.Listeners(vm) {
-		l := egress.Listener{Protocol: scope.Proto(a.Listener.Protocol), Port: uint16(a.Listener.Port), Until: a.Until}
-		if i := slices.IndexFunc(listeners, func(k egress.Listener) bool { return k.Protocol == l.Protocol && k.Port == l.Port }); i < 0 {
-			listeners = append(listeners, l)
-		} else if l.Until.After(listeners[i].Until) {
-			listeners[i] = l
-		}
-	}
-	return listeners
-}
-
-// fetch reads a blob from the server, and checks it.
-func (w *Worker) fetch(ctx context.Context, engagementID string, blob wire.Blob) ([]byte, error) {
-	var data bytes.Buffer
-	for part := 0; int64(data.Len()) < blob.Size; part++ {
-		piece, err := ask(ctx, w, wire.FetchPart, wire.PartRef{Engagement: engagementID, Blob: blob.ID, Part: part})
-		if err != nil {
-			return nil, err
-		}
-		data.Write(piece)
-	}
-	if sum := sha256.Sum256(data.Bytes()); hex.EncodeToString(sum[:]) != blob.SHA256 {
-		return nil, fmt.Errorf("%s does not have its hash", blob.ID)
-	}
-	return data.Bytes(), nil
 }

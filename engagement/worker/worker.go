@@ -83,6 +83,8 @@ type Worker struct {
 	tunnels  tunnels
 	replays  replays
 	started  time.Time
+	// scopeFiles holds the *scope.Scope of each file that was parsed lately, by its hash.
+	scopeFiles sync.Map
 	// spooled is the bytes of evidence that wait for the server.
 	spooled atomic.Int64
 	// heard is the tick of the last beat that was answered.
