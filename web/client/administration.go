@@ -51,10 +51,3 @@ func (c *Client) DrainWorker(ctx context.Context, name string, draining bool) er
 func (c *Client) RemoveWorker(ctx context.Context, name string) error {
 	return c.do(ctx, http.MethodDelete, at("/workers/%s", name), nil)
 }
-
-// As returns a client of the same server that has another token.
-func (c *Client) As(token string) *Client {
-	other := *c
-	other.token = token
-	return &other
-}

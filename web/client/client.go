@@ -35,7 +35,7 @@ type Config struct {
 	URL   string
 	Token string
 	// HTTP, if not nil, carries the requests. It must set no overall timeout,
-	// since some calls wait or stream.
+	// since some calls wait or stream, and Dial needs it to speak HTTP/1.1.
 	HTTP *http.Client
 	// TLS, if HTTP is nil, holds the roots that the server's certificate has.
 	TLS *tls.Config
@@ -50,13 +50,26 @@ func New(c Config) (*Client, error) {
 	if c.HTTP == nil {
 		transport := http.DefaultTransport.(*http.Transport).Clone()
 		transport.TLSClientConfig, transport.MaxIdleConnsPerHost = c.TLS, 32
+		// HTTP/2 cannot upgrade a connection, as Dial does.
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetHTTP1(true)
 		c.HTTP = &http.Client{Transport: transport}
 	}
-	return &Client{base: strings.TrimSuffix(c.URL, "/"), token: c.Token, http: c.HTTP}, nil
+	// A redirect can turn a change into a GET, whose success would pass for the change's.
+	direct := *c.HTTP
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{base: strings.TrimSuffix(c.URL, "/"), token: c.Token, http: &direct}, nil
 }
 
 // URL returns the server's URL.
 func (c *Client) URL() string { return c.base }
+
+// As returns a client of the same server that has another token.
+func (c *Client) As(token string) *Client {
+	other := *c
+	other.token = token
+	return &other
+}
 
 // at makes a path below /v1 from a pattern with %s for each name or ID.
 func at(pattern string, names ...string) string {
@@ -116,6 +129,9 @@ func (c *Client) send(ctx context.Context, method, path string, q query, header 
 		return resp, err
 	}
 	defer resp.Body.Close()
+	if to, err := resp.Location(); err == nil {
+		return nil, fmt.Errorf("%s redirects to %s, and nothing was done; check the server's URL, and that no name is empty", req.URL.Redacted(), to.Redacted())
+	}
 	var refusal engagement.Refusal
 	if json.NewDecoder(io.LimitReader(resp.Body, 16<<20)).Decode(&refusal) != nil || refusal.Code == "" {
 		return nil, fmt.Errorf("%s answered %s, and not as an engage server does", c.base, resp.Status)
