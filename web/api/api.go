@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"path"
 	"reflect"
 	"strings"
@@ -47,7 +48,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	e := echo.New()
 	r := &router{server: s, log: log, meter: meter{actors: map[string]*usage{}}, restraints: map[string]bool{}}
 	e.HTTPErrorHandler = r.writeError
-	e.Use(middleware.Recover(), r.authenticate)
+	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{DisableStackAll: true, LogErrorFunc: r.logPanic}), r.authenticate, unescapeParams)
 
 	config := huma.DefaultConfig("engage", "1")
 	config.Info.Description = "Run authorised penetration tests that provably stay in scope."
@@ -66,6 +67,9 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.secrets()
 	r.evidence()
 	r.findings()
+	r.sources()
+	r.cleanups()
+	r.reports()
 	r.events()
 	r.approvals()
 	r.administration()
@@ -81,6 +85,21 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 		return c.JSONBlob(http.StatusOK, text)
 	})
 	return e
+}
+
+// unescapeParams decodes a path's parameters, which echo leaves as they came
+// if the client escapes more than Go would: the @ of a user's name, say.
+func unescapeParams(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if c.Request().URL.RawPath != "" {
+			values := c.ParamValues()
+			for i, value := range values {
+				values[i], _ = url.PathUnescape(value) // net/http has refused a bad escape
+			}
+			c.SetParamValues(values...)
+		}
+		return next(c)
+	}
 }
 
 // schemaName keeps apart types that have the same name in two packages.

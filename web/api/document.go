@@ -16,9 +16,9 @@ const (
 type object = map[string]any
 
 // document returns the API's description. A request with an unknown field is
-// refused, but an answer may gain fields, and a client that is generated from
-// the document must go on working then. So the schemas of answers are opened,
-// and one that requests use too gets an open twin.
+// refused, but an answer may gain fields and its fields values, and a client that
+// is generated from the document must go on working then. So the schemas of
+// answers are opened, and one that requests use too gets an open twin.
 func document(api *huma.OpenAPI) ([]byte, error) {
 	var doc, twins object
 	text, err := json.Marshal(api)
@@ -46,6 +46,10 @@ func document(api *huma.OpenAPI) ([]byte, error) {
 	open = func(o object) {
 		if o["additionalProperties"] == false {
 			delete(o, "additionalProperties")
+		}
+		if values, ok := o["enum"].([]any); ok {
+			o["examples"] = values
+			delete(o, "enum")
 		}
 		name, ok := refersTo(o)
 		if !ok {

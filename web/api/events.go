@@ -29,12 +29,6 @@ type message struct {
 	data any
 }
 
-// A Resumption says where a stream starts. It is exported only so that huma reads its fields.
-type Resumption struct {
-	LastEventID int64 `header:"Last-Event-ID" minimum:"0" maximum:"1000000000000" doc:"The id of the last event received. It wins over after."`
-	After       int64 `query:"after" minimum:"0" maximum:"1000000000000" doc:"Start after the event with this id."`
-}
-
 // A source returns the messages after an id, waiting up to a time for some,
 // and whether they are the last.
 type source func(after int64, wait time.Duration) (messages []message, done bool, err error)
@@ -44,11 +38,12 @@ func (r *router) events() {
 	register(r, streamOperation(route{pattern: "GET /engagements/{name}/events/stream", id: "stream-events", summary: "Follow an engagement's audit log"},
 		"Each event's data is an Event, and its id the event's number."),
 		func(ctx context.Context, a engagement.Actor, in *struct {
-			Name    string `path:"name" maxLength:"200"`
-			Traffic bool   `query:"traffic" doc:"Also the entries for batches of flows."`
-			Resumption
+			Name        string `path:"name" maxLength:"200"`
+			Traffic     bool   `query:"traffic" doc:"Also the entries for batches of flows."`
+			LastEventID int64  `header:"Last-Event-ID" minimum:"0" maximum:"1000000000000" doc:"The id of the last event received. It wins over after."`
+			After       int64  `query:"after" minimum:"0" maximum:"1000000000000" doc:"Start after the event with this id."`
 		}) (*huma.StreamResponse, error) {
-			return r.stream(ctx, in.Resumption, func(after int64, wait time.Duration) (messages []message, _ bool, _ error) {
+			return r.stream(ctx, cmp.Or(in.LastEventID, in.After), func(after int64, wait time.Duration) (messages []message, _ bool, _ error) {
 				filter := engagement.EventFilter{Paging: engagement.Paging{Cursor: strconv.FormatInt(after, 10), Limit: 500}, Traffic: in.Traffic}
 				page, err := s.Events(ctx, a, in.Name, filter, wait)
 				for _, e := range page.Items {
@@ -60,10 +55,11 @@ func (r *router) events() {
 	register(r, streamOperation(route{pattern: "GET /runs/{id}/output/stream", id: "stream-output", summary: "Follow a run's output to its end"},
 		"The data of each event named output is a Chunk. The last event is named end, and its data is the Run."),
 		func(ctx context.Context, a engagement.Actor, in *struct {
-			ID string `path:"id" maxLength:"64"`
-			Resumption
+			ID          string `path:"id" maxLength:"64"`
+			LastEventID int64  `header:"Last-Event-ID" minimum:"0" maximum:"1000000000000" doc:"The id of the last event received. It wins over after."`
+			After       int64  `query:"after" minimum:"0" maximum:"1000000000000" doc:"Start after the event with this id."`
 		}) (*huma.StreamResponse, error) {
-			return r.stream(ctx, in.Resumption, func(after int64, wait time.Duration) (messages []message, _ bool, _ error) {
+			return r.stream(ctx, cmp.Or(in.LastEventID, in.After), func(after int64, wait time.Duration) (messages []message, _ bool, _ error) {
 				out, err := s.Output(ctx, a, in.ID, int(min(after, 1e9)), wait)
 				for _, chunk := range out.Chunks {
 					messages = append(messages, message{int64(chunk.Number), "output", chunk})
@@ -89,10 +85,9 @@ func streamOperation(rt route, events string) huma.Operation {
 	return op
 }
 
-// stream answers with all that a source gives. The first read comes before the
-// headers, so that a refusal has its status.
-func (r *router) stream(ctx context.Context, from Resumption, next source) (*huma.StreamResponse, error) {
-	after := cmp.Or(from.LastEventID, from.After)
+// stream answers with all that a source gives after an id. The first read comes
+// before the headers, so that a refusal has its status.
+func (r *router) stream(ctx context.Context, after int64, next source) (*huma.StreamResponse, error) {
 	messages, done, err := next(after, 0)
 	if err != nil {
 		return nil, err

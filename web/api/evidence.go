@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"io"
+	"time"
 
 	"engage/engagement"
 )
@@ -30,10 +31,16 @@ func (r *router) evidence() {
 			Name string `path:"name" maxLength:"200"`
 			engagement.TimelineRequest
 		}) (engagement.Timeline, error) {
+			if err := checkTimes(in.Since, in.Until); err != nil {
+				return engagement.Timeline{}, err
+			}
 			return s.Timeline(ctx, a, in.Name, in.TimelineRequest)
 		})
 	answer(r, route{pattern: "GET /who", id: "who", summary: "Say which runs sent to or from an address at about some time"},
 		func(ctx context.Context, a engagement.Actor, in *engagement.WhoRequest) (engagement.WhoAnswer, error) {
+			if err := checkTimes(in.At); err != nil {
+				return engagement.WhoAnswer{}, err
+			}
 			return s.Who(ctx, a, *in)
 		})
 	answer(r, route{pattern: "POST /engagements/{name}/purge", id: "purge", summary: "Close an engagement and erase its data, for good"},
@@ -43,4 +50,15 @@ func (r *router) evidence() {
 			}
 			return s.Purge(ctx, a, in.Name, in.Body.Reason)
 		})
+}
+
+// checkTimes refuses a time so near the ends of the calendar that an answer
+// about it could hold a year that JSON cannot.
+func checkTimes(times ...time.Time) error {
+	for _, t := range times {
+		if t.Year() < 1 || t.Year() > 9998 {
+			return engagement.Refuse(engagement.CodeInvalid, "%s is not in the years 1 to 9998", t.Format(time.RFC3339))
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"io"
+	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -44,7 +45,7 @@ func (r *router) findings() {
 		}) (engagement.Page[engagement.Finding], error) {
 			return s.Findings(ctx, a, in.Name, in.FindingFilter)
 		})
-	answer(r, route{pattern: "POST /engagements/{name}/findings", id: "add-finding", summary: "Add a finding", status: 201},
+	answer(r, route{pattern: "POST /engagements/{name}/findings", id: "add-finding", summary: "Add a finding", status: http.StatusCreated},
 		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.FindingRequest]) (engagement.Finding, error) {
 			return s.AddFinding(ctx, a, in.Name, in.Body)
 		})
@@ -56,9 +57,6 @@ func (r *router) findings() {
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Triage]) (engagement.FindingDetail, error) {
 			return s.Triage(ctx, a, in.ID, in.Body)
 		})
-	r.sources()
-	r.cleanups()
-	r.reports()
 }
 
 func (r *router) sources() {
@@ -94,7 +92,7 @@ func (r *router) cleanups() {
 		}) (engagement.Page[engagement.Cleanup], error) {
 			return s.Cleanups(ctx, a, in.Name, in.CleanupFilter)
 		})
-	answer(r, route{pattern: "POST /engagements/{name}/cleanups", id: "add-cleanup", summary: "Note a change made on a target", status: 201},
+	answer(r, route{pattern: "POST /engagements/{name}/cleanups", id: "add-cleanup", summary: "Note a change made on a target", status: http.StatusCreated},
 		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.CleanupRequest]) (engagement.Cleanup, error) {
 			return s.AddCleanup(ctx, a, in.Name, in.Body)
 		})

@@ -106,6 +106,12 @@ func init() {
 	}
 }
 
+// logPanic puts a panic in the server's log, and not in echo's own.
+func (r *router) logPanic(c echo.Context, err error, stack []byte) error {
+	r.log.Error("a request panicked", "route", c.Path(), "error", err, "stack", string(stack))
+	return err
+}
+
 // writeError answers for a request that reached no operation.
 func (r *router) writeError(err error, c echo.Context) {
 	if c.Response().Committed {

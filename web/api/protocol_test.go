@@ -73,6 +73,46 @@ func TestProtocol(t *testing.T) {
 		}
 	})
 
+	t.Run("a path is decoded once, however it was escaped", func(t *testing.T) {
+		must(s.owner.CreateUser(ctx, engagement.UserRequest{Name: "a+b@example.com", SignIn: engagement.ByOIDC}))
+		for user, want := range map[string]int{
+			"a+b@example.com": http.StatusOK, "a%2Bb%40example.com": http.StatusOK,
+			"a+b%2540example.com": http.StatusNotFound, "a%2Bb%2540example.com": http.StatusNotFound,
+		} {
+			if resp := s.request(t, ownerToken, "PATCH /users/"+user, `{"disabled": true}`); resp.StatusCode != want {
+				t.Errorf("%s got %s: %s", user, resp.Status, text(resp))
+			}
+		}
+	})
+
+	t.Run("the client reads revisions, reviews and the timeline", func(t *testing.T) {
+		name := s.open(t)
+		narrower := scopeFile(name, "\ntargets: [203.0.113.7]")
+		if review := must(s.owner.ReviewScope(ctx, engagement.ReviewRequest{Scope: narrower.Scope, Engagement: name})); review.Against != 1 {
+			t.Errorf("the draft's review is %+v", review)
+		}
+		must(s.owner.Amend(ctx, name, narrower))
+		if review := must(s.owner.ReviewRevision(ctx, name, 2)); review.Against != 1 {
+			t.Errorf("the revision's review is %+v", review)
+		}
+		if page := must(s.owner.Revisions(ctx, name, engagement.Paging{Limit: 1, Newest: true})); len(page.Items) != 1 || page.Items[0].Number != 2 {
+			t.Errorf("the newest revision is %+v", page)
+		}
+		refused(t, errOf(s.owner.Timeline(ctx, name, engagement.TimelineRequest{Buckets: 2001})), engagement.CodeInvalid, "buckets")
+	})
+
+	t.Run("a time at an end of the calendar is refused", func(t *testing.T) {
+		for at, want := range map[string]int{
+			"0000-01-01T00:00:00Z": http.StatusBadRequest, "0001-01-02T00:00:00Z": http.StatusOK,
+			"9999-12-31T23:59:59Z": http.StatusBadRequest, "9998-12-31T23:59:59Z": http.StatusOK,
+		} {
+			resp := s.request(t, ownerToken, "GET /who?address=203.0.113.7&at="+at, "")
+			if answer := text(resp); resp.StatusCode != want || !json.Valid([]byte(answer)) {
+				t.Errorf("%s got %s: %s", at, resp.Status, answer)
+			}
+		}
+	})
+
 	t.Run("a large body gets 413", func(t *testing.T) {
 		resp := s.request(t, ownerToken, "POST /tokens", `{"name": "`+strings.Repeat("x", 1<<20)+`"}`)
 		if answer := text(resp); resp.StatusCode != http.StatusRequestEntityTooLarge || !strings.Contains(answer, `"too_large"`) {
@@ -106,18 +146,39 @@ func TestProtocol(t *testing.T) {
 
 	t.Run("answers may gain fields, and requests may not", func(t *testing.T) {
 		var doc struct {
-			OpenAPI    string
+			OpenAPI string
+			Paths   map[string]map[string]struct {
+				Responses map[string]struct {
+					Content map[string]struct{ Schema struct{ Type any } }
+				}
+			}
 			Components struct {
-				Schemas map[string]struct{ AdditionalProperties any }
+				Schemas map[string]struct {
+					AdditionalProperties any
+					Properties           map[string]struct{ Enum, Examples []any }
+				}
 			}
 		}
 		if err := json.Unmarshal([]byte(text(s.request(t, "", "GET /openapi.json", ""))), &doc); err != nil || !strings.HasPrefix(doc.OpenAPI, "3.1") {
 			t.Fatalf("the document has version %q: %v", doc.OpenAPI, err)
 		}
+		for path, operations := range doc.Paths {
+			for method, op := range operations {
+				for _, response := range op.Responses {
+					if kind := response.Content["application/json"].Schema.Type; kind != nil && kind != "object" {
+						t.Errorf("%s %s answers with %v, which has no room for a field", method, path, kind)
+					}
+				}
+			}
+		}
 		for name, closed := range map[string]bool{"Run": false, "Problem": false, "BudgetAnswer": false, "Budget": true, "RunRequest": true} {
 			if schema, ok := doc.Components.Schemas[name]; !ok || (schema.AdditionalProperties == false) != closed {
 				t.Errorf("the schema %s is %v (present: %v)", name, schema, ok)
 			}
+		}
+		answered, asked := doc.Components.Schemas["Platform"].Properties["isolation"], doc.Components.Schemas["TokenRequest"].Properties["role"]
+		if answered.Enum != nil || answered.Examples == nil || asked.Enum == nil {
+			t.Errorf("an answer's values are %+v, and a request's %+v", answered, asked)
 		}
 		if resp := s.request(t, ownerToken, "POST /tokens", `{"role": "agent", "budget": {"rnus": 1}}`); resp.StatusCode != http.StatusUnprocessableEntity {
 			t.Errorf("a mistyped field got %s", resp.Status)

@@ -11,8 +11,9 @@ import (
 func (r *router) reports() {
 	s := r.server
 	answer(r, route{pattern: "POST /engagements/{name}/retests", id: "retest", summary: "Judge findings by later runs, and mark those that are fixed"},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.RetestRequest]) ([]engagement.Retested, error) {
-			return s.Retest(ctx, a, in.Name, in.Body)
+		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.RetestRequest]) (engagement.Page[engagement.Retested], error) {
+			verdicts, err := s.Retest(ctx, a, in.Name, in.Body)
+			return engagement.Page[engagement.Retested]{Items: verdicts}, err
 		})
 	answer(r, route{pattern: "GET /comparison", id: "compare", summary: "Compare what two runs or engagements found"},
 		func(ctx context.Context, a engagement.Actor, in *struct {

@@ -9,7 +9,8 @@ import (
 
 // Retest judges findings by the reports of later runs, and marks those that are fixed.
 func (c *Client) Retest(ctx context.Context, name string, req engagement.RetestRequest) ([]engagement.Retested, error) {
-	return post[[]engagement.Retested](ctx, c, at("/engagements/%s/retests", name), req)
+	page, err := post[engagement.Page[engagement.Retested]](ctx, c, at("/engagements/%s/retests", name), req)
+	return page.Items, err
 }
 
 // Compare returns what is new, gone and the same between two runs or engagements.

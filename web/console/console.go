@@ -81,7 +81,7 @@ func New(s *server.Server, config Config) (_ http.Handler, err error) {
 
 	e := echo.New()
 	e.IPExtractor, e.HTTPErrorHandler = clientAddress(config.Proxies), c.writeError
-	e.Use(middleware.Recover(), c.protect(origins))
+	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{DisableStackAll: true, LogErrorFunc: c.logPanic}), c.protect(origins))
 	c.route(e)
 	return e, nil
 }
@@ -143,6 +143,12 @@ func (c *console) refusalOf(r *request, err error) (*engagement.Refusal, int) {
 		refusal = engagement.Refuse(engagement.CodeInternal, "the server failed; its log says why")
 	}
 	return refusal, cmp.Or(statuses[refusal.Code], http.StatusConflict)
+}
+
+// logPanic puts a panic in the server's log, and not in echo's own.
+func (c *console) logPanic(ec echo.Context, err error, stack []byte) error {
+	c.log.Error("a page panicked", "route", ec.Path(), "error", err, "stack", string(stack))
+	return err
 }
 
 func (c *console) writeError(err error, ec echo.Context) {
