@@ -72,7 +72,6 @@ func approvalListCommand() *cobra.Command {
 			return []any{a.ID, a.Engagement, a.State, when(&a.Expires), a.RequestedBy, shorten(a.Summary, 70), shorten(a.Reason, 50)}
 		})
 	})
-	cmd.Aliases = []string{"ls"}
 	cmd.Flags().BoolVar(&all, "all", false, "also those that are over")
 	return withJSON(cmd)
 }

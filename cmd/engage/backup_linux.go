@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 )
@@ -25,16 +25,7 @@ secrets, in the clear. It holds no VM and no snapshot.`,
 			if err != nil || remote() {
 				return cmp.Or(err, errBackupIsLocal)
 			}
-			// A backup that breaks off must not replace a good one.
-			f, err := os.CreateTemp(filepath.Dir(args[0]), ".engage-backup-")
-			if err != nil {
-				return err
-			}
-			defer os.Remove(f.Name())
-			if err := errors.Join(stack.Backup(cmd.Context(), f), f.Sync(), f.Close()); err != nil {
-				return err
-			}
-			return os.Rename(f.Name(), args[0])
+			return replace(args[0], func(w io.Writer) error { return stack.Backup(cmd.Context(), w) })
 		},
 	}
 }

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -75,7 +71,7 @@ func evidenceExportCommand() *cobra.Command {
 			_, err := io.Copy(cmd.OutOrStdout(), bundle)
 			return err
 		}
-		size, err := saveWhole(path, bundle)
+		size, err := save(path, bundle)
 		if err == nil {
 			say(cmd, "wrote %s, %s; check it with `engage evidence verify`", path, humanize.IBytes(uint64(size)))
 		}
@@ -85,28 +81,4 @@ func evidenceExportCommand() *cobra.Command {
 flows, DNS queries and proxy requests, and each run's output and artifacts.`
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write, or - for standard output")
 	return cmd
-}
-
-// saveWhole writes a private file that is complete or not there, so that a
-// download that fails does not cost an earlier one.
-func saveWhole(path string, r io.Reader) (int64, error) {
-	// Renaming onto a device or a pipe would replace it.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		f, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return 0, err
-		}
-		size, err := io.Copy(f, r)
-		return size, errors.Join(err, f.Close())
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".engage-*")
-	if err != nil {
-		return 0, fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
-	}
-	defer os.Remove(f.Name())
-	size, err := io.Copy(f, r)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return 0, fmt.Errorf("%s was not written: %w", path, err)
-	}
-	return size, os.Rename(f.Name(), path)
 }

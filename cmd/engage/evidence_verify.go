@@ -29,11 +29,9 @@ changed or cannot be checked.`,
 			if err != nil {
 				return err
 			}
-			bundle := io.NopCloser(cmd.InOrStdin())
-			if args[0] != "-" {
-				if bundle, err = os.Open(args[0]); err != nil {
-					return err
-				}
+			bundle, err := openInput(cmd, args[0])
+			if err != nil {
+				return err
 			}
 			defer bundle.Close()
 			report, err := evidence.Verify(interruptible{cmd.Context().Err, bundle}, options)

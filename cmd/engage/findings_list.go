@@ -25,7 +25,8 @@ type foundSoFar struct {
 }
 
 func findingsCommand() *cobra.Command {
-	return group("findings", "Read, list and triage findings", append(findingsFileCommands(),
+	return group("findings", "Read, list and triage findings",
+		findingsParseCommand(),
 		findingsImportCommand(),
 		findingsListCommand(),
 		findingsHostsCommand(),
@@ -36,7 +37,7 @@ func findingsCommand() *cobra.Command {
 		findingsRetestCommand(),
 		findingsCompareCommand(),
 		findingsExportCommand(),
-	)...)
+	)
 }
 
 func addFindingFilter(cmd *cobra.Command, f *engagement.FindingFilter) {
@@ -51,7 +52,7 @@ func addFindingFilter(cmd *cobra.Command, f *engagement.FindingFilter) {
 func findingsListCommand() *cobra.Command {
 	var filter engagement.FindingFilter
 	cmd := online("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		found, err := readSomeFindings(cmd.Context(), c, args[0], filter)
+		found, err := readFindings(cmd.Context(), c, args[0], filter)
 		switch {
 		case err != nil:
 			return err
@@ -76,11 +77,7 @@ func onlyFindings(f engagement.FindingFilter) bool {
 	return len(f.Severity)+len(f.Status)+len(f.Text) > 0
 }
 
-func readFindings(ctx context.Context, c *client.Client, name string) (foundSoFar, error) {
-	return readSomeFindings(ctx, c, name, engagement.FindingFilter{})
-}
-
-func readSomeFindings(ctx context.Context, c *client.Client, name string, filter engagement.FindingFilter) (found foundSoFar, err error) {
+func readFindings(ctx context.Context, c *client.Client, name string, filter engagement.FindingFilter) (found foundSoFar, err error) {
 	found = foundSoFar{Services: []engagement.Service{}, Warnings: []string{}}
 	found.Findings, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
 		filter.Paging = p

@@ -14,9 +14,8 @@ import (
 	"engage/findings"
 )
 
-func findingsFileCommands() []*cobra.Command {
-	var asJSON bool
-	parse := &cobra.Command{
+func findingsParseCommand() *cobra.Command {
+	return withJSON(&cobra.Command{
 		Use:   "parse FILE",
 		Short: "Show the services and findings in a scanner's report, offline",
 		Long: `Show the services and findings in a scanner's report, one for each record.
@@ -26,18 +25,14 @@ standard input. A report that is cut off or partly bad gives its good records
 and a warning. Nothing is stored, and no host is contacted.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in := cmd.InOrStdin()
-			if args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return err
-				}
-				defer file.Close()
-				in = file
+			in, err := openInput(cmd, args[0])
+			if err != nil {
+				return err
 			}
+			defer in.Close()
 			// A report can be larger than memory, so records are printed as they come.
 			show := printReportText
-			if asJSON {
+			if wantsJSON(cmd) {
 				show = printReportJSON
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
@@ -48,14 +43,12 @@ and a warning. Nothing is stored, and no host is contacted.`,
 			for _, warning := range summary.Warnings {
 				cmd.PrintErrf("%s: warning: %s\n", plain(args[0]), plain(warning))
 			}
-			if !asJSON {
+			if !wantsJSON(cmd) {
 				cmd.PrintErrf("format: %s, services: %d, findings: %d\n", summary.Format, summary.Services, summary.Findings)
 			}
 			return nil
 		},
-	}
-	parse.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return []*cobra.Command{parse}
+	})
 }
 
 // An interruptible reader ends with the command, which Ctrl-C cancels.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,15 +72,11 @@ func findingsAddCommand() *cobra.Command {
 // UTF-8 are spelled out, since JSON would replace them.
 func readEvidence(cmd *cobra.Command, path string) (string, error) {
 	const limit = 16 << 10
-	in := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		in = file
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return "", err
 	}
+	defer in.Close()
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit+1))
 	if len(data) > limit {
 		return "", fmt.Errorf("%s holds more than 16 KiB; give the part that matters, and cite an artifact for the rest", path)

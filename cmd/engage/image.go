@@ -14,8 +14,8 @@ import (
 	"engage/images"
 )
 
-func imageCommands() []*cobra.Command {
-	return []*cobra.Command{group("image", "Build and list toolkit images", imageBuildCommand(), imageListCommand())}
+func imageCommand() *cobra.Command {
+	return group("image", "Build and list toolkit images", imageBuildCommand(), imageListCommand())
 }
 
 // guestPath is where the guest agent is installed: beside this program.
@@ -87,8 +87,7 @@ the mirror that ENGAGE_MIRROR names.`,
 }
 
 func imageListCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return withJSON(&cobra.Command{
 		Use:   "list",
 		Short: "List the images built on this host",
 		Args:  cobra.NoArgs,
@@ -101,14 +100,12 @@ func imageListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if wantsJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), list)
 			}
 			return printTable(cmd.OutOrStdout(), "NAME DIGEST KERNEL SIZE BUILT", list, func(i *images.Image) []any {
 				return []any{i.Name, i.Digest, i.KernelRelease, humanize.IBytes(uint64(i.Size)), i.Built.Format(time.RFC3339)}
 			})
 		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	})
 }

@@ -22,7 +22,8 @@ It acts with ENGAGE_TOKEN. With NAME it first makes an agent's token for that
 engagement, with the default budget, acts with that, and revokes it at the end.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 && os.Getenv("ENGAGE_TOKEN") == "" {
+			// An empty name would make a token for every engagement.
+			if len(args) == 0 && os.Getenv("ENGAGE_TOKEN") == "" || len(args) == 1 && args[0] == "" {
 				return errors.New("name an engagement, or set ENGAGE_TOKEN to an agent's token; an agent is not given the owner's")
 			}
 			c, err := connect(cmd, need{worker: true})

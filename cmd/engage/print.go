@@ -66,6 +66,15 @@ func printTable[T any](w io.Writer, header string, items []T, row func(T) []any)
 	return tw.Flush()
 }
 
+func printIDs(w io.Writer, ids []string) error {
+	for _, id := range ids {
+		if _, err := fmt.Fprintln(w, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // say writes a line of progress or a notice. It is made plain.
 func say(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), plain(fmt.Sprintf(format, args...)))

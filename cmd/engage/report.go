@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -70,39 +68,4 @@ func findingsExportCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`")
 	addFindingFilter(cmd, &filter)
 	return cmd
-}
-
-// deliver writes a download to standard output, or to a file that only its
-// owner can read. A file is replaced only once the whole has arrived.
-func deliver(cmd *cobra.Command, path string, body io.ReadCloser) error {
-	defer body.Close()
-	if path == "" || path == "-" {
-		_, err := io.Copy(guarded(cmd.OutOrStdout()), body)
-		return err
-	}
-	// To rename over /dev/stdout, a pipe or a link would replace the thing itself.
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(guarded(file), body)
-		return cmp.Or(err, file.Close())
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".engage-")
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		pathErr.Path = path
-	}
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = io.Copy(file, body)
-	if err = cmp.Or(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err == nil {
-		say(cmd, "wrote %s", path)
-	}
-	return err
 }

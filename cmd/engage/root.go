@@ -1,10 +1,6 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
@@ -62,9 +58,20 @@ ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
 		mcpCommand(),
 		secretCommand(),
 	)
-	section("Operating", slices.Concat(imageCommands(), []*cobra.Command{workerCommand()}, hostCommands())...)
+	section("Operating", append([]*cobra.Command{imageCommand(), workerCommand()}, hostCommands()...)...)
 	root.AddCommand(manCommand())
+	aliasLists(root)
 	return root
+}
+
+// aliasLists lets every command named list be typed as ls.
+func aliasLists(cmd *cobra.Command) {
+	if cmd.Name() == "list" {
+		cmd.Aliases = []string{"ls"}
+	}
+	for _, child := range cmd.Commands() {
+		aliasLists(child)
+	}
 }
 
 // group returns a command that only holds others. Unlike cobra's default, it

@@ -40,15 +40,11 @@ func policyDir() string {
 // readScopeInput reads a scope file or a list, or standard input for "-". It
 // stops one byte past the limit, which is enough for the parser to refuse it.
 func readScopeInput(cmd *cobra.Command, path string) ([]byte, error) {
-	in := cmd.InOrStdin()
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		in = f
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
 	}
+	defer in.Close()
 	return io.ReadAll(io.LimitReader(in, scope.MaxBytes+1))
 }
 

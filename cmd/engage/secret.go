@@ -33,7 +33,6 @@ func secretCommand() *cobra.Command {
 			return []any{s.Key, kind, cmp.Or(strings.Join(s.Hosts, ","), "-"), cmp.Or(s.Header, "-"), cmp.Or(s.Minter, "-"), expires}
 		})
 	})
-	list.Aliases = []string{"ls"}
 	remove := online("rm NAME KEY", "Remove a secret", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.RemoveSecret(cmd.Context(), args[0], args[1])
 	})

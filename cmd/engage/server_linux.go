@@ -3,25 +3,21 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"engage/cmd/engage/internal/local"
 	"engage/engagement/server"
 	"engage/web/api"
 	"engage/web/mcp"
@@ -184,17 +180,6 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 		}
 	}
 	return certificate, nil
-}
-
-// ownerToken returns the token in the server's folder, and makes one if there is none.
-func ownerToken(dir string) (string, error) {
-	path := filepath.Join(dir, local.OwnerTokenFile)
-	token, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(token) == 0 {
-		token = []byte("engage_owner_" + rand.Text())
-		err = cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(path, token, 0o600))
-	}
-	return strings.TrimSpace(string(token)), err
 }
 
 func routes(s *server.Server, pages http.Handler, log *slog.Logger) http.Handler {

@@ -24,7 +24,7 @@ func snapshotCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.WithRunning, "with-running", false, "let commands that are still running go on in every branch")
 	cmd.Flags().BoolVar(&req.WithSecrets, "with-secrets", false, "save it, encrypted, though it has held a file secret")
 
-	list := online("ls NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	list := online("list NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
 			return c.Snapshots(cmd.Context(), args[0], p)
 		}, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
@@ -32,7 +32,6 @@ func snapshotCommand() *cobra.Command {
 			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, shorten(s.Note, 60)}
 		})
 	})
-	list.Aliases = []string{"list"}
 	cmd.AddCommand(withJSON(list), online("rm SNAPSHOT", "Free a snapshot that no living branch needs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.DestroySnapshot(cmd.Context(), args[0])
 	}))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -148,7 +147,7 @@ func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening
 	if err != nil {
 		return err
 	}
-	found, err := readFindings(cmd.Context(), c, name)
+	found, err := readFindings(cmd.Context(), c, name, engagement.FindingFilter{})
 	if err != nil {
 		return err
 	}
@@ -233,13 +232,4 @@ func interruptPlan(cmd *cobra.Command, c *client.Client, name string) error {
 	printChange(cmd.ErrOrStderr(), change)
 	say(cmd, "go on with `engage resume %s` and `engage plan %[1]s`", name)
 	return exitError{status: interrupted}
-}
-
-func printIDs(w io.Writer, ids []string) error {
-	for _, id := range ids {
-		if _, err := fmt.Fprintln(w, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }

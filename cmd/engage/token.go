@@ -20,7 +20,6 @@ func tokenCommand() *cobra.Command {
 			return []any{t.ID, t.Name, t.Role, cmp.Or(t.Engagement, "(all)"), when(&t.Expires), when(t.Revoked)}
 		})
 	})
-	list.Aliases = []string{"ls"}
 	revoke := online("revoke ID", "Revoke a token", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.RevokeToken(cmd.Context(), args[0])
 	})
@@ -34,7 +33,8 @@ func tokenCreateCommand() *cobra.Command {
 		ttl, vmTime time.Duration
 	)
 	args := func(_ *cobra.Command, args []string) error {
-		if all && len(args) == 0 || !all && len(args) == 1 {
+		// To the server no name means every engagement, which an unset variable must not ask for.
+		if all && len(args) == 0 || !all && len(args) == 1 && args[0] != "" {
 			return nil
 		}
 		return errors.New("name one engagement, or say --all for a token that holds on the whole server")

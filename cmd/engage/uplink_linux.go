@@ -83,7 +83,7 @@ func editUplinks(cmd *cobra.Command, name string, with ...egress.Uplink) error {
 	if err := os.Rename(path+".next", path); err != nil {
 		return err
 	}
-	if stack, err := localStack(cmd); err == nil && stack.Running(cmd.Context()) {
+	if stack, err := localStack(cmd); err == nil && stack.WorkerRunning(cmd.Context()) {
 		time.Sleep(1500 * time.Millisecond) // it reads the file, and tells the server, every second
 	}
 	return nil
@@ -95,11 +95,14 @@ func uplinkCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return editUplinks(cmd, args[0]) },
 	}
 	list := withJSON(&cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the uplinks that were added on this host", Args: cobra.NoArgs,
+		Use: "list", Short: "List the uplinks that were added on this host", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			uplinks, err := readUplinks()
-			if err != nil || wantsJSON(cmd) {
-				return cmp.Or(err, printJSON(cmd.OutOrStdout(), uplinks))
+			switch {
+			case err != nil:
+				return err
+			case wantsJSON(cmd):
+				return printJSON(cmd.OutOrStdout(), uplinks)
 			}
 			return printTable(cmd.OutOrStdout(), "NAME NAMESPACE INTERFACE SOURCE RESOLVERS", uplinks, func(u egress.Uplink) []any {
 				source, _ := u.Source.MarshalText() // empty if there is none

@@ -45,7 +45,6 @@ func userCommand() *cobra.Command {
 			return []any{u.Name, u.SignIn, describeRoles(u), u.Disabled, when(u.SignedIn)}
 		})
 	})
-	list.Aliases = []string{"ls"}
 	password := online("password USER", "Set a user's password, from standard input", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		secret, err := readPassword(cmd)
 		if err == nil {

@@ -129,7 +129,7 @@ func vmExecCommand() *cobra.Command {
 
 func vmListCommand() *cobra.Command {
 	var filter engagement.VMFilter
-	cmd := online("ls NAME", "List an engagement's VMs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd := online("list NAME", "List an engagement's VMs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.VM], error) {
 			filter.Paging = p
 			return c.VMs(cmd.Context(), args[0], filter)
@@ -141,7 +141,6 @@ func vmListCommand() *cobra.Command {
 			return []any{v.ID, v.State, v.Toolkit, cmp.Or(v.Snapshot, "-"), cmp.Or(v.Worker, "-"), when(v.Expires), strings.Join(labels, ",")}
 		})
 	})
-	cmd.Aliases = []string{"list"}
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "also VMs that have ended, and those of single runs")
 	cmd.Flags().StringArrayVar(&filter.Labels, "label", nil, "only VMs with the label `KEY=VALUE`")
 	return withJSON(cmd)

@@ -75,10 +75,10 @@ its next start adopts them.`
 			return fmt.Errorf("the pool's size must be a whole number, and %q is not", pool)
 		}
 		var errs [4]error
-		config.ProxyRoots, errs[3] = proxyRoots(roots)
 		config.Enrolment, errs[0] = enrolment(config.Dir, join)
 		config.Protected, errs[1] = parsePrefixes("--protect", protect)
 		config.TLS, errs[2] = trustedRoots()
+		config.ProxyRoots, errs[3] = proxyRoots(roots)
 		if err := cmp.Or(errs[:]...); err != nil {
 			return err
 		}

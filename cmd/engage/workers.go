@@ -42,7 +42,6 @@ func workerCommand() *cobra.Command {
 			}
 		})
 	})
-	list.Aliases = []string{"ls"}
 
 	cmd := group("worker", "Run a worker, or manage the server's workers", withJSON(add), withJSON(list), drain, remove)
 	addWorkerRole(cmd)

@@ -10,7 +10,7 @@
 //	local/      the lock, the addresses, and who each process is
 //	logs/       what each process printed
 //	postgres/   the cluster, its socket and its password
-//	server/     the owner's token and NATS' folder
+//	server/     the owner's token, the keys and NATS' folder
 //	worker/     VMs, snapshots and the evidence spool
 package local
 
@@ -25,6 +25,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -190,15 +191,15 @@ func (s *session) up(ctx context.Context, worker WorkerWish) (config client.Conf
 	if err != nil {
 		return config, err
 	}
-	config = client.Config{URL: "http://" + s.API, Token: string(token)}
+	config = client.Config{URL: "http://" + s.API, Token: strings.TrimSpace(string(token))}
 	if needWorker {
 		err = s.startWorker(ctx, config)
 	}
 	return config, err
 }
 
-// Running reports whether the stack's worker is running. It starts nothing.
-func (s Stack) Running(ctx context.Context) bool {
+// WorkerRunning reports whether the stack's worker is running. It starts nothing.
+func (s Stack) WorkerRunning(ctx context.Context) bool {
 	ss, err := s.open(ctx)
 	if err != nil {
 		return false

@@ -143,8 +143,8 @@ func (s *session) makeCluster(data string, account *syscall.Credential, command 
 	return os.Rename(next, data)
 }
 
-// PostgresURL returns the URL of the stack's database, with its password.
-func (s Stack) PostgresURL() (string, error) {
+// postgresURL returns the URL of the stack's database, with its password.
+func (s Stack) postgresURL() (string, error) {
 	password, err := os.ReadFile(s.path("postgres", "password"))
 	u := url.URL{Scheme: "postgres", User: url.UserPassword("engage", string(password)), Path: "/postgres", RawQuery: "host=" + url.PathEscape(s.socketDir())}
 	return u.String(), err

@@ -38,7 +38,7 @@ func (s *session) startServer(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	database, err := s.PostgresURL()
+	database, err := s.postgresURL()
 	if err = errors.Join(err, ownDir(s.path("server"), 0o700, serverID, serverID)); err != nil {
 		return err
 	}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// openInput opens a file, or standard input for "-".
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(path)
+}
+
+// deliver writes a download to a file, or else to standard output.
+func deliver(cmd *cobra.Command, path string, body io.ReadCloser) error {
+	defer body.Close()
+	if path == "" || path == "-" {
+		_, err := io.Copy(guarded(cmd.OutOrStdout()), body)
+		return err
+	}
+	_, err := save(path, body)
+	if err == nil {
+		say(cmd, "wrote %s", path)
+	}
+	return err
+}
+
+// save replaces a plain file, and writes through anything else.
+func save(path string, r io.Reader) (size int64, err error) {
+	write := func(w io.Writer) (err error) {
+		size, err = io.Copy(guarded(w), r)
+		return err
+	}
+	if replaceable(path) {
+		err = replace(path, write)
+		return size, err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	err = errors.Join(write(f), f.Close())
+	return size, err
+}
+
+// replaceable reports whether path is a plain file, or nothing. To rename over
+// a device, a pipe or a link such as /dev/stdout would replace the thing itself.
+func replaceable(path string) bool {
+	info, err := os.Lstat(path)
+	return err != nil || info.Mode().IsRegular()
+}
+
+// replace writes a file that only its owner can read, whole or not at all, so
+// that a write that breaks off does not cost an earlier one.
+func replace(path string, write func(io.Writer) error) error {
+	if !replaceable(path) {
+		return fmt.Errorf("%s is not a plain file; choose another name", path)
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".engage-")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	defer os.Remove(f.Name())
+	if err := errors.Join(write(f), f.Sync(), f.Close()); err != nil {
+		return fmt.Errorf("%s was not written: %w", path, err)
+	}
+	return os.Rename(f.Name(), path)
+}
