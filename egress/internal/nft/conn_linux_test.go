@@ -1,9 +1,13 @@
 package nft
 
 import (
+	"fmt"
 	"net/netip"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"engage/egress/internal/netns"
 	"engage/test/lab"
@@ -41,5 +45,41 @@ func TestReadingBackFindsEveryChangeToASet(t *testing.T) {
 		first.Close()
 		second.Close()
 		ns.Close()
+	}
+}
+
+// Without timeoutsMu the runtime ends this test with "concurrent map writes".
+func TestConnsCanHandleTimeoutsAtOnce(t *testing.T) {
+	lab.NeedRoot(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8)) // so that the kernel interleaves them on one core too
+	table := Table{Name: "t", Counters: []string{"c"}, Chains: []Chain{{Name: "c"}}}
+	for i := range 100 {
+		table.Timeouts = append(table.Timeouts, Timeouts{Name: fmt.Sprint("p", i), Protocol: TCP, Seconds: map[string]uint32{"close": 5}})
+	}
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	for range 8 {
+		ns, err := netns.New()
+		if err != nil {
+			t.Fatal(err)
+		}
+		conns.Go(func() {
+			defer ns.Close()
+			c := Connect(ns)
+			defer c.Close()
+			for start := time.Now(); time.Since(start) < time.Second; {
+				err := c.Install(table, "c") // renewing a chain sends the timeouts again
+				for i := 0; i < 10 && err == nil; i++ {
+					var counters map[string]Counter
+					if counters, err = c.Counters("t"); err == nil && len(counters) != 1 {
+						err = fmt.Errorf("the counters are %v", counters)
+					}
+				}
+				if err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
 	}
 }
