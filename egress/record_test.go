@@ -8,9 +8,11 @@ import (
 	"net/netip"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
@@ -91,6 +93,36 @@ func TestLostPacketsShowAsAGapWithTheirCount(t *testing.T) {
 	gap := all.Counters.Packets() - all.Recorded().Packets()
 	if all.Counters.Allowed.Packets != 2*5100 || gap != 2*5000 || told != gap {
 		t.Errorf("%+v counted; %d are not recorded, and the events say %d", all.Counters, gap, told)
+	}
+}
+
+// A flow that bore the time of its reading could fall after the end of the window.
+func TestAFlowHasTheTimeOfItsPacketsHoweverLateTheyAreRead(t *testing.T) {
+	r := newRig(t)
+	r.Host(t, "target", "203.0.113.7")
+	names := r.Host(t, "dns", "192.0.2.53")
+	names.DNS(t, "192.0.2.53:53", "app.example.com. A 203.0.113.8")
+	v := r.start(named(revision(t, 1, "targets: [203.0.113.7, app.example.com]")))
+	query, err := new(dns.Msg).SetQuestion("app.example.com.", dns.TypeA).Pack()
+	must(t, err)
+	resolver, err := v.dial("udp", "240.0.0.1:53", 20*time.Second)
+	must(t, err)
+	defer resolver.Close()
+	asked := names.Capture(t)
+
+	began, resume := time.Now(), sync.OnceFunc(v.Stall())
+	defer resume()
+	v.send(to("203.0.113.7:7", unix.IPPROTO_TCP).bytes())
+	_, err = resolver.Write(query)
+	must(t, err)
+	eventually(t, "the guard has asked its resolver", func() bool { return len(asked.Take(t)) > 0 })
+	time.Sleep(10 * time.Millisecond)
+	sent := time.Now()
+	resume()
+	for _, target := range []string{"203.0.113.7:7", "192.0.2.53:53"} {
+		if f := v.flow(target, egress.Allowed); f.First.Before(began.Truncate(time.Microsecond)) || f.First.After(sent) {
+			t.Errorf("the %s sent between %s and %s, and its flow says %s", f.Origin, began, sent, f.First)
+		}
 	}
 }
 

@@ -248,17 +248,3 @@ func (r *recorder) commit() {
 	defer r.mu.Unlock()
 	r.settled = time.Now()
 }
-
-// Starve makes the kernel drop the network's packet log, as it would if the worker
-// fell far behind, or lets it stop. It is there to test what is made of a gap.
-func (n *Network) Starve(on bool) (err error) {
-	n.rec.mu.Lock()
-	defer n.rec.mu.Unlock()
-	err = n.rec.cutLocked(ifNews) // so that exactly the packets in between are lost
-	for _, s := range n.rec.sources {
-		if s != nil {
-			err = errors.Join(err, s.log.Starve(on))
-		}
-	}
-	return err
-}

@@ -29,6 +29,8 @@ const Delay = 10 * time.Millisecond
 // An Entry is a packet that a rule logged.
 type Entry struct {
 	Packet
+	// Time is the kernel's. It gives none in the output hook, where the guard's
+	// own packets are refused: those have the time at which they were read.
 	Time   time.Time
 	Prefix string
 	Mark   uint32
@@ -46,11 +48,18 @@ func OpenLog(ns *netns.Namespace, group uint16) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.bind(group); err != nil {
+	if err := errors.Join(s.stampPackets(), s.bind(group)); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("receive the packet log: %w", err)
 	}
 	return &Log{s, map[string]string{}}, nil
+}
+
+// stampPackets makes the kernel note when each packet arrives. Older kernels, such as 6.1,
+// log a time only while some socket, whichever it is, asks for that.
+func (s *socket) stampPackets() (err error) {
+	control := s.raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1) })
+	return errors.Join(control, err)
 }
 
 func (s *socket) bind(group uint16) error {
