@@ -3,6 +3,8 @@
 package egress_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -256,6 +258,10 @@ func TestBadInputIsRefused(t *testing.T) {
 		"no such file":            func(r *egress.Revision) { r.Uplink.Namespace = "/nonexistent" },
 		"beyond this host": func(r *egress.Revision) {
 			r.Uplink.Resolvers = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.53:53")}
+		},
+		"needs its Authority": func(r *egress.Revision) { r.Proxy = &egress.Proxy{ProxySettings: egress.ProxySettings{Share: 1}} },
+		"share is 0": func(r *egress.Revision) {
+			r.Proxy = &egress.Proxy{ProxySettings: egress.ProxySettings{Authority: &tls.Certificate{Leaf: &x509.Certificate{}}, Conceal: noSecrets{}, Redact: noSecrets{}}}
 		},
 		"time at which it ends": func(r *egress.Revision) { r.Listeners = []egress.Listener{{Protocol: "tcp", Port: 80}} },
 	} {

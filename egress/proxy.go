@@ -1,6 +1,11 @@
 package egress
 
-import "engage/egress/internal/proxy"
+import (
+	"errors"
+	"fmt"
+
+	"engage/egress/internal/proxy"
+)
 
 // Proxy is what a network needs to reach the names that its scope puts behind
 // the proxy. The resolver answers each with one address on the guest's own link,
@@ -14,10 +19,21 @@ type Proxy struct {
 	ToolBytes  int64
 }
 
+func (p *Proxy) validate() error {
+	switch {
+	case p == nil:
+	case p.Authority == nil || p.Authority.Leaf == nil || p.Conceal == nil || p.Redact == nil:
+		return errors.New("a proxy needs its Authority with a Leaf, Conceal and Redact")
+	case !(p.Share > 0 && p.Share <= 1): // a rate of zero would be no limit
+		return fmt.Errorf("the proxy's share is %v: it must be above 0 and at most 1", p.Share)
+	}
+	return nil
+}
+
 // The proxy's own types.
 type (
 	// ProxySettings are its CA, its secrets, and what it records or replays.
-	// Authority, Conceal and Redact must be set. With Replay, nothing leaves the network at all.
+	// Authority, Share, Conceal and Redact must be set. With Replay, nothing leaves the network at all.
 	ProxySettings = proxy.Settings
 	// A Secret is a value that it puts in a header, in place of a placeholder.
 	Secret = proxy.Secret

@@ -143,7 +143,7 @@ func (r Revision) validate() error {
 			return fmt.Errorf("two listeners on %d/%s: keep one", l.Port, l.Protocol)
 		}
 	}
-	return r.Uplink.Validate()
+	return errors.Join(r.Proxy.validate(), r.Uplink.Validate())
 }
 
 // listeners returns those that have not ended.

@@ -49,7 +49,7 @@ type Settings struct {
 	Authority *tls.Certificate
 	// Roots vouch for the real servers: the system's, if nil. Those of the first revision stay.
 	Roots *x509.CertPool
-	// Share is this worker's part of each requests_per_second, from 0 to 1.
+	// Share is this worker's part of each requests_per_second, above 0 and at most 1.
 	Share float64
 	// Brokered, unless nil, is asked at each request, so that a secret can be withdrawn at once.
 	Brokered func() []Secret
