@@ -66,7 +66,7 @@ func (r *recorder) cutLocked(when cutting) error {
 func split(b Batch) []Batch {
 	var parts []Batch
 	for {
-		rest := Batch{Version: b.Version, Network: b.Network, Time: b.Time, Counters: b.Counters}
+		rest := Batch{Time: b.Time, Counters: b.Counters}
 		flows, queries := max(len(b.Flows)-batchFlows, 0), max(len(b.Queries)-batchQueries, 0)
 		requests := max(len(b.Requests)-batchRequests, 0)
 		if flows+queries+requests > 0 {

@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// BatchVersion is the version of the format of a [Batch].
-const BatchVersion = 1
-
 // A Sink takes a network's evidence, one call at a time. A batch that it refuses
 // is offered again, and until it is taken the lease is not renewed. A sink must
 // not call Flush or Close on its network.
@@ -15,8 +12,6 @@ type Sink func(Batch) error
 
 // A Batch is what a network has seen since its last batch.
 type Batch struct {
-	Version   int       `json:"version"`
-	Network   string    `json:"network"`
 	Time      time.Time `json:"time"`
 	Flows     []Flow    `json:"flows,omitempty"`
 	Summaries []Summary `json:"summaries,omitempty"`
@@ -39,11 +34,11 @@ type Batch struct {
 // Recorded sums the batch's own flows and summaries.
 func (b Batch) Recorded() (c Counters) {
 	for _, f := range b.Flows {
-		c.Add(f.Verdict, f.Sent)
-		c.Add(f.Verdict, f.Received)
+		c.add(f.Verdict, f.Sent)
+		c.add(f.Verdict, f.Received)
 	}
 	for _, s := range b.Summaries {
-		c.Add(s.Verdict, s.Count)
+		c.add(s.Verdict, s.Count)
 	}
 	return c
 }
@@ -94,13 +89,12 @@ func (c *Counters) of(v Verdict) *Count {
 	}
 }
 
-// Add adds to the counter of a verdict.
-func (c *Counters) Add(v Verdict, d Count) { c.of(v).add(d) }
+func (c *Counters) add(v Verdict, d Count) { c.of(v).add(d) }
 
 // Plus returns the sum of c and d.
 func (c Counters) Plus(d Counters) Counters {
 	for _, v := range verdicts {
-		c.Add(v, *d.of(v))
+		c.add(v, *d.of(v))
 	}
 	return c
 }

@@ -64,7 +64,7 @@ type networkRecord struct {
 var errClosed = errors.New("the network is closed")
 
 func newNetwork(g *Guard, id, dir string, sink Sink) *Network {
-	n := &Network{guard: g, id: id, dir: dir, rec: newRecorder(id, filepath.Join(dir, networkFile), sink), asking: make(chan struct{}, maxAsking)}
+	n := &Network{guard: g, id: id, dir: dir, rec: newRecorder(filepath.Join(dir, networkFile), sink), asking: make(chan struct{}, maxAsking)}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n
 }

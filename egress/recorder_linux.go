@@ -15,7 +15,6 @@ import (
 
 // A recorder turns the kernel's log of a network's packets into batches.
 type recorder struct {
-	id      string
 	readers sync.WaitGroup
 	beat    atomic.Pointer[heartbeat]
 
@@ -59,8 +58,8 @@ type source struct {
 	pieces [16]observe.Packet
 }
 
-func newRecorder(id, path string, sink Sink) *recorder {
-	r := &recorder{id: id, path: path, sink: sink, judges: []*judge{{}}, tally: newTally(), record: networkRecord{Version: recordVersion}}
+func newRecorder(path string, sink Sink) *recorder {
+	r := &recorder{path: path, sink: sink, judges: []*judge{{}}, tally: newTally(), record: networkRecord{Version: recordVersion}}
 	r.beat.Store(&heartbeat{at: time.Now()})
 	return r
 }
@@ -145,8 +144,8 @@ func (s *source) read() (map[string]nft.Counter, error) {
 
 func (s *source) total() (c Counters) {
 	for _, v := range verdicts {
-		c.Add(v, Count(s.counters[string(v)]))
-		c.Add(v, Count(s.counters[string(v)+ruleset.Unlogged]))
+		c.add(v, Count(s.counters[string(v)]))
+		c.add(v, Count(s.counters[string(v)+ruleset.Unlogged]))
 	}
 	return c
 }

@@ -132,7 +132,7 @@ func (r *recorder) event(kind EventKind, detail string) {
 
 // harvest empties the tally into a batch.
 func (r *recorder) harvest() Batch {
-	b := Batch{Version: BatchVersion, Network: r.id, Time: time.Now(), Queries: r.queries, OmittedQueries: r.omitted, Events: r.events}
+	b := Batch{Time: time.Now(), Queries: r.queries, OmittedQueries: r.omitted, Events: r.events}
 	b.Flows, b.Summaries, b.Requests, b.OmittedRequests = r.absorbed.Flows, r.absorbed.Summaries, r.requests, r.omittedRequests
 	r.absorbed, r.requests, r.omittedRequests = Batch{}, nil, 0
 	if r.hub != nil && len(r.order) > 0 {

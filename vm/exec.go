@@ -18,8 +18,8 @@ import (
 
 // Limits on the output of a command: both streams together, in bytes.
 const (
-	DefaultOutputLimit = 16 << 20
-	MaxOutputLimit     = 64 << 20
+	defaultOutputLimit = 16 << 20
+	maxOutputLimit     = 64 << 20
 )
 
 // A Command is a program to run as root in a guest.
@@ -35,8 +35,9 @@ type Command struct {
 	// then standard output.
 	TTY        bool
 	Rows, Cols uint16
-	// OutputLimit is how much output is kept. The rest is cut, and a command that
-	// prints four times the limit is ended.
+	// OutputLimit is how many bytes of both streams together are kept: 16 MiB by
+	// default, and at most 64 MiB. The rest is cut, and a command that prints four
+	// times the limit is ended.
 	OutputLimit int64
 }
 
@@ -98,13 +99,13 @@ func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error
 func (c Command) encode() (*wire.Command, error) {
 	out := &wire.Command{
 		Dir: c.Dir, Stdin: c.Stdin, TTY: c.TTY, Rows: cmp.Or(c.Rows, 24), Cols: cmp.Or(c.Cols, 80),
-		OutputLimit: cmp.Or(c.OutputLimit, DefaultOutputLimit),
+		OutputLimit: cmp.Or(c.OutputLimit, defaultOutputLimit),
 	}
 	switch {
 	case len(c.Argv) == 0 || c.Argv[0] == "":
 		return nil, errors.New("the command is empty")
-	case out.OutputLimit < 0 || out.OutputLimit > MaxOutputLimit:
-		return nil, fmt.Errorf("output can be kept up to %d MiB; have the command write to %s instead", MaxOutputLimit>>20, OutDir)
+	case out.OutputLimit < 0 || out.OutputLimit > maxOutputLimit:
+		return nil, fmt.Errorf("output can be kept up to %d MiB; have the command write to %s instead", maxOutputLimit>>20, OutDir)
 	case strings.Contains(strings.Join(c.Argv, "")+strings.Join(c.Env, "")+c.Dir, "\x00"):
 		return nil, errors.New("a command, its environment and its folder cannot hold a NUL byte")
 	}
@@ -123,7 +124,7 @@ func (c Command) encode() (*wire.Command, error) {
 
 // Exec returns a command that was started earlier: by another process, or in the VM
 // that this one is a fork of. If there is none, its methods return fs.ErrNotExist.
-func (m *Machine) Exec(id string) *Exec { return &Exec{m, id, MaxOutputLimit} }
+func (m *Machine) Exec(id string) *Exec { return &Exec{m, id, maxOutputLimit} }
 
 // Running returns the IDs of the commands that have not ended.
 func (m *Machine) Running(ctx context.Context) ([]string, error) {

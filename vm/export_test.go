@@ -13,3 +13,6 @@ import (
 func (h *Host) Boot(ctx context.Context, image *images.Image, size Size) (*Machine, error) {
 	return h.boot(ctx, h.backend, image, size, time.Hour)
 }
+
+// ResolveSize fills in the defaults, or refuses the size.
+var ResolveSize = Size.resolve

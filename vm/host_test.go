@@ -21,13 +21,13 @@ func wantError(t *testing.T, err error, want string) {
 }
 
 func TestSizes(t *testing.T) {
-	if got, err := (vm.Size{CPUs: 2}).Resolve(); err != nil || got != (vm.Size{MemoryMiB: 512, CPUs: 2, DiskMiB: 2048}) {
+	if got, err := vm.ResolveSize(vm.Size{CPUs: 2}); err != nil || got != (vm.Size{MemoryMiB: 512, CPUs: 2, DiskMiB: 2048}) {
 		t.Errorf("the defaults are %+v: %v", got, err)
 	}
 	for size, want := range map[vm.Size]string{
 		{MemoryMiB: 191}: "from 192", {MemoryMiB: 1 << 30}: "to 65536", {CPUs: -1}: "from 1", {CPUs: 33}: "to 32", {DiskMiB: 63}: "from 64",
 	} {
-		_, err := size.Resolve()
+		_, err := vm.ResolveSize(size)
 		wantError(t, err, want)
 	}
 }
@@ -38,7 +38,7 @@ func TestBadCommands(t *testing.T) {
 		"is empty":     {},
 		"NUL":          {Argv: []string{"a\x00b"}},
 		"entry 2":      {Argv: run, Env: []string{"A=", "hunter2"}},
-		"up to 64 MiB": {Argv: run, OutputLimit: vm.MaxOutputLimit + 1},
+		"up to 64 MiB": {Argv: run, OutputLimit: 64<<20 + 1},
 		"can be kept":  {Argv: run, OutputLimit: -1},
 	} {
 		_, err := new(vm.Machine).Start(t.Context(), "id", c)

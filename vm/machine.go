@@ -203,11 +203,6 @@ func (m *Machine) Info() Info {
 	return info
 }
 
-// SetMetadata replaces what Spec.Metadata set.
-func (m *Machine) SetMetadata(metadata []byte) error {
-	return m.update(func(r *record) { r.Metadata = slices.Clone(metadata) })
-}
-
 // Done is closed when the VM has ended and its VMM is gone.
 func (m *Machine) Done() <-chan struct{} { return m.done }
 

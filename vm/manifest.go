@@ -51,7 +51,7 @@ func (m *manifest) validate() error {
 	if m.Encrypted {
 		want = encryptedFiles
 	}
-	size, err := m.Size.Resolve()
+	size, err := m.Size.resolve()
 	limit := int64(size.MemoryMiB+size.DiskMiB+64) << 21
 	if err != nil || size != m.Size || !slices.EqualFunc(m.Files, want, func(e entry, name string) bool {
 		return e.Name == name && e.Size > 0 && e.Size <= limit

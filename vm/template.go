@@ -38,7 +38,7 @@ const (
 // share a cache take turns. It has run the image's set-up commands, with no network,
 // and has seen nothing of any engagement.
 func (h *Host) Template(ctx context.Context, image *images.Image, size Size) (*Snapshot, error) {
-	size, err := size.Resolve()
+	size, err := size.resolve()
 	if err != nil {
 		return nil, err
 	}

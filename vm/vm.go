@@ -68,8 +68,8 @@ type Size struct {
 	DiskMiB   int `json:"disk_mib"`   // 2048; the scratch disk, which takes every write
 }
 
-// Resolve fills in the defaults, or says why no guest can have this size.
-func (s Size) Resolve() (Size, error) {
+// resolve fills in the defaults, or says why no guest can have this size.
+func (s Size) resolve() (Size, error) {
 	s = Size{cmp.Or(s.MemoryMiB, 512), cmp.Or(s.CPUs, 1), cmp.Or(s.DiskMiB, 2048)}
 	switch {
 	case s.MemoryMiB < 192 || s.MemoryMiB > 64<<10:
