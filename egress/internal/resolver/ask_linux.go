@@ -1,0 +1,113 @@
+package resolver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sys/unix"
+
+	"engage/egress/internal/netns"
+	"engage/egress/internal/ruleset"
+)
+
+const patience = 1500 * time.Millisecond // for one server, once
+
+// Ask puts a question to each server in turn. The message is made here, so
+// nothing of a guest's query leaves but the name and the type.
+func Ask(ctx context.Context, ns *netns.Namespace, servers []netip.AddrPort, name string, kind uint16) (*dns.Msg, error) {
+	err := errors.New("the uplink has no resolvers")
+	for attempt := 0; attempt < 2*len(servers) && ctx.Err() == nil; attempt++ {
+		server := servers[attempt%len(servers)]
+		query := new(dns.Msg).SetQuestion(dns.CanonicalName(name), kind).SetEdns0(udpSize, false)
+		var reply *dns.Msg
+		if reply, err = exchange(ctx, ns, unix.SOCK_DGRAM, server, query); reply != nil && reply.Truncated {
+			reply, err = exchange(ctx, ns, unix.SOCK_STREAM, server, query)
+		}
+		switch {
+		case err != nil:
+			err = fmt.Errorf("resolver %s did not answer", server)
+		case len(reply.Question) != 1 || dns.CanonicalName(reply.Question[0].Name) != query.Question[0].Name:
+			err = fmt.Errorf("resolver %s did not answer the question", server)
+		case reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError:
+			err = fmt.Errorf("resolver %s answered %s", server, dns.RcodeToString[reply.Rcode])
+		default:
+			return reply, nil
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, errors.New("no resolver answered in time")
+	}
+	return nil, err
+}
+
+func exchange(ctx context.Context, ns *netns.Namespace, kind int, server netip.AddrPort, query *dns.Msg) (*dns.Msg, error) {
+	conn, err := dial(ns, kind, server)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	reply, _, err := (&dns.Client{Timeout: patience}).ExchangeWithConnContext(ctx, query, &dns.Conn{Conn: conn})
+	return reply, err
+}
+
+func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
+	file, err := open(ns, kind, to)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+// open opens one of the guard's own sockets. It does not wait for a connection.
+func open(ns *netns.Namespace, kind int, to netip.AddrPort) (*os.File, error) {
+	family, addr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
+	if to.Addr().Is4() {
+		family, addr = unix.AF_INET, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
+	}
+	var fd int
+	if err := ns.Do(func() (err error) {
+		fd, err = unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MARK, ruleset.OwnMark)
+	if err == nil {
+		err = unix.Connect(fd, addr)
+	}
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), "guard"), nil
+}
+
+// Addresses returns all the addresses among the records.
+func Addresses(records []dns.RR) (addrs []netip.Addr) {
+	for _, rr := range records {
+		if addr, ok := Address(rr); ok {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// Address returns the address in an A or AAAA record.
+func Address(rr dns.RR) (netip.Addr, bool) {
+	var ip net.IP
+	switch rr := rr.(type) {
+	case *dns.A:
+		ip = rr.A
+	case *dns.AAAA:
+		ip = rr.AAAA
+	}
+	addr, ok := netip.AddrFromSlice(ip)
+	return addr.Unmap(), ok
+}
