@@ -134,7 +134,8 @@ func (n *Namespace) Run(t T, name string, args ...string) string {
 	t.Helper()
 	var out strings.Builder
 	cmd := exec.Command(name, args...)
-	cmd.Stdout, cmd.Stderr = &out, &out
+	// A shell whose folder has been removed would add its complaint to the output.
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", &out, &out
 	check(t, "start "+name, n.Start(cmd))
 	if err := cmd.Wait(); err != nil {
 		t.Fatalf("lab: %s: %v\n%s", cmd, err, &out)
