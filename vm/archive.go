@@ -17,10 +17,10 @@ import (
 	"engage/vm/internal/sparse"
 )
 
-// A snapshot travels as this line and then a zstd stream of chunks. A chunk is a
-// 64-bit offset and a 32-bit length, big-endian, and that many bytes. The first
-// holds the manifest, as JSON. Each file that it lists follows as the chunks that
-// are not zero, in rising order, and an empty chunk.
+// To be encrypted, a snapshot is packed as this line and then a zstd stream of
+// chunks. A chunk is a 64-bit offset and a 32-bit length, big-endian, and that many
+// bytes. The first holds the manifest, as JSON. Each file that it lists follows as
+// the chunks that are not zero, in rising order, and an empty chunk.
 const (
 	archiveName    = "engage snapshot "
 	archiveVersion = "1\n"
@@ -30,43 +30,6 @@ const (
 type chunkHeader struct {
 	Offset int64
 	Length uint32
-}
-
-// Export writes a snapshot as a stream, for Import on another host. An encrypted
-// snapshot stays encrypted. Any other holds all that the VM knew, in the clear.
-func (h *Host) Export(ctx context.Context, id string, w io.Writer) error {
-	s, err := h.Snapshot(id)
-	if err != nil {
-		return err
-	}
-	if err := h.hold(s, func() error { return nil }); err != nil {
-		return err
-	}
-	defer h.release(s.dir)
-	return pack(ctx, w, s.dir, s.manifest)
-}
-
-// Import stores what Export wrote, under this ID. It refuses a snapshot that cannot
-// run here before it reads the files. After an error nothing is left.
-func (h *Host) Import(ctx context.Context, id string, r io.Reader) (_ *Snapshot, err error) {
-	if err := checkID("snapshot", id); err != nil {
-		return nil, err
-	}
-	dir, err := h.claimSnapshot(id)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, os.RemoveAll(dir))
-		}
-	}()
-	m, err := unpack(ctx, r, dir, func(m manifest) error { return errors.Join(h.compatible(m), needSpace(dir, m.Bytes)) })
-	if err != nil {
-		return nil, err
-	}
-	m.ID = id
-	return publish(dir, m)
 }
 
 func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
@@ -106,14 +69,14 @@ func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
 	return z.Close()
 }
 
-// unpack writes an archive's files into dir, if accept agrees, and checks them.
-func unpack(ctx context.Context, r io.Reader, dir string, accept func(manifest) error) (manifest, error) {
+// unpack writes an archive's files into dir, and checks them.
+func unpack(ctx context.Context, r io.Reader, dir string) (manifest, error) {
 	first := make([]byte, len(archiveName+archiveVersion))
 	if _, err := io.ReadFull(r, first); err != nil || string(first[:len(archiveName)]) != archiveName {
 		return manifest{}, errors.Join(fmt.Errorf("%w: it does not start as one", ErrDamaged), err)
 	}
 	if string(first[len(archiveName):]) != archiveVersion {
-		return manifest{}, fmt.Errorf("%w: it was exported in a newer format; upgrade engage", ErrIncompatible)
+		return manifest{}, fmt.Errorf("%w: it was packed in a newer format; upgrade engage", ErrIncompatible)
 	}
 	z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(archiveWindow))
 	if err != nil {
@@ -132,7 +95,7 @@ func unpack(ctx context.Context, r io.Reader, dir string, accept func(manifest) 
 	if err := m.validate(); err != nil {
 		return manifest{}, err
 	}
-	if err := accept(m); err != nil {
+	if err := needSpace(dir, m.Bytes); err != nil {
 		return manifest{}, err
 	}
 	for _, e := range m.Files {

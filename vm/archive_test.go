@@ -35,7 +35,7 @@ func tinySnapshot(t *testing.T) (dir string, m manifest) {
 
 func unpacked(t *testing.T, stream []byte) (string, error) {
 	dir := t.TempDir()
-	_, err := unpack(t.Context(), bytes.NewReader(stream), dir, func(manifest) error { return nil })
+	_, err := unpack(t.Context(), bytes.NewReader(stream), dir)
 	return dir, err
 }
 

@@ -71,7 +71,7 @@ func decrypt(ctx context.Context, s *Snapshot, dir string, key []byte) error {
 	if err := makeClearDir(dir); err != nil {
 		return err
 	}
-	m, err := unpack(ctx, r, dir, func(m manifest) error { return needSpace(dir, m.Bytes) })
+	m, err := unpack(ctx, r, dir)
 	if err == nil {
 		err = keeper.WriteRecord(filepath.Join(dir, manifestFile), m)
 	}

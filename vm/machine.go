@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -68,8 +67,7 @@ type Info struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	Paused   bool      `json:"paused,omitempty"`
 	// HeldSecret says that it, or a VM that it descends from, was given a secret.
-	HeldSecret bool   `json:"held_secret,omitempty"`
-	Metadata   []byte `json:"metadata,omitempty"`
+	HeldSecret bool `json:"held_secret,omitempty"`
 }
 
 // A record is what a later process needs to take a VM over.
@@ -198,7 +196,6 @@ func (m *Machine) ID() string { return m.id }
 // Info describes the VM as it is now.
 func (m *Machine) Info() Info {
 	info := m.state().Info
-	info.Metadata = slices.Clone(info.Metadata)
 	info.Deadline, _ = keeper.Deadline(m.dir) // a destroyed VM has none
 	return info
 }

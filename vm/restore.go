@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"engage/images"
@@ -34,8 +33,6 @@ type Spec struct {
 	Namespace, Tap string
 	// TTL is how long the VM lives, whatever becomes of this process.
 	TTL time.Duration
-	// Metadata is the caller's, and comes back in Info after a restart.
-	Metadata []byte
 }
 
 // Restore starts a VM. When it returns, the guest has the right time and fresh
@@ -71,7 +68,7 @@ func (h *Host) Restore(ctx context.Context, spec Spec) (*Machine, error) {
 	m := h.newMachine(h.backend, namespace, record{
 		Info: Info{
 			ID: spec.ID, Image: from.Image, Size: from.Size, Backend: h.Backend(), Snapshot: from.ID,
-			Created: time.Now().UTC(), HeldSecret: from.HeldSecret, Metadata: slices.Clone(spec.Metadata),
+			Created: time.Now().UTC(), HeldSecret: from.HeldSecret,
 		},
 		Driver: h.config.Backend,
 		Source: spec.From.dir,

@@ -43,13 +43,12 @@ type SnapshotInfo struct {
 	Continuing []string `json:"continuing,omitempty"`
 	Encrypted  bool     `json:"encrypted,omitempty"`
 	HeldSecret bool     `json:"held_secret,omitempty"`
-	Metadata   []byte   `json:"metadata,omitempty"`
 }
 
 // Info describes the snapshot.
 func (s *Snapshot) Info() SnapshotInfo {
 	info := s.manifest.SnapshotInfo
-	info.Continuing, info.Metadata = slices.Clone(info.Continuing), slices.Clone(info.Metadata)
+	info.Continuing = slices.Clone(info.Continuing)
 	return info
 }
 
@@ -62,8 +61,6 @@ type SnapshotSpec struct {
 	// Key, of KeySize random bytes, encrypts the snapshot. Its contents then never
 	// reach a disk in the clear, and Restore needs the key. It is not stored.
 	Key []byte
-	// Metadata is the caller's. It is not encrypted.
-	Metadata []byte
 }
 
 // Snapshot saves the VM, which goes on.
@@ -73,9 +70,6 @@ func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (_ *Snapshot,
 	}
 	if spec.Key != nil && len(spec.Key) != KeySize {
 		return nil, fmt.Errorf("a snapshot's key has %d bytes, not %d", KeySize, len(spec.Key))
-	}
-	if len(spec.Metadata) > maxManifest/2 {
-		return nil, fmt.Errorf("a snapshot's metadata is limited to %d KiB", maxManifest/2>>10)
 	}
 	h := m.host
 	dir, err := h.claimSnapshot(spec.ID)
@@ -125,7 +119,7 @@ func (m *Machine) save(ctx context.Context, dir string, spec SnapshotSpec) (mani
 	}
 	saved := manifest{Format: m.backend.Info().Format, Agent: wire.Version, CPU: m.host.cpu, SnapshotInfo: SnapshotInfo{
 		ID: spec.ID, Image: r.Image, Size: r.Size, Backend: r.Backend, Created: time.Now().UTC(),
-		HeldSecret: r.HeldSecret, Metadata: slices.Clone(spec.Metadata),
+		HeldSecret: r.HeldSecret,
 	}}
 	ctx, cancel := m.during(ctx)
 	defer cancel()

@@ -20,7 +20,7 @@ const idleTime = 5 * time.Minute
 // A use is what a host knows of a snapshot or template beyond its folder.
 type use struct {
 	mu      sync.Mutex
-	users   int         // the VMs and exports that need its files
+	users   int         // the VMs that need its files
 	checked string      // the stamp of the files when they last passed their check
 	removed bool        // its files go with the last user
 	retired bool        // it is no longer in Host.uses

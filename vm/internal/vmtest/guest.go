@@ -73,11 +73,11 @@ func (g guest) checkClock() {
 func testGuest(r *rig) {
 	ns := r.network()
 	sent := r.listen(ns)
-	g, err := r.restore(ns, vm.Spec{ID: "first", From: r.template, Metadata: []byte("mine")})
+	g, err := r.restore(ns, vm.Spec{ID: "first", From: r.template})
 	r.ok(err)
 	info := g.Info()
-	r.equal("info", []any{info.ID, info.Image, info.Size, info.Backend, string(info.Metadata)},
-		[]any{"first", r.config.Image.Digest, small, r.host.Backend(), "mine"})
+	r.equal("info", []any{info.ID, info.Image, info.Size, info.Backend},
+		[]any{"first", r.config.Image.Digest, small, r.host.Backend()})
 	g.checkClock()
 	r.equal("file systems", g.sh("stat -f -c %T / /proc /sys /dev/pts /run /run/secrets /tmp /engage/out | xargs"),
 		"overlayfs proc sysfs devpts tmpfs tmpfs overlayfs overlayfs")

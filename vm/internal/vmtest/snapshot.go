@@ -18,7 +18,7 @@ import (
 func testSnapshotChecks(r *rig) {
 	g := r.fresh()
 	g.sh("echo kept >file; sync; echo too >/run/file")
-	s, err := g.Snapshot(r.ctx, vm.SnapshotSpec{ID: "saved", Metadata: []byte("note")})
+	s, err := g.Snapshot(r.ctx, vm.SnapshotSpec{ID: "saved"})
 	r.ok(err)
 	_, err = g.Snapshot(r.ctx, vm.SnapshotSpec{ID: "saved"})
 	r.refused("an ID that is taken", err, fs.ErrExist)
@@ -33,15 +33,7 @@ func testSnapshotChecks(r *rig) {
 		}
 	}
 
-	var stream bytes.Buffer
-	r.ok(r.host.Export(r.ctx, "saved", &stream))
-	r.Logf("exported as %d MiB", stream.Len()>>20)
-	_, err = r.host.Import(r.ctx, "moved", bytes.NewReader(stream.Bytes()[:stream.Len()/8]))
-	r.refused("half an export", err, vm.ErrDamaged)
-	moved, err := r.host.Import(r.ctx, "moved", &stream)
-	r.ok(err)
-	r.equal("metadata", string(moved.Info().Metadata), "note")
-	r.equal("an imported snapshot", r.fork(moved).sh("echo 1 >/proc/sys/vm/drop_caches; cat file /run/file"), "kept\ntoo")
+	r.equal("a fork", r.fork(s).sh("echo 1 >/proc/sys/vm/drop_caches; cat file /run/file"), "kept\ntoo")
 
 	ns := r.network()
 	for _, name := range []string{"state", "memory", "disk"} {
@@ -102,10 +94,6 @@ func testSecrets(r *rig) {
 	r.equal("marks", []bool{s.Info().Encrypted, s.Info().HeldSecret}, "[true true]")
 	r.equal("files in the clear, at rest", files(r.config.Volatile), "[]")
 
-	var stream bytes.Buffer
-	r.ok(r.host.Export(r.ctx, "secret", &stream))
-	s, err = r.host.Import(r.ctx, "moved", &stream)
-	r.ok(err)
 	g, err = r.restore(r.network(), vm.Spec{From: s, Key: key})
 	r.ok(err)
 	r.equal("the secret in a fork", g.sh("cat /run/secrets/TOKEN; sync"), secret)

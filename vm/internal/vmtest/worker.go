@@ -75,7 +75,7 @@ func work(description string) {
 	restore := func(id string, from *vm.Snapshot) *vm.Machine {
 		ns := must(link.Closed())
 		defer ns.Close()
-		return must(host.Restore(ctx, vm.Spec{ID: id, From: from, Namespace: link.Path(ns), Tap: wire.Tap, TTL: patience, Metadata: []byte(id)}))
+		return must(host.Restore(ctx, vm.Spec{ID: id, From: from, Namespace: link.Path(ns), Tap: wire.Tap, TTL: patience}))
 	}
 	for j.Cycle {
 		fmt.Println("cycle")
@@ -115,7 +115,6 @@ func testAdoption(r *rig) {
 	}
 
 	kept := guest{Machine: r.host.Machine("kept"), r: r}
-	r.equal("metadata", string(kept.Info().Metadata), "kept")
 	r.ok(kept.Exec("long").CloseStdin(r.ctx))
 	r.equal("a command from before the restart", r.wait(kept.Exec("long")), result{Stdout: "before\nafter\n"})
 	r.equal("a fork of an adopted VM", r.fork(kept.snapshot()).sh("echo well"), "well")
