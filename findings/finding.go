@@ -3,7 +3,6 @@ package findings
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -145,20 +144,4 @@ func webURL(s string) string {
 		return ""
 	}
 	return s
-}
-
-// Sort orders findings for reading: the most severe first, then by asset.
-func Sort(findings []Finding) {
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		x, _ := netip.ParseAddr(a.Address) // none sorts first
-		y, _ := netip.ParseAddr(b.Address)
-		return cmp.Or(
-			cmp.Compare(b.Severity.Rank(), a.Severity.Rank()),
-			x.Compare(y),
-			cmp.Compare(a.Hostname, b.Hostname),
-			cmp.Compare(a.Port, b.Port),
-			cmp.Compare(a.Title, b.Title),
-			cmp.Compare(a.Location, b.Location),
-		)
-	})
 }

@@ -69,13 +69,3 @@ func TestNormal(t *testing.T) {
 		CVEs: []string{"CVE-2099-0001"}, References: []string{"https://example.com/"},
 	})
 }
-
-func TestSort(t *testing.T) {
-	list := []Finding{
-		{Severity: Low, Asset: Asset{Address: "192.0.2.1"}},
-		{Severity: High, Asset: Asset{Address: "192.0.2.10"}},
-		{Severity: High, Asset: Asset{Address: "192.0.2.9"}},
-	}
-	Sort(list)
-	equal(t, "order", each(list, Finding.Endpoint), []string{"192.0.2.9", "192.0.2.10", "192.0.2.1"})
-}

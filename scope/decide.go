@@ -32,10 +32,6 @@ func (s *Scope) Decide(d Dest) Decision {
 }
 
 // Allowed returns what the scope allows by address, as merged and disjoint
-// boxes, IPv4 before IPv6. What Denied returns is already cut out.
+// boxes, IPv4 before IPv6. Exclusions, protected addresses, targets that wait
+// for approval and what the address table forbids are already cut out.
 func (s *Scope) Allowed() []Box { return s.verdicts().where((*rule).allows).boxes() }
-
-// Denied returns what stays shut whatever a name resolves to: the addresses that
-// are never reachable, cloud metadata, protected addresses, exclusions, and
-// targets that wait for approval. Its form is that of Allowed.
-func (s *Scope) Denied() []Box { return s.verdicts().where((*rule).denies).boxes() }

@@ -166,7 +166,7 @@ func TestDecideAgainstReference(t *testing.T) {
 			models = append(models, randomModel(r))
 			s = s.Narrow(models[1].scope(t, ""))
 		}
-		open, shut := s.Allowed(), s.Denied()
+		open, shut := s.Allowed(), s.verdicts().where((*rule).denies).boxes()
 		for _, d := range modelDests {
 			want := !slices.ContainsFunc(models, func(m model) bool { return !m.allows(d) })
 			got := s.Decide(d)
