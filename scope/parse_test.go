@@ -292,3 +292,14 @@ func TestSizeLimits(t *testing.T) {
 	_, err := Parse([]byte(header + "targets:\n" + strings.Repeat("- x\n", 5000)))
 	same(t, "problems", strings.Count(err.Error(), "\n"), maxProblems)
 }
+
+func TestBangIsRefusedOnlyBeforeAValue(t *testing.T) {
+	for _, targets := range []string{" [192.0.2.1, ! 192.0.2.5]", " ! 192.0.2.5", " [bücher.example, {host: !\t192.0.2.5}]", " [!\n  192.0.2.5]"} {
+		refused(t, header+"targets:"+targets, "line 3: a ! does not negate")
+	}
+	const command = "if [ ! -f done ]; then date; fi"
+	for _, written := range []string{command, `"` + command + `"`, "|\n      " + command} {
+		s := parse(t, "targets: [192.0.2.1] # not the rest, ! later\nplan:\n  - run: "+written)
+		same(t, "command", s.Plan[0].Run, command)
+	}
+}

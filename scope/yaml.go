@@ -34,7 +34,7 @@ func readDocument(source []byte) (*yaml.Node, Problems) {
 	}
 	tooMany := refusal(1, fmt.Sprintf("the file has more than %d values, with its aliases written out", maxValues), "merge addresses into ranges, and do not nest aliases")
 	// The YAML library takes 200 bytes for a value, so count before it runs.
-	if strings.Count(text, ",")+strings.Count(text, "\n")+strings.Count(text, "- ") > maxValues {
+	if strings.Count(text, ",")+strings.Count(text, "\n")+strings.Count(text, "- ")+strings.Count(text, "!") > maxValues {
 		return nil, tooMany
 	}
 	var root *yaml.Node
@@ -44,6 +44,9 @@ func readDocument(source []byte) (*yaml.Node, Problems) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, refusal(1, "the file is empty", "start one with: engage init TARGET")
 		case errors.Is(err, io.EOF):
+			if n := firstAt(root, loneBangs(text)); n != nil {
+				return nil, refusal(n.Line, "a ! does not negate an entry", "list the host under exclude")
+			}
 			left := maxValues
 			if !inline(root, &left, 0) {
 				return nil, tooMany
@@ -71,10 +74,6 @@ func checkCharacters(text string) Problems {
 		case r == ' ' || r == '\t':
 		case r > ' ' && r < 0x7f:
 			indent = false
-			// YAML drops a lone "!", and "! 192.0.2.5" would become a target.
-			if r == '!' && strings.HasPrefix(text[i:], "! ") && negation.MatchString(text[max(0, i-8):i]) {
-				return refusal(line, "a ! does not negate an entry", "list the host under exclude")
-			}
 		case unicode.IsControl(r) || r == '\u2028' || r == '\u2029' || r >= '\u202d' && r <= '\u202e':
 			return refusal(line, fmt.Sprintf("the line has the control character %U", r), "remove it")
 		case indent && unicode.IsSpace(r):
@@ -89,7 +88,6 @@ func checkCharacters(text string) Problems {
 }
 
 var (
-	negation  = regexp.MustCompile(`(\s-|host:|[\[,])\s*$`)
 	keyOrDash = regexp.MustCompile(`(^|\n) *(-|(- )?\w+:)$`)
 	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
@@ -120,6 +118,38 @@ func syntaxProblem(text string, err error) Problems {
 		line, cause = max(n, 1), m[2]
 	}
 	return refusal(line, fmt.Sprintf("the file is not valid YAML: %.200s", cause), "check the indentation, brackets and quotes from this line on")
+}
+
+// A position is a line and a column, counted as YAML does: in characters, from 1.
+type position struct{ line, column int }
+
+// loneBangs returns where the text has a "!" before white space. At the start
+// of a value YAML drops it without a trace, and "! 192.0.2.5" would become a
+// target. Anywhere else, as in a shell command, it is text.
+func loneBangs(text string) map[position]bool {
+	bangs, at := map[position]bool{}, position{1, 1}
+	for i, r := range text {
+		if r == '!' && i+1 < len(text) && text[i+1] <= ' ' {
+			bangs[at] = true
+		}
+		if at.column++; r == '\n' {
+			at = position{at.line + 1, 1}
+		}
+	}
+	return bangs
+}
+
+// firstAt returns the first value under n that starts at one of the positions.
+func firstAt(n *yaml.Node, positions map[position]bool) *yaml.Node {
+	if positions[position{n.Line, n.Column}] {
+		return n
+	}
+	for _, child := range n.Content {
+		if found := firstAt(child, positions); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // inline replaces each alias under n by what it stands for. It reports false if
