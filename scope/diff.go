@@ -214,14 +214,14 @@ func (d *differ) settings(started time.Time) {
 	orNone := func(text string) string { return cmp.Or(text, "none") }
 	d.add(Neutral, "name", d.before.Name, d.after.Name)
 	window := effectOf(compareWindows(d.before.Window, d.after.Window, started))
-	after := d.after.settings()
+	after, windowListed := d.after.settings(), false
 	for i, was := range d.before.settings() {
 		is, effect := after[i], Neutral
 		switch {
 		case strings.Contains(is.key, "tool_") && (was.text == "" || is.text == ""):
 			continue // the tool sources themselves came or went
 		case strings.HasPrefix(is.key, "window"):
-			effect = window
+			effect, windowListed = window, windowListed || was.text != is.text
 		case strings.HasPrefix(is.key, "limits."):
 			effect = effectOf(lower(was.limit, is.limit) != is.limit, true)
 		case is.key == "isolation":
@@ -231,6 +231,10 @@ func (d *differ) settings(started time.Time) {
 			effect = Widens
 		}
 		d.add(effect, is.key, orNone(was.text), orNone(is.text))
+	}
+	// Zones share abbreviations: CST is both Chicago's and Shanghai's.
+	if window != Neutral && !windowListed {
+		d.add(window, "window.timezone", d.before.Window.Timezone, d.after.Window.Timezone)
 	}
 	d.add(Neutral, "plan", orNone(joinEach(d.before.Plan, "; ", (*Step).describe)), orNone(joinEach(d.after.Plan, "; ", (*Step).describe)))
 }

@@ -32,6 +32,7 @@ func TestDiff(t *testing.T) {
 		{net, net + "window: {end: 2027-02-01}", "window", false},
 		{net + "window: {timezone: UTC, hours: 08:00-18:00}", net, "window.hours", false},
 		{net + "window: {timezone: UTC, hours: 08:00-18:00}", net + "window: {timezone: Europe/Paris, hours: 08:00-18:00}", "window.hours", true},
+		{net + "window: {timezone: Asia/Shanghai, end: 2027-01-22}", net + "window: {timezone: America/Chicago, end: 2027-01-22}", "window.timezone", false},
 		{net + "uplink: vpn", net, "uplink: vpn > host", true},
 	} {
 		before, after := parse(t, c.before), parse(t, c.after)
