@@ -192,7 +192,7 @@ func (r *reader) heading(line int, text string, strict bool) bool {
 	return true
 }
 
-// doubt refuses a target whose remark may take it, or a part of it, out of scope.
+// doubt refuses a remark that may take a target, or a part of one, out of scope.
 func (r *reader) doubt(line int, remark string) {
 	r.fail(line, fmt.Sprintf("the row says %.80q, so it may be an exclusion", remark), `move what is excluded below a line "Out of scope", or reword the remark`)
 }

@@ -159,3 +159,16 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestExclusionsAreNotLost(t *testing.T) {
+	check(t, Options{}, map[string]string{
+		"192.0.2.0/24\n# The following are out of scope\n192.0.2.9":  "line 2: the row says",
+		"192.0.2.0/24\n# do not scan 192.0.2.9":                      "line 2: the row says",
+		"192.0.2.0/24\nExcluded:\n# never scan these two\n192.0.2.9": "+192.0.2.0/24 -192.0.2.9 @2",
+		"Out of scope,as of March\nip,notes\n192.0.2.9,db":           "line 1: the row says",
+
+		"ip,port,protocol,excluded\n192.0.2.9,any,any,yes": "-192.0.2.9",
+		"ip,port,protocol,excluded\n192.0.2.9,53,any,yes":  "-192.0.2.9 (53, udp/53)",
+		"ip,port,protocol\n192.0.2.9,,both":                "+192.0.2.9 (0-65535, udp/0-65535)",
+	})
+}

@@ -35,7 +35,9 @@ func (r *reader) list(text string) {
 			row, remark = row[:m[1]-1], tidy(row[m[1]:])
 		}
 		if row = bullet.ReplaceAllString(tidy(row), ""); strings.Trim(row, `-=_*,;|" `) == "" {
-			r.heading(line, remark, true)
+			if !r.heading(line, remark, true) && !r.excluding && saysOut.MatchString(remark) {
+				r.doubt(line, remark)
+			}
 			continue
 		}
 		entries, err := r.hosts(row)

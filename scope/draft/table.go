@@ -138,6 +138,9 @@ func (r *reader) row(row record, roles []role) {
 	case strings.Trim(whole, "-:= ") == "":
 	case filled == 1 && r.heading(row.line, whole, false):
 	case roles == nil && !hostLike.MatchString(whole):
+		if !r.excluding && saysOut.MatchString(whole) {
+			r.doubt(row.line, whole)
+		}
 	case roles == nil:
 		r.unusable(row.line, r.excluding || saysOut.MatchString(whole), errors.New("it is above the table's header"))
 	case len(row.cells) > len(roles) && strings.Join(row.cells[len(roles):], "") != "":
@@ -249,12 +252,13 @@ func portsOf(f fields) (scope.Ports, error) {
 		return strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return strings.ContainsRune(" ,;", c) })
 	}
 	var protocols []string
+	everyProtocol := false
 	for _, word := range split(strings.ReplaceAll(f.one(protocolColumn), "/", " ")) {
 		switch word {
 		case "tcp", "udp", "icmp":
 			protocols = append(protocols, word)
 		case "any", "all", "both":
-			protocols = append(protocols, "tcp", "udp")
+			protocols, everyProtocol = append(protocols, "tcp", "udp"), everyProtocol || word != "both"
 		case "http", "https", "ssh":
 			protocols = append(protocols, "tcp")
 		default:
@@ -263,6 +267,9 @@ func portsOf(f fields) (scope.Ports, error) {
 	}
 	words := split(spacedDash.ReplaceAllString(f.one(portsColumn), "$1-$2"))
 	if len(words) == 0 || len(words) == 1 && slices.Contains([]string{"all", "any", "*"}, words[0]) {
+		if everyProtocol {
+			return nil, nil // ping too, which an exclusion must not leave open
+		}
 		words, protocols = protocols, nil
 	}
 	var items []string
