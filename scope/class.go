@@ -87,7 +87,7 @@ var addressTable = []Block{
 func (b *Block) String() string { return rangeString(b.first, b.last) + " (" + b.Name + ")" }
 
 func (b *Block) touches(first, last netip.Addr) bool {
-	return !last.Less(b.first) && !b.last.Less(first)
+	return first.Is4() == b.first.Is4() && !last.Less(b.first) && !b.last.Less(first)
 }
 
 func (b *Block) holds(first, last netip.Addr) bool {

@@ -48,7 +48,8 @@ func (e *Entry) row(code Code) row {
 // compile builds the tables. It reports false if they would be too large.
 func (s *Scope) compile() bool {
 	c := &compiled{names: map[string]*named{}}
-	var excluded, asked, targets, private []row
+	var excluded, asked, private []row
+	targets := make([]row, 0, len(s.Targets))
 	for i := range s.Exclude {
 		if e := &s.Exclude[i]; e.IsName() {
 			c.named(e).excluded = append(c.named(e).excluded, e)
@@ -68,7 +69,7 @@ func (s *Scope) compile() bool {
 		}
 		inside, straddled := privateBlocks(e)
 		if inside {
-			private = append(private, row{e.First, e.Last, everything})
+			private = append(slices.Grow(private, len(s.Targets)-i), row{e.First, e.Last, everything})
 		}
 		if s.asksForMetadata(e) {
 			asked = append(asked, e.row(CodeTarget))

@@ -163,6 +163,9 @@ func (p *parser) crossCheck() {
 			p.checkAddressTarget(e)
 		}
 	}
+	if len(s.Exclude) == 0 {
+		return
+	}
 	byName := slices.ContainsFunc(s.Targets, func(e Entry) bool { return e.IsName() })
 	targets := s.file.targets.where((*rule).allows)
 	for i := range s.Exclude {

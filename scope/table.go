@@ -207,12 +207,21 @@ func (t table) combine(b table, choose chooser) table {
 // where returns the part of t whose rules pass the test, all under one rule so
 // that neighbours merge.
 func (t table) where(test func(*rule) bool) table {
-	return t.combine(nil, func(r, _ *rule) *rule {
-		if test(r) {
-			return anyRule
+	out := make(table, 0, len(t))
+	var passed, shared spans // most rows come to the same as the one before
+	for _, r := range t {
+		passed = passed[:0]
+		for _, s := range r.spans {
+			if test(s.rule) {
+				passed = passed.add(s.lo, s.end, anyRule)
+			}
 		}
-		return nil
-	})
+		if !slices.Equal(passed, shared) {
+			shared = slices.Clone(passed)
+		}
+		out = out.add(r.first, r.last, shared)
+	}
+	return out
 }
 
 // A budget bounds the spans that overlapping rows may cost. Many ports on a
@@ -283,10 +292,15 @@ func (b Box) String() string { return rangeString(b.First, b.Last) + " " + b.Por
 // boxes returns t as disjoint boxes, sorted by first address. A box grows
 // through the rows for as long as they hold the same range of ports.
 func (t table) boxes() []Box {
-	var out []Box
+	// Most rows have every port, which is a box for each protocol.
+	out := slices.Grow([]Box(nil), len(t)*len(protos))
 	growing := map[PortRange]int{}
-	for _, r := range t {
-		for _, ports := range r.spans.ports() {
+	var ranges Ports
+	for k, r := range t {
+		if k == 0 || !slices.Equal(r.spans, t[k-1].spans) {
+			ranges = r.spans.ports()
+		}
+		for _, ports := range ranges {
 			if i, ok := growing[ports]; ok && out[i].Last.Next() == r.first {
 				out[i].Last = r.last
 				continue
