@@ -50,7 +50,7 @@ func readEnd(dir string) End {
 	end := End{Reason: Reason(raw.Reason), Detail: printable(raw.Detail, 200), Time: raw.Time}
 	for line := range strings.Lines(string(raw.Console)) {
 		if line = strings.TrimSpace(line); line != "" {
-			end.Console = append(end.Console, printable(line, 300))
+			end.Console = append(end.Console, printable(line, 800))
 		}
 	}
 	return end

@@ -30,7 +30,7 @@ func prepareTap(vm *backend.VM) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.IoctlSetInt(int(tap.Fd()), unix.TUNSETOWNER, vm.UID), tap.Close()); err != nil {
+	if err := errors.Join(link.Own(tap, vm.UID), tap.Close()); err != nil {
 		return fmt.Errorf("giving the tap to the VMM: %w", err)
 	}
 	namespace, err := os.Open(vm.Namespace)

@@ -5,13 +5,16 @@ package firecracker
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"net"
 	"os"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"engage/test/lab"
@@ -90,4 +93,42 @@ func TestFramesAreFinalBeforeTheGuard(t *testing.T) {
 	if before, after := checksum(false), checksum(true); before != 0 || after == 0 {
 		t.Errorf("the checksum is %#x on a bare tap and %#x on ours, want it written only on ours", before, after)
 	}
+}
+
+// attachAs opens the tap as a jailed VMM would, with this user and group.
+func attachAs(t *testing.T, namespace *os.File, id uintptr) error {
+	var tun *os.File
+	check(t, link.Do(namespace, func() (err error) {
+		tun, err = os.OpenFile("/dev/net/tun", os.O_RDWR, 0)
+		return err
+	}))
+	defer tun.Close()
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
+		for _, call := range []uintptr{unix.SYS_SETRESGID, unix.SYS_SETRESUID} {
+			if _, _, errno := unix.RawSyscall(call, id, id, id); errno != 0 {
+				t.Error(errno)
+			}
+		}
+		request, _ := unix.NewIfreq(wire.Tap)
+		request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI | unix.IFF_VNET_HDR)
+		result <- unix.IoctlIfreq(int(tun.Fd()), unix.TUNSETIFF, request)
+	}()
+	return <-result
+}
+
+func TestOnlyTheVMMCanOpenItsTap(t *testing.T) {
+	lab.NeedRoot(t)
+	namespace, err := os.Open(lab.NewNamespace(t).Path())
+	check(t, err)
+	defer namespace.Close()
+	check(t, link.Do(namespace, func() error { // as the guard makes it
+		return netlink.LinkAdd(&netlink.Tuntap{LinkAttrs: netlink.LinkAttrs{Name: wire.Tap}, Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI})
+	}))
+	check(t, prepareTap(&backend.VM{Namespace: link.Path(namespace), Tap: wire.Tap, UID: 12345}))
+	if err := attachAs(t, namespace, 12346); !errors.Is(err, unix.EPERM) {
+		t.Errorf("another VMM: %v", err)
+	}
+	check(t, attachAs(t, namespace, 12345))
 }

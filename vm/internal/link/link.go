@@ -86,7 +86,7 @@ func AddTap() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.IoctlSetInt(int(f.Fd()), unix.TUNSETPERSIST, 1), f.Close()); err != nil {
+	if err := errors.Join(unix.IoctlSetInt(int(f.Fd()), unix.TUNSETPERSIST, 1), Own(f, 0), f.Close()); err != nil {
 		return err
 	}
 	tap, err := netlink.LinkByName(wire.Tap)
@@ -118,6 +118,13 @@ func OpenTap(namespace, name string) (tap *os.File, err error) {
 		return nil, fmt.Errorf("opening the tap %s: %w", name, err)
 	}
 	return tap, nil
+}
+
+// Own gives a tap to the user and the group with this number. Whoever opens it
+// must be both, and a tap that the guard has made is in root's group.
+func Own(tap *os.File, id int) error {
+	fd := int(tap.Fd())
+	return errors.Join(unix.IoctlSetInt(fd, unix.TUNSETOWNER, id), unix.IoctlSetInt(fd, unix.TUNSETGROUP, id))
 }
 
 func attach(name string) (*os.File, error) {
