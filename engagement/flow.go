@@ -19,8 +19,8 @@ const (
 // A Flow records packets between a guest and one peer. A long connection has
 // several records, each for the packets since the last.
 //
-// The log holds hashes of the JSON form of flows and queries, so a field may be
-// added to either only if it is left out when empty.
+// The log holds hashes of the JSON form of flows, queries and requests, so a
+// field may be added to any of them only if it is left out when empty.
 type Flow struct {
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
@@ -132,45 +132,4 @@ func (c *Counters) Add(f Flow) {
 func (c Counters) Distance(other Counters) int64 {
 	abs := func(n int64) int64 { return max(n, -n) }
 	return abs(c.Allowed-other.Allowed) + abs(c.Blocked-other.Blocked) + abs(c.Throttled-other.Throttled) + abs(c.Shut-other.Shut)
-}
-
-// A Result is the short form of a verdict.
-type Result string
-
-// The results.
-const (
-	InScope    Result = "in scope"
-	Incomplete Result = "incomplete" // the record has a gap
-	Violation  Result = "violation"  // a packet left that the scope did not allow
-)
-
-// A Verdict says whether an engagement has stayed in scope so far.
-type Verdict struct {
-	Result Result `json:"result" enum:"in scope,incomplete,violation"`
-	Counters
-	Unaccounted int64 `json:"unaccounted" doc:"Packets that the kernel counted and the record lacks."`
-	LiveVMs     int   `json:"live_vms" doc:"VMs whose record is still growing."`
-	Gaps        []Gap `json:"gaps,omitempty" doc:"The first hundred."`
-
-	Violations int64    `json:"violations" doc:"Records of allowed traffic that the scope, judged again, does not allow."`
-	Breaches   []Breach `json:"breaches,omitempty" doc:"Some of them; at most a hundred."`
-}
-
-// A Breach is traffic that the guard let through and should not have.
-type Breach struct {
-	At          time.Time `json:"at"`
-	VM          string    `json:"vm"`
-	Run         string    `json:"run,omitempty"`
-	Destination string    `json:"destination"`
-	Revision    int       `json:"revision"`
-	Reason      string    `json:"reason"`
-}
-
-// A Gap is a time for which a VM's record is not whole.
-type Gap struct {
-	VM      string    `json:"vm" doc:"Empty if the gap is not of one VM."`
-	From    time.Time `json:"from"`
-	Until   time.Time `json:"until"`
-	Packets int64     `json:"packets,omitempty" doc:"How many are missing, if that is known."`
-	Reason  string    `json:"reason"`
 }

@@ -90,7 +90,7 @@ func (a *audit) note(e ledger.Entry) error {
 	case ledger.KindPurged:
 		a.State = engagement.Purged
 		return json.Unmarshal(e.Data, &a.Purge)
-	case "run.queued":
+	case ledger.KindRunQueued:
 		a.Runs++
 	case ledger.KindVMClaimed, ledger.KindTraffic, ledger.KindGap, ledger.KindVMEnded, ledger.KindVMLost:
 		return a.book(e)
@@ -160,13 +160,6 @@ func (a *audit) conclude() (*Report, error) {
 		a.gap(engagement.Gap{From: a.Purge.At, Until: a.Purge.At, Reason: "the engagement was purged, so nothing can be judged again"})
 	}
 	a.settleAll()
-	switch v := &a.Verdict; {
-	case v.Violations > 0:
-		v.Result = engagement.Violation
-	case len(v.Gaps) > 0:
-		v.Result = engagement.Incomplete
-	default:
-		v.Result = engagement.InScope
-	}
+	a.Verdict.Result = ledger.ResultOf(a.Verdict)
 	return &a.Report, nil
 }

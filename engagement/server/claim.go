@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 )
@@ -87,7 +88,7 @@ func (ed *edit) claimVM(ctx context.Context, v *store.VM, c wire.Claim, open boo
 	if err := ed.SaveVM(ctx, v); err != nil {
 		return nil, err
 	}
-	return order, ed.record(ctx, "vm.claimed", v.ID, fields{"revision": ed.e.Revision})
+	return order, ed.record(ctx, ledger.KindVMClaimed, v.ID, fields{"revision": ed.e.Revision})
 }
 
 func (ed *edit) claimRun(ctx context.Context, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {

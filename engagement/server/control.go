@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/policies"
 )
@@ -100,7 +101,7 @@ func (ed *edit) shift(ctx context.Context, to engagement.State, reason string) e
 	ed.e.State, ed.e.StateReason = to, reason
 	kind := "engagement." + string(to)
 	if to == engagement.Open {
-		kind, ed.e.StateReason = "engagement.resumed", ""
+		kind, ed.e.StateReason = ledger.KindResumed, ""
 	}
 	if err := ed.record(ctx, kind, ed.e.ID, fields{"reason": reason}); err != nil || to == engagement.Open || to == engagement.Paused {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/policies"
 	"engage/scope"
@@ -36,7 +37,7 @@ func (s *Server) Start(ctx context.Context, a engagement.Actor, file engagement.
 		} else if err != nil {
 			return err
 		}
-		if err := ed.record(ctx, "engagement.started", ed.e.ID, fields{"name": sc.Name}); err != nil {
+		if err := ed.record(ctx, ledger.KindStarted, ed.e.ID, fields{"name": sc.Name}); err != nil {
 			return err
 		}
 		if err := ed.spend(ctx, second); err != nil {
@@ -77,7 +78,7 @@ func (s *Server) Status(ctx context.Context, a engagement.Actor, name string) (e
 		if err != nil {
 			return status, err
 		}
-		verdict, err := s.verdict(ctx, e.ID)
+		verdict, err := verdictOf(ctx, s.db.Queries, e.ID)
 		return engagement.Status{
 			Engagement: e.Engagement,
 			Client:     sc.Authorization.Client, Reference: sc.Authorization.Reference, Objective: sc.Objective,

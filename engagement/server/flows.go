@@ -107,29 +107,3 @@ func (s *Server) Who(ctx context.Context, a engagement.Actor, req engagement.Who
 	answer.Gaps, err = s.db.GapsDuring(ctx, search, clock().Add(-onlineWithin))
 	return answer, err
 }
-
-// verdict says whether an engagement has stayed in scope so far, and whether its record is whole.
-func (s *Server) verdict(ctx context.Context, engagementID string) (engagement.Verdict, error) {
-	return verdictOf(ctx, s.db.Queries, engagementID)
-}
-
-func verdictOf(ctx context.Context, q store.Queries, engagementID string) (engagement.Verdict, error) {
-	v, err := q.Verdict(ctx, engagementID)
-	if err == nil {
-		v.Gaps, err = q.Gaps(ctx, engagementID, clock().Add(-onlineWithin))
-	}
-	if err == nil {
-		v.Violations, v.Breaches, err = q.Violations(ctx, engagementID)
-	}
-	switch {
-	case err != nil:
-		return engagement.Verdict{}, err
-	case v.Violations > 0:
-		v.Result = engagement.Violation
-	case len(v.Gaps) > 0:
-		v.Result = engagement.Incomplete
-	default:
-		v.Result = engagement.InScope
-	}
-	return *v, nil
-}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 )
@@ -70,7 +71,7 @@ func (ed *edit) storeBatches(ctx context.Context, vmID string, batches []batch) 
 		}
 		if missing := b.Number - in.vm.Batch - 1; missing > 0 {
 			in.vm.LostBatches += missing
-			if err := in.record(ctx, "gap", vmID, fields{"after_batch": in.vm.Batch, "missing_batches": missing}); err != nil {
+			if err := in.record(ctx, ledger.KindGap, vmID, fields{"after_batch": in.vm.Batch, "missing_batches": missing}); err != nil {
 				return 0, err
 			}
 		}
@@ -87,7 +88,7 @@ func (in intake) store(ctx context.Context, b batch) error {
 	case b.VMStarted != nil:
 		return in.vmStarted(ctx, b)
 	case b.Applied != nil:
-		return in.record(ctx, "revision.applied", in.vm.ID, fields{"number": b.Applied.Revision, "began": b.Applied.Began, "done": b.At})
+		return in.record(ctx, ledger.KindApplied, in.vm.ID, fields{"number": b.Applied.Revision, "began": b.Applied.Began, "done": b.At})
 	case b.Traffic != nil:
 		return in.traffic(ctx, b)
 	case b.RunStarted != nil:

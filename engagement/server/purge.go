@@ -34,7 +34,7 @@ func (s *Server) Purge(ctx context.Context, a engagement.Actor, name, reason str
 	if err != nil {
 		return purge, err
 	}
-	s.forgetScopes()
+	s.scopes.Clear()
 	return s.db.Purge(ctx, e.ID)
 }
 
@@ -75,15 +75,8 @@ func (s *Server) heedPurges() func(context.Context) error {
 		purges, err := s.db.Purges(ctx)
 		if err == nil && purges != seen {
 			seen = purges
-			s.forgetScopes()
+			s.scopes.Clear()
 		}
 		return err
 	}
-}
-
-func (s *Server) forgetScopes() {
-	s.judged.Clear()
-	s.scopes.mu.Lock()
-	defer s.scopes.mu.Unlock()
-	s.scopes.parsed = nil
 }

@@ -1,12 +1,15 @@
 package server
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/scope"
 )
 
 // keptByPurge says of each table that a purge does not touch why it need not.
@@ -68,6 +71,11 @@ func TestPurge(t *testing.T) {
 		t.Fatalf("the search is blind: it finds the data only in %v", found)
 	}
 
+	source := fmt.Sprintf("%x", sha256.Sum256([]byte(witnessedScope("client").Scope)))
+	if _, err := w.scopes.Get(source, func() (*scope.Scope, error) { return nil, errPurged }); err != nil {
+		t.Fatal("the scope was never in the cache")
+	}
+
 	operator := engagement.Actor{Name: "operator", Role: engagement.Operator}
 	if _, err := w.Purge(ctx, operator, "client", ""); engagement.CodeOf(err) != engagement.CodeForbidden {
 		t.Errorf("an operator's purge gives %v", err)
@@ -77,7 +85,7 @@ func TestPurge(t *testing.T) {
 	if found := w.mentions(data...); len(found) > 0 || purge.Erased["flows"] != 4 {
 		t.Errorf("after the purge %+v the data is still in %v", purge, found)
 	}
-	if len(w.scopes.parsed) > 0 {
+	if sc, _ := w.scopes.Get(source, func() (*scope.Scope, error) { return nil, errPurged }); sc != nil {
 		t.Error("a scope is still in the cache")
 	}
 

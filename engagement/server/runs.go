@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 	"engage/policies"
@@ -109,7 +110,7 @@ func (ed *edit) queueRun(ctx context.Context, v *store.VM, req engagement.ExecRe
 	if err := ed.AddRun(ctx, r); err != nil {
 		return r.Run, err
 	}
-	return r.Run, ed.record(ctx, "run.queued", r.ID, fields{
+	return r.Run, ed.record(ctx, ledger.KindRunQueued, r.ID, fields{
 		"vm": v.ID, "command": r.Command, "files": r.Files, "reason": r.Reason, "step": r.Step, "continues": r.Continues,
 	})
 }

@@ -5,37 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"engage/engagement"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 	"engage/scope"
 )
-
-// A scopeCache keeps parsed scope files by their hash, since a large one takes
-// a second to parse and every beat needs it.
-type scopeCache struct {
-	mu     sync.Mutex
-	parsed map[string]*scope.Scope
-}
-
-const cachedScopes = 256
-
-func (c *scopeCache) get(hash string) *scope.Scope {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.parsed[hash]
-}
-
-func (c *scopeCache) put(hash string, sc *scope.Scope) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.parsed == nil || len(c.parsed) >= cachedScopes {
-		c.parsed = map[string]*scope.Scope{}
-	}
-	c.parsed[hash] = sc
-}
 
 // scopeAt returns what one revision allows.
 func (s *Server) scopeAt(ctx context.Context, q store.Queries, engagementID string, revision int) (*scope.Scope, error) {
@@ -50,33 +26,24 @@ func (s *Server) scopeAt(ctx context.Context, q store.Queries, engagementID stri
 	for _, a := range rev.Doc.Approved {
 		key += " " + a.Target
 	}
-	if sc := s.scopes.get(key); sc != nil {
-		return sc, nil
-	}
-	sc, err := s.fileOf(ctx, q, rev)
-	if err == nil {
-		sc, err = rev.Doc.Scope(sc, "")
-	}
-	if err == nil {
-		s.scopes.put(key, sc)
-	}
-	return sc, err
+	return s.scopes.Get(key, func() (*scope.Scope, error) {
+		file, err := s.fileOf(ctx, q, rev)
+		if err != nil {
+			return nil, err
+		}
+		return rev.Doc.Scope(file, "")
+	})
 }
 
 // fileOf returns a revision's scope file as it is written, with nothing granted.
 func (s *Server) fileOf(ctx context.Context, q store.Queries, rev *store.Revision) (*scope.Scope, error) {
-	if sc := s.scopes.get(rev.Doc.Source.SHA256); sc != nil {
-		return sc, nil
-	}
-	source, err := readSource(ctx, q, rev)
-	if err != nil {
-		return nil, err
-	}
-	sc, err := scope.Parse(source)
-	if err == nil {
-		s.scopes.put(rev.Doc.Source.SHA256, sc)
-	}
-	return sc, err
+	return s.scopes.Get(rev.Doc.Source.SHA256, func() (*scope.Scope, error) {
+		source, err := readSource(ctx, q, rev)
+		if err != nil {
+			return nil, err
+		}
+		return scope.Parse(source)
+	})
 }
 
 func readSource(ctx context.Context, q store.Queries, rev *store.Revision) ([]byte, error) {
@@ -103,7 +70,7 @@ func (ed *edit) addRevision(ctx context.Context, file engagement.ScopeFile, sc *
 	if err != nil {
 		return err
 	}
-	ed.server.scopes.put(source.SHA256, sc)
+	_, _ = ed.server.scopes.Get(source.SHA256, func() (*scope.Scope, error) { return sc, nil }) // spares parsing it again
 	if err := ed.revokeChanged(ctx, sc); err != nil {
 		return err
 	}
@@ -123,7 +90,7 @@ func (ed *edit) revise(ctx context.Context, source wire.Blob, open []wire.Approv
 	if err := ed.AddRevision(ctx, rev); err != nil {
 		return err
 	}
-	return ed.record(ctx, "revision.made", ed.e.ID, fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc}, attach("scope.yaml", source))
+	return ed.record(ctx, ledger.KindRevision, ed.e.ID, fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc}, attach("scope.yaml", source))
 }
 
 // Revisions lists an engagement's revisions.
@@ -163,31 +130,4 @@ func (s *Server) Explain(ctx context.Context, a engagement.Actor, name, destinat
 		}
 		return sc.Decide(dest), nil
 	})
-}
-
-// atWork refuses a worker that asks about an engagement of which it has no VM.
-func (s *Server) atWork(ctx context.Context, worker, engagementID string) error {
-	ok, err := s.db.HasGrant(ctx, engagementID, worker)
-	if err == nil && !ok {
-		return engagement.Refuse(engagement.CodeForbidden, "worker %s has no VM of this engagement", worker)
-	}
-	return err
-}
-
-func (s *Server) revisionFor(ctx context.Context, worker string, ref wire.RevisionRef) (doc wire.RevisionDoc, err error) {
-	if err := s.atWork(ctx, worker, ref.Engagement); err != nil {
-		return doc, err
-	}
-	rev, err := s.db.Revision(ctx, ref.Engagement, ref.Number)
-	if err != nil {
-		return doc, err
-	}
-	return rev.Doc, nil
-}
-
-func (s *Server) partFor(ctx context.Context, worker string, ref wire.PartRef) ([]byte, error) {
-	if err := s.atWork(ctx, worker, ref.Engagement); err != nil {
-		return nil, err
-	}
-	return s.db.Part(ctx, ref)
 }

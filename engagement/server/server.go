@@ -85,8 +85,7 @@ type Server struct {
 	bus       *bus.Conn
 	broker    *broker.Broker // nil if NATS is external
 	policies  *policies.Set
-	scopes    scopeCache
-	judged    ledger.Scopes
+	scopes    ledger.Scopes
 	signer    *ledger.Signer
 	hub       hub
 	secretKey secrets.Key
@@ -150,8 +149,8 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "fold", "", s.db.FoldFlows)
 	s.repeat(life, "expire", "", s.expire)
-	s.repeat(life, "forget", purgeTopic, s.heedPurges())
-	s.repeat(life, "forget", "", s.forgetRequests)
+	s.repeat(life, "forget scopes", purgeTopic, s.heedPurges())
+	s.repeat(life, "forget requests", "", s.forgetRequests)
 	s.repeat(life, "sweep", "", (&sweeper{Server: s}).sweep)
 	return s, nil
 }

@@ -106,7 +106,7 @@ func (in intake) judge(ctx context.Context, records []ledger.Line) error {
 			return nil, err
 		}
 		return in.server.fileOf(ctx, in.Queries, rev)
-	}, &in.server.judged)
+	}, &in.server.scopes)
 	for _, e := range history {
 		if err := judge.Observe(e.Entry); err != nil {
 			return err

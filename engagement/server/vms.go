@@ -8,6 +8,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/bus"
+	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/wire"
 	"engage/images"
@@ -92,7 +93,7 @@ func (ed *edit) queueVM(ctx context.Context, v *store.VM, snap *store.Snapshot, 
 	if err := ed.AddVM(ctx, v); err != nil {
 		return err
 	}
-	err := ed.record(ctx, "vm.queued", v.ID, fields{"machine": v.Machine, "kept": v.Kept, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
+	err := ed.record(ctx, ledger.KindVMQueued, v.ID, fields{"machine": v.Machine, "kept": v.Kept, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
 	if err != nil || snap == nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// The kinds of entry that bear on a verdict.
+// The kinds of entry that the offline check reads.
 const (
 	KindStarted   = "engagement.started"
 	KindPaused    = "engagement.paused"
@@ -25,6 +25,7 @@ const (
 	KindVMClaimed = "vm.claimed"
 	KindVMEnded   = "vm.ended"
 	KindVMLost    = "vm.lost"
+	KindRunQueued = "run.queued"
 	KindTraffic   = "traffic"
 	KindGap       = "gap"
 	KindViolation = "violation"

@@ -12,9 +12,9 @@ import (
 	"engage/scope"
 )
 
-// Slack is by how much the time of a packet may miss a boundary. The server's
+// slack is by how much the time of a packet may miss a boundary. The server's
 // clock sets most boundaries, and a worker's stamps the packet.
-const Slack = 2 * time.Second
+const slack = 2 * time.Second
 
 // The kinds of entry that a Judge must be shown: all of the first, and of the
 // second those whose subject is a VM that it is asked about.
@@ -142,18 +142,18 @@ func (j *Judge) Forget(vm string) { delete(j.vms, vm) }
 func (j *Judge) authority(m *machine, number int, stamped time.Time) string {
 	at := stamped.Add(m.behind)
 	// A worker that is not told of a change goes on until its grant runs out.
-	lapsed := func(change time.Time) bool { return at.After(change.Add(wire.Authority + Slack)) }
+	lapsed := func(change time.Time) bool { return at.After(change.Add(wire.Authority + slack)) }
 	ends, approved := j.revisions[number-1].doc.Ends()
 	switch {
-	case approved && at.After(ends.Add(Slack)):
+	case approved && at.After(ends.Add(slack)):
 		return fmt.Sprintf("an approval in revision %d had run out", number)
-	case at.Add(Slack).Before(j.revisions[number-1].made):
+	case at.Add(slack).Before(j.revisions[number-1].made):
 		return fmt.Sprintf("revision %d had not been made yet", number)
 	case number < len(j.revisions) && lapsed(j.revisions[number].made):
 		return fmt.Sprintf("revision %d had been replaced, and its authority had run out", number)
 	}
 	next, _ := slices.BinarySearchFunc(m.applied, number+1, func(a application, n int) int { return a.Number - n })
-	if next < len(m.applied) && stamped.After(m.applied[next].Done.Add(Slack)) {
+	if next < len(m.applied) && stamped.After(m.applied[next].Done.Add(slack)) {
 		return fmt.Sprintf("its worker had applied revision %d in place of %d", m.applied[next].Number, number)
 	}
 	// Only the last halt that had taken hold can have lasted until then.
@@ -164,7 +164,7 @@ func (j *Judge) authority(m *machine, number int, stamped time.Time) string {
 		return 1
 	})
 	if taken > 0 {
-		if h := j.halts[taken-1]; h.until.IsZero() || at.Add(Slack).Before(h.until) {
+		if h := j.halts[taken-1]; h.until.IsZero() || at.Add(slack).Before(h.until) {
 			return "the engagement was " + h.kind[len("engagement."):]
 		}
 	}

@@ -77,7 +77,7 @@ func (j *Judge) untimely(m *machine, sc *scope.Scope, number int, first, last ti
 			return why
 		}
 		at = at.Add(m.behind)
-		if open, next := sc.Window.At(at.Add(-Slack), j.started); !open && (next.IsZero() || next.After(at.Add(Slack))) {
+		if open, next := sc.Window.At(at.Add(-slack), j.started); !open && (next.IsZero() || next.After(at.Add(slack))) {
 			return "the window was closed"
 		}
 	}
@@ -144,4 +144,15 @@ func caller(m *machine, f *engagement.Flow) string {
 		return "the host that came to the listener is no target"
 	}
 	return ""
+}
+
+// ResultOf returns the short form of a verdict whose other fields are set.
+func ResultOf(v engagement.Verdict) engagement.Result {
+	switch {
+	case v.Violations > 0:
+		return engagement.Violation
+	case len(v.Gaps) > 0:
+		return engagement.Incomplete
+	}
+	return engagement.InScope
 }

@@ -8,14 +8,14 @@ import (
 	"engage/scope"
 )
 
-// Scopes keeps what revisions came to for VMs, since a large scope takes a
-// second to compile. The zero value is ready, and safe for concurrent use.
+// Scopes keeps parsed scope files, and what revisions made of them, since a large
+// one takes a second. The zero value is ready, and safe for concurrent use.
 type Scopes struct {
 	mu   sync.Mutex
 	kept map[[sha256.Size]byte]*scope.Scope
 }
 
-const keptScopes = 64
+const keptScopes = 256
 
 // Clear forgets them all.
 func (s *Scopes) Clear() {
@@ -24,7 +24,10 @@ func (s *Scopes) Clear() {
 	s.kept = nil
 }
 
-func (s *Scopes) get(key [sha256.Size]byte, derive func() (*scope.Scope, error)) (sc *scope.Scope, err error) {
+// Get returns the scope that is kept under a name, or else derives and keeps it.
+// The name must hold all that the scope depends on.
+func (s *Scopes) Get(name string, derive func() (*scope.Scope, error)) (sc *scope.Scope, err error) {
+	key := sha256.Sum256([]byte(name))
 	s.mu.Lock()
 	sc = s.kept[key]
 	s.mu.Unlock()
@@ -53,7 +56,7 @@ func (j *Judge) scopeOf(m *machine, number int) (*scope.Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	sc, err := j.derived.get(sha256.Sum256(key), func() (*scope.Scope, error) {
+	sc, err := j.derived.Get(string(key), func() (*scope.Scope, error) {
 		file, err := j.parse(number)
 		if err != nil {
 			return nil, err

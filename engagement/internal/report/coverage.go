@@ -169,6 +169,6 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 	if len(targets) > maxDrawn {
 		label(len(coverageStates)*100, bottom+25, "key", fmt.Sprintf("(the first %d targets)", maxDrawn))
 	}
-	//nolint:gosec // All of the input's text in it is escaped above.
+	// All of the input's text in it is escaped above.
 	return template.HTML(fmt.Sprintf(`<svg role="img" aria-label="Coverage of the targets" viewBox="0 0 %d %d">%s</svg>`, drawingWidth, bottom+32, b.String()))
 }

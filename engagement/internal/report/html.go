@@ -34,7 +34,7 @@ func HTML(in *Input) ([]byte, error) {
 		Style  template.CSS
 	}{
 		d, "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'",
-		template.CSS(css), //nolint:gosec // It is this package's own file.
+		template.CSS(css), // It is this package's own file.
 	})
 	return out.Bytes(), err
 }

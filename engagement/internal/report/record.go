@@ -75,7 +75,7 @@ func (c *composer) tree() error {
 		if err := tree.WriteSVG(&drawn, nil); err != nil {
 			return err
 		}
-		b.Kind, b.Picture = "picture", template.HTML(drawn.String()) //nolint:gosec // WriteSVG escapes its text.
+		b.Kind, b.Picture = "picture", template.HTML(drawn.String()) // WriteSVG escapes its text.
 	}
 	c.add(b)
 	return nil

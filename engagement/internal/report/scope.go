@@ -22,7 +22,6 @@ func (c *composer) scope() {
 	for _, clause := range summary.Clauses {
 		switch {
 		case slices.Contains([]string{"name", "objective", "authorization.client", "authorization.reference", "toolkit", "tool_uplink", "plan"}, clause.Key):
-		case clause.Key == "limits.tool_bytes" && len(c.Scope.ToolSources) == 0:
 		case strings.HasSuffix(clause.Key, ".reason") && len(clauses) > 0:
 			clauses[len(clauses)-1].Text += " (" + clause.Text + ")"
 		case clause.Key == "window" && clause.Line == 0:

@@ -62,7 +62,7 @@ func seeAssets[T interface{ Merge(T) T }](ctx context.Context, tx *Tx, table str
 	if err != nil {
 		return 0, err
 	}
-	return len(batch) - len(known), tx.AddSightings(ctx, s, keys)
+	return len(batch) - len(known), tx.addSightings(ctx, s, keys)
 }
 
 // A Place narrows a listing to a prefix, if that is valid, and to a name, if there is one.

@@ -80,7 +80,7 @@ func (tx *Tx) SeeFindings(ctx context.Context, s *Source, batch []Seen[findings.
 	for i, m := range met {
 		keys[i] = m.Key
 	}
-	return met, tx.AddSightings(ctx, s, keys)
+	return met, tx.addSightings(ctx, s, keys)
 }
 
 // AddFinding stores a finding that somebody wrote.

@@ -115,13 +115,3 @@ func (q Queries) Matches(ctx context.Context, s Search, limit int) ([]engagement
 		ORDER BY m.verdict <> 'allowed', m.first`,
 		pgx.QueryExecModeCacheDescribe, s.All, s.IDs, s.Since, s.Until, s.Within, s.Port, limit)
 }
-
-// GapsDuring lists the first hundred gaps that overlap a search's period.
-func (q Queries) GapsDuring(ctx context.Context, s Search, silent time.Time) ([]engagement.EngagementGap, error) {
-	return values[engagement.EngagementGap](ctx, q, gaps+`SELECT e.name AS engagement, vm, "from", until, packets, reason
-		FROM gaps g JOIN engagements e ON e.id = g.engagement_id WHERE ($2 OR e.id = ANY($3)) AND until >= $4 AND "from" <= $5
-		UNION ALL SELECT e.name, '', e.started, p.at, 0, 'the engagement was purged'
-		FROM engagements e JOIN events p ON p.log = e.id AND p.kind = 'engagement.purged'
-			WHERE e.state = 'purged' AND ($2 OR e.id = ANY($3)) AND p.at >= $4 AND e.started <= $5
-		ORDER BY "from" LIMIT 100`, silent, s.All, s.IDs, s.Since, s.Until)
-}

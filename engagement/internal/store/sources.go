@@ -82,7 +82,7 @@ func (q Queries) SourcesOfKey(ctx context.Context, engagementID, key string) ([]
 	return p.Items, err
 }
 
-// AddSightings notes that a source showed the records with these keys.
-func (tx *Tx) AddSightings(ctx context.Context, s *Source, keys []string) error {
+// addSightings notes that a source showed the records with these keys.
+func (tx *Tx) addSightings(ctx context.Context, s *Source, keys []string) error {
 	return tx.exec(ctx, `INSERT INTO sightings (engagement_id, key, source) SELECT $1, unnest($2::text[]), $3 ON CONFLICT DO NOTHING`, s.EngagementID, keys, s.ID)
 }

@@ -39,6 +39,9 @@ CREATE TABLE tokens (
     id            text PRIMARY KEY,
     hash          bytea NOT NULL UNIQUE,
     name          text NOT NULL,
+    -- The credential that it descends from, which is who it counts as when a
+    -- second person is demanded.
+    person        text NOT NULL,
     role          text NOT NULL,
     engagement_id text REFERENCES engagements,
     budget        jsonb NOT NULL,
@@ -81,6 +84,9 @@ CREATE TABLE vms (
     cpus          integer NOT NULL,
     disk_mib      integer NOT NULL,
     scope         text NOT NULL,
+    secrets       text[],
+    record        boolean NOT NULL DEFAULT false,
+    replay        boolean NOT NULL DEFAULT false,
     kept          boolean NOT NULL,
     planned       boolean NOT NULL,
     ttl           interval NOT NULL,
@@ -120,6 +126,7 @@ CREATE TABLE runs (
     vm              text NOT NULL REFERENCES vms,
     argv            text[] NOT NULL,
     env             jsonb,
+    secrets         text[],
     dir             text NOT NULL,
     timeout_seconds double precision NOT NULL,
     stdin           boolean NOT NULL,
@@ -178,7 +185,9 @@ CREATE TABLE snapshots (
     created       timestamptz NOT NULL,
     worker        text NOT NULL,
     bytes         bigint NOT NULL DEFAULT 0,
-    running       text[]
+    running       text[],
+    held_secret   boolean NOT NULL DEFAULT false,
+    recorded      boolean NOT NULL DEFAULT false
 );
 CREATE INDEX ON snapshots (engagement_id, n);
 

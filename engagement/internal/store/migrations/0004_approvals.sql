@@ -1,9 +1,5 @@
 -- +goose Up
 
--- The credential that a token descends from, which is who it counts as when a
--- second person is demanded.
-ALTER TABLE tokens ADD COLUMN person text NOT NULL;
-
 -- The approval of a start has no engagement until it is used.
 CREATE TABLE approvals (
     n             bigint GENERATED ALWAYS AS IDENTITY UNIQUE,

@@ -69,7 +69,3 @@ CREATE TABLE proxy_requests (
     PRIMARY KEY (engagement_id, n)
 );
 CREATE INDEX proxy_requests_refused ON proxy_requests (vm, at) WHERE verdict <> 'allowed';
-
-ALTER TABLE runs ADD secrets text[];
-ALTER TABLE vms ADD secrets text[], ADD record boolean NOT NULL DEFAULT false, ADD replay boolean NOT NULL DEFAULT false;
-ALTER TABLE snapshots ADD held_secret boolean NOT NULL DEFAULT false, ADD recorded boolean NOT NULL DEFAULT false;

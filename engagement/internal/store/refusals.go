@@ -1,0 +1,32 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"engage/engagement"
+)
+
+// refused selects what was not let through in the VM $1 on account of the run
+// $2, which lasted from $3 until $4. What no one run accounts for counts
+// against each that was going on. A target's late answer is nobody's doing.
+const refused = `WITH refused AS (
+	SELECT coalesce(nullif(name, ''), host(address), '') AS destination, protocol, port, packets + reply_packets AS packets, verdict, code, line, reason
+		FROM flows WHERE vm = $1 AND verdict <> 'allowed' AND (packets > 0 OR verdict = 'throttled')
+			AND (run = $2 OR run = '' AND last >= $3 AND first <= $4)
+	UNION ALL SELECT name, 'dns', 0, count, verdict, 'name', line, reason
+		FROM queries WHERE vm = $1 AND verdict <> 'allowed' AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)
+	UNION ALL SELECT name, 'http', port, count, verdict, code, line, reason
+		FROM proxy_requests WHERE vm = $1 AND verdict <> 'allowed' AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)) `
+
+// Blocks sums up what the scope refused during a run.
+func (q Queries) Blocks(ctx context.Context, r *Run, until time.Time) ([]engagement.Block, error) {
+	return values[engagement.Block](ctx, q, refused+`SELECT destination, protocol, code, line, reason, sum(packets)::bigint AS packets,
+			(array_agg(DISTINCT port ORDER BY port) FILTER (WHERE port > 0))[:10] AS ports
+		FROM refused WHERE verdict = 'blocked' GROUP BY 1, 2, 3, 4, 5 ORDER BY 6 DESC, 1 LIMIT 50`, r.VM, r.ID, r.Started, until)
+}
+
+// Refusals lists the fates, other than allowed, that a run's packets met.
+func (q Queries) Refusals(ctx context.Context, r *Run, until time.Time) ([]engagement.Fate, error) {
+	return column[engagement.Fate](ctx, q, refused+`SELECT DISTINCT verdict FROM refused`, r.VM, r.ID, r.Started, until)
+}
