@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"engage/engagement"
 	"engage/engagement/internal/metrics"
 )
 
@@ -15,17 +16,21 @@ func (s *Server) Metrics() http.Handler {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
 		report("server_ready", "Whether Postgres and NATS can be reached.", metrics.Bool(s.Ready(ctx) == nil))
-		census, _ := s.db.Census(ctx) // without the database there is only the line above
-		for _, c := range census {
-			switch c.Of {
-			case "packets":
-				report("packets", "Packets in the stored record, and those that it lacks.", c.Count, "verdict", c.State)
-			case "gaps":
-				report("gaps", "VMs whose record is not whole.", c.Count)
-			default:
-				report(c.Of, "How many there are in each state.", c.Count, "state", c.State)
-			}
+		census, err := s.db.Census(ctx)
+		if err != nil {
+			return // what cannot be read is left out, and not given as zero
 		}
+		report("gaps", "VMs whose record is not whole.", census.Gaps)
+		reportEach(report, "packets", "Packets in the stored record, and those that it lacks.", "verdict", census.Packets,
+			engagement.Allowed, engagement.Blocked, engagement.Throttled, engagement.Shut, "unaccounted")
+		const byState = "How many there are in each state."
+		reportEach(report, "engagements", byState, "state", census.Engagements, restraint...)
+		reportEach(report, "vms", byState, "state", census.VMs,
+			engagement.VMQueued, engagement.VMStarting, engagement.VMRunning, engagement.VMEnded, engagement.VMLost)
+		reportEach(report, "runs", byState, "state", census.Runs,
+			engagement.RunQueued, engagement.RunStarting, engagement.RunRunning, engagement.RunFinished, engagement.RunTimedOut,
+			engagement.RunCancelled, engagement.RunCutShort, engagement.RunFailed, engagement.RunLost)
+
 		workers, _ := loadFleet(ctx, s.db.Queries)
 		for _, w := range workers {
 			report("worker_online", "Whether the worker has reported lately.", metrics.Bool(online(w.Worker)), "worker", w.Name)
@@ -33,4 +38,13 @@ func (s *Server) Metrics() http.Handler {
 			report("worker_load", "The VMs that the worker holds or has been offered.", float64(w.vms), "worker", w.Name)
 		}
 	})
+}
+
+// reportEach gives a count for each of a label's values, zeros too: to
+// Prometheus a series that begins at 1 has not risen, so no alert would fire
+// for the first run that is lost.
+func reportEach[S ~string](report metrics.Report, name, help, label string, counts map[S]float64, values ...S) {
+	for _, value := range values {
+		report(name, help, counts[value], label, string(value))
+	}
 }

@@ -1,20 +1,28 @@
 package store
 
-import "context"
+import (
+	"context"
 
-// A Count is how many of something there are, over all engagements.
-type Count struct {
-	// Of is engagements, runs, vms, packets or gaps, and State what tells them apart.
-	Of, State string
-	Count     float64
+	"engage/engagement"
+)
+
+// A Census counts what the database holds, over all engagements.
+type Census struct {
+	Engagements map[engagement.State]float64
+	Runs        map[engagement.RunState]float64
+	VMs         map[engagement.VMState]float64
+	// Packets also has the key "unaccounted".
+	Packets map[engagement.Fate]float64
+	Gaps    float64
 }
 
-// Census counts what the database holds. It names no engagement.
-func (q Queries) Census(ctx context.Context) ([]Count, error) {
-	return values[Count](ctx, q, `SELECT 'engagements' AS of, state, count(*)::float8 AS count FROM engagements GROUP BY 2
-		UNION ALL SELECT 'runs', state, count(*) FROM runs GROUP BY 2
-		UNION ALL SELECT 'vms', state, count(*) FROM vms GROUP BY 2
-		UNION ALL SELECT 'packets', key, sum(value::bigint) FROM vms, jsonb_each_text(recorded) GROUP BY 2
-		UNION ALL SELECT 'packets', 'unaccounted', coalesce(sum(unaccounted), 0) FROM vms
-		UNION ALL SELECT 'gaps', '', count(*) FROM vms WHERE unaccounted > 0 OR lost_batches > 0 OR ended IS NOT NULL AND NOT sealed`)
+// Census takes one. A VM whose worker is only silent is not among its gaps.
+func (q Queries) Census(ctx context.Context) (*Census, error) {
+	return one[Census](ctx, q, `SELECT
+		(SELECT jsonb_object_agg(state, count) FROM (SELECT state, count(*) FROM engagements GROUP BY 1) t) AS engagements,
+		(SELECT jsonb_object_agg(state, count) FROM (SELECT state, count(*) FROM runs GROUP BY 1) t) AS runs,
+		(SELECT jsonb_object_agg(state, count) FROM (SELECT state, count(*) FROM vms GROUP BY 1) t) AS vms,
+		(SELECT jsonb_object_agg(key, sum) FROM (SELECT key, sum(value::bigint)
+			FROM vms, jsonb_each_text(recorded || jsonb_build_object('unaccounted', unaccounted)) GROUP BY 1) t) AS packets,
+		(SELECT count(*)::float8 FROM vms WHERE unaccounted > 0 OR lost_batches > 0 OR ended IS NOT NULL AND NOT sealed) AS gaps`)
 }
