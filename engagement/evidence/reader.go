@@ -22,8 +22,7 @@ type reader struct {
 	in     *bufio.Reader
 	number int64
 	// text is the last line, with its newline.
-	text  []byte
-	again bytes.Buffer
+	text []byte
 }
 
 func newReader(r io.Reader) (*reader, error) {
@@ -106,8 +105,8 @@ func (r *reader) next() (l ledger.Line, err error) {
 // is reports whether the last line is exactly l. A line that is not hashed as
 // it stands has one spelling, so that it cannot show another tool more than this.
 func (r *reader) is(l ledger.Line) bool {
-	r.again.Reset()
-	return l.Write(&r.again) == nil && bytes.Equal(r.again.Bytes(), r.text)
+	text, err := l.Append(nil)
+	return err == nil && bytes.Equal(text, r.text)
 }
 
 func (r *reader) header() (*ledger.Header, error) {

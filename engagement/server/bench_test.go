@@ -140,10 +140,14 @@ func BenchmarkWho(b *testing.B) {
 			SELECT (i / @batch << 20) + i % @batch, @engagement, @vm, i / @batch, @run, 'owner', at, at, 'tcp', '203.0.113.0'::inet + (i % 16 + i / 1000000 * 16),
 				1 + i / 16 % 62500, '', '240.0.0.2', 40000, @source, 50000, 'guest', false, 'allowed', 'target', 4, '', 1, 1, 44, 1, 40
 			FROM (SELECT generate_series(0, @total::bigint - 1) AS i) s, LATERAL (SELECT @began::timestamptz + i * interval '1 ms' AS at) t`,
-		`INSERT INTO flow_batches (engagement_id, first_n, last_n, vm, during, runs, verdicts, addresses, ports)
-			SELECT @engagement, b << 20, (b << 20) + @batch - 1, @vm, f.* FROM generate_series(0, @total::bigint / @batch - 1) b, LATERAL (
+		`INSERT INTO flow_batches (engagement_id, first_n, last_n, vm, during, runs, verdicts, addresses, ports, summed)
+			SELECT @engagement, b << 20, (b << 20) + @batch - 1, @vm, f.*, true FROM generate_series(0, @total::bigint / @batch - 1) b, LATERAL (
 				SELECT tstzrange(min(first), max(last), '[]'), ARRAY[@run::text], ARRAY['allowed'], array_agg(DISTINCT address) || @source::inet, array_agg(DISTINCT port) || 50000
 				FROM flows WHERE engagement_id = @engagement AND n BETWEEN b << 20 AND (b << 20) + @batch - 1) f`,
+		`INSERT INTO flow_sums (engagement_id, run, verdict, nat_address, address, n, first, last, flows, packets)
+			SELECT @engagement, @run, 'allowed', @source, f.* FROM flow_batches b, LATERAL (
+				SELECT address, min(n), min(first), max(last), count(*), sum(packets + reply_packets)
+				FROM flows WHERE engagement_id = @engagement AND n BETWEEN b.first_n AND b.last_n GROUP BY 1) f`,
 		`ANALYZE`,
 	} {
 		_, err := w.sql.Exec(b.Context(), statement, pgx.NamedArgs{

@@ -47,7 +47,13 @@ type bundler struct {
 	piece   []byte
 }
 
-func (b *bundler) line(l ledger.Line) error { return l.Write(b.out) }
+func (b *bundler) line(l ledger.Line) error {
+	text, err := l.Append(b.out.AvailableBuffer())
+	if err == nil {
+		_, err = b.out.Write(text)
+	}
+	return err
+}
 
 func (b *bundler) write(ctx context.Context, c engagement.Checkpoint) error {
 	if err := b.line(ledger.Line{Bundle: &ledger.Header{Version: ledger.Version, Key: b.signer.Public(), Checkpoint: c.Note}}); err != nil {

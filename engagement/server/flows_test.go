@@ -9,8 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"engage/engagement"
 	"engage/engagement/evidence"
+	"engage/engagement/internal/flowtest"
 )
 
 // The searches go through summaries of batches. They must give what reading every flow gives.
@@ -26,14 +30,24 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 	for range 60 {
 		r, at := runs[random.IntN(2)], moment()
 		var flows []engagement.Flow
-		for range 1 + random.IntN(8) {
+		size, sweeps := 1+random.IntN(12), random.IntN(20) == 0
+		if sweeps { // too many hosts for the batch to be summed
+			size = 200
+		}
+		for i := range size {
 			f := r.flow(fmt.Sprint(address(), ":", 1+random.IntN(5)), fates[random.IntN(4)])
+			if sweeps {
+				f.Address = netip.AddrFrom4([4]byte{203, 0, 113, byte(10 + i)})
+			}
 			f.First, f.VM, f.Actor = at.Add(time.Duration(random.IntN(5))*time.Second), r.vm, w.admin.Name
 			f.Last, f.Bytes = f.First.Add(time.Duration(random.IntN(3))*time.Second), int64(len(all)+len(flows))
 			flows = append(flows, f)
 		}
 		r.send(flows...)
 		all = append(all, flows...)
+	}
+	if kinds := w.texts(`SELECT DISTINCT summed::text FROM flow_batches`); len(kinds) != 2 {
+		t.Fatalf("summed is only ever %v", kinds)
 	}
 	maybe := func() bool { return random.IntN(3) == 0 }
 
@@ -72,15 +86,16 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 		}
 		answer, err := w.Who(ctx, w.admin, req)
 		w.check(err)
-		packets := map[string]int64{}
+		packets, flows := map[string]int64{}, map[string]int64{}
 		for _, f := range all {
 			if (f.Address.String() == req.Address || f.NATAddress.String() == req.Address) && (req.Port == 0 || req.Port == f.Port || req.Port == f.NATPort) &&
 				!f.Last.Before(answer.Since) && !f.First.After(answer.Until) {
 				packets[f.Run+string(f.Verdict)] += f.Packets + f.ReplyPackets
+				flows[f.Run+string(f.Verdict)]++
 			}
 		}
 		if len(answer.Matches) != len(packets) || slices.ContainsFunc(answer.Matches, func(m engagement.Match) bool {
-			return m.Packets != packets[m.Run+string(m.Verdict)] || len(m.Argv) != 2 || m.Actor != w.admin.Name
+			return m.Packets != packets[m.Run+string(m.Verdict)] || m.Flows != flows[m.Run+string(m.Verdict)] || len(m.Argv) != 2 || m.Actor != w.admin.Name
 		}) {
 			t.Fatalf("%+v gives %+v, want %v", req, answer.Matches, packets)
 		}
@@ -107,6 +122,26 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 		if err != nil || len(answer.Matches) > 0 != sees || len(answer.Gaps) > 0 != sees {
 			t.Errorf("a viewer of %s gets %+v, %v", id, answer, err)
 		}
+	}
+}
+
+func TestFlowsAreReadAsTheyWereReported(t *testing.T) {
+	w := newWitness(t)
+	r := w.begin(w.start("a"))
+	var sent []engagement.Flow
+	for seed := range 200 {
+		f := flowtest.Flow().Example(seed)
+		f.VM, f.Actor = r.vm, w.admin.Name
+		sent = append(sent, f)
+	}
+	r.send(sent...)
+	page, err := w.Flows(t.Context(), w.admin, "a", engagement.FlowFilter{Paging: engagement.Paging{Limit: len(sent)}})
+	w.check(err)
+	if diff := cmp.Diff(sent, page.Items, cmpopts.EquateComparable(netip.Addr{})); diff != "" {
+		t.Errorf("sent (-) and read (+) differ by %s", diff)
+	}
+	if report, err := w.verify("a"); err != nil || report.Flows != int64(len(sent)) {
+		t.Errorf("the bundle shows %+v, %v", report, err)
 	}
 }
 

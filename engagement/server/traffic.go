@@ -64,6 +64,7 @@ func (in intake) traffic(ctx context.Context, b batch) error {
 // returns them all in the order of store.Records.
 func (in intake) attribute(ctx context.Context, t *wire.Traffic) (records []ledger.Line) {
 	v := in.vm
+	records = make([]ledger.Line, 0, len(t.Queries)+len(t.Flows)+len(t.Requests))
 	actors := map[string]string{"": v.Actor}
 	actor := func(run string) string {
 		if _, ok := actors[run]; !ok {

@@ -62,7 +62,7 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		return nil, nil
 	}
 	b.Destination = destination()
-	return &b, nil
+	return new(b), nil // a copy, so that only a breach is allocated
 }
 
 // untimely says why a VM should not have sent from first to last, or nothing.

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/netip"
 	"strings"
@@ -9,8 +8,10 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"pgregory.net/rapid"
 
 	"engage/engagement"
+	"engage/engagement/internal/flowtest"
 )
 
 func TestTreeIsTlogs(t *testing.T) {
@@ -49,7 +50,7 @@ func TestLinesNeverChange(t *testing.T) {
 		spelled = `"\b\f\n\u0001` + "\x7f" + `\"\\\u003c\u003e\u0026é\u2028😀"`
 	)
 	at, addr := time.Date(2027, 1, 12, 15, 7, 0, 120000999, time.FixedZone("", 3600)), netip.MustParseAddr("fe80::1%eth0")
-	var got bytes.Buffer
+	var got []byte
 	for _, l := range []Line{
 		{Entry: &Entry{At: Stamp(at), Kind: "k", Actor: odd, Subject: "s", Data: json.RawMessage(`{"a":1}`), Attached: []Attachment{{File, "i", "n", 1, "h"}}, Salt: []byte{1}}},
 		{Flow: &engagement.Flow{}},
@@ -68,7 +69,8 @@ func TestLinesNeverChange(t *testing.T) {
 			Verdict: "v", Code: "c", Line: 3, Reason: "r", Revision: 4, Count: 5, VM: "vm", Run: "run",
 		}},
 	} {
-		if err := l.Write(&got); err != nil {
+		var err error
+		if got, err = l.Append(got); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -81,7 +83,17 @@ func TestLinesNeverChange(t *testing.T) {
 {"request":{"at":ZERO,"name":"","port":0,"tls":false,"verdict":"","code":"","revision":0,"count":0}}
 {"request":{"at":AT,"name":"n","port":1,"tls":true,"method":"m","path":"p","abridged":true,"address":"fe80::1","status":2,"tool_source":true,"replayed":true,"secrets":["s"],"verdict":"v","code":"c","line":3,"reason":"r","revision":4,"count":5,"vm":"vm","run":"run"}}
 `)
-	if got.String() != want {
-		t.Errorf("the lines are\n%s\nwant\n%s", &got, want)
+	if string(got) != want {
+		t.Errorf("the lines are\n%s\nwant\n%s", got, want)
 	}
+}
+
+func TestAFlowsLineIsItsJSON(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := flowtest.Flow().Draw(t, "flow")
+		want, err := json.Marshal(Line{Flow: &f})
+		if got := appendFlow(nil, &f); err != nil || string(got) != string(want)+"\n" {
+			t.Fatalf("the line is\n%swant\n%s (%v)", got, want, err)
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"hash"
-	"io"
 	"net/netip"
 
 	"engage/engagement"
@@ -66,10 +65,14 @@ func (l Line) normalize() {
 
 func bare(a netip.Addr) netip.Addr { return a.WithZone("") }
 
-// Write writes the line in its normal form, with a newline.
-func (l Line) Write(w io.Writer) error {
+// Append appends the line in its normal form, with a newline.
+func (l Line) Append(b []byte) ([]byte, error) {
 	l.normalize()
-	return json.NewEncoder(w).Encode(l)
+	if l.Flow != nil {
+		return appendFlow(b, l.Flow), nil
+	}
+	text, err := json.Marshal(l)
+	return append(append(b, text...), '\n'), err
 }
 
 // A Digest counts and hashes what is written to it.
@@ -93,12 +96,14 @@ func (d *Digest) Size() int64 { return d.size }
 func (d *Digest) SHA256() string { return hex.EncodeToString(d.hash.Sum(nil)) }
 
 // Attach normalizes records, and returns the attachment that vouches for them.
-func Attach(records []Line) (Attachment, error) {
+func Attach(records []Line) (_ Attachment, err error) {
+	var text []byte
 	d := NewDigest()
 	for _, l := range records {
-		if err := l.Write(d); err != nil {
+		if text, err = l.Append(text[:0]); err != nil {
 			return Attachment{}, err
 		}
+		_, _ = d.Write(text) // a hash takes all
 	}
 	return Attachment{Type: Records, Size: d.Size(), SHA256: d.SHA256()}, nil
 }

@@ -5,8 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"engage/engagement"
 )
 
@@ -28,9 +26,9 @@ func (tx *Tx) AddFlows(ctx context.Context, at Batch, flows []engagement.Flow) e
 		"verdict", "code", "line", "reason", "revision", "packets", "bytes", "reply_packets", "reply_bytes",
 	}, func(row []any, f *engagement.Flow) []any {
 		return append(row,
-			f.Run, f.Actor, f.First, f.Last,
-			f.Protocol, f.Address, f.Port, f.Name, f.GuestAddress, f.GuestPort, f.NATAddress, f.NATPort, f.Origin, f.Summary,
-			string(f.Verdict), f.Code, f.Line, f.Reason, f.Revision, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes)
+			&f.Run, &f.Actor, &f.First, &f.Last,
+			&f.Protocol, &f.Address, &f.Port, &f.Name, &f.GuestAddress, &f.GuestPort, &f.NATAddress, &f.NATPort, &f.Origin, &f.Summary,
+			&f.Verdict, &f.Code, &f.Line, &f.Reason, &f.Revision, &f.Packets, &f.Bytes, &f.ReplyPackets, &f.ReplyBytes)
 	})
 	if err != nil || len(flows) == 0 {
 		return err
@@ -43,22 +41,8 @@ func (tx *Tx) AddQueries(ctx context.Context, at Batch, queries []engagement.Que
 	return appendRows(ctx, tx, at, "queries", queries, []string{
 		"run", "at", "name", "type", "verdict", "line", "reason", "revision", "result", "answers", "withheld", "exclusion", "count",
 	}, func(row []any, q *engagement.Query) []any {
-		return append(row, q.Run, q.At, q.Name, q.Type, string(q.Verdict), q.Line, q.Reason, q.Revision, q.Result, q.Answers, q.Withheld, q.Exclusion, q.Count)
+		return append(row, &q.Run, &q.At, &q.Name, &q.Type, &q.Verdict, &q.Line, &q.Reason, &q.Revision, &q.Result, &q.Answers, &q.Withheld, &q.Exclusion, &q.Count)
 	})
-}
-
-// appendRows copies records into a table that has the columns of an evidenceRow, and vm.
-func appendRows[T any](ctx context.Context, tx *Tx, at Batch, table string, items []T, columns []string, fill func([]any, *T) []any) error {
-	if len(items) == 0 {
-		return nil
-	}
-	var row []any
-	_, err := tx.tx.CopyFrom(ctx, pgx.Identifier{table}, append([]string{"n", "engagement_id", "vm", "batch"}, columns...),
-		pgx.CopyFromSlice(len(items), func(i int) ([]any, error) {
-			row = fill(append(row[:0], at.Entry*rowsPerEntry+int64(i), at.VM.EngagementID, at.VM.ID, at.VM.Batch), &items[i])
-			return row, nil
-		}))
-	return translate(err)
 }
 
 // An evidenceRow is where a flow or a query is kept.

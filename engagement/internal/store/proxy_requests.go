@@ -12,8 +12,8 @@ func (tx *Tx) AddProxyRequests(ctx context.Context, at Batch, requests []engagem
 		"run", "at", "name", "port", "tls", "method", "path", "abridged", "address", "status",
 		"tool_source", "replayed", "secrets", "verdict", "code", "line", "reason", "revision", "count",
 	}, func(row []any, r *engagement.Request) []any {
-		return append(row, r.Run, r.At, r.Name, r.Port, r.TLS, r.Method, r.Path, r.Abridged, r.Address, r.Status,
-			r.ToolSource, r.Replayed, r.Secrets, string(r.Verdict), r.Code, r.Line, r.Reason, r.Revision, r.Count)
+		return append(row, &r.Run, &r.At, &r.Name, &r.Port, &r.TLS, &r.Method, &r.Path, &r.Abridged, &r.Address, &r.Status,
+			&r.ToolSource, &r.Replayed, &r.Secrets, &r.Verdict, &r.Code, &r.Line, &r.Reason, &r.Revision, &r.Count)
 	})
 }
 

@@ -12,13 +12,13 @@ const foldFlows = 20_000
 // triedInBatches defines fresh: the flows of batches, in the form of the table
 // tried. $1 is the engagement.
 const triedInBatches = `sent AS (
-		SELECT CASE WHEN run <> '' THEN ARRAY[run] ELSE ARRAY(
-				SELECT id FROM runs r WHERE r.vm = f.vm AND r.started <= f.last AND coalesce(r.ended, 'infinity') >= f.first ORDER BY id) END AS runs,
-			address, name, protocol, port, verdict, reply_packets > 0 AND verdict = 'allowed' AS answered
+		SELECT run, CASE WHEN run = '' THEN ARRAY(
+				SELECT id FROM runs r WHERE r.vm = f.vm AND r.started <= f.last AND coalesce(r.ended, 'infinity') >= f.first ORDER BY id) END AS during,
+			address, name, protocol, verdict, bool_or(reply_packets > 0) AS answered, range_agg(int4range(port, port + 1)) AS ports
 		FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-		WHERE origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed')
+		WHERE origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed') GROUP BY 1, 2, 3, 4, 5, 6
 	), fresh AS (
-		SELECT runs, host, protocol, verdict, bool_or(answered) AS answered, range_agg(int4range(port, port + 1)) AS ports
+		SELECT coalesce(during, ARRAY[run]) AS runs, host, protocol, verdict, bool_or(answered AND verdict = 'allowed') AS answered, range_agg(ports) AS ports
 		FROM sent, LATERAL (VALUES (host(address)), (nullif(name, ''))) h (host) WHERE host IS NOT NULL GROUP BY 1, 2, 3, 4)`
 
 // FoldFlows folds batches until no engagement has many fresh flows.
@@ -45,6 +45,10 @@ func (tx *Tx) lockFolding(ctx context.Context, engagementID string) error {
 
 func (tx *Tx) fold(ctx context.Context, engagementID string) error {
 	if err := tx.lockFolding(ctx, engagementID); err != nil {
+		return err
+	}
+	// The planner cannot know that the flows fall into few groups, and would sort them all.
+	if err := tx.exec(ctx, `SET LOCAL enable_sort = off`); err != nil {
 		return err
 	}
 	return tx.exec(ctx, `WITH batches AS (

@@ -52,7 +52,7 @@ type RulesApplied struct {
 
 // Traffic is what the VM's guard saw since its last batch.
 type Traffic struct {
-	Flows    []engagement.Flow    `json:"flows,omitempty"`
+	Flows    Flows                `json:"flows,omitempty"`
 	Queries  []engagement.Query   `json:"queries,omitempty"`
 	Requests []engagement.Request `json:"requests,omitempty"`
 	Notes    []string             `json:"notes,omitempty"`

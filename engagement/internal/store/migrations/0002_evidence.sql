@@ -80,12 +80,30 @@ CREATE TABLE flow_batches (
     -- These are of both ends, as the target saw them.
     addresses     inet[] NOT NULL,
     ports         integer[] NOT NULL,
+    -- Set if flow_sums holds its flows.
+    summed        boolean NOT NULL DEFAULT false,
     -- Set once the table tried holds its flows.
     folded        boolean NOT NULL DEFAULT false,
     PRIMARY KEY (engagement_id, last_n)
 );
 CREATE INDEX ON flow_batches USING gist (during);
 CREATE INDEX flow_batches_fresh ON flow_batches (engagement_id, last_n) WHERE NOT folded;
+
+-- A batch's flows summed by their addresses, so that a search need not open a
+-- batch that lies wholly in its period. n is that of the first of them.
+CREATE TABLE flow_sums (
+    n             bigint NOT NULL,
+    engagement_id text NOT NULL,
+    run           text NOT NULL,
+    verdict       text NOT NULL,
+    address       inet,
+    nat_address   inet,
+    first         timestamptz NOT NULL,
+    last          timestamptz NOT NULL,
+    flows         bigint NOT NULL,
+    packets       bigint NOT NULL,
+    PRIMARY KEY (engagement_id, n)
+);
 
 -- The ports that were tried on each address or name, for coverage. runs holds
 -- the run that sent the flows, or else all that were going on in their VM.

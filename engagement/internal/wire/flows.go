@@ -1,0 +1,116 @@
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"engage/engagement"
+)
+
+// Flows are those of one batch. A scan's flows differ in little but their
+// numbers, and reading each as an object would cost more than storing it. So
+// they travel as
+//
+//	{"kinds":[FLOW,…],"rows":"ROW;ROW;"}
+//
+// A kind is a flow that lacks what a row holds. A row is these, with a space
+// between them:
+//
+//	the index of its kind
+//	first, in microseconds since that of the row before, or since 1970
+//	last, in microseconds since first
+//	port, guest_port, nat_port, packets, bytes, reply_packets and reply_bytes
+//	address, which may be empty
+type Flows []engagement.Flow
+
+type packedFlows struct {
+	Kinds []engagement.Flow `json:"kinds"`
+	Rows  string            `json:"rows"`
+}
+
+type rowNumbers [10]int64
+
+// maxFlows is far more than a worker puts in a batch, and bounds what a short
+// message can unpack to.
+const maxFlows = 20_000
+
+func kindOf(f engagement.Flow) engagement.Flow {
+	f.First, f.Last, f.Address = time.Time{}, time.Time{}, netip.Addr{}
+	f.Port, f.GuestPort, f.NATPort, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes = 0, 0, 0, 0, 0, 0, 0
+	return f
+}
+
+// MarshalJSON packs the flows.
+func (flows Flows) MarshalJSON() ([]byte, error) {
+	var (
+		kinds  []engagement.Flow
+		known  = map[engagement.Flow]int{}
+		rows   = make([]byte, 0, 64*len(flows))
+		index  int
+		before int64
+	)
+	for _, f := range flows {
+		if kind := kindOf(f); len(kinds) == 0 || kind != kinds[index] {
+			var ok bool
+			if index, ok = known[kind]; !ok {
+				index = len(kinds)
+				kinds, known[kind] = append(kinds, kind), index
+			}
+		}
+		first := f.First.UnixMicro()
+		for _, n := range (rowNumbers{
+			int64(index), first - before, f.Last.UnixMicro() - first,
+			int64(f.Port), int64(f.GuestPort), int64(f.NATPort), f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes,
+		}) {
+			rows = append(strconv.AppendInt(rows, n, 10), ' ')
+		}
+		rows, before = append(f.Address.WithZone("").AppendTo(rows), ';'), first
+	}
+	return json.Marshal(packedFlows{kinds, string(rows)})
+}
+
+// UnmarshalJSON unpacks the flows.
+func (flows *Flows) UnmarshalJSON(data []byte) error {
+	var packed packedFlows
+	if err := json.Unmarshal(data, &packed); err != nil {
+		return err
+	}
+	count := strings.Count(packed.Rows, ";")
+	if count > maxFlows {
+		return fmt.Errorf("a batch has %d flows, and the limit is %d", count, maxFlows)
+	}
+	*flows = make(Flows, 0, count)
+	var first int64
+	for rest := packed.Rows; rest != ""; {
+		row, after, whole := strings.Cut(rest, ";")
+		n, address, err := parseRow(row)
+		if err != nil || !whole || n[0] < 0 || n[0] >= int64(len(packed.Kinds)) {
+			return errors.Join(fmt.Errorf("%.100q is no row of a flow", row), err)
+		}
+		rest, first = after, first+n[1]
+		f := packed.Kinds[n[0]]
+		f.First, f.Last, f.Address = time.UnixMicro(first).UTC(), time.UnixMicro(first+n[2]).UTC(), address
+		f.Port, f.GuestPort, f.NATPort, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes = int(n[3]), int(n[4]), int(n[5]), n[6], n[7], n[8], n[9]
+		*flows = append(*flows, f)
+	}
+	return nil
+}
+
+func parseRow(row string) (numbers rowNumbers, address netip.Addr, err error) {
+	for i := range numbers {
+		var word string
+		word, row, _ = strings.Cut(row, " ")
+		if numbers[i], err = strconv.ParseInt(word, 10, 64); err != nil {
+			return numbers, address, err
+		}
+	}
+	if row != "" {
+		address, err = netip.ParseAddr(row)
+	}
+	return numbers, address, err
+}
