@@ -28,15 +28,18 @@ type witness struct {
 
 func newWitness(t testing.TB) *witness {
 	t.Helper()
+	return openWitness(t, Config{Postgres: lab.Postgres(t), EvidenceKeyFile: filepath.Join(t.TempDir(), "key")})
+}
+
+func openWitness(t testing.TB, c Config) *witness {
+	t.Helper()
 	w := &witness{t: t, admin: engagement.Actor{ID: "owner", Name: "owner", Role: engagement.Admin}}
-	url, dir := lab.Postgres(t), t.TempDir()
+	c.NATS, c.Log = NATS{Listen: "127.0.0.1:0", Dir: t.TempDir()}, slog.New(slog.DiscardHandler)
 	var err error
-	w.Server, err = Open(t.Context(), Config{
-		Postgres: url, NATS: NATS{Listen: "127.0.0.1:-1", Dir: dir}, EvidenceKeyFile: filepath.Join(dir, "key"), Log: slog.New(slog.DiscardHandler),
-	})
+	w.Server, err = Open(t.Context(), c)
 	w.check(err)
 	t.Cleanup(w.Close)
-	w.sql, err = pgx.Connect(t.Context(), url)
+	w.sql, err = pgx.Connect(t.Context(), c.Postgres)
 	w.check(err)
 	t.Cleanup(func() { w.sql.Close(t.Context()) })
 	return w
@@ -72,6 +75,7 @@ func (w *witness) start(name string) *store.Engagement {
 // A testimony is one run in a VM of its own, whose batches the test writes.
 type testimony struct {
 	*witness
+	worker   string
 	vm, run  string
 	batch    int64
 	revision int
@@ -81,7 +85,7 @@ type testimony struct {
 // begin takes a run as far as its start.
 func (w *witness) begin(e *store.Engagement, args ...string) *testimony {
 	w.t.Helper()
-	ctx, r := w.t.Context(), &testimony{witness: w}
+	ctx, r := w.t.Context(), &testimony{witness: w, worker: "w1"}
 	w.check(w.edit(ctx, w.admin, e.ID, func(ed *edit) error {
 		sc, err := ed.openScope(ctx)
 		w.check(err)
@@ -116,7 +120,7 @@ func (r *testimony) report(batches ...wire.Batch) {
 		r.check(err)
 		evidence.Batches = append(evidence.Batches, raw)
 	}
-	_, err := r.ingest(r.t.Context(), "w1", evidence)
+	_, err := r.ingest(r.t.Context(), r.worker, evidence)
 	r.check(err)
 }
 

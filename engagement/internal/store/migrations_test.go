@@ -1,0 +1,37 @@
+package store
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"testing"
+)
+
+// released holds the SHA-256 of each migration. Add a line with each new file.
+var released = map[string]string{
+	"0001_control.sql":   "f4586cacb0360a711883382179a36f42366a48dcb3cda2a7360b549dc04aa714",
+	"0002_evidence.sql":  "49536803f11186366ec8fe1bee84e4cfe7893dad2b6bdcee1bff6e902312489d",
+	"0003_findings.sql":  "0d92d8fb55c57760a6d79d11d81172d8a9c44b24d4f132c9d779f29f69192d24",
+	"0004_approvals.sql": "93e02428e464b1b6d2658a74f60805cb15287350473d2ede7777d55f481c3895",
+	"0005_secrets.sql":   "8350bc435eae075a4a4fc8b296f1197b3790d2a0383d6d37f2c9cfaab3d977fe",
+	"0006_accounts.sql":  "a3f974a28beb95ef4e9efc5281be2f76616a34613d229e20fc4f351afd8f6241",
+}
+
+// A database that has run a migration never runs it again, so an edit would
+// reach new installations and no others.
+func TestMigrationsAreNeverEdited(t *testing.T) {
+	for name, want := range released {
+		text, err := migrations.ReadFile("migrations/" + name)
+		if got := fmt.Sprintf("%x", sha256.Sum256(text)); err != nil || got != want {
+			t.Errorf("%s has been changed or removed (its hash is %s); put it back, and make the change in a new file", name, got)
+		}
+	}
+	files, err := migrations.ReadDir("migrations")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range files {
+		if released[f.Name()] == "" {
+			t.Errorf("%s is new; add its SHA-256 to released", f.Name())
+		}
+	}
+}
