@@ -140,6 +140,9 @@ func TestFlowsAreReadAsTheyWereReported(t *testing.T) {
 	if diff := cmp.Diff(sent, page.Items, cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 		t.Errorf("sent (-) and read (+) differ by %s", diff)
 	}
+	if zone := page.Items[0].First.Location(); zone != time.UTC {
+		t.Errorf("times are read in the zone %v", zone)
+	}
 	if report, err := w.verify("a"); err != nil || report.Flows != int64(len(sent)) {
 		t.Errorf("the bundle shows %+v, %v", report, err)
 	}

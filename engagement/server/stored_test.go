@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -205,11 +204,6 @@ func lacks(got, old any) string {
 			}
 		}
 		return ""
-	case string:
-		was, wasErr := time.Parse(time.RFC3339, old)
-		if is, err := time.Parse(time.RFC3339, fmt.Sprint(got)); err == nil && wasErr == nil && is.Equal(was) {
-			return "" // in another zone, at most
-		}
 	}
 	if got != old {
 		return fmt.Sprintf(" is %v, and was %v", got, old)

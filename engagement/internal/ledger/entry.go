@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"time"
@@ -68,16 +69,10 @@ func NewSalt() []byte {
 	return salt
 }
 
-// Line returns the entry as it is hashed, and as a bundle holds it.
-func (e Entry) Line() ([]byte, error) {
-	e.At = Stamp(e.At)
-	return json.Marshal(Line{Entry: &e})
-}
-
 // Hash returns the entry's leaf hash.
 func (e Entry) Hash() (tlog.Hash, error) {
-	line, err := e.Line()
-	return tlog.RecordHash(line), err
+	line, err := Line{Entry: &e}.Append(nil)
+	return tlog.RecordHash(bytes.TrimSuffix(line, []byte("\n"))), err
 }
 
 // Stamp returns a time as Postgres keeps it, and as lines hold it.

@@ -52,7 +52,7 @@ func TestLinesNeverChange(t *testing.T) {
 	at, addr := time.Date(2027, 1, 12, 15, 7, 0, 120000999, time.FixedZone("", 3600)), netip.MustParseAddr("fe80::1%eth0")
 	var got []byte
 	for _, l := range []Line{
-		{Entry: &Entry{At: Stamp(at), Kind: "k", Actor: odd, Subject: "s", Data: json.RawMessage(`{"a":1}`), Attached: []Attachment{{File, "i", "n", 1, "h"}}, Salt: []byte{1}}},
+		{Entry: &Entry{At: at, Kind: "k", Actor: odd, Subject: "s", Data: json.RawMessage(`{"a":1}`), Attached: []Attachment{{File, "i", "n", 1, "h"}}, Salt: []byte{1}}},
 		{Flow: &engagement.Flow{}},
 		{Flow: &engagement.Flow{
 			First: at, Last: at, Address: addr, Port: 1, Protocol: "tcp", Name: "n", GuestAddress: addr, GuestPort: 2, NATAddress: addr, NATPort: 3, Origin: "guest", Summary: true,

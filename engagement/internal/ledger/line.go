@@ -43,9 +43,12 @@ type Header struct {
 // IsRecord reports whether the line is one that a traffic entry vouches for.
 func (l Line) IsRecord() bool { return l.Flow != nil || l.Query != nil || l.Request != nil }
 
-// normalize gives the line's record the form in which it comes back from
-// Postgres, so that it has one hash before and after.
+// normalize gives the line's entry or record the form in which it comes back
+// from Postgres, so that it has one hash before and after, in any time zone.
 func (l Line) normalize() {
+	if e := l.Entry; e != nil {
+		e.At = Stamp(e.At)
+	}
 	if f := l.Flow; f != nil {
 		f.First, f.Last = Stamp(f.First), Stamp(f.Last)
 		f.Address, f.GuestAddress, f.NATAddress = bare(f.Address), bare(f.GuestAddress), bare(f.NATAddress)

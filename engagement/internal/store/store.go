@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -70,6 +72,11 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	// A server that dies holding an engagement's lock must not hold it for long.
 	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "20s"
 	config.ConnConfig.RuntimeParams["jit"] = "off"
+	// Times are read in UTC, so that servers in different zones answer alike.
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		return nil
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
