@@ -44,10 +44,13 @@ func appendRows[T any](ctx context.Context, tx *Tx, at Batch, table string, item
 		}
 		n++
 	}
-	*buffer = append(data, trailer...)
-	defer copyBuffers.Put(buffer)
-	_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(*buffer),
+	data = append(data, trailer...)
+	_, err = conn.PgConn().CopyFrom(ctx, bytes.NewReader(data),
 		"COPY "+table+" (n, engagement_id, vm, batch, "+strings.Join(columns, ", ")+") FROM STDIN (FORMAT binary)")
+	if err == nil { // or else pgx may still be reading it
+		*buffer = data
+		copyBuffers.Put(buffer)
+	}
 	return translate(err)
 }
 
