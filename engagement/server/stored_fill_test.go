@@ -51,7 +51,7 @@ func TestFillDatabase(t *testing.T) {
 	kept.Checkpoint = must(w.Checkpoint(ctx, owner, "done")).Note
 	kept.Answers = w.answers()
 	dump := must(exec.CommandContext(ctx, "pg_dump", "--inserts", "--no-owner", "--no-privileges", c.Postgres).Output())
-	dump = regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict .*|)\n`).ReplaceAll(dump, nil) // remarks, and commands for psql
+	dump = regexp.MustCompile(`(?m)^\\(un)?restrict \w+\n`).ReplaceAll(dump, nil) // commands for psql
 	dir := filepath.Join("testdata/databases", *storeDatabase)
 	w.check(os.Mkdir(dir, 0o755)) // fails for one that exists
 	w.check(errors.Join(
