@@ -144,8 +144,10 @@ func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
 }
 
 func (f *machineFlags) machine(cmd *cobra.Command) (m engagement.Machine, err error) {
-	if m = f.Machine; f.scopePath == "" {
+	if m = f.Machine; !cmd.Flags().Changed("scope") {
 		return m, nil
+	} else if f.scopePath == "" { // an unset variable must not stand for the whole scope
+		return m, errors.New("--scope: the file's name is empty")
 	}
 	source, err := readScopeInput(cmd, f.scopePath)
 	if err == nil {

@@ -86,9 +86,7 @@ const maxSecret = 64 << 10
 
 func readSecret(cmd *cobra.Command, raw bool) ([]byte, error) {
 	if f, ok := cmd.InOrStdin().(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		fmt.Fprint(cmd.ErrOrStderr(), "value: ")
-		defer fmt.Fprintln(cmd.ErrOrStderr())
-		return term.ReadPassword(int(f.Fd()))
+		return readHidden(cmd, int(f.Fd()), "value: ")
 	}
 	value, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxSecret+1))
 	switch {

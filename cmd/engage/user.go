@@ -138,9 +138,8 @@ func readPassword(cmd *cobra.Command) (string, error) {
 	}
 	var typed []string
 	for _, prompt := range []string{"password: ", "again: "} {
-		fmt.Fprint(cmd.ErrOrStderr(), prompt)
-		secret, err := term.ReadPassword(fd)
-		if fmt.Fprintln(cmd.ErrOrStderr()); err != nil {
+		secret, err := readHidden(cmd, fd, prompt)
+		if err != nil {
 			return "", err
 		}
 		typed = append(typed, string(secret))
