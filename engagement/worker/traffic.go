@@ -15,14 +15,14 @@ const batchBytes = 512 << 10
 
 // fitting halves a list of records until each part fits a batch. How many fit
 // is not known ahead, since each repeats the words of the scope that decided it.
-func fitting[T any](records []T) [][]T {
+func fitting[List ~[]T, T any](records List) []List {
 	const most = 1000
 	if len(records) == 0 {
 		return nil
 	}
 	if len(records) <= most {
 		if data, _ := json.Marshal(records); len(data) <= batchBytes || len(records) == 1 { // the spool reports an error
-			return [][]T{records}
+			return []List{records}
 		}
 	}
 	half := min(len(records)/2, most)
@@ -100,7 +100,7 @@ func (b *box) attribution() func(time.Time) string {
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
 
-func flowsOf(in egress.Batch, run func(time.Time) string) (flows []engagement.Flow) {
+func flowsOf(in egress.Batch, run func(time.Time) string) (flows wire.Flows) {
 	ruled := func(r egress.Ruling, first, last time.Time, sent egress.Count) engagement.Flow {
 		return engagement.Flow{
 			First: stamp(first), Last: stamp(last), Run: run(last), Packets: int64(sent.Packets), Bytes: int64(sent.Bytes),
