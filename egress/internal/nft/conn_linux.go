@@ -57,7 +57,7 @@ func (c *Conn) do(f func(*nftables.Conn) error) error {
 	}
 	if c.conn == nil {
 		err := c.ns.Do(func() (err error) {
-			c.conn, err = nftables.New(nftables.AsLasting(), nftables.WithSockOptions(enlarge))
+			c.conn, err = nftables.New(nftables.AsLasting(), nftables.WithSockOptions(enlarge, widenDumps))
 			return err
 		})
 		if err != nil {
@@ -84,6 +84,24 @@ func enlarge(c *netlink.Conn) error {
 			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, size))
 	})
 	return errors.Join(control, err)
+}
+
+// widenDumps has the kernel list a set in parts of 32 KiB. It sizes them by the
+// largest buffer that the socket has been read with, and the library's is a page.
+// For each part it walks the set from its start, so small parts take seconds.
+func widenDumps(c *netlink.Conn) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if _, err := c.Send(netlink.Message{Header: netlink.Header{Type: netlink.Noop, Flags: netlink.Request | netlink.Acknowledge}}); err != nil {
+		return err
+	}
+	read := raw.Read(func(fd uintptr) bool {
+		_, _, err = unix.Recvfrom(int(fd), make([]byte, 32<<10), 0)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return errors.Join(read, err)
 }
 
 func inet(name string) *nftables.Table {

@@ -89,8 +89,9 @@ func checkElements(c *nftables.Conn, table *nftables.Table, s *Set) error {
 		}
 		return identity{string(e.Key), string(e.KeyEnd), string(e.Val), e.IntervalEnd, e.Timeout > 0}
 	}
-	want := map[identity]time.Duration{}
-	for _, e := range s.kernelElements() {
+	installed := s.kernelElements()
+	want := make(map[identity]time.Duration, len(installed))
+	for _, e := range installed {
 		want[identify(e)] = e.Timeout
 	}
 	got, err := c.GetSetElements(s.kernel(table, 1))
