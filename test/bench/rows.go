@@ -32,7 +32,7 @@ var rows = []row{
 		{name: "sealed record, pool empty", unit: "ms"},
 		{name: "commits during a run"},
 	}},
-	{"forks", "test/bench", "Forks", 3, []wanted{
+	{"forks", "test/bench", "Forks", 5, []wanted{
 		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.3},
 	}},
 	{"snapshot", "vm", "Snapshot", 9, []wanted{
@@ -42,7 +42,7 @@ var rows = []row{
 	{"memory", "vm", "Memory", 1, []wanted{
 		{name: "memory of each of 20 idle forks", unit: "MiB", baseline: "a booted VM", atMost: 0.4},
 	}},
-	{"guard", "test/bench", "Guard", 7, []wanted{
+	{"guard", "test/bench", "Guard", 15, []wanted{
 		{name: "throughput", unit: "Mbit/s", baseline: "no rules", atLeast: 0.9},
 		{name: "new flows", unit: "/s", baseline: "no rules", atLeast: 0.9},
 		{name: "throughput, 100,000 entries", unit: "Mbit/s", baseline: "10 entries", atLeast: 0.9},
