@@ -229,7 +229,10 @@ func BenchmarkCapacity(b *testing.B) {
 	figure.Add("CPU with all idle, server and Postgres", (cpuTicks(control)-controlBefore)/seconds, 0)
 	figure.Add("CPU with all idle, worker and VMs", (cpuTicks(rest)-restBefore)/seconds, 0)
 
-	s.echoIn(vms, io.Discard)
+	// Ten at a time, as they were started: the row is about what a host holds, not its CPUs.
+	for some := range slices.Chunk(vms, 10) {
+		s.echoIn(some, io.Discard)
+	}
 	figure.Add("VMs held and answering", float64(len(vms)), 0)
 	s.remove(vms)
 }
