@@ -75,9 +75,14 @@ func (b *box) claimAndLive(job wire.Job) {
 	b.belongTo(won.VM.Engagement)
 	b.w.accept(won.Grant, asked)
 
-	if err := b.open(); err != nil {
-		// With no spool there is no way to say so: the server finds it lost.
-		b.log.Error("cannot keep a record of the VM, so it is not started", "error", err)
+	// With no spool not even a failure can be reported, so a full disk is waited
+	// out. Meanwhile the VM holds its place, and other work stays queued.
+	b.persist("keep a record of the VM", func() error {
+		err = b.open()
+		return err
+	})
+	if err != nil {
+		b.warn("remove the VM's folder", b.remove())
 		b.forget()
 		return
 	}

@@ -190,7 +190,8 @@ func (u *user) follow(what, id, word string, patience time.Duration) (finished b
 	case run.State == engagement.RunFinished && whole:
 		return true
 	case run.State == engagement.RunCancelled && !patient:
-	case run.State != engagement.RunFinished && run.State.Final() && run.StateReason != "" && disturbed:
+	// The worker never dies here, so it must account for every run that it claims.
+	case run.State != engagement.RunFinished && run.State != engagement.RunLost && run.State.Final() && run.StateReason != "" && disturbed:
 		u.count(fmt.Sprintf("%s: %s, because %s", what, run.State, gist(run.StateReason)))
 	default:
 		text := output.String()
