@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"engage/images"
@@ -149,7 +150,21 @@ func (m *Machine) abandon(err error) error {
 		return errors.Join(err, failed)
 	}
 	if console := m.End().Console; len(console) > 0 {
-		return fmt.Errorf("%w (console: %q)", err, console[max(0, len(console)-4):])
+		return fmt.Errorf("%w (console: %q)", err, lastWords(console))
 	}
 	return err
+}
+
+// faultLine matches the lines of a kernel's report that say what failed, and where.
+var faultLine = regexp.MustCompile(`\] (BUG|Oops|RIP): `)
+
+// lastWords picks a console's last lines and, from before them, the first that name a fault.
+func lastWords(console []string) (lines []string) {
+	last := max(0, len(console)-4)
+	for _, line := range console[:last] {
+		if len(lines) < 3 && faultLine.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return append(lines, console[last:]...)
 }

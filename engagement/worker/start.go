@@ -84,7 +84,13 @@ func (b *box) startGuest(from *vm.Snapshot, t terms, a *authority) (err error) {
 		if spec.Key, err = b.snapshotKey(b.ctx, from.Info().Encrypted); err != nil {
 			return err
 		}
-		if b.machine, err = b.w.host.Restore(b.ctx, spec); err != nil {
+		// An emulated guest's kernel has been seen to panic as it wakes, though rarely.
+		// It has had no lease and no command, so a second try repeats nothing.
+		if b.machine, err = b.w.host.Restore(b.ctx, spec); errors.Is(err, vm.ErrEnded) {
+			b.warn("wake the guest at the first try", err)
+			b.machine, err = b.w.host.Restore(b.ctx, spec)
+		}
+		if err != nil {
 			return err
 		}
 	}
