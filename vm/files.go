@@ -71,7 +71,7 @@ func (m *Machine) CopyIn(ctx context.Context, dir string, archive io.Reader) err
 type Limits struct {
 	Files int   // files and folders; 10,000 by default
 	Bytes int64 // in all; 1 GiB by default
-	// ChangedSince leaves out older files, by the guest's clock.
+	// ChangedSince leaves out older files. It errs towards more, since the guest's clock may lag.
 	ChangedSince time.Time
 }
 
@@ -92,7 +92,7 @@ type File struct {
 func (m *Machine) Files(ctx context.Context, name string, limits Limits, visit func(File, io.Reader) error) (skipped []string, err error) {
 	request := wire.Request{Op: wire.OpTar, Path: name}
 	if !limits.ChangedSince.IsZero() {
-		request.Time = limits.ChangedSince.UnixNano()
+		request.Time = limits.ChangedSince.UnixNano() - m.clockLag.Load()
 	}
 	c, err := m.open(ctx, request)
 	if err != nil {
