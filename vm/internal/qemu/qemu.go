@@ -27,7 +27,7 @@ import (
 const (
 	program = "qemu-system-x86_64"
 	// layout counts changes to the machine's devices, which saved VMs depend on.
-	layout = 2
+	layout = 1
 
 	monitorFile = "qmp"
 	layerFile   = "scratch.qcow2"
@@ -155,8 +155,8 @@ func (q *QEMU) describe(c *command, vm *backend.VM) {
 		c.add("-accel", "kvm", "-cpu", "host,-vmx,-svm")
 	} else {
 		// Scanners' builds commonly assume x86-64-v2. Wider vectors are slower emulated than not.
-		// Without arat the guest never stops its tick, which costs 3% of a core while idle.
-		c.add("-accel", "tcg,tb-size=64", "-cpu", "qemu64,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat")
+		// Without arat an idle guest's tick costs 3% of a core. With it, some guests panicked as they woke.
+		c.add("-accel", "tcg,tb-size=64", "-cpu", "qemu64,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand")
 		if vm.Cold {
 			kernelArgs += emulatedClock()
 		}
