@@ -29,6 +29,12 @@ const (
 	// layout counts changes to the machine's devices, which saved VMs depend on.
 	layout = 1
 
+	// Before 8.0, QEMU's emulation of cmpxchg16b can leave an operand of an earlier
+	// instruction in the flags, and an interrupt just then is a double fault. The
+	// kernel's allocator runs it all the time, which ended one restore in 500. The
+	// CPU keeps the instruction, since x86-64-v2 programs do not start without it.
+	avoidCmpxchg16b = " clearcpuid=cx16"
+
 	monitorFile = "qmp"
 	layerFile   = "scratch.qcow2"
 )
@@ -155,10 +161,10 @@ func (q *QEMU) describe(c *command, vm *backend.VM) {
 		c.add("-accel", "kvm", "-cpu", "host,-vmx,-svm")
 	} else {
 		// Scanners' builds commonly assume x86-64-v2. Wider vectors are slower emulated than not.
-		// Without arat an idle guest's tick costs 3% of a core. With it, some guests panicked as they woke.
-		c.add("-accel", "tcg,tb-size=64", "-cpu", "qemu64,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand")
+		// Without arat the guest never stops its tick, which costs 3% of a core while idle.
+		c.add("-accel", "tcg,tb-size=64", "-cpu", "qemu64,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat")
 		if vm.Cold {
-			kernelArgs += emulatedClock()
+			kernelArgs += avoidCmpxchg16b + emulatedClock()
 		}
 	}
 	c.add("-object", fmt.Sprintf("memory-backend-file,id=ram,share=off,size=%dM,mem-path=/proc/self/fd/%s",

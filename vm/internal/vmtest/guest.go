@@ -82,6 +82,11 @@ func testGuest(r *rig) {
 	r.equal("file systems", g.sh("stat -f -c %T / /proc /sys /dev/pts /run /run/secrets /tmp /engage/out | xargs"),
 		"overlayfs proc sysfs devpts tmpfs tmpfs overlayfs overlayfs")
 	r.equal("names", g.sh("cat /etc/resolv.conf; grep -c localhost /etc/hosts; uname -n"), "nameserver 240.0.0.1\n2\nengage")
+	if r.config.Backend == "qemu-emulated" {
+		r.equal("the kernel's use of cmpxchg16b, which QEMU 7 gets wrong", g.sh("grep -cw cx16 /proc/cpuinfo || :"), "0")
+		r.equal("what programs may use", g.sh("ld.so --help | grep -c 'x86-64-v2 (supported'"), "1")
+		r.equal("a tick that stops when idle", g.sh("grep -c 'event_handler: *hrtimer_interrupt' /proc/timer_list"), "1")
+	}
 	g.sh("sleep 2")
 	r.equal("frames that no command asked for", fmt.Sprintf("%x", sent()), "[]")
 
