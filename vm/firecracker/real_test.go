@@ -119,7 +119,7 @@ func TestJail(t *testing.T) {
 	})
 	t.Run("cgroup", func(t *testing.T) {
 		groups := string(must(os.ReadFile(a.proc + "/cgroup")))
-		if !regexp.MustCompile(`(?m)^(0:|\d+:pids):.*/engage-[0-9a-f]+-a$`).MatchString(groups) || groups == string(must(os.ReadFile(b.proc+"/cgroup"))) {
+		if !regexp.MustCompile(`(?m)^(0:|\d+:pids):.*/engage-[0-9a-f]+/a\.vm$`).MatchString(groups) || groups == string(must(os.ReadFile(b.proc+"/cgroup"))) {
 			t.Errorf("its cgroups are %q, want its own", groups)
 		}
 	})

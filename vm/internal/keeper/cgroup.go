@@ -29,13 +29,17 @@ type cgroup struct {
 	Controller string `json:"controller,omitempty"` // empty in version 2
 }
 
-// planCgroups says where a group of this name belongs in each hierarchy that can
-// be written. In version 1 that is below the caller's own, whose limits then bind
+// planCgroups says where a VM's group belongs in each hierarchy that can be
+// written. In version 1 that is below the caller's own, whose limits then bind
 // its VMs too. Version 2 allows no limits below a group that holds processes.
-func planCgroups(name string) []cgroup {
+//
+// A host's VMs share a parent, so that together they have the weight of one
+// process: however many are busy, their worker has the time to renew its leases.
+func planCgroups(host, vm string) []cgroup {
+	name := filepath.Join("engage-"+host, vm+".vm")
 	var mount unix.Statfs_t
 	if unix.Statfs(cgroupRoot, &mount) == nil && mount.Type == unix.CGROUP2_SUPER_MAGIC {
-		if unix.Access(cgroupRoot, unix.W_OK) != nil || enableControllers() != nil {
+		if unix.Access(cgroupRoot, unix.W_OK) != nil || enableControllers(cgroupRoot) != nil {
 			return nil
 		}
 		return []cgroup{{Path: filepath.Join(cgroupRoot, name)}}
@@ -56,12 +60,12 @@ func planCgroups(name string) []cgroup {
 	return groups
 }
 
-func enableControllers() error {
-	return cgroup{Path: cgroupRoot}.set("cgroup.subtree_control", "+"+strings.Join(controllers, " +"))
+func enableControllers(dir string) error {
+	return cgroup{Path: dir}.set("cgroup.subtree_control", "+"+strings.Join(controllers, " +"))
 }
 
 // HasCgroups reports whether VMMs on this host get limits on memory, CPU and tasks.
-func HasCgroups() bool { return complete(planCgroups("engage")) }
+func HasCgroups() bool { return complete(planCgroups("", "")) }
 
 func complete(groups []cgroup) bool {
 	return len(groups) == len(controllers) || len(groups) == 1 && groups[0].Controller == ""
@@ -84,8 +88,21 @@ func (g cgroup) setIfThere(file string, value any) error {
 	return nil
 }
 
+// mkdir makes the group and its parent, which another VM may be removing.
+func (g cgroup) mkdir() (err error) {
+	for range 100 {
+		if err = os.MkdirAll(g.Path, 0o755); err == nil {
+			break
+		}
+	}
+	if err == nil && g.Controller == "" {
+		err = enableControllers(filepath.Dir(g.Path))
+	}
+	return err
+}
+
 func (g cgroup) create(l Limits) error {
-	if err := os.Mkdir(g.Path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := g.mkdir(); err != nil {
 		return err
 	}
 	// A guest's memory may hold secrets, so it is kept out of swap.
@@ -125,6 +142,7 @@ func (g cgroup) remove() error {
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		err := os.Remove(g.Path)
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			_ = unix.Rmdir(filepath.Dir(g.Path)) // refused unless this VM was the last
 			return nil
 		}
 		if !errors.Is(err, unix.EBUSY) || time.Since(start) > 30*time.Second {

@@ -96,7 +96,7 @@ func (k *keeper) begin() (io.Reader, error) {
 	}
 	// The name holds the VM's ID for operators, after a hash that tells workers apart.
 	worker := sha256.Sum256([]byte(filepath.Dir(k.dir)))
-	k.cgroups = planCgroups(fmt.Sprintf("engage-%x-%s", worker[:6], filepath.Base(k.dir)))
+	k.cgroups = planCgroups(fmt.Sprintf("%x", worker[:6]), filepath.Base(k.dir))
 	if err := WriteRecord(filepath.Join(k.dir, cgroupsFile), k.cgroups); err != nil {
 		return nil, err
 	}

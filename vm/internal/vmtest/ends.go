@@ -60,7 +60,7 @@ func testEnds(r *rig) {
 			// The host's limit is beyond an honest VMM's reach, so it is lowered.
 			for _, dir := range r.cgroups() {
 				for _, file := range []string{"memory.max", "memory.limit_in_bytes"} {
-					if f, err := os.OpenFile(filepath.Join(dir, file), os.O_WRONLY, 0); err == nil && strings.HasSuffix(dir, "-"+g.ID()) {
+					if f, err := os.OpenFile(filepath.Join(dir, file), os.O_WRONLY, 0); err == nil && filepath.Base(dir) == g.ID()+".vm" {
 						_, err = f.WriteString("128M")
 						r.ok(err)
 						f.Close()

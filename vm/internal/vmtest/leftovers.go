@@ -54,11 +54,12 @@ func (g guest) pids() (keeper, vmm int) {
 	return keepers[0], children[0]
 }
 
-// cgroups returns the folders of the cgroups of this test's VMs.
+// cgroups returns the folders of the cgroups of this test's VMs, and of their parents.
 func (r *rig) cgroups() []string {
 	sum := sha256.Sum256([]byte(filepath.Join(r.config.Dir, "machines")))
 	return slices.DeleteFunc(files("/sys/fs/cgroup"), func(path string) bool {
-		return !strings.HasPrefix(filepath.Base(path), fmt.Sprintf("engage-%x-", sum[:6]))
+		parent := fmt.Sprintf("/engage-%x", sum[:6])
+		return !strings.HasSuffix(path, parent) && !(strings.HasSuffix(filepath.Dir(path), parent) && strings.HasSuffix(path, ".vm"))
 	})
 }
 
