@@ -61,7 +61,8 @@ func (m *Machine) PutSecret(ctx context.Context, name string, value []byte) erro
 }
 
 // CopyIn unpacks a tar archive of files, folders and links into a folder of the
-// guest, which it makes if need be. No entry can lead out of that folder.
+// guest, which it makes if need be. No entry can lead out of that folder, and each
+// file is replaced whole or not at all.
 func (m *Machine) CopyIn(ctx context.Context, dir string, archive io.Reader) error {
 	_, err := m.ask(ctx, wire.Request{Op: wire.OpUntar, Path: dir}, archive)
 	return err
@@ -71,8 +72,8 @@ func (m *Machine) CopyIn(ctx context.Context, dir string, archive io.Reader) err
 type Limits struct {
 	Files int   // files and folders; 10,000 by default
 	Bytes int64 // in all; 1 GiB by default
-	// ChangedSince leaves out older files. It errs towards more, since the guest's clock may lag.
-	ChangedSince time.Time
+	// Since is the ID of a command. Files that last changed before it started are left out.
+	Since string
 }
 
 // A File is a plain file or a folder from a guest.
@@ -90,11 +91,7 @@ type File struct {
 // unsafe name, and returns the first hundred such names, made printable. At the
 // first file that passes the limits it stops with ErrTooLarge.
 func (m *Machine) Files(ctx context.Context, name string, limits Limits, visit func(File, io.Reader) error) (skipped []string, err error) {
-	request := wire.Request{Op: wire.OpTar, Path: name}
-	if !limits.ChangedSince.IsZero() {
-		request.Time = limits.ChangedSince.UnixNano() - m.clockLag.Load()
-	}
-	c, err := m.open(ctx, request)
+	c, err := m.open(ctx, wire.Request{Op: wire.OpTar, Path: name, ID: limits.Since})
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"engage/vm/internal/backend"
@@ -89,9 +88,6 @@ type Machine struct {
 	created   time.Time
 	namespace *os.File
 	keeper    *keeper.Process // nil if it ended before it was adopted
-	// clockLag bounds how far the guest's clock is behind, in nanoseconds: as long
-	// as it took to set it, which on a busy host is seconds.
-	clockLag atomic.Int64
 
 	// life ends with the VM, or when the host is closed.
 	life   context.Context

@@ -142,8 +142,6 @@ func (m *Machine) settleAndYield() {
 func (m *Machine) wake(ctx context.Context, fork bool) error {
 	seed := make([]byte, 64)
 	rand.Read(seed)
-	asked := time.Now()
 	_, err := m.insist(ctx, wire.Request{Op: wire.OpWake, Seed: seed, Fork: fork})
-	m.clockLag.Store(int64(time.Since(asked)))
 	return err
 }

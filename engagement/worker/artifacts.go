@@ -52,11 +52,11 @@ func (r *run) collectOnce(ctx context.Context, end *wire.RunEnded) (whole bool, 
 	ctx, cancel := context.WithTimeout(ctx, collectPatience)
 	defer cancel()
 
-	// A VM that stays, or a fork, holds older runs' files too. The guest's clock
-	// may lag a little, so what the margin lets in twice is known by its looks.
+	// A VM that stays, or a fork, holds older runs' files too. What a run beside
+	// this one has taken already is known by its looks.
 	limits := vm.Limits{Files: maxArtifacts, Bytes: maxArtifactBytes}
 	if order := b.record.Order; order.Kept || order.Snapshot != "" {
-		limits.ChangedSince = r.Began.Add(-time.Second)
+		limits.Since = r.execID()
 	}
 	whole = true
 	skipped, err := b.files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {

@@ -192,7 +192,7 @@ func (b *box) tearDown(why ending) {
 		attempt("destroy the VM", b.machine.Destroy)
 	}
 	if b.network != nil {
-		b.persist("seal the record", b.network.Close)
+		_ = b.persist("seal the record", b.network.Close) // or else the next worker does
 	}
 	b.w.unbind(b)
 
@@ -215,13 +215,14 @@ func (b *box) warn(what string, err error) {
 }
 
 // persist repeats something that only a full disk or a full spool should
-// prevent, until it works or the worker lets go.
-func (b *box) persist(what string, f func() error) {
+// prevent, until it works or the worker lets go. Only then does it fail.
+func (b *box) persist(what string, f func() error) error {
 	err := f()
 	b.warn(what+" yet", err)
 	for err != nil && sleep(b.w.life, 500*time.Millisecond) {
 		err = f()
 	}
+	return err
 }
 
 // remove deletes the box's folder: the record last, so that a crash leaves one that says it has ended.

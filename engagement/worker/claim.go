@@ -77,11 +77,7 @@ func (b *box) claimAndLive(job wire.Job) {
 
 	// With no spool not even a failure can be reported, so a full disk is waited
 	// out. Meanwhile the VM holds its place, and other work stays queued.
-	b.persist("keep a record of the VM", func() error {
-		err = b.open()
-		return err
-	})
-	if err != nil {
+	if b.persist("keep a record of the VM", b.open) != nil {
 		b.warn("remove the VM's folder", b.remove())
 		b.forget()
 		return

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"reflect"
@@ -182,10 +181,8 @@ func (b *box) rebrief(sc *scope.Scope) {
 func (b *box) brief(ctx context.Context, sc *scope.Scope) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for path, data := range sc.GuestFiles() {
-		if err := b.machine.WriteFile(ctx, path, 0o644, bytes.NewReader(data)); err != nil {
-			return err
-		}
+	if err := copyIn(ctx, b.machine, sc.GuestFiles()); err != nil {
+		return err
 	}
 	return b.trustProxy(ctx)
 }

@@ -20,7 +20,7 @@ var errSpoolFull = errors.New("the evidence spool is full")
 
 // emit spools news that must not be lost, however full the spool is.
 func (b *box) emit(batches ...wire.Batch) {
-	b.persist("write to the spool", func() error { return b.spool.Append(batches...) })
+	_ = b.persist("write to the spool", func() error { return b.spool.Append(batches...) }) // it has warned
 }
 
 // emitBulk spools output or a file. It waits while the spool is half full, so

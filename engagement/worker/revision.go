@@ -26,8 +26,7 @@ type revision struct {
 func (w *Worker) revisionOf(ctx context.Context, a *authority, t terms) (*revision, error) {
 	a.loading.Lock()
 	defer a.loading.Unlock()
-	last := a.revision
-	if last != nil && last.number == t.Revision {
+	if last := a.revision; last != nil && last.number == t.Revision {
 		return last, nil
 	}
 	doc, err := ask(ctx, w, wire.FetchRevision, wire.RevisionRef{Engagement: t.Engagement, Number: t.Revision})
@@ -35,9 +34,7 @@ func (w *Worker) revisionOf(ctx context.Context, a *authority, t terms) (*revisi
 		return nil, err
 	}
 	next := &revision{RevisionDoc: doc, number: t.Revision}
-	if last != nil && last.Source.SHA256 == doc.Source.SHA256 {
-		next.file = last.file // only approvals have changed
-	} else if next.file, err = w.scopeFile(ctx, t.Engagement, doc.Source); err != nil {
+	if next.file, err = w.scopeFile(ctx, t.Engagement, doc.Source); err != nil {
 		return nil, err
 	}
 	if next.whole, err = doc.Scope(next.file, ""); err != nil {
@@ -47,8 +44,9 @@ func (w *Worker) revisionOf(ctx context.Context, a *authority, t terms) (*revisi
 	return next, nil
 }
 
-// scopeFileAge is how long a parsed scope file is kept. An authority ends with its
-// last VM, and each of a series of runs would parse a large file for seconds.
+// scopeFileAge is how long a parsed scope file is kept. Each approval makes a
+// revision, and an authority ends with its last VM: without this, each of a series
+// of approvals or runs would parse a large file again.
 const scopeFileAge = 5 * time.Minute
 
 func (w *Worker) scopeFile(ctx context.Context, engagementID string, blob wire.Blob) (*scope.Scope, error) {

@@ -84,13 +84,7 @@ func (b *box) startGuest(from *vm.Snapshot, t terms, a *authority) (err error) {
 		if spec.Key, err = b.snapshotKey(b.ctx, from.Info().Encrypted); err != nil {
 			return err
 		}
-		// An emulated guest's kernel has been seen to panic as it wakes, though rarely.
-		// It has had no lease and no command, so a second try repeats nothing.
-		if b.machine, err = b.w.host.Restore(b.ctx, spec); errors.Is(err, vm.ErrEnded) {
-			b.warn("wake the guest at the first try", err)
-			b.machine, err = b.w.host.Restore(b.ctx, spec)
-		}
-		if err != nil {
+		if b.machine, err = b.w.host.Restore(b.ctx, spec); err != nil {
 			return err
 		}
 	}
@@ -104,19 +98,13 @@ func (b *box) startGuest(from *vm.Snapshot, t terms, a *authority) (err error) {
 	if err != nil {
 		return err
 	}
-	if order.Snapshot != "" {
-		err = b.brief(ctx, sc) // a fork's processes may be reading the files
-	} else {
-		err = copyIn(ctx, b.machine, sc.GuestFiles())
-	}
-	if err != nil {
+	if err := copyIn(ctx, b.machine, sc.GuestFiles()); err != nil {
 		return fmt.Errorf("cannot give the guest its scope: %w", err)
 	}
 	return nil
 }
 
 // copyIn writes files, by their absolute paths, in one request to the guest.
-// Unlike WriteFile, it lets a reader see half of one.
 func copyIn(ctx context.Context, m *vm.Machine, files map[string][]byte) error {
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)

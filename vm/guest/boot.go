@@ -112,7 +112,7 @@ func mountSystem() error {
 	for _, dir := range []string{"/tmp", "/run/lock"} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o777), os.Chmod(dir, os.ModeSticky|0o777))
 	}
-	return errors.Join(err, os.MkdirAll(wire.OutDir, 0o755), os.Chdir(home))
+	return errors.Join(err, os.MkdirAll(wire.OutDir, 0o755), os.Chdir("/"))
 }
 
 func writeSettings() error {

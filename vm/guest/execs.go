@@ -77,6 +77,7 @@ func (x *execs) start(id string, c *wire.Command) error {
 		output: newOutput(min(c.OutputLimit, x.memory/8)),
 		exited: make(chan unix.WaitStatus, 1),
 	}
+	e.began.Store(fileTime())
 	// A task takes some 100 KiB at least, so a fork bomb meets this limit first.
 	pid, err := e.start(c, x.memory>>19)
 	if err != nil {
@@ -87,6 +88,23 @@ func (x *execs) start(id string, c *wire.Command) error {
 		x.byPID[pid] = e
 	}
 	return nil
+}
+
+// fileTime reads the clock by which the kernel stamps files. It may be a tick behind.
+func fileTime() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // zero would only let in every file
+	return now.Nano()
+}
+
+// clockSet keeps each command's start from lying in the future. The host's time
+// arrives late, by seconds if the host is busy, so it can set the clock back.
+func (x *execs) clockSet(now int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, e := range x.byID {
+		e.began.Store(min(e.began.Load(), now))
+	}
 }
 
 // tidy removes the cgroups that have emptied, and the oldest output beyond an eighth

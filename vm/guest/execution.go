@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -31,6 +32,8 @@ type execution struct {
 	group  cgroup
 	output *output
 	exited chan unix.WaitStatus
+	// began is no later than the stamp of any file that changes after its start.
+	began atomic.Int64
 
 	tty     bool
 	stdin   *os.File // nil if it takes no input

@@ -13,38 +13,52 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
-	"time"
 
 	"engage/vm/internal/wire"
 )
 
+// written numbers the files that are being written.
+var written atomic.Int64
+
 func writeText(name, text string) error { return writeFile(name, 0o644, strings.NewReader(text)) }
 
-// writeFile replaces a file by a rename, so that no command reads half of it.
 func writeFile(name string, mode fs.FileMode, contents io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+	root, err := makeRoot(filepath.Dir(name))
+	if err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(name), ".engage-")
+	defer root.Close()
+	return replace(root, filepath.Base(name), mode, contents)
+}
+
+func makeRoot(dir string) (*os.Root, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
+}
+
+// replace writes a file by a rename, so that no command reads half of it.
+func replace(root *os.Root, name string, mode fs.FileMode, contents io.Reader) error {
+	next := path.Join(path.Dir(name), fmt.Sprint(".engage-", written.Add(1)))
+	f, err := root.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(f, contents)
 	if err = errors.Join(err, f.Chmod(mode), f.Close()); err == nil {
-		err = os.Rename(f.Name(), name)
+		err = root.Rename(next, name)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
+		return errors.Join(err, root.Remove(next))
 	}
 	return nil
 }
 
 func untar(dir string, r io.Reader) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
+	root, err := makeRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -76,33 +90,30 @@ func extract(root *os.Root, h *tar.Header, contents io.Reader) error {
 	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
+	if h.Typeflag == tar.TypeReg || h.Typeflag == tar.TypeGNUSparse {
+		if err := replace(root, name, mode, contents); err != nil {
+			return err
+		}
+		return root.Chtimes(name, h.ModTime, h.ModTime)
+	}
 	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	switch h.Typeflag {
-	case tar.TypeSymlink:
+	if h.Typeflag == tar.TypeSymlink {
 		return root.Symlink(h.Linkname, name)
-	case tar.TypeLink:
-		return root.Link(h.Linkname, name)
 	}
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, contents)
-	return errors.Join(err, f.Close(), root.Chtimes(name, h.ModTime, h.ModTime))
+	return root.Link(h.Linkname, name)
 }
 
-// sendTar sends a file, or what a folder holds.
-func sendTar(c *call) error {
-	top, err := filepath.EvalSymlinks(c.Path)
+// sendTar sends a file, or what a folder holds, but for files that last changed
+// before since.
+func sendTar(c *call, since int64) error {
+	top, err := filepath.EvalSymlinks(c.path())
 	if err != nil {
 		return err
 	}
 	buffer := bufio.NewWriterSize(wire.Writer{W: c.conn, Kind: wire.Data}, wire.MaxFrame)
 	archive := tar.NewWriter(buffer)
-	// The kernel stamps files by a clock that may be a tick behind.
-	since := c.Time - int64(10*time.Millisecond)
 	err = filepath.Walk(top, func(file string, info fs.FileInfo, err error) error {
 		name, _ := filepath.Rel(top, file)
 		switch {

@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -135,15 +136,27 @@ func (a *agent) handle(c *call) error {
 	case wire.OpRelease:
 		return a.execs.with(c.ID, func(e *execution) error { return e.output.release() })
 	case wire.OpWrite:
-		return c.upload(func(r io.Reader) error { return writeFile(c.Path, fs.FileMode(c.Mode), r) })
+		return c.upload(func(r io.Reader) error { return writeFile(c.path(), fs.FileMode(c.Mode), r) })
 	case wire.OpUntar:
-		return c.upload(func(r io.Reader) error { return untar(c.Path, r) })
+		return c.upload(func(r io.Reader) error { return untar(c.path(), r) })
 	case wire.OpTar:
-		return sendTar(c)
+		if c.ID == "" {
+			return sendTar(c, 0)
+		}
+		return a.execs.with(c.ID, func(e *execution) error { return sendTar(c, e.began.Load()) })
 	case wire.OpDial:
 		return dial(c)
 	}
 	return fmt.Errorf("there is no request %q", c.Op)
+}
+
+// path returns the request's path. A relative one starts at home by its name,
+// since a command may have removed that folder and made it again.
+func (c *call) path() string {
+	if filepath.IsAbs(c.Path) {
+		return c.Path
+	}
+	return filepath.Join(home, c.Path)
 }
 
 // upload gives f the data that follows the request. It reads all of it whatever f

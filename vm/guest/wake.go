@@ -22,6 +22,7 @@ func (a *agent) wake(c *call) error {
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return fmt.Errorf("setting the clock: %w", err)
 	}
+	a.execs.clockSet(c.Time)
 	if err := reseed(c.Seed); err != nil {
 		return fmt.Errorf("reseeding: %w", err)
 	}

@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"testing/fstest"
 	"testing/iotest"
-	"time"
 
 	"engage/vm"
 )
@@ -181,9 +180,19 @@ func testFiles(r *rig) {
 	r.refused("too many files", err, vm.ErrTooLarge)
 	_, _, err = list("/nowhere", vm.Limits{})
 	r.refused("a missing folder", err, fs.ErrNotExist)
-	found, _, err = list(vm.OutDir, vm.Limits{ChangedSince: time.Now().Add(time.Minute)})
+
+	// A guest's clock may be anywhere, and a resume then sets it back.
+	g.sh(`date -s '1 hour'; rm -r out/link out/pipe; sleep 0.1`)
+	writer := g.start(shell(`touch out/first; echo waiting; until [ -e /tmp/go ]; do sleep 0.1; done; touch out/second`))
+	r.until(writer, "waiting")
+	found, _, err = list(vm.OutDir, vm.Limits{Since: writer.ID()})
 	r.ok(err)
-	r.equal("no newer file", found, "[a a/b]")
+	r.equal("the files since a command", found, "[a a/b first]")
+	r.ok(errors.Join(g.Pause(r.ctx), g.Resume(r.ctx), g.WriteFile(r.ctx, "/tmp/go", 0o600, nil)))
+	r.wait(writer)
+	found, _, err = list(vm.OutDir, vm.Limits{Since: writer.ID()})
+	r.ok(err)
+	r.equal("and after the clock is set back", found, "[a a/b first second]")
 
 	archive.Reset()
 	_, err = g.CopyOut(r.ctx, vm.OutDir+"/a", vm.Limits{}, &archive)
@@ -196,4 +205,8 @@ func testFiles(r *rig) {
 	if g.CopyIn(r.ctx, "/tmp/again", &archive) == nil {
 		r.Error("an archive wrote outside its folder")
 	}
+
+	g.sh("rm -r /engage; mkdir /engage")
+	r.ok(g.WriteFile(r.ctx, "again", 0o600, strings.NewReader("here")))
+	r.equal("a relative name, in a folder that was made again", g.sh("cat /engage/again"), "here")
 }

@@ -49,7 +49,7 @@ const (
 	OpRelease Op = "release" // ID
 	OpWrite   Op = "write"   // Path, Mode
 	OpUntar   Op = "untar"   // Path
-	OpTar     Op = "tar"     // Path, Time
+	OpTar     Op = "tar"     // Path; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
 )
 
