@@ -73,6 +73,9 @@ func (r *reader) burpRule(line int, raw json.RawMessage, excluded bool) {
 		read = r.burpPrefix
 	}
 	entries, err := read(rule)
+	if err == nil && excluded && rule.Prefix == "" {
+		err = rule.anchored(entries[0])
+	}
 	if err != nil {
 		r.unusable(line, excluded, err)
 		return
@@ -113,6 +116,24 @@ func (r *reader) burpPrefix(rule burpRule) ([]scope.Entry, error) {
 func literal(pattern string) (string, bool) {
 	pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "^"), "$")
 	return strings.ReplaceAll(pattern, `\`, ""), onlyLiteral.MatchString(pattern)
+}
+
+// anchored refuses a pattern that may match more than it spells out. As a target it
+// is read narrowly, but an exclusion would lose those other hosts or ports.
+func (rule burpRule) anchored(e scope.Entry) error {
+	var patterns []string
+	if e.IsName() { // Burp takes an address as it stands
+		patterns = append(patterns, rule.Host)
+	}
+	if rule.Port != "" {
+		patterns = append(patterns, rule.Port)
+	}
+	for _, p := range patterns {
+		if !strings.HasSuffix(p, "$") || p[0] != '^' && !anyLabels.MatchString(p) {
+			return fmt.Errorf("the pattern %.80q also matches whatever holds that text; put it between ^ and $ if no more is meant", p)
+		}
+	}
+	return nil
 }
 
 func (r *reader) burpPatterns(rule burpRule) ([]scope.Entry, error) {

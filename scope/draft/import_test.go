@@ -129,6 +129,11 @@ func TestBurp(t *testing.T) {
 		burp(`{"host": "^a\\.example$", "port": "^80$", "file": "^/v2/.*"}`, ""):    "+a.example (80)/v2/",
 		burp(site+`, {"host": "^(b|c)\\.example$"}, {"host": ""}`, ""):              "+a.example (443) @3 @3",
 
+		burp(`{"host": "a\\.example"}`, `{"host": ".*\\.b\\.example$"}, {"host": "192.0.2.7", "port": "^22$"}`): "+a.example (0-65535) -*.b.example (0-65535) -192.0.2.7 (22)",
+
+		burp(site, `{"host": "b\\.example"}`):                     "line 2: this exclusion cannot be kept: the pattern",
+		burp(site, `{"host": "^b\\.example"}`):                    "line 2: this exclusion cannot be kept: the pattern",
+		burp(site, `{"host": "^b\\.example$", "port": "80"}`):     "line 2: this exclusion cannot be kept: the pattern",
 		burp(site, `{"prefix": "https://a.example/admin"}`):       "line 2: this exclusion cannot be kept",
 		burp(site, `{"host": "^a\\.example$", "file": "logout"}`): "line 2: this exclusion cannot be kept",
 		burp(site, `{"host": "^db\\d+\\.example$"}`):              "line 2: this exclusion cannot be kept",
