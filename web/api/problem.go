@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"engage/engagement"
+	"engage/web/internal/status"
 )
 
 // A problem is a refusal in the form of RFC 9457.
@@ -25,27 +26,10 @@ type problem struct {
 
 const problemType = "application/problem+json"
 
-var statuses = map[engagement.Code]int{
-	engagement.CodeInvalid:         http.StatusBadRequest,
-	engagement.CodeUnauthenticated: http.StatusUnauthorized,
-	engagement.CodeForbidden:       http.StatusForbidden,
-	engagement.CodePolicy:          http.StatusForbidden,
-	engagement.CodeNeedsApproval:   http.StatusForbidden,
-	engagement.CodeNotFound:        http.StatusNotFound,
-	engagement.CodeTooLarge:        http.StatusRequestEntityTooLarge,
-	engagement.CodeScopeRefused:    http.StatusUnprocessableEntity,
-	engagement.CodeBusy:            http.StatusTooManyRequests,
-	engagement.CodeRateLimited:     http.StatusTooManyRequests,
-	engagement.CodeBudget:          http.StatusTooManyRequests,
-	engagement.CodeInternal:        http.StatusInternalServerError,
-	engagement.CodeUnavailable:     http.StatusServiceUnavailable,
-}
-
-// newProblem gives each refusal its status. One that has none of its own
-// conflicts with the state of things.
-func newProblem(r *engagement.Refusal, status int) *problem {
-	status = cmp.Or(status, statuses[r.Code], http.StatusConflict)
-	return &problem{Type: "urn:engage:problem:" + string(r.Code), Title: http.StatusText(status), Status: status, Refusal: *r}
+// newProblem gives a refusal this status, or for zero its usual one.
+func newProblem(r *engagement.Refusal, code int) *problem {
+	code = cmp.Or(code, status.Of(r.Code))
+	return &problem{Type: "urn:engage:problem:" + string(r.Code), Title: http.StatusText(code), Status: code, Refusal: *r}
 }
 
 func (p *problem) GetStatus() int            { return p.Status }

@@ -25,6 +25,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/server"
+	"engage/web/internal/status"
 )
 
 // Config describes a console. The zero value serves passwords and sign-in links.
@@ -116,17 +117,6 @@ func (c *console) protect(origins *http.CrossOriginProtection) echo.MiddlewareFu
 	}
 }
 
-var statuses = map[engagement.Code]int{
-	engagement.CodeInvalid:         http.StatusBadRequest,
-	engagement.CodeUnauthenticated: http.StatusUnauthorized,
-	engagement.CodeForbidden:       http.StatusForbidden,
-	engagement.CodeNotFound:        http.StatusNotFound,
-	engagement.CodeTooLarge:        http.StatusRequestEntityTooLarge,
-	engagement.CodeBusy:            http.StatusTooManyRequests,
-	engagement.CodeInternal:        http.StatusInternalServerError,
-	engagement.CodeUnavailable:     http.StatusServiceUnavailable,
-}
-
 // refusalOf returns what the caller is told of an error, and with which status.
 // Of one that is no refusal they learn only that it happened.
 func (c *console) refusalOf(r *request, err error) (*engagement.Refusal, int) {
@@ -142,7 +132,7 @@ func (c *console) refusalOf(r *request, err error) (*engagement.Refusal, int) {
 		c.log.Error("a page failed", "route", r.Path(), "error", err)
 		refusal = engagement.Refuse(engagement.CodeInternal, "the server failed; its log says why")
 	}
-	return refusal, cmp.Or(statuses[refusal.Code], http.StatusConflict)
+	return refusal, status.Of(refusal.Code)
 }
 
 // logPanic puts a panic in the server's log, and not in echo's own.
