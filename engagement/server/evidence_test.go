@@ -72,6 +72,12 @@ func TestVerdictsAgree(t *testing.T) {
 		t.Errorf("the verdict is %+v", v)
 	}
 
+	for name, want := range map[string]engagement.State{"clean": engagement.Open, "stray": engagement.Paused} {
+		if status, err := w.Status(t.Context(), w.admin, name); err != nil || status.State != want {
+			t.Errorf("%s is %s, want %s: %v", name, status.State, want, err)
+		}
+	}
+
 	r = w.begin(w.start("lossy"))
 	r.counters.Allowed += 17
 	r.send(r.flow("203.0.113.7:80", engagement.Allowed))

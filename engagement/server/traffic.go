@@ -92,7 +92,7 @@ func (in intake) attribute(ctx context.Context, t *wire.Traffic) (records []ledg
 }
 
 // judge puts a batch's records to the judge that the offline check uses, with
-// the same entries before it, and logs what it finds.
+// the same entries before it, and pauses the engagement for what it finds.
 func (in intake) judge(ctx context.Context, records []ledger.Line) error {
 	if len(records) == 0 {
 		return nil
@@ -129,7 +129,15 @@ func (in intake) judge(ctx context.Context, records []ledger.Line) error {
 		return nil
 	}
 	in.server.log.Error("a worker let through traffic that the scope does not allow", "engagement", in.e.ID, "worker", in.vm.Worker, "vm", in.vm.ID, "records", found.Records)
-	return in.record(ctx, ledger.KindViolation, in.vm.ID, found)
+	if err := in.record(ctx, ledger.KindViolation, in.vm.ID, found); err != nil || in.e.State != engagement.Open {
+		return err
+	}
+	// A guard that has failed once is not trusted again until a person has looked.
+	if err := in.shift(ctx, engagement.Paused, "worker "+in.vm.Worker+" let through traffic that the scope does not allow"); err != nil {
+		return err
+	}
+	_, err = in.newEpoch(ctx)
+	return err
 }
 
 // spend counts bytes against the engagement's total, and pauses it when that
