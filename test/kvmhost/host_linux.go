@@ -25,7 +25,8 @@ var (
 )
 
 const (
-	kernelArgs = "console=ttyS0 loglevel=3 panic=-1 reboot=t mitigations=off"
+	// QEMU 7 emulates cmpxchg16b wrongly, as package qemu explains.
+	kernelArgs = "console=ttyS0 loglevel=3 panic=-1 reboot=t mitigations=off clearcpuid=cx16"
 	// Told that its cycle counter runs at 10 GHz, the kernel keeps a clock several
 	// times too slow, as its CPU is, and the product's deadlines can stay as they
 	// are. It also skips a calibration that hangs on a busy machine. QEMU's -icount
