@@ -30,8 +30,8 @@ type Problem struct {
 	Fatal bool `json:"fatal"`
 }
 
-// Check says what this host lacks to run VMs. It starts none, and works while a
-// worker has the state folder open.
+// Check says what this host lacks to run VMs. It starts none, so it knows of a
+// broken KVM only from an earlier trial. It works while a worker has the state folder open.
 func Check(ctx context.Context, config Config) []Problem {
 	var problems []Problem
 	report := func(fatal bool, err error) {
@@ -55,6 +55,12 @@ func Check(ctx context.Context, config Config) []Problem {
 		for i, c := range candidates {
 			b, err := c.open(ctx, config)
 			if err == nil {
+				err = failedTrial(config, b)
+			}
+			if err == nil {
+				if !b.Info().Hardware {
+					report(false, errors.New("guests are emulated, which is slow and no hardware boundary; use a host whose KVM works"))
+				}
 				problems = append(problems, advice(b, config)...)
 				break
 			}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -61,11 +62,25 @@ type verdict struct {
 	Hung    bool   `json:"hung,omitempty"`
 }
 
-// trial returns why b boots no guest, or "" if it does.
-func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, err error) {
+// trialPath is where the verdict on b is kept until the host restarts.
+func trialPath(config Config, b backend.Backend) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	key := sha256.Sum256(fmt.Append(boot, b.Info()))
-	path := h.templateDir(fmt.Sprintf("trial.%x.json", key[:8]))
+	return filepath.Join(config.Cache, templatesDir, fmt.Sprintf("trial.%x.json", key[:8]))
+}
+
+// failedTrial returns why b failed its last trial, if it has had one and did.
+func failedTrial(config Config, b backend.Backend) error {
+	var last verdict
+	if keeper.ReadRecord(trialPath(config, b), &last) != nil || last.Failure == "" {
+		return nil
+	}
+	return errors.New(last.Failure)
+}
+
+// trial returns why b boots no guest, or "" if it does.
+func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, err error) {
+	path := trialPath(h.config, b)
 	lock, err := lockFile(ctx, h.templateDir("trial.lock"), forever)
 	if err != nil {
 		return "", err

@@ -138,8 +138,11 @@ func (h *Host) Machine(id string) *Machine {
 
 func (h *Host) machineDir(id string) string  { return filepath.Join(h.config.Dir, "machines", id) }
 func (h *Host) snapshotDir(id string) string { return filepath.Join(h.config.Dir, "snapshots", id) }
+// templatesDir is the part of the cache that this package owns.
+const templatesDir = "templates"
+
 func (h *Host) templateDir(name string) string {
-	return filepath.Join(h.config.Cache, "templates", name)
+	return filepath.Join(h.config.Cache, templatesDir, name)
 }
 
 // clearDir is where the files of an encrypted snapshot lie while it is in use.

@@ -4,6 +4,7 @@ package vm_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,6 +110,10 @@ func TestChoiceIsCached(t *testing.T) {
 		}
 		if host.Backend().Isolation == vm.Emulated && len(host.Notices()) == 0 {
 			t.Error("guests are emulated, and no notice says why")
+		}
+		said := fmt.Sprint(vm.Check(t.Context(), config))
+		if strings.Contains(said, "guests are emulated") != (host.Backend().Isolation == vm.Emulated) {
+			t.Errorf("the host chose %v, and Check says %s", host.Backend(), said)
 		}
 		config.Image = nil // so that a second trial would fail
 	}

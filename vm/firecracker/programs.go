@@ -64,8 +64,10 @@ func New(ctx context.Context, program, jailer string) (*Firecracker, error) {
 // locate follows links, as the jailer does when it names the jail.
 func locate(name string) (string, error) {
 	path, err := exec.LookPath(name)
-	if err != nil {
-		return "", fmt.Errorf("%s is missing; install firecracker and jailer from Firecracker's release v%s: %w", filepath.Base(name), testedVersion, err)
+	if errors.Is(err, exec.ErrNotFound) {
+		return "", fmt.Errorf("%s is missing; install firecracker and jailer from Firecracker's release v%s", name, testedVersion)
+	} else if err != nil {
+		return "", err // it names the path that was given, and what is wrong with it
 	}
 	if path, err = filepath.Abs(path); err != nil {
 		return "", err
