@@ -44,6 +44,9 @@ type Conn struct {
 	life context.Context
 	end  context.CancelFunc
 
+	// calls holds the IDs of the calls that a worker has in hand.
+	calls sync.Map
+
 	mu       sync.Mutex
 	handlers sync.WaitGroup // added to under mu, while life lasts
 }
@@ -84,7 +87,10 @@ func Connect(o Options) (*Conn, error) {
 	}
 	c := &Conn{nc: nc, worker: o.Worker, log: o.Log}
 	c.life, c.end = context.WithCancel(context.Background())
-	if c.js, err = jetstream.New(nc); err != nil {
+	if c.js, err = jetstream.New(nc); err == nil && o.Worker != "" {
+		err = Obey(c, wire.Working, c.working)
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -116,30 +122,16 @@ type answer[T any] struct {
 
 // Ask makes a worker's request of a server.
 func Ask[Request, Reply any](ctx context.Context, c *Conn, m wire.Method[Request, Reply], req Request) (Reply, error) {
-	return request[Reply](ctx, c, wire.Up(c.worker)+"."+string(m), req)
+	return request[Reply](ctx, c, wire.Up(c.worker)+"."+string(m), nil, req)
 }
 
-// Call makes a server's request of a worker.
-func Call[Request, Reply any](ctx context.Context, c *Conn, worker string, m wire.Method[Request, Reply], req Request) (Reply, error) {
-	reply, err := request[Reply](ctx, c, wire.Down(worker)+"."+string(m), req)
-	if err != nil && engagement.CodeOf(err) == "" {
-		err = &engagement.Refusal{Code: engagement.CodeNoWorker, Detail: fmt.Sprintf("worker %s does not answer: %v", worker, err), RetryAfterSeconds: 5}
-	}
-	return reply, err
-}
-
-// Nudge asks a worker to beat now. If that is lost, it beats within a second anyway.
-func (c *Conn) Nudge(worker string) {
-	_ = c.nc.Publish(wire.Down(worker)+"."+string(wire.Nudge), []byte("{}"))
-}
-
-func request[Reply any](ctx context.Context, c *Conn, subject string, req any) (Reply, error) {
+func request[Reply any](ctx context.Context, c *Conn, subject string, header nats.Header, req any) (Reply, error) {
 	var a answer[Reply]
 	data, err := json.Marshal(req)
 	if err != nil {
 		return a.Reply, err
 	}
-	msg, err := c.nc.RequestWithContext(ctx, subject, data)
+	msg, err := c.nc.RequestMsgWithContext(ctx, &nats.Msg{Subject: subject, Header: header, Data: data})
 	if err != nil {
 		return a.Reply, err
 	}
@@ -160,15 +152,11 @@ func Serve[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle fu
 		// The asker chooses where the answer goes. Were that not checked, a
 		// worker could have the server publish on another worker's subjects.
 		if strings.HasPrefix(msg.Reply, wire.Inbox(worker)+".") {
-			respond(c, msg, func(ctx context.Context, req Request) (Reply, error) { return handle(ctx, worker, req) })
+			c.spawn(func() {
+				respond(c, msg, func(ctx context.Context, req Request) (Reply, error) { return handle(ctx, worker, req) })
+			})
 		}
 	})
-	return err
-}
-
-// Obey has a worker answer one kind of request from the servers.
-func Obey[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle func(context.Context, Request) (Reply, error)) error {
-	_, err := c.nc.Subscribe(wire.Down(c.worker)+"."+string(m), func(msg *nats.Msg) { respond(c, msg, handle) })
 	return err
 }
 
@@ -176,32 +164,30 @@ func Obey[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle fun
 const handlerTimeout = 10 * time.Minute
 
 func respond[Request, Reply any](c *Conn, msg *nats.Msg, handle func(context.Context, Request) (Reply, error)) {
-	c.spawn(func() {
-		ctx, cancel := context.WithTimeout(c.life, handlerTimeout)
-		defer cancel()
-		var (
-			req Request
-			a   answer[Reply]
-		)
-		err := json.Unmarshal(msg.Data, &req)
-		if err == nil {
-			a.Reply, err = handle(ctx, req)
-		}
-		if err != nil && !errors.As(err, &a.Refusal) {
-			c.log.Warn("a request failed", "subject", msg.Subject, "error", err)
-			a.Refusal = engagement.Refuse(engagement.CodeUnavailable, "%v", err)
-		}
-		if msg.Reply == "" {
-			return
-		}
-		data, err := json.Marshal(a)
-		if err == nil {
-			err = msg.Respond(data)
-		}
-		if err != nil {
-			c.log.Warn("cannot answer a request", "subject", msg.Subject, "error", err)
-		}
-	})
+	ctx, cancel := context.WithTimeout(c.life, handlerTimeout)
+	defer cancel()
+	var (
+		req Request
+		a   answer[Reply]
+	)
+	err := json.Unmarshal(msg.Data, &req)
+	if err == nil {
+		a.Reply, err = handle(ctx, req)
+	}
+	if err != nil && !errors.As(err, &a.Refusal) {
+		c.log.Warn("a request failed", "subject", msg.Subject, "error", err)
+		a.Refusal = engagement.Refuse(engagement.CodeUnavailable, "%v", err)
+	}
+	if msg.Reply == "" {
+		return
+	}
+	data, err := json.Marshal(a)
+	if err == nil {
+		err = msg.Respond(data)
+	}
+	if err != nil {
+		c.log.Warn("cannot answer a request", "subject", msg.Subject, "error", err)
+	}
 }
 
 // spawn runs a handler, unless the connection is closing.

@@ -10,7 +10,9 @@ import (
 // What a server asks of a worker.
 const (
 	// Nudge asks for a beat now. It needs no answer.
-	Nudge        Method[None, None]                  = "nudge"
+	Nudge Method[None, None] = "nudge"
+	// Working asks whether the worker still has the call with this ID in hand.
+	Working      Method[string, bool]                = "working"
 	FindRoutes   Method[RouteQuery, Routes]          = "routes"
 	SendInput    Method[RunInput, None]              = "input"
 	ExtendVM     Method[Extension, time.Time]        = "extend"
