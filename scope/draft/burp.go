@@ -130,7 +130,7 @@ func (rule burpRule) anchored(e scope.Entry) error {
 	}
 	for _, p := range patterns {
 		if !strings.HasSuffix(p, "$") || p[0] != '^' && !anyLabels.MatchString(p) {
-			return fmt.Errorf("the pattern %.80q also matches whatever holds that text; put it between ^ and $ if no more is meant", p)
+			return fmt.Errorf("the pattern %.80q may also match whatever holds that text; put it between ^ and $ if no more is meant", p)
 		}
 	}
 	return nil
