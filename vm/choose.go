@@ -72,10 +72,10 @@ func trialPath(config Config, b backend.Backend) string {
 // failedTrial returns why b failed its last trial, if it has had one and did.
 func failedTrial(config Config, b backend.Backend) error {
 	var last verdict
-	if keeper.ReadRecord(trialPath(config, b), &last) != nil || last.Failure == "" {
-		return nil
+	if keeper.ReadRecord(trialPath(config, b), &last) == nil && last.Failure != "" {
+		return errors.New(last.Failure)
 	}
-	return errors.New(last.Failure)
+	return nil
 }
 
 // trial returns why b boots no guest, or "" if it does.

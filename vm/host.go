@@ -20,6 +20,9 @@ import (
 	"engage/vm/internal/backend"
 )
 
+// templatesDir is the part of the cache that this package owns.
+const templatesDir = "templates"
+
 // Config says where a Host keeps things, and what runs its guests.
 type Config struct {
 	// Dir holds the VMs and snapshots. One process at a time has it open.
@@ -138,9 +141,6 @@ func (h *Host) Machine(id string) *Machine {
 
 func (h *Host) machineDir(id string) string  { return filepath.Join(h.config.Dir, "machines", id) }
 func (h *Host) snapshotDir(id string) string { return filepath.Join(h.config.Dir, "snapshots", id) }
-// templatesDir is the part of the cache that this package owns.
-const templatesDir = "templates"
-
 func (h *Host) templateDir(name string) string {
 	return filepath.Join(h.config.Cache, templatesDir, name)
 }

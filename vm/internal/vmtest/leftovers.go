@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,10 +58,8 @@ func (g guest) pids() (keeper, vmm int) {
 // cgroups returns the folders of the cgroups of this test's VMs, and of their parents.
 func (r *rig) cgroups() []string {
 	sum := sha256.Sum256([]byte(filepath.Join(r.config.Dir, "machines")))
-	return slices.DeleteFunc(files("/sys/fs/cgroup"), func(path string) bool {
-		parent := fmt.Sprintf("/engage-%x", sum[:6])
-		return !strings.HasSuffix(path, parent) && !(strings.HasSuffix(filepath.Dir(path), parent) && strings.HasSuffix(path, ".vm"))
-	})
+	ours := regexp.MustCompile(fmt.Sprintf(`/engage-%x(/[^/]+\.vm)?$`, sum[:6]))
+	return slices.DeleteFunc(files("/sys/fs/cgroup"), func(path string) bool { return !ours.MatchString(path) })
 }
 
 // nothingLeft looks for traces of VMs without asking the product. A VMM cannot
