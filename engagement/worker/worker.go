@@ -257,7 +257,7 @@ func ask[Request, Reply any](ctx context.Context, w *Worker, m wire.Method[Reque
 			return reply, err
 		}
 		if !sleep(ctx, 500*time.Millisecond) {
-			return reply, errors.Join(context.Cause(ctx), err)
+			return reply, fmt.Errorf("the server did not answer the request %q (%w); gave up: %w", m, err, context.Cause(ctx))
 		}
 	}
 }
