@@ -133,10 +133,15 @@ func (in intake) judge(ctx context.Context, records []ledger.Line) error {
 		return err
 	}
 	// A guard that has failed once is not trusted again until a person has looked.
-	if err := in.shift(ctx, engagement.Paused, "worker "+in.vm.Worker+" let through traffic that the scope does not allow"); err != nil {
+	return in.pause(ctx, "worker "+in.vm.Worker+" let through traffic that the scope does not allow")
+}
+
+// pause pauses the engagement for what a batch has shown, and tells its workers.
+func (in intake) pause(ctx context.Context, reason string) error {
+	if err := in.shift(ctx, engagement.Paused, reason); err != nil {
 		return err
 	}
-	_, err = in.newEpoch(ctx)
+	_, err := in.newEpoch(ctx)
 	return err
 }
 
@@ -156,9 +161,7 @@ func (in intake) spend(ctx context.Context, bytes int64, shareSpent bool) error 
 		return in.SaveEngagement(ctx, in.e)
 	}
 	if nearlySpent(sc, in.e) {
-		if err := in.shift(ctx, engagement.Paused, "limits.total_egress has run out"); err != nil {
-			return err
-		}
+		return in.pause(ctx, "limits.total_egress has run out")
 	}
 	_, err = in.newEpoch(ctx)
 	return err
