@@ -30,15 +30,8 @@ func input(s *scope.Scope, request object, entries selection) object {
 		"authorization": object{
 			"client": s.Authorization.Client, "reference": s.Authorization.Reference, "contact": s.Authorization.Contact,
 		},
-		"window": object{"written": s.Line("window") > 0, "has_end": !s.Window.End.IsZero(), "hours": append([]string{}, s.Window.Hours...)},
-		"limits": object{
-			"packets_per_second":            s.Limits.PacketsPerSecond,
-			"per_target_packets_per_second": s.Limits.PerTargetPacketsPerSecond,
-			"bits_per_second":               s.Limits.BitsPerSecond,
-			"total_egress_bytes":            s.Limits.TotalEgressBytes,
-			"run_timeout_seconds":           s.Limits.RunTimeout.Seconds(),
-			"vm_ttl_seconds":                s.Limits.VMTTL.Seconds(),
-		},
+		"window":      object{"written": s.Line("window") > 0, "has_end": !s.Window.End.IsZero(), "hours": append([]string{}, s.Window.Hours...)},
+		"limits":      s.Limits.ForPolicies(),
 		"uplink":      s.Uplink,
 		"tool_uplink": s.ToolUplink,
 		"isolation":   s.Isolation,

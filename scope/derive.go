@@ -160,15 +160,8 @@ func (s *Scope) Narrow(other *Scope) *Scope {
 		if other.Isolation == IsolationHardware {
 			d.Isolation = IsolationHardware
 		}
-		a, b := s.Limits, other.Limits
-		d.Limits = Limits{
-			PacketsPerSecond:          lower(a.PacketsPerSecond, b.PacketsPerSecond),
-			PerTargetPacketsPerSecond: lower(a.PerTargetPacketsPerSecond, b.PerTargetPacketsPerSecond),
-			BitsPerSecond:             lower(a.BitsPerSecond, b.BitsPerSecond),
-			TotalEgressBytes:          lower(a.TotalEgressBytes, b.TotalEgressBytes),
-			ToolBytes:                 lower(a.ToolBytes, b.ToolBytes),
-			RunTimeout:                lower(a.RunTimeout, b.RunTimeout),
-			VMTTL:                     lower(a.VMTTL, b.VMTTL),
+		for _, l := range limits {
+			*l.field(&d.Limits) = lower(*l.field(&s.Limits), *l.field(&other.Limits))
 		}
 	})
 }

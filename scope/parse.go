@@ -41,7 +41,6 @@ func Parse(source []byte) (*Scope, error) {
 	}
 	s := &Scope{
 		Window:     Window{Timezone: "UTC", zone: time.UTC},
-		Limits:     defaultLimits,
 		ToolUplink: HostUplink,
 		Isolation:  IsolationAny,
 		lines:      map[string]int{},

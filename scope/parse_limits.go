@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -12,18 +11,6 @@ import (
 )
 
 const maxPacketRate = 100_000_000
-
-func (p *parser) limits(n *yaml.Node) {
-	l, f := &p.scope.Limits, p.fields(n, "limits")
-	l.PacketsPerSecond = cmp.Or(p.packetRate(f["packets_per_second"]), l.PacketsPerSecond)
-	l.PerTargetPacketsPerSecond = p.packetRate(p.fields(f["per_target"], "limits.per_target")["packets_per_second"])
-	l.BitsPerSecond = p.quantity(f["bandwidth"], "bandwidth", rateUnits, 8000, "write at least 8kbit, as in 10Mbit for bits a second or 10MB/s for bytes")
-	const sizeFix = "write it as in 500MB or 5GiB"
-	l.TotalEgressBytes = p.quantity(f["total_egress"], "total_egress", sizeUnits, 1, sizeFix)
-	l.ToolBytes = cmp.Or(p.quantity(f["tool_traffic"], "tool_traffic", sizeUnits, 1, sizeFix), l.ToolBytes)
-	l.RunTimeout = cmp.Or(p.duration(f["run_timeout"], "run_timeout"), l.RunTimeout)
-	l.VMTTL = cmp.Or(p.duration(f["vm_ttl"], "vm_ttl"), l.VMTTL)
-}
 
 // packetRate refuses 0, which some mean as no cap and some as no traffic.
 func (p *parser) packetRate(n *yaml.Node) int64 {

@@ -125,3 +125,21 @@ func flagOrList(n *yaml.Node) (on, isFlag bool) {
 	}
 	return parseFlag(trim(n.Value))
 }
+
+// Asked returns the ports of the step. Where it names none, that is every port
+// of the protocol, of which nmap picks the commonest.
+func (n *Nmap) Asked() Ports {
+	ports := slices.Clone(n.Ports)
+	if !n.Lists(TCP) && (len(ports) == 0 || n.UDP) {
+		ports = append(ports, PortRange{TCP, 1, 65535})
+	}
+	if n.UDP && !n.Lists(UDP) {
+		ports = append(ports, PortRange{UDP, 1, 65535})
+	}
+	return ports.merged()
+}
+
+// Lists reports whether the step names ports of the protocol.
+func (n *Nmap) Lists(proto Proto) bool {
+	return slices.ContainsFunc(n.Ports, func(r PortRange) bool { return r.Proto == proto })
+}

@@ -26,8 +26,8 @@ var keys = map[string][]string{
 	"tool source":       {"host", "ports", "reason"},
 	"network":           {"host", "reason", "wide"},
 	"dns":               {"zones", "networks"},
-	"limits":            {"packets_per_second", "bandwidth", "total_egress", "per_target", "tool_traffic", "run_timeout", "vm_ttl"},
-	"limits.per_target": {"packets_per_second"},
+	"limits":            limitKeys(""),
+	"limits.per_target": limitKeys("per_target."),
 	"step":              {"name", "run", "nmap", "toolkit", "timeout"},
 	"nmap":              {"targets", "ports", "udp", "services", "scripts"},
 }

@@ -75,7 +75,7 @@ func (sc *scan) divide(g *group) {
 	common := map[Proto]int{TCP: commonTCP, UDP: commonUDP}[proto]
 	top := 0
 	// Ports that a target lists are scanned whole: few of them may be common.
-	if !n.lists(proto) && g.ports.count() > 1<<15 {
+	if !n.Lists(proto) && g.ports.count() > 1<<15 {
 		top, mostPorts = min(common, mostPorts), 1<<16
 		if top < common {
 			sc.skip(sc.step.Line, fmt.Sprintf("all but the %d commonest %s ports", top, proto), "more do not fit the timeout at this rate")

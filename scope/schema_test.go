@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"encoding/json"
+	"flag"
 	"maps"
 	"os"
 	"regexp"
@@ -90,5 +92,40 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 				t.Errorf("docs/scope.md does not describe %s", key)
 			}
 		}
+	}
+}
+
+var update = flag.Bool("update", false, "write the limits into scope.schema.json")
+
+func TestSchemaHasTheLimits(t *testing.T) {
+	type object = map[string]any
+	mapping := func(properties object) object {
+		return object{"type": []string{"object", "null"}, "additionalProperties": false, "properties": properties}
+	}
+	top, perTarget := object{}, object{}
+	top["per_target"] = mapping(perTarget)
+	for _, l := range limits {
+		value := object{"type": "string", "description": l.about}
+		if l.fallback != 0 {
+			value["description"] = l.about + " By default " + l.unit.write(l.fallback) + "."
+		}
+		if l.unit == inPackets {
+			value["type"], value["minimum"], value["maximum"] = "integer", 1, maxPacketRate
+		}
+		if key, ok := strings.CutPrefix(l.key, "per_target."); ok {
+			perTarget[key] = value
+		} else {
+			top[key] = value
+		}
+	}
+	written, err := json.MarshalIndent(mapping(top), "    ", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := regexp.MustCompile(`(?s)"limits": \{.*?\n    \}`).ReplaceAllLiteralString(schema, `"limits": `+string(written))
+	if !*update {
+		same(t, "scope.schema.json, which go generate brings up to date", schema, want)
+	} else if err := os.WriteFile("scope.schema.json", []byte(want), 0o600); err != nil {
+		t.Fatal(err)
 	}
 }

@@ -151,26 +151,6 @@ type DNS struct {
 	Networks []Entry `json:"networks,omitempty"`
 }
 
-// Limits are the caps on an engagement as a whole, with defaults filled in.
-// Zero means no cap.
-type Limits struct {
-	PacketsPerSecond          int64 `json:"packets_per_second"`
-	PerTargetPacketsPerSecond int64 `json:"per_target_packets_per_second,omitempty"`
-	BitsPerSecond             int64 `json:"bits_per_second,omitempty"`
-	TotalEgressBytes          int64 `json:"total_egress_bytes,omitempty"`
-	// ToolBytes bounds what is exchanged with tool sources.
-	ToolBytes  int64         `json:"tool_bytes"`
-	RunTimeout time.Duration `json:"run_timeout_ns"`
-	VMTTL      time.Duration `json:"vm_ttl_ns"`
-}
-
-var defaultLimits = Limits{
-	PacketsPerSecond: 1000,
-	ToolBytes:        2 << 30,
-	RunTimeout:       time.Hour,
-	VMTTL:            8 * time.Hour,
-}
-
 // A Step is one item of the plan. It has either Run or Nmap.
 type Step struct {
 	Line int `json:"line"`

@@ -17,7 +17,7 @@ type setting struct {
 }
 
 func (s *Scope) settings() []setting {
-	w, l := s.Window, s.Limits
+	w := s.Window
 	instant := func(t time.Time, otherwise string) string {
 		if t.IsZero() {
 			return otherwise
@@ -31,17 +31,11 @@ func (s *Scope) settings() []setting {
 	if hours != "" {
 		hours += " in " + w.Timezone
 	}
-	limit := func(key string, n int64, text string) setting {
-		if n == 0 {
-			text = ""
-		}
-		return setting{"limits." + key, text, Enforced, n}
-	}
-	toolUplink, toolBytes := s.ToolUplink, l.ToolBytes
+	toolUplink, caps := s.ToolUplink, s.Limits
 	if len(s.ToolSources) == 0 {
-		toolUplink, toolBytes = "", 0
+		toolUplink, caps.ToolBytes = "", 0
 	}
-	return []setting{
+	all := []setting{
 		{key: "authorization.client", text: s.Authorization.Client, status: RecordedOnly},
 		{key: "authorization.reference", text: s.Authorization.Reference, status: RecordedOnly},
 		{key: "authorization.contact", text: s.Authorization.Contact, status: RecordedOnly},
@@ -49,19 +43,21 @@ func (s *Scope) settings() []setting {
 		{key: "window", text: "from " + period(&Period{w.Start, w.End}), status: Enforced},
 		{key: "window.hours", text: hours, status: Enforced},
 		{key: "window.blackouts", text: joinEach(w.Blackouts, "; ", period), status: Enforced},
-		limit("packets_per_second", l.PacketsPerSecond, fmt.Sprint(l.PacketsPerSecond)),
-		limit("per_target.packets_per_second", l.PerTargetPacketsPerSecond, fmt.Sprint(l.PerTargetPacketsPerSecond)),
-		limit("bandwidth", l.BitsPerSecond, exactly(l.BitsPerSecond, "bit/s")),
-		limit("total_egress", l.TotalEgressBytes, exactly(l.TotalEgressBytes, "B")),
-		limit("tool_traffic", toolBytes, exactly(toolBytes, "B")),
-		limit("run_timeout", int64(l.RunTimeout), shortDuration(l.RunTimeout)),
-		limit("vm_ttl", int64(l.VMTTL), shortDuration(l.VMTTL)),
+	}
+	for _, l := range limits {
+		set := setting{key: "limits." + l.key, status: Enforced, limit: *l.field(&caps)}
+		if set.limit != 0 {
+			set.text = l.unit.write(set.limit)
+		}
+		all = append(all, set)
+	}
+	return append(all, []setting{
 		{key: "uplink", text: cmp.Or(s.Uplink, HostUplink), status: Enforced},
 		{key: "tool_uplink", text: toolUplink, status: Enforced},
 		{key: "isolation", text: s.Isolation, status: Enforced},
 		// A run may ask for another, so it binds nobody.
 		{key: "toolkit", text: s.Toolkit, status: RecordedOnly},
-	}
+	}...)
 }
 
 func joinEach[T any](items []T, between string, text func(*T) string) string {

@@ -167,8 +167,8 @@ func (step *Step) describe() string {
 	text := step.Run
 	if n := step.Nmap; n != nil {
 		var terms []string
-		for _, r := range n.asked() {
-			if n.lists(r.Proto) {
+		for _, r := range n.Asked() {
+			if n.Lists(r.Proto) {
 				terms = append(terms, r.String())
 			} else {
 				terms = append(terms, "common "+string(r.Proto)+" ports")
