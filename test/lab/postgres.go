@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -29,10 +30,11 @@ func Postgres(t T) string {
 	return NewCluster(t).URL()
 }
 
-// NewCluster makes a cluster and starts it.
+// NewCluster makes a cluster and starts it, with the programs in
+// ENGAGE_POSTGRES_BIN or else with Debian's.
 func NewCluster(t T) *Cluster {
 	t.Helper()
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin") // the pattern is well formed
+	found, _ := filepath.Glob(cmp.Or(os.Getenv("ENGAGE_POSTGRES_BIN"), "/usr/lib/postgresql/*/bin")) // a bad pattern finds nothing
 	if len(found) == 0 {
 		t.Fatalf("lab: Postgres is not installed; `make test` installs it")
 	}
@@ -86,6 +88,28 @@ func (c *Cluster) Start(t T) {
 		}
 	}
 	check(t, "start Postgres", errors.New("it was not ready in a minute"))
+}
+
+// PgBouncer puts Debian's PgBouncer before the cluster, with its default pool,
+// and returns the URL of the database through it.
+func (c *Cluster) PgBouncer(t T) string {
+	t.Helper()
+	const port = "6432" // only a part of the socket's name
+	settings := "[databases]\npostgres = user=test host=" + c.dir + "\n" +
+		"[pgbouncer]\nauth_type = any\nquery_wait_timeout = 20\nlisten_port = " + port + "\nunix_socket_dir = " + c.dir + "\n"
+	check(t, "configure PgBouncer", os.WriteFile(filepath.Join(c.dir, "pgbouncer.ini"), []byte(settings), 0o644))
+	cmd := exec.Command("/usr/sbin/pgbouncer", "pgbouncer.ini")
+	cmd.Dir, cmd.SysProcAttr = c.dir, &syscall.SysProcAttr{Credential: c.account}
+	check(t, "start PgBouncer, which `make test` installs", cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() }) // Wait reports the signal
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("unix", filepath.Join(c.dir, ".s.PGSQL."+port)); err == nil {
+			conn.Close()
+			return c.URL() + "&port=" + port
+		}
+	}
+	t.Fatalf("lab: PgBouncer was not ready in a minute")
+	return ""
 }
 
 // Crash ends Postgres at once, with no checkpoint.

@@ -11,9 +11,6 @@ import (
 	"engage/engagement"
 )
 
-// Rows are read into structs by name: the column state_reason fills the field
-// StateReason. A column without a field is an error.
-
 func (q Queries) exec(ctx context.Context, sql string, args ...any) error {
 	_, err := q.conn.Exec(ctx, sql, args...)
 	return translate(err)
@@ -21,20 +18,20 @@ func (q Queries) exec(ctx context.Context, sql string, args ...any) error {
 
 func one[T any](ctx context.Context, q Queries, sql string, args ...any) (*T, error) {
 	rows, _ := q.conn.Query(ctx, sql, args...) // rows repeats the error
-	row, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByNameLax[T])
+	row, err := pgx.CollectOneRow(rows, byName[T](pgx.RowToAddrOfStructByNameLax[T]))
 	return row, translate(err)
 }
 
 func many[T any](ctx context.Context, q Queries, sql string, args ...any) ([]*T, error) {
 	rows, _ := q.conn.Query(ctx, sql, args...)
-	list, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByNameLax[T])
+	list, err := pgx.CollectRows(rows, byName[T](pgx.RowToAddrOfStructByNameLax[T]))
 	return list, translate(err)
 }
 
 // values is many for rows that nobody changes.
 func values[T any](ctx context.Context, q Queries, sql string, args ...any) ([]T, error) {
 	rows, _ := q.conn.Query(ctx, sql, args...)
-	list, err := pgx.CollectRows(rows, pgx.RowToStructByNameLax[T])
+	list, err := pgx.CollectRows(rows, byName[T](pgx.RowToStructByNameLax[T]))
 	return list, translate(err)
 }
 

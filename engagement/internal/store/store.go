@@ -56,8 +56,9 @@ type Tx struct {
 	topics []string
 }
 
-// poolSize holds unless the URL has a pool_max_conns of its own.
-const poolSize = 20
+// poolSize holds unless the URL has a pool_max_conns of its own. With the
+// connection that listens it makes 20, which is what PgBouncer gives by default.
+const poolSize = 19
 
 // Open connects and brings the schema up to date. Servers that start together
 // take turns.
@@ -69,23 +70,27 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	// A server that dies holding an engagement's lock must not hold it for long.
-	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "20s"
-	config.ConnConfig.RuntimeParams["jit"] = "off"
-	// Times are read in UTC, so that servers in different zones answer alike.
-	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
-		conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
-		return nil
-	}
+	watch := &schemaWatch{}
+	config.AfterConnect, config.ConnConfig.Tracer = prepareSession, watch
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
+	watch.pool = pool
 	if err := migrate(ctx, pool); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("cannot prepare the database: %w", err)
 	}
 	return &DB{Queries{pool}, pool}, nil
+}
+
+// prepareSession uses SET, since PgBouncer refuses start-up parameters that it does not know.
+func prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	// Times are read in UTC, so that servers in different zones answer alike.
+	conn.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+	// A server that dies holding an engagement's lock must not hold it for long.
+	_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'; SET jit = off`)
+	return err
 }
 
 func migrate(ctx context.Context, pool *pgxpool.Pool) error {
@@ -142,6 +147,10 @@ func translate(err error) error {
 		return ErrExists
 	case strings.HasPrefix(pgErr.Code, "22"):
 		return fmt.Errorf("%w: %s", ErrBadValue, pgErr.Message)
+	case pgErr.Code == "42P05", pgErr.Code == "26000":
+		return fmt.Errorf("the session with Postgres is shared with others; a pooler such as PgBouncer must pool by session: %w", err)
+	case engagement.CodeOf(err) == "" && outdated(err):
+		return fmt.Errorf("%w: %w", &engagement.Refusal{Code: engagement.CodeUnavailable, Detail: "a newer server has just changed the database", RetryAfterSeconds: 1}, err)
 	// Postgres has ended the session or the transaction, as after a stall, and may be well again by now.
 	case engagement.CodeOf(err) == "" && (pgErr.SeverityUnlocalized == "FATAL" || strings.HasPrefix(pgErr.Code, "40")):
 		return fmt.Errorf("%w: %w", &engagement.Refusal{Code: engagement.CodeUnavailable, Detail: "Postgres broke the request off", RetryAfterSeconds: 1}, err)
