@@ -38,9 +38,15 @@ func (s Stack) Check() error {
 	return err
 }
 
-// postgresPrograms returns the folder of the Postgres that made the cluster,
-// or else of the newest one.
+// postgresPrograms returns the folder that the user named, or that of the
+// Postgres that made the cluster, or else that of the newest one.
 func (s Stack) postgresPrograms() (string, error) {
+	if dir := os.Getenv("ENGAGE_POSTGRES_BIN"); dir != "" {
+		if _, err := os.Stat(filepath.Join(dir, "initdb")); err != nil {
+			return "", fmt.Errorf("ENGAGE_POSTGRES_BIN: %w", err)
+		}
+		return filepath.Abs(dir)
+	}
 	if version, err := os.ReadFile(s.path("postgres", "data", "PG_VERSION")); err == nil {
 		dir := filepath.Join("/usr/lib/postgresql", strings.TrimSpace(string(version)), "bin")
 		if _, err := os.Stat(filepath.Join(dir, "postgres")); err == nil {
