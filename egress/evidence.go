@@ -135,6 +135,11 @@ type Flow struct {
 	Received Count          `json:"received"`
 	// Name is the name whose answer opened Target, if the scope has it by no address.
 	Name string `json:"name,omitempty"`
+	// ServerName is the target's name that a TLS handshake or an HTTP request among
+	// these packets asked for. If that asked for any other host, it is Target's address.
+	ServerName string `json:"server_name,omitempty"`
+	// RouterReplies counts those of Received that are ICMP errors from another host than Target.
+	RouterReplies uint64 `json:"router_replies,omitempty"`
 	Ruling
 }
 

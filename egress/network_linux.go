@@ -16,6 +16,7 @@ import (
 
 	"engage/egress/internal/netns"
 	"engage/egress/internal/nft"
+	"engage/egress/internal/observe"
 	"engage/egress/internal/resolver"
 	"engage/egress/internal/ruleset"
 )
@@ -137,6 +138,9 @@ func forgetConnections(ns *netns.Namespace) error {
 
 func (n *Network) listen() (err error) {
 	if err := n.rec.attach(inVM, n.ns, n.quick, ruleset.VMTable, ruleset.VMGroup); err != nil {
+		return err
+	}
+	if n.rec.requested.watch, err = observe.OpenRequests(n.ns, ruleset.Tap); err != nil {
 		return err
 	}
 	n.dns, err = resolver.Serve(n.ns, n.answer)

@@ -25,8 +25,9 @@ type recorder struct {
 	judges  []*judge // the newest first
 	settled time.Time
 	tally
-	counters Counters // at the last cut
-	sealed   bool
+	requested requested
+	counters  Counters // at the last cut
+	sealed    bool
 
 	queueMu sync.Mutex
 	queue   []Batch // cut, and not yet taken
@@ -127,6 +128,7 @@ func (r *recorder) close() {
 			s.log.Close()
 		}
 	}
+	r.requested.close()
 	r.mu.Unlock()
 	r.readers.Wait()
 }

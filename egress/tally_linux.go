@@ -85,6 +85,9 @@ func (r *recorder) take(s *source, e observe.Entry) {
 	f.First, f.Last = span(f.First, f.Last, e.Time, e.Time)
 	if inbound {
 		f.Received.add(count)
+		if e.Src != key.far.Addr() {
+			f.RouterReplies++
+		}
 	} else {
 		f.Sent.add(count)
 	}
@@ -138,6 +141,7 @@ func (r *recorder) harvest() Batch {
 	if r.hub != nil && len(r.order) > 0 {
 		r.hub.nat.catchUp()
 	}
+	r.requested.turn()
 	b.Flows = slices.Grow(b.Flows, len(r.order))
 	for _, key := range r.order {
 		b.Flows = append(b.Flows, r.describe(key, *r.flows[key]))
@@ -168,7 +172,7 @@ func (r *recorder) describe(key flowKey, f Flow) Flow {
 		nat = r.hub.nat.of(beyond)
 	}
 	if key.verdict == Allowed {
-		f.Source = nat.source
+		f.Source, f.ServerName = nat.source, r.requested.name(key.connection, r.judges[0].scope)
 	}
 	switch {
 	case key.near.Addr() == r.seat.Own()[i] && key.cause != ruleset.BySource:

@@ -30,8 +30,10 @@ type Flow struct {
 	Port     int        `json:"port"`
 	Protocol string     `json:"protocol"`
 	Name     string     `json:"name,omitempty" doc:"The name whose answer opened the address."`
+	// ServerName tells apart the names that share an address.
+	ServerName string `json:"server_name,omitempty" doc:"The target's name that a TLS handshake or an HTTP request among these packets asked for; the address, if it asked for any other host."`
 	// GuestAddress and GuestPort are the guest's own; NATAddress and NATPort
-	// are what the peer saw in their place.
+	// are what the peer saw in their place, and are unset if nothing was seen to leave.
 	GuestAddress netip.Addr `json:"guest_address,omitzero" required:"false"`
 	GuestPort    int        `json:"guest_port,omitempty"`
 	NATAddress   netip.Addr `json:"nat_address,omitzero" required:"false"`
@@ -45,10 +47,11 @@ type Flow struct {
 	Reason   string `json:"reason,omitempty"`
 	Revision int    `json:"revision"`
 
-	Packets      int64 `json:"packets"`
-	Bytes        int64 `json:"bytes"`
-	ReplyPackets int64 `json:"reply_packets"`
-	ReplyBytes   int64 `json:"reply_bytes"`
+	Packets       int64 `json:"packets"`
+	Bytes         int64 `json:"bytes"`
+	ReplyPackets  int64 `json:"reply_packets"`
+	ReplyBytes    int64 `json:"reply_bytes"`
+	RouterReplies int64 `json:"router_replies,omitempty" doc:"How many of the replies were ICMP errors from another host than the peer."`
 
 	VM    string `json:"vm,omitempty"`
 	Run   string `json:"run,omitempty" doc:"Absent if the VM had no run at the time, or several."`

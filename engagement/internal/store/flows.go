@@ -23,12 +23,12 @@ func (tx *Tx) AddFlows(ctx context.Context, at Batch, flows []engagement.Flow) e
 	err := appendRows(ctx, tx, at, "flows", flows, []string{
 		"run", "actor", "first", "last",
 		"protocol", "address", "port", "name", "guest_address", "guest_port", "nat_address", "nat_port", "origin", "summary",
-		"verdict", "code", "line", "reason", "revision", "packets", "bytes", "reply_packets", "reply_bytes",
+		"verdict", "code", "line", "reason", "revision", "packets", "bytes", "reply_packets", "reply_bytes", "server_name", "router_replies",
 	}, func(row []any, f *engagement.Flow) []any {
 		return append(row,
 			&f.Run, &f.Actor, &f.First, &f.Last,
 			&f.Protocol, &f.Address, &f.Port, &f.Name, &f.GuestAddress, &f.GuestPort, &f.NATAddress, &f.NATPort, &f.Origin, &f.Summary,
-			&f.Verdict, &f.Code, &f.Line, &f.Reason, &f.Revision, &f.Packets, &f.Bytes, &f.ReplyPackets, &f.ReplyBytes)
+			&f.Verdict, &f.Code, &f.Line, &f.Reason, &f.Revision, &f.Packets, &f.Bytes, &f.ReplyPackets, &f.ReplyBytes, &f.ServerName, &f.RouterReplies)
 	})
 	if err != nil || len(flows) == 0 {
 		return err
