@@ -46,9 +46,9 @@ func (q Queries) Attempts(ctx context.Context, engagementID string, disturbing [
 				FROM judged GROUP BY 1, 2) t GROUP BY protocol, answered, way
 		), summed AS (
 			SELECT host, protocol,
-				coalesce(range_agg(ports) FILTER (WHERE whole), '{}') AS tested,
-				coalesce(range_agg(ports) FILTER (WHERE NOT whole AND verdict <> 'blocked'), '{}') AS disturbed,
-				coalesce(range_agg(ports) FILTER (WHERE verdict = 'blocked'), '{}') AS blocked
+				coalesce(port_union(ports) FILTER (WHERE whole), '{}') AS tested,
+				coalesce(port_union(ports) FILTER (WHERE NOT whole AND verdict <> 'blocked'), '{}') AS disturbed,
+				coalesce(port_union(ports) FILTER (WHERE verdict = 'blocked'), '{}') AS blocked
 			FROM judged WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
 		SELECT hosts, protocol, answered, tested, disturbed - tested AS cut_short, blocked - tested - disturbed AS blocked
 		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp}', protocol), protocol`, engagementID, disturbing)

@@ -18,7 +18,7 @@ const triedInBatches = `sent AS (
 		FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
 		WHERE origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed') GROUP BY 1, 2, 3, 4, 5, 6
 	), fresh AS (
-		SELECT coalesce(during, ARRAY[run]) AS runs, host, protocol, verdict, bool_or(answered AND verdict = 'allowed') AS answered, range_agg(ports) AS ports
+		SELECT coalesce(during, ARRAY[run]) AS runs, host, protocol, verdict, bool_or(answered AND verdict = 'allowed') AS answered, port_union(ports) AS ports
 		FROM sent, LATERAL (VALUES (host(address)), (nullif(name, ''))) h (host) WHERE host IS NOT NULL GROUP BY 1, 2, 3, 4)`
 
 // FoldFlows folds batches until no engagement has many fresh flows.
@@ -59,6 +59,6 @@ func (tx *Tx) fold(ctx context.Context, engagementID string) error {
 		), `+triedInBatches+`, old AS (
 			DELETE FROM tried WHERE engagement_id = $1 AND (runs, host) IN (SELECT runs, host FROM fresh)
 			RETURNING runs, host, protocol, verdict, answered, ports)
-		INSERT INTO tried SELECT $1, runs, host, protocol, verdict, bool_or(answered), range_agg(ports), sha256(multirange_send(range_agg(ports)))
+		INSERT INTO tried SELECT $1, runs, host, protocol, verdict, bool_or(answered), port_union(ports), sha256(multirange_send(port_union(ports)))
 		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5`, engagementID, foldFlows)
 }
