@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"go4.org/netipx"
@@ -30,8 +29,7 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		decide = func(sc *scope.Scope) string { return j.flow(sc, vm, f) }
 		destination = func() string { return fmt.Sprintf("%s/%s", netip.AddrPortFrom(f.Address, uint16(f.Port)), f.Protocol) }
 	// The guard looks up excluded names itself, in order to shut their addresses.
-	// A name with asterisks had a secret redacted from it, and cannot be judged.
-	case q != nil && q.Verdict == engagement.Allowed && !q.Exclusion && !strings.Contains(q.Name, "*"):
+	case q != nil && q.Verdict == engagement.Allowed && !q.Exclusion:
 		b.At, b.Run, b.Revision = q.At, q.Run, q.Revision
 		decide = func(sc *scope.Scope) string { return refusal(sc.Lookup(q.Name)) }
 		destination = func() string { return q.Name + "/dns" }

@@ -164,7 +164,7 @@ func TestJudgeFlows(t *testing.T) {
 
 func TestJudgeQueries(t *testing.T) {
 	j := judgedDay(t)
-	for name, want := range map[string]string{"app.example.com": "", "app.*******.com": "", "7.113.0.203.in-addr.arpa": "", "9.113.0.203.in-addr.arpa": "excluded", "leak.example.net": "no target"} {
+	for name, want := range map[string]string{"app.example.com": "", "app.*******.com": "no target", "7.113.0.203.in-addr.arpa": "", "9.113.0.203.in-addr.arpa": "excluded", "leak.example.net": "no target"} {
 		q := engagement.Query{At: judgedAt("08:30:00"), Name: name, Revision: 1, Verdict: engagement.Allowed}
 		wantJudged(t, j, "vm", Line{Query: &q}, want)
 		q.Exclusion = true
