@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/width"
+
+	"engage/internal/safe"
 )
 
 // What a drawing shows of one node. The JSON holds everything.
@@ -80,11 +81,7 @@ func (n Node) rows() []row {
 func fit(s string, columns int) string {
 	var b strings.Builder
 	used, cut := 0, 0
-	for _, r := range s {
-		piece := string(r)
-		if !unicode.IsGraphic(r) {
-			piece = strings.Trim(strconv.QuoteRuneToASCII(r), "'")
-		}
+	for _, piece := range safe.Characters(s, "") {
 		if used += columnsOf(piece); used > columns {
 			return b.String()[:cut] + "…"
 		}

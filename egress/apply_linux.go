@@ -12,6 +12,7 @@ import (
 
 	"engage/egress/internal/netns"
 	"engage/egress/internal/ruleset"
+	"engage/internal/sleep"
 	"engage/scope"
 )
 
@@ -254,7 +255,7 @@ func (n *Network) tell(status hubStatus) {
 
 // watch follows what changes without a revision: addresses, the uplink, the end of a listener.
 func (n *Network) watch() {
-	for sleep(n.ctx, watchEvery) {
+	for sleep.For(n.ctx, watchEvery) == nil {
 		n.mu.Lock()
 		if n.revision != nil && n.ctx.Err() == nil {
 			if err := n.follow(); err != nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"engage/internal/sleep"
 )
 
 // A cutting says when a cut makes a batch.
@@ -122,7 +124,7 @@ type heartbeat struct {
 }
 
 func (r *recorder) run(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for sleep.For(ctx, time.Second) == nil {
 		// While the sink refuses, packets go on adding to the flows that are open.
 		err := r.deliver()
 		if err == nil {

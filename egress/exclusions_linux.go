@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/egress/internal/resolver"
+	"engage/internal/sleep"
 )
 
 // An excluded name may stand for an address inside a target range. So the guard
@@ -52,7 +53,7 @@ func (n *Network) resolveMissing(ctx context.Context, view *judge) error {
 }
 
 func (n *Network) watchExclusions() {
-	for asked := time.Now(); sleep(n.ctx, time.Second); {
+	for asked := time.Now(); sleep.For(n.ctx, time.Second) == nil; {
 		// Failures are on the record as queries, and the next round tries again.
 		switch view := n.view.Load(); {
 		case view == nil || !n.leased():

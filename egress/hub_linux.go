@@ -14,6 +14,7 @@ import (
 	"engage/egress/internal/proxy"
 	"engage/egress/internal/ruleset"
 	"engage/egress/internal/uplink"
+	"engage/internal/sleep"
 	"engage/scope"
 )
 
@@ -56,7 +57,7 @@ type hubStatus struct {
 const watchEvery = 250 * time.Millisecond
 
 func (h *hub) watch(ctx context.Context) {
-	for i := 1; sleep(ctx, watchEvery); i++ {
+	for i := 1; sleep.For(ctx, watchEvery) == nil; i++ {
 		h.mu.Lock()
 		if i%2 == 0 {
 			_ = h.sync() // the networks learn of a failure from the status
@@ -218,15 +219,5 @@ func (h *hub) release() {
 	if h.ns != nil {
 		h.rules.Close()
 		h.ns.Close()
-	}
-}
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

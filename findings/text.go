@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"engage/internal/safe"
 )
 
 // Bounds on what comes out of a report: bytes for text, items for lists.
@@ -29,45 +29,18 @@ const cutMark = "…[cut]"
 func Clean(s string) string { return text(s, 4*len(s)+len(cutMark)) }
 
 // text makes s safe to store and to show, and at most limit bytes long.
-// Postgres refuses NUL and invalid UTF-8, terminals obey escapes, and direction
-// overrides reorder what a reader sees, so all of those are spelled out.
 func text(s string, limit int) string {
-	s = strings.TrimSpace(s)
-	var b strings.Builder
-	b.Grow(min(len(s), limit))
-	for i := 0; i < len(s) && b.Len() <= limit; {
-		r, size := utf8.DecodeRuneInString(s[i:])
-		switch {
-		case r == '\r' && strings.HasPrefix(s[i+1:], "\n"):
-		case r == '\n' || r == '\t' || r >= ' ' && r <= '~':
-			b.WriteByte(s[i])
-		case size == 1:
-			fmt.Fprintf(&b, `\x%02x`, s[i])
-		case unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
-			fmt.Fprintf(&b, `\u%04x`, r)
-		default:
-			b.WriteRune(r)
-		}
-		i += size
+	s = safe.Stored(safe.Head(strings.TrimSpace(s), 2*limit+8)) // no text shrinks by more than half
+	if len(s) <= limit {
+		return s
 	}
-	if b.Len() <= limit {
-		return b.String()
-	}
-	return head(b.String(), limit-len(cutMark)) + cutMark
-}
-
-// head returns at most n bytes of s, which is longer, ending between characters.
-func head(s string, n int) string {
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:n]
+	return safe.Head(s, limit-len(cutMark)) + cutMark
 }
 
 // line is text on one line.
 func line(s string, limit int) string {
 	if strings.ContainsAny(s, "\n\t") {
-		s = strings.Join(strings.Fields(head(s+" ", min(len(s), 16*limit))), " ")
+		s = strings.Join(strings.Fields(safe.Head(s, 16*limit)), " ")
 	}
 	return text(s, limit)
 }
@@ -81,7 +54,7 @@ func identifier(s string, limit int) string {
 	}
 	sum := sha256.Sum256([]byte(whole))
 	tail := fmt.Sprintf("…%x", sum[:8])
-	return head(whole, limit-len(tail)) + tail
+	return safe.Head(whole, limit-len(tail)) + tail
 }
 
 // list returns the first distinct items that clean does not turn into "".

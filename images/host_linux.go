@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"engage/internal/sleep"
 )
 
 // lock takes the lock at path, which the kernel frees if its holder dies. It
@@ -32,11 +34,9 @@ func lock(ctx context.Context, path string, waiting func()) (unlock func(), err 
 		if first {
 			waiting()
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, 100*time.Millisecond) != nil {
 			unlock()
 			return nil, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

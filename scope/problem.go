@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"engage/internal/safe"
 )
 
 // A Problem is a refusal or a notice, tied to a line of the file.
@@ -60,7 +62,7 @@ func (f *flaw) Error() string { return Problem{Cause: f.cause, Fix: f.fix}.Messa
 func quote(s string) string {
 	const most = 80
 	if len(s) > most {
-		return strconv.Quote(strings.ToValidUTF8(s[:most], "")) + "..."
+		return strconv.Quote(safe.Head(s, most)) + "..."
 	}
 	return strconv.Quote(s)
 }

@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"engage/scope/internal/textfile"
+	"engage/internal/textfile"
 )
 
 // maxValues bounds the values in a file, counting an alias as what it stands

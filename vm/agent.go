@@ -13,6 +13,7 @@ import (
 	"net"
 	"time"
 
+	"engage/internal/sleep"
 	"engage/vm/internal/link"
 	"engage/vm/internal/wire"
 )
@@ -83,7 +84,7 @@ func (m *Machine) dialAgent(ctx context.Context) (*net.TCPConn, error) {
 		if conn != nil {
 			return conn.(*net.TCPConn), nil
 		}
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := sleep.For(ctx, 10*time.Millisecond); err != nil {
 			if errors.Is(err, ErrEnded) || errors.Is(err, ErrPaused) {
 				return nil, err
 			}

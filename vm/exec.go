@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"engage/internal/sleep"
 	"engage/vm/internal/wire"
 )
 
@@ -150,7 +151,7 @@ func (e *Exec) Attach(ctx context.Context, from Offsets, stdout, stderr io.Write
 		if !errors.Is(err, errDropped) && !errors.Is(err, ErrPaused) {
 			return exit, err
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := sleep.For(ctx, 100*time.Millisecond); err != nil {
 			return Exit{}, err
 		}
 	}

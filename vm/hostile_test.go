@@ -69,7 +69,7 @@ func TestHostileAgent(t *testing.T) {
 		"a made-up limit":   {answer(`{"version":1,"exit":{"limit":"\u001b[2J"}}`), "malformed"},
 		"a path for an ID":  {answer(`{"version":1,"exit":{},"running":["../x"]}`), "malformed"},
 		"a newer version":   {answer(`{"version":2,"exit":{}}`), "speaks version 2"},
-		"escapes":           {answer(`{"version":1,"error":"\u001b[2J\n\u202e` + strings.Repeat("x", 60_000) + `"}`), "in the guest: ?[2J??xxx"},
+		"escapes":           {answer(`{"version":1,"error":"\u001b[2J\n\u202e` + strings.Repeat("x", 60_000) + `"}`), `in the guest: \x1b[2J\n\u202exxx`},
 		"silence":           {func(c net.Conn) { _, _ = io.Copy(io.Discard, c) }, "deadline exceeded"},
 		"hanging up":        {func(net.Conn) {}, "deadline exceeded"},
 	} {

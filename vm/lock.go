@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"engage/internal/sleep"
 )
 
 const (
@@ -31,20 +33,11 @@ func lockFile(ctx context.Context, path string, patience time.Duration) (*os.Fil
 			return f, nil
 		}
 		if errors.Is(err, unix.EWOULDBLOCK) && time.Since(start) < patience {
-			err = sleep(ctx, 20*time.Millisecond)
+			err = sleep.For(ctx, 20*time.Millisecond)
 		}
 		if err != nil {
 			f.Close()
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

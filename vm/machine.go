@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"engage/internal/sleep"
 	"engage/vm/internal/backend"
 	"engage/vm/internal/keeper"
 )
@@ -162,7 +163,7 @@ func (m *Machine) during(ctx context.Context) (context.Context, func()) {
 // explain replaces the error of a broken connection with what broke it. The news
 // of a VM's end comes a moment after its sockets close.
 func (m *Machine) explain(ctx context.Context, err error) error {
-	if cause := sleep(ctx, 250*time.Millisecond); cause != nil {
+	if cause := sleep.For(ctx, 250*time.Millisecond); cause != nil {
 		return cause
 	}
 	return err

@@ -29,8 +29,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
+	"engage/internal/safe"
 	"engage/vm/internal/wire"
 )
 
@@ -112,16 +112,7 @@ func checkID(kind, id string) error {
 	return nil
 }
 
-// printable makes a guest's text safe for a terminal or a log, and keeps at most
-// limit bytes of it.
+// printable returns at most limit bytes of a guest's text, fit for a terminal or a log.
 func printable(text string, limit int) string {
-	return strings.Map(func(r rune) rune {
-		if r == '\r' {
-			return -1
-		}
-		if r == unicode.ReplacementChar || !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text[:min(len(text), limit)])
+	return safe.Head(safe.Line(strings.TrimSuffix(safe.Head(text, limit), "\r")), limit)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -69,7 +70,7 @@ func approvalListCommand() *cobra.Command {
 		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Approval], error) {
 			return c.Approvals(cmd.Context(), append(args, "")[0], engagement.ApprovalFilter{Paging: p, All: all})
 		}, "ID ENGAGEMENT STATE UNTIL BY FOR REASON", func(a engagement.Approval) []any {
-			return []any{a.ID, a.Engagement, a.State, when(&a.Expires), a.RequestedBy, shorten(a.Summary, 70), shorten(a.Reason, 50)}
+			return []any{a.ID, a.Engagement, a.State, when(&a.Expires), a.RequestedBy, safe.Shorten(a.Summary, 70), safe.Shorten(a.Reason, 50)}
 		})
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also those that are over")
@@ -140,7 +141,7 @@ func printApproval(cmd *cobra.Command, a engagement.Approval) error {
 	if wantsJSON(cmd) {
 		return printJSON(w, a)
 	}
-	line := func(format string, args ...any) { fmt.Fprintln(w, plain(fmt.Sprintf(format, args...))) }
+	line := func(format string, args ...any) { fmt.Fprintln(w, safe.Line(fmt.Sprintf(format, args...))) }
 	if a.State.Final() {
 		line("%s is %s", a.ID, a.State)
 	} else {
@@ -159,6 +160,6 @@ func printApproval(cmd *cobra.Command, a engagement.Approval) error {
 	for _, route := range a.Routes {
 		line("  reached:  at %s", netip.AddrPortFrom(route.Source, uint16(a.Listener.Port)))
 	}
-	_, err := io.WriteString(w, plainLines(strings.ReplaceAll(a.Scope, "\r\n", "\n")))
+	_, err := io.WriteString(w, safe.Text(a.Scope))
 	return err
 }

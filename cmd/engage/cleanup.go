@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -39,7 +40,7 @@ func cleanupRow(c engagement.Cleanup) []any {
 	if c.Done != nil {
 		state = "done"
 	}
-	cell := func(s string) string { return shorten(cmp.Or(strings.Join(strings.Fields(s), " "), "-"), 70) }
+	cell := func(s string) string { return safe.Shorten(cmp.Or(strings.Join(strings.Fields(s), " "), "-"), 70) }
 	return []any{c.ID, state, cell(c.Target), cell(c.Change), cell(c.Undo)}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -118,12 +119,12 @@ func shiftCommand(verb, short string, do shift, offerAll bool) *cobra.Command {
 
 func printChange(w io.Writer, change engagement.Change) {
 	e := change.Engagement
-	fmt.Fprintln(w, plain(fmt.Sprintf("%s is %s, at revision %d", e.Name, e.State, e.Revision)))
+	fmt.Fprintln(w, safe.Line(fmt.Sprintf("%s is %s, at revision %d", e.Name, e.State, e.Revision)))
 	for _, c := range change.Workers {
 		if c.Confirmed {
-			fmt.Fprintf(w, "worker %s confirmed\n", plain(c.Worker))
+			fmt.Fprintf(w, "worker %s confirmed\n", safe.Line(c.Worker))
 		} else {
-			fmt.Fprintf(w, "worker %s did not answer; its authority ran out at %s\n", plain(c.Worker), when(&c.At))
+			fmt.Fprintf(w, "worker %s did not answer; its authority ran out at %s\n", safe.Line(c.Worker), when(&c.At))
 		}
 	}
 	if len(change.Workers) == 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/prose"
 	"engage/web/client"
 )
 
@@ -64,7 +65,7 @@ func printCoverage(w io.Writer, c engagement.Coverage) error {
 	fmt.Fprintln(w)
 	ports := func(list string, n int) string {
 		if len(list) > 30 {
-			return count(n, "port")
+			return prose.Count(n, "port")
 		}
 		return cmp.Or(list, "-")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/egress"
+	"engage/internal/safe"
 	"engage/scope"
 	"engage/vm"
 )
@@ -46,7 +47,7 @@ func doctorCommand() *cobra.Command {
 					level = "problem"
 				}
 				if !wantsJSON(cmd) {
-					fmt.Fprintf(out, "%s (%s): %s\n", level, d.Part, plain(d.Text))
+					fmt.Fprintf(out, "%s (%s): %s\n", level, d.Part, safe.Line(d.Text))
 				}
 			}
 			if wantsJSON(cmd) {

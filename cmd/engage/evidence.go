@@ -7,6 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -24,7 +26,7 @@ func evidenceKeyCommand() *cobra.Command {
 		case wantsJSON(cmd):
 			return printJSON(cmd.OutOrStdout(), key)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), plain(key.Key))
+		fmt.Fprintln(cmd.OutOrStdout(), safe.Line(key.Key))
 		say(cmd, "its fingerprint is %s", key.Fingerprint)
 		return nil
 	}))
@@ -39,7 +41,7 @@ func checkpointCommand() *cobra.Command {
 		case wantsJSON(cmd):
 			return printJSON(cmd.OutOrStdout(), checkpoint)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), plainLines(checkpoint.Note))
+		_, err = io.WriteString(cmd.OutOrStdout(), safe.Text(checkpoint.Note))
 		return err
 	})
 	cmd.Long = `Print a signed checkpoint of an engagement's log.
@@ -65,7 +67,7 @@ func evidenceExportCommand() *cobra.Command {
 		}
 		defer bundle.Close()
 		if alive := status.Verdict.LiveVMs; alive > 0 {
-			say(cmd, "notice: with %s alive the bundle is incomplete; `engage stop %s` seals every VM's record", count(alive, "VM"), args[0])
+			say(cmd, "notice: with %s alive the bundle is incomplete; `engage stop %s` seals every VM's record", prose.Count(alive, "VM"), args[0])
 		}
 		if path == "-" {
 			_, err := io.Copy(cmd.OutOrStdout(), bundle)

@@ -11,6 +11,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/evidence"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 func verifyCommand() *cobra.Command {
@@ -102,7 +104,7 @@ func readKept(path, field string) (string, error) {
 
 func printVerified(w io.Writer, r *evidence.Report) {
 	row := func(name, format string, args ...any) {
-		fmt.Fprintf(w, "%-12s%s\n", name, plain(fmt.Sprintf(format, args...)))
+		fmt.Fprintf(w, "%-12s%s\n", name, safe.Line(fmt.Sprintf(format, args...)))
 	}
 	row("Engagement", "%s, %s", strings.TrimSpace(r.Name+" "+r.Engagement), r.State)
 	trust := "which is the key that you gave"
@@ -119,7 +121,7 @@ func printVerified(w io.Writer, r *evidence.Report) {
 	if p := r.Purge; p != nil {
 		row("Purged", "%s by %s; the server's verdict then was: %s", when(&p.At), p.Actor, p.Verdict.Result)
 	} else {
-		row("Holds", "%s, %s, %s, %s, %s", count(r.Runs, "run"), count(r.Flows, "flow"), count(r.Queries, "DNS lookup"), count(r.Requests, "proxy request"), count(r.Files, "file"))
+		row("Holds", "%s, %s, %s, %s, %s", prose.Count(r.Runs, "run"), prose.Count(r.Flows, "flow"), prose.Count(r.Queries, "DNS lookup"), prose.Count(r.Requests, "proxy request"), prose.Count(r.Files, "file"))
 	}
 	for _, s := range r.Scopes {
 		row("Scope", "revision %d, %s by %s, SHA-256 %s", s.Number, when(&s.Created), s.Actor, s.SHA256)

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -24,18 +26,18 @@ func findingsImportCommand() *cobra.Command {
 			say(cmd, "%s: warning: %s", args[1], warning)
 		}
 		if result.OutOfScope > 0 {
-			say(cmd, "%s: warning: outside the scope, and flagged so: %s", args[1], count(result.OutOfScope, "record"))
+			say(cmd, "%s: warning: outside the scope, and flagged so: %s", args[1], prose.Count(result.OutOfScope, "record"))
 		}
 		if wantsJSON(cmd) {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
-		news := strings.Join([]string{count(result.NewHosts, "new host"), count(result.NewServices, "new service"), count(result.NewFindings, "new finding")}, ", ")
+		news := strings.Join([]string{prose.Count(result.NewHosts, "new host"), prose.Count(result.NewServices, "new service"), prose.Count(result.NewFindings, "new finding")}, ", ")
 		if result.Repeated {
 			news = "read before, so nothing changed"
 		} else if result.Reopened > 0 {
 			news += fmt.Sprintf(", %d reopened", result.Reopened)
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), plain(fmt.Sprintf("%s (%s): %s", result.ID, result.Format, news)))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), safe.Line(fmt.Sprintf("%s (%s): %s", result.ID, result.Format, news)))
 		return err
 	})
 	cmd.Long = `Keep a scanner's report, and take hosts, services and findings from it.
@@ -82,7 +84,7 @@ func findingsSourcesCommand() *cobra.Command {
 		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Source], error) {
 			return c.Sources(cmd.Context(), args[0], p)
 		}, "ID FROM FORMAT SIZE SERVICES FINDINGS WARNINGS NAME", func(s engagement.Source) []any {
-			return []any{s.ID, cmp.Or(s.Run, "import"), cmp.Or(s.Format, "-"), humanize.IBytes(uint64(s.Size)), s.Services, s.Findings, len(s.Warnings), shorten(s.Name, 60)}
+			return []any{s.ID, cmp.Or(s.Run, "import"), cmp.Or(s.Format, "-"), humanize.IBytes(uint64(s.Size)), s.Services, s.Findings, len(s.Warnings), safe.Shorten(s.Name, 60)}
 		})
 	})
 	cmd.Flags().StringVar(&get, "get", "", "print the report with this `ID`, as it came")

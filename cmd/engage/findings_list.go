@@ -13,6 +13,7 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -122,7 +123,7 @@ func (found foundSoFar) print(w io.Writer) (err error) {
 			if s.TLS {
 				name += " over TLS"
 			}
-			return []any{flagged(s.Endpoint(), s.Sighting), name, shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
+			return []any{flagged(s.Endpoint(), s.Sighting), name, safe.Shorten(cmp.Or(strings.TrimSpace(s.Product+" "+s.Version), "-"), 60)}
 		})
 	}
 	if err != nil || len(found.Findings) == 0 {
@@ -134,12 +135,12 @@ func (found foundSoFar) print(w io.Writer) (err error) {
 
 func printFindings(w io.Writer, list []engagement.Finding) error {
 	return printTable(w, "SEVERITY STATUS WHERE FINDING ID", list, func(f engagement.Finding) []any {
-		return []any{f.Severity, f.Status, flagged(whereFound(f), f.Sighting), shorten(f.Title, 70), f.ID}
+		return []any{f.Severity, f.Status, flagged(whereFound(f), f.Sighting), safe.Shorten(f.Title, 70), f.ID}
 	})
 }
 
 func whereFound(f engagement.Finding) string {
-	return shorten(cmp.Or(f.Location, f.Endpoint(), "-"), 60)
+	return safe.Shorten(cmp.Or(f.Location, f.Endpoint(), "-"), 60)
 }
 
 func flagged(place string, seen engagement.Sighting) string {
@@ -156,7 +157,7 @@ func findingsHostsCommand() *cobra.Command {
 			filter.Paging = p
 			return c.Hosts(cmd.Context(), args[0], filter)
 		}, "ADDRESS NAMES OS SEEN", func(h engagement.Host) []any {
-			return []any{flagged(h.Address, h.Sighting), shorten(cmp.Or(strings.Join(h.Names, ","), "-"), 60), shorten(cmp.Or(h.OS, "-"), 40), when(&h.LastSeen)}
+			return []any{flagged(h.Address, h.Sighting), safe.Shorten(cmp.Or(strings.Join(h.Names, ","), "-"), 60), safe.Shorten(cmp.Or(h.OS, "-"), 40), when(&h.LastSeen)}
 		})
 	})
 	cmd.Flags().StringVar(&filter.Host, "host", "", "only this `address`, prefix or name")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/findings"
+	"engage/internal/safe"
 )
 
 func findingsParseCommand() *cobra.Command {
@@ -41,7 +42,7 @@ and a warning. Nothing is stored, and no host is contacted.`,
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			for _, warning := range summary.Warnings {
-				cmd.PrintErrf("%s: warning: %s\n", plain(args[0]), plain(warning))
+				cmd.PrintErrf("%s: warning: %s\n", safe.Line(args[0]), safe.Line(warning))
 			}
 			if !wantsJSON(cmd) {
 				cmd.PrintErrf("format: %s, services: %d, findings: %d\n", summary.Format, summary.Services, summary.Findings)
@@ -67,7 +68,7 @@ func (i interruptible) Read(p []byte) (int, error) {
 func printReportText(w io.Writer, report io.Reader) (findings.Summary, error) {
 	row := func(kind string, asset findings.Asset, words ...string) error {
 		what := strings.Join(strings.Fields(strings.Join(words, " ")), " ")
-		text := fmt.Sprintf("%-8s  %-26s  %s", kind, plain(cmp.Or(asset.Endpoint(), "-")), plain(what))
+		text := fmt.Sprintf("%-8s  %-26s  %s", kind, safe.Line(cmp.Or(asset.Endpoint(), "-")), safe.Line(what))
 		_, err := fmt.Fprintln(w, strings.TrimRight(text, " "))
 		return err
 	}

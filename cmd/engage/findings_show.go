@@ -12,6 +12,7 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -30,7 +31,7 @@ func findingsShowCommand() *cobra.Command {
 
 func printFinding(w io.Writer, f engagement.FindingDetail) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "%s\n\n", plain(f.Title))
+	fmt.Fprintf(out, "%s\n\n", safe.Line(f.Title))
 	severity, classes := string(f.Severity), slices.Concat(f.CVEs, f.CWEs)
 	if f.ReportedSeverity != "" {
 		severity += fmt.Sprintf(" (reported as %s)", f.ReportedSeverity)
@@ -50,13 +51,13 @@ func printFinding(w io.Writer, f engagement.FindingDetail) error {
 		{"last seen", when(&f.LastSeen)},
 	} {
 		if fact[1] != "" {
-			fmt.Fprintf(out, "%-11s %s\n", fact[0], plain(fact[1]))
+			fmt.Fprintf(out, "%-11s %s\n", fact[0], safe.Line(fact[1]))
 		}
 	}
 	// Every line is indented, so that a target's text cannot pass for a heading.
 	part := func(title string, lines ...string) {
 		if text := strings.Join(lines, "\n"); text != "" {
-			fmt.Fprintf(out, "\n%s\n  %s\n", title, strings.ReplaceAll(plainLines(strings.ReplaceAll(text, "\t", "    ")), "\n", "\n  "))
+			fmt.Fprintf(out, "\n%s\n  %s\n", title, strings.ReplaceAll(safe.Text(strings.ReplaceAll(text, "\t", "    ")), "\n", "\n  "))
 		}
 	}
 	part("Description", f.Description)
@@ -65,7 +66,7 @@ func printFinding(w io.Writer, f engagement.FindingDetail) error {
 	part("References", f.References...)
 	var cited, sources, history []string
 	for _, c := range f.Citations {
-		cited = append(cited, plain(strings.TrimSpace(c.Run+"  "+c.Artifact+"  "+c.SHA256)))
+		cited = append(cited, safe.Line(strings.TrimSpace(c.Run+"  "+c.Artifact+"  "+c.SHA256)))
 	}
 	for _, s := range f.Sources {
 		sources = append(sources, fmt.Sprintf("%s  %s  %s (%s)", when(&s.Created), s.ID, s.Name, cmp.Or(s.Run, "imported by "+s.Actor)))
@@ -91,7 +92,7 @@ func historyLine(entry engagement.TriageEntry) string {
 	for _, c := range entry.Citations {
 		changes = append(changes, strings.TrimSpace("cited "+c.Run+" "+c.Artifact))
 	}
-	line := plain(fmt.Sprintf("%s  %s %s", when(&entry.At), entry.Actor, cmp.Or(strings.Join(changes, ", "), "noted")))
+	line := safe.Line(fmt.Sprintf("%s  %s %s", when(&entry.At), entry.Actor, cmp.Or(strings.Join(changes, ", "), "noted")))
 	if entry.Note != "" {
 		line += strings.ReplaceAll("\n"+entry.Note, "\n", "\n    ")
 	}
@@ -100,9 +101,9 @@ func historyLine(entry engagement.TriageEntry) string {
 
 func pathLines(path []attacktree.Node) (lines []string) {
 	for _, node := range path {
-		lines = append(lines, plain(strings.TrimSpace(node.ID+"  "+cmp.Or(node.Label, node.Note))))
+		lines = append(lines, safe.Line(strings.TrimSpace(node.ID+"  "+cmp.Or(node.Label, node.Note))))
 		for _, run := range node.Runs {
-			lines = append(lines, plain(fmt.Sprintf("  %s  $ %s", run.ID, run.Command)))
+			lines = append(lines, safe.Line(fmt.Sprintf("  %s  $ %s", run.ID, run.Command)))
 		}
 	}
 	return lines

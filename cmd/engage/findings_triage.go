@@ -12,6 +12,8 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -97,7 +99,7 @@ func findingsTriageCommand() *cobra.Command {
 		for _, id := range args {
 			f, err := c.Triage(cmd.Context(), id, triage)
 			if err != nil && len(triaged) > 0 {
-				return fmt.Errorf("%w; the %s before it changed, and none after it", err, count(len(triaged), "finding"))
+				return fmt.Errorf("%w; the %s before it changed, and none after it", err, prose.Count(len(triaged), "finding"))
 			} else if err != nil {
 				return err
 			}
@@ -131,7 +133,7 @@ func findingsRetestCommand() *cobra.Command {
 			say(cmd, "nothing is marked, since this is a dry run")
 		}
 		return printTable(cmd.OutOrStdout(), "VERDICT WHERE FINDING ID REASON", verdicts, func(v engagement.Retested) []any {
-			return []any{v.Verdict, shorten(cmp.Or(v.Endpoint(), "-"), 50), shorten(v.Title, 50), v.Finding, v.Reason}
+			return []any{v.Verdict, safe.Shorten(cmp.Or(v.Endpoint(), "-"), 50), safe.Shorten(v.Title, 50), v.Finding, v.Reason}
 		})
 	})
 	cmd.Long = `Judge findings by the reports that later runs left. Nothing is sent: repeat the
@@ -160,13 +162,13 @@ func findingsCompareCommand() *cobra.Command {
 				rows = append(rows, []any{change, "port", s.Endpoint(), cmp.Or(s.Name, "-")})
 			}
 			for _, f := range found {
-				rows = append(rows, []any{change, f.Severity, whereFound(f), shorten(f.Title, 70)})
+				rows = append(rows, []any{change, f.Severity, whereFound(f), safe.Shorten(f.Title, 70)})
 			}
 		}
 		add("new", diff.Services.New, diff.Findings.New)
 		add("gone", diff.Services.Gone, diff.Findings.Gone)
 		err = printTable(cmd.OutOrStdout(), "CHANGE KIND WHERE WHAT", rows, func(row []any) []any { return row })
-		say(cmd, "in both: %s, %s", count(len(diff.Services.Both), "service"), count(len(diff.Findings.Both), "finding"))
+		say(cmd, "in both: %s, %s", prose.Count(len(diff.Services.Both), "service"), prose.Count(len(diff.Findings.Both), "finding"))
 		if len(diff.Findings.Gone) > 0 {
 			say(cmd, "gone does not mean fixed; `engage findings retest` can tell")
 		}

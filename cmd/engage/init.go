@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"engage/internal/safe"
 	"engage/scope"
 	"engage/scope/draft"
 )
@@ -25,7 +26,7 @@ func initCommand() *cobra.Command {
 					return err
 				}
 				if strings.Contains(host, "://") {
-					fmt.Fprintln(cmd.ErrOrStderr(), plain(fmt.Sprintf("notice: %s means %s, whole: a path is not enforced", host, &e)))
+					fmt.Fprintln(cmd.ErrOrStderr(), safe.Line(fmt.Sprintf("notice: %s means %s, whole: a path is not enforced", host, &e)))
 				}
 				if i < len(args) {
 					d.Targets = append(d.Targets, e)

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"engage/internal/safe"
 )
 
 func main() {
@@ -63,7 +65,7 @@ func report(cmd *cobra.Command, err error) int {
 		exit = exitError{failure(cmd), err}
 	}
 	if exit.cause != nil {
-		fmt.Fprintln(os.Stderr, "engage:", plainLines(exit.cause.Error()))
+		fmt.Fprintln(os.Stderr, "engage:", safe.Text(exit.cause.Error()))
 	}
 	return exit.status
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -111,7 +112,7 @@ func (f *matrixFlags) run(cmd *cobra.Command, snapshotID string, argv []string) 
 			if err != nil {
 				one.Error = err.Error()
 			}
-			say(cmd, "[%d/%d] %s: %s", i+1, len(cases), shorten(one.Value, 60), one.outcome())
+			say(cmd, "[%d/%d] %s: %s", i+1, len(cases), safe.Shorten(one.Value, 60), one.outcome())
 			return nil
 		})
 	}
@@ -162,7 +163,7 @@ func withValue(req engagement.RunRequest, value string) engagement.RunRequest {
 			req.Argv = append(req.Argv, strings.ReplaceAll(arg, "{}", value))
 		}
 	}
-	req.Env, req.Labels = with(req.Env, "ENGAGE_VALUE", value), with(req.Labels, "value", shorten(value, 48))
+	req.Env, req.Labels = with(req.Env, "ENGAGE_VALUE", value), with(req.Labels, "value", safe.Shorten(value, 48))
 	return req
 }
 
@@ -219,7 +220,7 @@ func printCases(cmd *cobra.Command, cases []matrixCase) (err error) {
 		if wantsJSON(cmd) || one.Run == nil {
 			continue
 		}
-		fmt.Fprintln(out, plain(fmt.Sprintf("== %s (%s in %s): %s", one.Value, one.Run.ID, one.Run.VM, one.outcome())))
+		fmt.Fprintln(out, safe.Line(fmt.Sprintf("== %s (%s in %s): %s", one.Value, one.Run.ID, one.Run.VM, one.outcome())))
 		if text := one.Stdout + one.Stderr; text != "" {
 			_, err = io.WriteString(out, strings.TrimSuffix(text, "\n")+"\n")
 		}

@@ -7,12 +7,13 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"engage/engagement"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 func writeChunks(chunks []engagement.Chunk, stdout, stderr io.Writer) error {
@@ -68,24 +69,16 @@ func guarded(w io.Writer) io.Writer {
 type textWriter struct {
 	w io.Writer
 	// held is the start of a character, or a carriage return, whose meaning depends on what follows.
-	held []byte
+	held string
 }
 
 func (t *textWriter) Write(p []byte) (int, error) {
-	data := append(t.held, p...) //nolint:gocritic // held is set again below
-	whole := len(data)
-	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
-		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) || i == len(data)-1 && data[i] == '\r' {
-			whole = i
-			break
-		}
+	text, rest := safe.Whole(t.held + string(p))
+	if rest == "" && strings.HasSuffix(text, "\r") {
+		text, rest = text[:len(text)-1], "\r"
 	}
-	t.held = bytes.Clone(data[whole:])
-	fields := strings.Split(strings.ReplaceAll(string(data[:whole]), "\r\n", "\n"), "\t")
-	for i := range fields {
-		fields[i] = plainLines(fields[i])
-	}
-	_, err := io.WriteString(t.w, strings.Join(fields, "\t"))
+	t.held = rest
+	_, err := io.WriteString(t.w, safe.Text(text))
 	return len(p), err
 }
 
@@ -128,7 +121,7 @@ func reportConditions(cmd *cobra.Command, run engagement.Run) {
 		if b.Protocol == "http" {
 			unit = "request"
 		}
-		say(cmd, "engage: blocked %s: %s: %s", count(b.Packets, unit), what, b.Reason)
+		say(cmd, "engage: blocked %s: %s: %s", prose.Count(b.Packets, unit), what, b.Reason)
 	}
 	if len(run.Blocked) > most {
 		say(cmd, "engage: more was blocked; see `engage flows %s --run %s --verdict blocked`", run.Engagement, run.ID)

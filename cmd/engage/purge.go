@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -33,7 +35,7 @@ func purgeCommand() *cobra.Command {
 		for _, n := range purge.Erased {
 			rows += n
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), plain(fmt.Sprintf("%s is purged: %s erased at %s. Its name and its log's salted hashes are kept.", args[0], count(rows, "row"), when(&purge.At))))
+		fmt.Fprintln(cmd.OutOrStdout(), safe.Line(fmt.Sprintf("%s is purged: %s erased at %s. Its name and its log's salted hashes are kept.", args[0], prose.Count(rows, "row"), when(&purge.At))))
 		for _, worker := range purge.Unreached {
 			say(cmd, "notice: worker %s was silent; it erases what it holds when it next reports", worker)
 		}
@@ -55,7 +57,7 @@ func confirmPurge(cmd *cobra.Command, c *client.Client, name string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), plain(fmt.Sprintf("%s is %s. This erases its runs, findings and evidence for good. Type its name to go on: ", name, status.State)))
+	fmt.Fprint(cmd.ErrOrStderr(), safe.Line(fmt.Sprintf("%s is %s. This erases its runs, findings and evidence for good. Type its name to go on: ", name, status.State)))
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input is no name

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -19,7 +20,7 @@ func requestsCommand() *cobra.Command {
 			return printLines(cmd, client.All(page))
 		}
 		return printListing(cmd, page, "AT VERDICT STATUS METHOD URL REASON", func(r engagement.Request) []any {
-			url := fmt.Sprintf("%s:%d%s", cmp.Or(r.Name, "?"), r.Port, shorten(r.Path, 60))
+			url := fmt.Sprintf("%s:%d%s", cmp.Or(r.Name, "?"), r.Port, safe.Shorten(r.Path, 60))
 			if r.Count > 1 {
 				url = fmt.Sprintf("(%d requests)", r.Count)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -25,7 +26,7 @@ func runsCommand() *cobra.Command {
 				exit = fmt.Sprint(*r.ExitCode)
 			}
 			conditions := strings.ReplaceAll(strings.Trim(fmt.Sprint(r.Conditions), "[]"), " ", ",")
-			return []any{r.ID, r.State, exit, cmp.Or(conditions, "-"), when(r.Started), r.Actor, shorten(engagement.CommandLine(r.Argv), 60)}
+			return []any{r.ID, r.State, exit, cmp.Or(conditions, "-"), when(r.Started), r.Actor, safe.Shorten(engagement.CommandLine(r.Argv), 60)}
 		})
 	})
 	cmd.Flags().BoolVar(&filter.Active, "active", false, "only runs that are not over")
@@ -76,7 +77,7 @@ func cancelCommand() *cobra.Command {
 		case !run.State.Final():
 			return fmt.Errorf("worker %s has not said that %s has ended; it ends it as soon as it hears, and cannot send for more than 30 s without hearing", run.Worker, run.ID)
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), run.ID, plain(outcome(run)))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), run.ID, safe.Line(outcome(run)))
 		return err
 	}))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"engage/internal/safe"
 	"engage/policies"
 	"engage/scope"
 )
@@ -84,7 +85,7 @@ func reportScopeProblems(cmd *cobra.Command, path string, err error, status int)
 
 func printAtLines(w io.Writer, path, label string, problems []scope.Problem) {
 	for _, p := range problems {
-		fmt.Fprintln(w, plain(fmt.Sprintf("%s:%d: %s%s", path, p.Line, label, p.Message())))
+		fmt.Fprintln(w, safe.Line(fmt.Sprintf("%s:%d: %s%s", path, p.Line, label, p.Message())))
 	}
 }
 
@@ -142,7 +143,7 @@ func printExplanation(w io.Writer, path string, dest scope.Dest, d scope.Decisio
 	if d.Line > 0 {
 		verdict += fmt.Sprintf(" by %s:%d", path, d.Line)
 	}
-	_, err := fmt.Fprintln(w, plain(fmt.Sprintf("%s is %s: %s", dest, verdict, d.Reason)))
+	_, err := fmt.Fprintln(w, safe.Line(fmt.Sprintf("%s is %s: %s", dest, verdict, d.Reason)))
 	return err
 }
 

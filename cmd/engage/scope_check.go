@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"engage/internal/prose"
 	"engage/scope"
 )
 
@@ -71,20 +70,15 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 
 func printScopeSummary(w io.Writer, sum scope.Summary) error {
 	var counts []string
-	count := func(n any, one, many string) {
-		switch text := fmt.Sprint(n); text {
-		case "0":
-		case "1":
-			counts = append(counts, "1 "+one)
-		default:
-			number, _ := new(big.Int).SetString(text, 10)
-			counts = append(counts, humanize.BigComma(number)+" "+many)
+	count := func(n any, noun string) {
+		if fmt.Sprint(n) != "0" {
+			counts = append(counts, prose.Count(n, noun))
 		}
 	}
-	count(sum.IPv4Addresses, "IPv4 address", "IPv4 addresses")
-	count(sum.IPv6Addresses, "IPv6 address", "IPv6 addresses")
-	count(sum.Names, "name", "names")
-	count(sum.Wildcards, "wildcard", "wildcards")
+	count(sum.IPv4Addresses, "IPv4 address")
+	count(sum.IPv6Addresses, "IPv6 address")
+	count(sum.Names, "name")
+	count(sum.Wildcards, "wildcard")
 	if counts == nil {
 		counts = []string{"nothing"}
 	}

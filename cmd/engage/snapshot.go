@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -29,7 +30,7 @@ func snapshotCommand() *cobra.Command {
 			return c.Snapshots(cmd.Context(), args[0], p)
 		}, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
 			holds := map[[2]bool]string{{}: "-", {true, false}: "secret", {false, true}: "recording", {true, true}: "secret,recording"}[[2]bool{s.HeldSecret, s.Recorded}]
-			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, shorten(s.Note, 60)}
+			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, safe.Shorten(s.Note, 60)}
 		})
 	})
 	cmd.AddCommand(withJSON(list), online("rm SNAPSHOT", "Free a snapshot that no living branch needs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"engage/engagement"
+	"engage/internal/prose"
 	"engage/policies"
 	"engage/scope"
 	"engage/web/client"
@@ -163,7 +164,7 @@ func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening
 	}
 	switch {
 	case err == nil && unfinished > 0:
-		return fmt.Errorf("%s of the plan did not finish; see `engage runs %s`", count(unfinished, "run"), name)
+		return fmt.Errorf("%s of the plan did not finish; see `engage runs %s`", prose.Count(unfinished, "run"), name)
 	case err == nil && status.Verdict.Result != engagement.InScope:
 		return exitError{status: 1}
 	}
@@ -195,9 +196,9 @@ func announce(cmd *cobra.Command, opening engagement.Opening) {
 	case len(opening.Runs) == 0:
 		say(cmd, "the plan has nothing to run, so nothing is sent; try `engage run %s -- COMMAND`", opening.Engagement.Name)
 	case estimate > 0:
-		say(cmd, "the plan has %s; its scans take about %v", count(len(opening.Runs), "run"), estimate)
+		say(cmd, "the plan has %s; its scans take about %v", prose.Count(len(opening.Runs), "run"), estimate)
 	default:
-		say(cmd, "the plan has %s", count(len(opening.Runs), "run"))
+		say(cmd, "the plan has %s", prose.Count(len(opening.Runs), "run"))
 	}
 	if !opening.Window.Open {
 		say(cmd, "the window is closed; the plan waits until %s", when(&opening.Window.Changes))

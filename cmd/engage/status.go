@@ -13,6 +13,8 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -37,7 +39,7 @@ func statusCommand() *cobra.Command {
 			return printJSON(out, s)
 		}
 		if s.State == engagement.Purged {
-			fmt.Fprintf(out, "%s is purged. Its verdict was:\n\n", plain(s.Name))
+			fmt.Fprintf(out, "%s is purged. Its verdict was:\n\n", safe.Line(s.Name))
 			printVerdict(out, s.Verdict)
 			return nil
 		}
@@ -55,7 +57,7 @@ func statusCommand() *cobra.Command {
 			{"Findings", tally(s.Findings, severities)},
 			{"Sent", humanize.IBytes(uint64(s.BytesSent))},
 		} {
-			fmt.Fprintf(out, "%-11s%s\n", row[0], plain(row[1]))
+			fmt.Fprintf(out, "%-11s%s\n", row[0], safe.Line(row[1]))
 		}
 		fmt.Fprintln(out)
 		printVerdict(out, s.Verdict)
@@ -84,15 +86,15 @@ func tally[K ~string](counts map[K]int, order []K) string {
 func printVerdict(w io.Writer, v engagement.Verdict) {
 	result := string(v.Result)
 	if v.LiveVMs > 0 {
-		result += " so far, with " + count(v.LiveVMs, "VM") + " alive"
+		result += " so far, with " + prose.Count(v.LiveVMs, "VM") + " alive"
 	}
-	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s blocked, %s throttled, %s shut, %s unaccounted for\n", plain(result),
+	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s blocked, %s throttled, %s shut, %s unaccounted for\n", safe.Line(result),
 		humanize.Comma(v.Allowed), humanize.Comma(v.Blocked), humanize.Comma(v.Throttled), humanize.Comma(v.Shut), humanize.Comma(v.Unaccounted))
 	for _, gap := range v.Gaps {
-		fmt.Fprintln(w, plain("Gap: "+gapWords(gap)))
+		fmt.Fprintln(w, safe.Line("Gap: "+gapWords(gap)))
 	}
 	for _, b := range v.Breaches {
-		fmt.Fprintln(w, plain(fmt.Sprintf("Violation: %s, %s to %s under revision %d: %s", when(&b.At), cmp.Or(b.Run, b.VM), b.Destination, b.Revision, b.Reason)))
+		fmt.Fprintln(w, safe.Line(fmt.Sprintf("Violation: %s, %s to %s under revision %d: %s", when(&b.At), cmp.Or(b.Run, b.VM), b.Destination, b.Revision, b.Reason)))
 	}
 	if more := v.Violations - int64(len(v.Breaches)); more > 0 {
 		fmt.Fprintf(w, "Violations not listed: %s\n", humanize.Comma(more))
@@ -110,7 +112,7 @@ func auditCommand() *cobra.Command {
 			return printLines(cmd, client.All(page))
 		}
 		return printListing(cmd, page, "NUMBER AT ACTOR KIND SUBJECT DATA", func(e engagement.Event) []any {
-			return []any{e.Number, when(&e.At), e.Actor, e.Kind, e.Subject, shorten(string(e.Data), 80)}
+			return []any{e.Number, when(&e.At), e.Actor, e.Kind, e.Subject, safe.Shorten(string(e.Data), 80)}
 		})
 	})
 	cmd.Flags().BoolVar(&filter.Traffic, "traffic", false, "also the entries for batches of flows")

@@ -8,6 +8,7 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -76,7 +77,7 @@ func cutCommand(verb, short string, do func(*client.Client, context.Context, str
 			return printJSON(cmd.OutOrStdout(), plan)
 		}
 		for _, node := range plan.Free {
-			fmt.Fprintln(cmd.OutOrStdout(), "freed", plain(node.ID))
+			fmt.Fprintln(cmd.OutOrStdout(), "freed", safe.Line(node.ID))
 		}
 		return nil
 	}))

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"engage/engagement"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -29,7 +30,7 @@ func consoleCommand() *cobra.Command {
 			return err
 		}
 		say(cmd, "this link works once, until %s, and gives a browser your rights", when(&link.Expires))
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), plain(c.URL()+link.Path))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), safe.Line(c.URL()+link.Path))
 		return err
 	})
 	cmd.Long = `Print a link that signs one browser in to the console, and leads to an engagement

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/prose"
+	"engage/internal/safe"
 	"engage/web/client"
 )
 
@@ -118,7 +120,7 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 			}
 			return []any{
 				m.Engagement, cmp.Or(m.Run, m.VM), m.Actor, m.Verdict, m.First.Local().Format(time.TimeOnly), m.Last.Local().Format(time.TimeOnly),
-				humanize.Comma(m.Packets), example, cmp.Or(shorten(engagement.CommandLine(m.Argv), 60), "-"),
+				humanize.Comma(m.Packets), example, cmp.Or(safe.Shorten(engagement.CommandLine(m.Argv), 60), "-"),
 			}
 		})
 		if err != nil {
@@ -129,7 +131,7 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 		say(cmd, "there are more; give a port, or a shorter --within")
 	}
 	for _, gap := range a.Gaps {
-		fmt.Fprintln(out, plain("Gap in "+gap.Engagement+": "+gapWords(gap.Gap)))
+		fmt.Fprintln(out, safe.Line("Gap in "+gap.Engagement+": "+gapWords(gap.Gap)))
 	}
 	return nil
 }
@@ -143,7 +145,7 @@ func gapWords(g engagement.Gap) string {
 		words = g.VM + ", " + words
 	}
 	if g.Packets > 0 {
-		words += " by " + count(g.Packets, "packet")
+		words += " by " + prose.Count(g.Packets, "packet")
 	}
 	return words
 }

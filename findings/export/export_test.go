@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -176,9 +175,9 @@ func TestCellsStayText(t *testing.T) {
 		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", " \t=1": "' \t'=1", "\r=1": `\r=1`, "＝1": "'＝1",
 		"a;=1": "a;'=1", "a\n-2+3": "a\n'-2+3", "a;-SUM(1)": "a;'-SUM(1)", `a;"=1`: `a;"'=1`,
 		"a=b": "a=b", "a\n- item\n-----BEGIN X-----": "a\n- item\n-----BEGIN X-----", "a; ls -l": "a; ls -l",
-		strings.Repeat("x", 99999): strings.Repeat("x", maxCell+1) + "[cut]",
+		strings.Repeat("x", 99999): strings.Repeat("x", 20_000) + "[cut]",
 	} {
-		equal(t, "cell", cells(unicode.MaxRune, given)[0], want)
+		equal(t, "cell", cells(given)[0], want)
 	}
 }
 

@@ -5,7 +5,8 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
+
+	"engage/internal/safe"
 )
 
 // An Operation is one command in an activity log.
@@ -39,9 +40,14 @@ func Oplog(w io.Writer, operations []Operation) error {
 			op.End = op.Start
 		}
 		const layout = "2006-01-02 15:04:05-07:00"
-		rows = append(rows, cells(unicode.MaxASCII,
+		row := []string{
 			op.ID, stamp(op.Start, layout), stamp(op.End, layout), op.Source, op.Destination, op.Tool, op.UserContext,
-			op.Command, op.Description, op.Output, op.Comments, op.Operator, strings.Join(op.Tags, ",")))
+			op.Command, op.Description, op.Output, op.Comments, op.Operator, strings.Join(op.Tags, ","),
+		}
+		for i, s := range row {
+			row[i] = safe.ASCII(s)
+		}
+		rows = append(rows, cells(row...))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding/charmap"
-
+	"engage/internal/textfile"
 	"engage/scope"
-	"engage/scope/internal/textfile"
 )
 
 // Options say how to read a list.
@@ -30,11 +28,6 @@ func Import(data []byte, opts Options) (d *Draft, notes scope.Problems, err erro
 		return nil, nil, scope.Problems{{Line: 1, Cause: fmt.Sprintf("the file is larger than %d MiB", scope.MaxBytes>>20), Fix: "split it"}}
 	}
 	text, bad := textfile.Decode(data)
-	if bad != nil && bad.Legacy {
-		// What a spreadsheet saves as "CSV". Hosts are ASCII in every such code page.
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte decodes
-		text, bad = textfile.Decode(data)
-	}
 	if bad != nil {
 		return nil, nil, scope.Problems{{Line: bad.Line, Cause: bad.Cause, Fix: "save it as CSV or plain text, in UTF-8"}}
 	}

@@ -82,7 +82,7 @@ func TestLists(t *testing.T) {
 }
 
 func TestTables(t *testing.T) {
-	const table = "Hosts for B\xfcro M\xfcller,,\n,,\nIP Address,Ports,In scope?\n192.0.2.0/24,\"22; 80\",Yes\n192.0.2.9,,No\n"
+	const table = "Hosts for Büro Müller,,\n,,\nIP Address,Ports,In scope?\n192.0.2.0/24,\"22; 80\",Yes\n192.0.2.9,,No\n"
 	for _, separator := range []string{",", ";", "\t", "|"} {
 		check(t, Options{}, map[string]string{strings.ReplaceAll(table, ",", separator): "+192.0.2.0/24 (22, 80) -192.0.2.9"})
 	}
@@ -99,6 +99,7 @@ func TestTables(t *testing.T) {
 		"ip,notes\n192.0.2.1,19\" rack\nOut of scope,\nip,notes\n192.0.2.2,": "+192.0.2.1 -192.0.2.2 @3",
 		"host,notes\n192.0.2.1,\"a}\n  - 0.0.0.0/0 #\"":                      "+192.0.2.1",
 
+		"ip,site\n192.0.2.1,B\xfcro":                     "line 2: the file's encoding is not UTF-8",
 		"ip,in scope\n192.0.2.1,maybe":                   `line 2: "maybe" does not say`,
 		"ip,in scope\n192.0.2.1,":                        "line 2: the row does not say",
 		"ip,notes\n192.0.2.0/24,except the printers":     "line 2: the row says",

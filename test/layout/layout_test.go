@@ -28,8 +28,9 @@ var (
 )
 
 // mayImport gives each part the others that it may import. A package belongs to
-// the longest entry that holds it.
+// the longest entry that holds it. Every part may import internal.
 var mayImport = map[string][]string{
+	"internal":            nil,
 	"scope":               nil,
 	"policies":            {"scope"},
 	"egress":              {"scope"},
@@ -103,7 +104,7 @@ func TestImports(t *testing.T) {
 		for _, spec := range file.Imports {
 			imported, ours := strings.CutPrefix(importPath(spec), module)
 			switch to := partOf(imported); {
-			case !ours:
+			case !ours, to == "internal":
 			case supportsTests(imported):
 				if !supportsTests(dir) || from == "test/lab" && to != from {
 					t.Errorf("%s imports %s, which is for tests", name, imported)

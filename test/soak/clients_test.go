@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 	"engage/test/rig"
 	"engage/web/client"
 )
@@ -70,7 +71,7 @@ func (u *user) role(i int) func() {
 
 // think pauses, and reports whether there is time for more.
 func (u *user) think() bool {
-	return sleep(u.load, time.Duration(u.random.Int64N(int64(min(*duration/5, 10*time.Second)))))
+	return sleep.For(u.load, time.Duration(u.random.Int64N(int64(min(*duration/5, 10*time.Second))))) == nil
 }
 
 // ok counts the outcome of a call. Only during a fault may one fail, and then
@@ -91,7 +92,7 @@ func (u *user) ok(what string, began time.Time, err error) bool {
 func (u *user) insist(what string, call func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(u.Context(), rig.Patience)
 	defer cancel()
-	for began := time.Now(); !u.ok(what, began, call(ctx)) && sleep(ctx, time.Second); {
+	for began := time.Now(); !u.ok(what, began, call(ctx)) && sleep.For(ctx, time.Second) == nil; {
 		began = time.Now()
 	}
 }
@@ -243,7 +244,7 @@ func (u *user) withVMs(req engagement.VMRequest, use func(vm string)) {
 		id := v.ID
 		until := func(what string, done func() bool, call func(context.Context) (engagement.VM, error)) {
 			u.insist(what, func(ctx context.Context) (err error) {
-				for v, err = call(ctx); err == nil && !done() && sleep(ctx, 100*time.Millisecond); {
+				for v, err = call(ctx); err == nil && !done() && sleep.For(ctx, 100*time.Millisecond) == nil; {
 					v, err = u.api.VM(ctx, id, time.Minute)
 				}
 				return errors.Join(err, ctx.Err())

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 	"engage/test/lab"
 	"engage/test/rig"
 	"engage/web/client"
@@ -69,7 +70,7 @@ func TestSoak(t *testing.T) {
 		})
 	}
 	all.Go(s.causeFaults)
-	for sleep(load, min(*duration/20, 5*time.Second)) {
+	for sleep.For(load, min(*duration/20, 5*time.Second)) == nil {
 		for _, g := range gauges {
 			g.sample(t)
 		}
@@ -148,15 +149,5 @@ func (s *soak) showLogs() {
 	server, _ := os.ReadFile(filepath.Join(s.stack.Home, "logs", "server.log")) // only to explain a failure
 	for name, log := range map[string]string{"server": string(server), "worker": s.worker.Log()} {
 		s.Logf("the end of the %s's log:\n%s", name, log[max(0, len(log)-20_000):])
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"engage/internal/sleep"
 	"engage/vm/internal/backend"
 )
 
@@ -85,10 +86,8 @@ func (j jail) await(ctx context.Context) (pid int, err error) {
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ECONNREFUSED) {
 			return 0, err
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, 2*time.Millisecond) != nil {
 			return 0, context.Cause(ctx)
-		case <-time.After(2 * time.Millisecond):
 		}
 	}
 }

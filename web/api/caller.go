@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 )
 
 // Limits on one token, at one server.
@@ -74,10 +75,8 @@ func (r *router) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 // watchToken ends a request whose token is revoked, or expires, while it lasts.
 func (r *router) watchToken(ctx context.Context, token string, end context.CancelCauseFunc) {
 	for {
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, recheckEvery) != nil {
 			return
-		case <-time.After(recheckEvery):
 		}
 		if _, err := r.server.Authenticate(ctx, token); engagement.CodeOf(err) == engagement.CodeUnauthenticated {
 			end(err)

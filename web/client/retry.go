@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 )
 
 // pauses are the waits between the tries of one call.
@@ -24,10 +25,8 @@ func retry[Out any](ctx context.Context, try func() (Out, error)) (Out, error) {
 		if refusal, ok := errors.AsType[*engagement.Refusal](err); ok {
 			pause = max(pause, time.Duration(min(refusal.RetryAfterSeconds, 2))*time.Second)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, pause) != nil {
 			return out, err
-		case <-time.After(pause):
 		}
 		out, err = try()
 	}

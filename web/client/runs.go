@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 )
 
 // Submit queues a command in a VM of its own.
@@ -78,12 +79,10 @@ func (c *Client) Follow(ctx context.Context, id string, after int, handle func(e
 			if refusal, ok := errors.AsType[*engagement.Refusal](err); ok && refusal.RetryAfterSeconds == 0 || time.Since(heard) > followPatience {
 				return out.Run, err
 			}
-			select {
-			case <-ctx.Done():
-				return out.Run, ctx.Err()
-			case <-time.After(time.Second):
-				continue
+			if err := sleep.For(ctx, time.Second); err != nil {
+				return out.Run, err
 			}
+			continue
 		}
 		heard, after = time.Now(), after+len(out.Chunks)
 		if err := handle(out); err != nil || out.Done {

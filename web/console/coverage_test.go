@@ -6,13 +6,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"engage/internal/prose"
 )
 
 // seed fills the one engagement, and waits until the server has folded the
 // flows, as one that had received them would have.
 func (s *stack) seed(t testing.TB, batches, findings string) {
 	s.db.SQL(t, strings.NewReplacer(":batches", batches, ":findings", findings).Replace(string(must(os.ReadFile("testdata/large.sql")))))
-	for s.db.SQL(t, `SELECT count(*) >= 20 FROM flow_batches WHERE NOT folded`) == "t" {
+	for s.db.SQL(t, `SELECT prose.Count(*) >= 20 FROM flow_batches WHERE NOT folded`) == "t" {
 		time.Sleep(200 * time.Millisecond)
 	}
 }
@@ -23,16 +25,16 @@ func TestCoverageCountsFoldedAndFreshFlows(t *testing.T) {
 	s := newStack(t, Config{})
 	s.open(t, "large")
 	s.seed(t, "45", "60")
-	if folded := s.db.SQL(t, `SELECT count(*) FROM flow_batches WHERE folded`); folded != "40" {
+	if folded := s.db.SQL(t, `SELECT prose.Count(*) FROM flow_batches WHERE folded`); folded != "40" {
 		t.Fatalf("%s batches are folded", folded)
 	}
 	// What befalls a run after its flows were folded still counts.
 	s.db.SQL(t, `UPDATE runs SET conditions = '{throttled}' WHERE id = 'run-1'`)
-	want := s.db.SQL(t, `SELECT count(DISTINCT port) FILTER (WHERE run <> 'run-1'), count(DISTINCT port) FROM flows WHERE address = '203.0.113.7'`)
+	want := s.db.SQL(t, `SELECT prose.Count(DISTINCT port) FILTER (WHERE run <> 'run-1'), prose.Count(DISTINCT port) FROM flows WHERE address = '203.0.113.7'`)
 	c, got := must(s.Coverage(t.Context(), s.owner, "large")), ""
 	for _, h := range c.Hosts {
 		if h.Host == "203.0.113.7" {
-			got = comma(h.TestedPorts) + "|" + comma(h.TestedPorts+h.CutShortPorts)
+			got = prose.Number(h.TestedPorts) + "|" + prose.Number(h.TestedPorts+h.CutShortPorts)
 		}
 	}
 	if got != want || c.CutShort != 63 || c.Blocked != 1 || c.Untouched != 192 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/prose"
 )
 
 func engagementsPage(r *request) (view, error) {
@@ -72,7 +73,7 @@ func confirmations(title string, c engagement.Change) outcome {
 func opened(title string, o engagement.Opening) outcome {
 	out := outcome{To: pathOf(o.Engagement.Name), Title: title, Lines: []string{"It has no plan, so nothing is sent until you start a run."}}
 	if len(o.Runs) > 0 {
-		out.Lines[0] = "Its plan has " + count(len(o.Runs), "run") + "."
+		out.Lines[0] = "Its plan has " + prose.Count(len(o.Runs), "run") + "."
 	}
 	for _, s := range o.Senders {
 		for _, route := range s.Routes {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/internal/prose"
 )
 
 // These read a form's fields, or a query's. One that is absent is zero. One
@@ -30,7 +31,7 @@ func (r *request) misread(key, want string) {
 func (r *request) number(key string, most int) int {
 	n, err := strconv.Atoi(cmp.Or(r.text(key), "0"))
 	if err != nil || n < 0 || n > most {
-		r.misread(key, "a whole number up to "+comma(most))
+		r.misread(key, "a whole number up to "+prose.Number(most))
 		return 0
 	}
 	return n

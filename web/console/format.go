@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"html/template"
 	"maps"
-	"math/big"
 	"net"
 	"slices"
 	"strconv"
@@ -16,12 +15,13 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/internal/prose"
 	"engage/scope"
 )
 
 // functions are what templates format with.
 var functions = template.FuncMap{
-	"comma": comma, "count": count, "size": size, "words": words, "sentence": sentence, "tone": tone,
+	"comma": prose.Number, "count": prose.Count, "size": size, "words": words, "sentence": sentence, "tone": tone,
 	"stamp": stamp, "relative": relative, "span": span, "took": took,
 	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
 	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "lines": numberedLines,
@@ -44,33 +44,6 @@ var functions = template.FuncMap{
 	"active": func(runs map[engagement.RunState]int) int {
 		return runs[engagement.RunQueued] + runs[engagement.RunStarting] + runs[engagement.RunRunning]
 	},
-}
-
-// comma writes a whole number of any type, or in decimal text, with commas.
-func comma(n any) string {
-	text := fmt.Sprint(n)
-	if f, ok := n.(float64); ok {
-		if f > 1<<53 {
-			return fmt.Sprintf("%.2g", f) // its digits are not exact
-		}
-		text = strconv.FormatFloat(f, 'f', 0, 64)
-	}
-	if number, ok := new(big.Int).SetString(text, 10); ok {
-		return humanize.BigComma(number)
-	}
-	return text
-}
-
-// count writes a number with its noun, as in "1 run" and "1,200 addresses".
-func count(n any, noun string) string {
-	switch number := comma(n); {
-	case number == "1":
-		return "1 " + noun
-	case strings.HasSuffix(noun, "s"):
-		return number + " " + noun + "es"
-	default:
-		return number + " " + noun + "s"
-	}
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

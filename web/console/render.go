@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"engage/internal/safe"
 )
 
 //go:embed templates static
@@ -54,7 +56,7 @@ func (r *request) render(status int, name string, v view) error {
 	}
 	// The templates keep text from becoming markup. This keeps it from
 	// disguising itself, and no page can forget it.
-	return r.HTML(status, visible(page.String()))
+	return r.HTML(status, safe.Text(page.String()))
 }
 
 // assets holds the files in static by their name.

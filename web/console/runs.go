@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"engage/engagement"
+	"engage/internal/prose"
 )
 
 // keptVMs lists the VMs in which a run can be started.
@@ -84,9 +85,9 @@ func createVMs(r *request) (outcome, error) {
 	}
 	vms, err := r.server.CreateVMs(r.ctx, r.actor, r.name(), req)
 	if req.Snapshot != "" {
-		return outcome{Title: "Forked " + req.Snapshot + " into " + count(len(vms), "VM")}, err
+		return outcome{Title: "Forked " + req.Snapshot + " into " + prose.Count(len(vms), "VM")}, err
 	}
-	return outcome{Title: "Starting " + count(len(vms), "VM")}, err
+	return outcome{Title: "Starting " + prose.Count(len(vms), "VM")}, err
 }
 
 func extendVM(r *request) (outcome, error) {

@@ -4,52 +4,20 @@ import (
 	"fmt"
 	"html/template"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"engage/internal/safe"
 )
 
-// hidden reports whether a character shows nothing, or changes how its
-// neighbours show. The two joiners are spared, since some scripts need them.
-func hidden(c rune) bool {
-	if c < unicode.MaxASCII {
-		return c < ' ' && c != '\n' && c != '\t'
-	}
-	return c != '\u200c' && c != '\u200d' && unicode.In(c, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
-}
-
-// visible spells out hidden characters and invalid bytes, so that a banner
-// cannot reverse the text around it or pass for another.
-func visible(s string) string {
-	s = strings.ReplaceAll(s, "\r\n", "\n")
-	var b strings.Builder
-	b.Grow(len(s))
-	for i := 0; i < len(s); {
-		c, size := utf8.DecodeRuneInString(s[i:])
-		switch {
-		case c == utf8.RuneError && size == 1:
-			fmt.Fprintf(&b, `\x%02x`, s[i])
-		case hidden(c):
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
-		default:
-			b.WriteString(s[i : i+size])
-		}
-		i += size
-	}
-	return b.String()
-}
-
 // editable escapes text for a textarea. Its hidden characters become
-// references, which visible leaves alone, so that it comes back as it went.
+// references, which safe.Text leaves alone, so that it comes back as it went.
 func editable(s string) template.HTML {
 	var b strings.Builder
-	for _, c := range template.HTMLEscapeString(s) {
-		if hidden(c) {
-			fmt.Fprintf(&b, "&#%d;", c)
-		} else {
-			b.WriteRune(c)
+	for raw, shown := range safe.Characters(template.HTMLEscapeString(s), "\n\t") {
+		if shown != raw {
+			shown = fmt.Sprintf("&#%d;", []rune(raw)[0])
 		}
+		b.WriteString(shown)
 	}
 	return template.HTML(b.String())
 }
@@ -71,14 +39,9 @@ func (t *transcriber) next(chunk []byte, last bool) string {
 	s := t.held + string(chunk)
 	cut := len(s)
 	if !last {
-		tail := max(0, len(s)-40)
-		cut -= len(unfinished.FindString(s[tail:]))
-		for i := max(0, len(s)-utf8.UTFMax+1); i < cut; i++ {
-			if !utf8.FullRuneInString(s[i:]) {
-				cut = i
-			}
-		}
+		whole, _ := safe.Whole(s)
+		cut = min(len(whole), len(s)-len(unfinished.FindString(s[max(0, len(s)-40):])))
 	}
 	t.held = s[cut:]
-	return visible(lineEnds.Replace(decoration.ReplaceAllString(s[:cut], "")))
+	return safe.Text(lineEnds.Replace(decoration.ReplaceAllString(s[:cut], "")))
 }

@@ -1,13 +1,11 @@
 package mcp
 
 import (
-	"fmt"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"engage/engagement"
+	"engage/internal/safe"
 )
 
 // Limits on a result, in bytes of JSON, so that no target can flood an agent's context.
@@ -31,16 +29,8 @@ func clip(s string, limit int) string {
 // visible is clip without the mark. It also returns how many bytes of s it used.
 func visible(s string, limit int) (text string, used int) {
 	var b strings.Builder
-	for cost := 0; used < len(s); {
-		r, size := utf8.DecodeRuneInString(s[used:])
-		piece := s[used : used+size]
-		switch {
-		case r == '\n' || r == '\t' || r == '\r':
-		case r < utf8.RuneSelf && !unicode.IsGraphic(r), r == utf8.RuneError && size == 1:
-			piece = fmt.Sprintf(`\x%02x`, s[used])
-		case !unicode.IsGraphic(r), unicode.Is(unicode.Variation_Selector, r):
-			piece = fmt.Sprintf(`\u{%x}`, r)
-		}
+	cost := 0
+	for raw, piece := range safe.Characters(s, "\n\t\r") {
 		if cost += len(piece); strings.ContainsAny(piece, "\\\"\n\t\r") {
 			cost++
 		}
@@ -48,7 +38,7 @@ func visible(s string, limit int) (text string, used int) {
 			break
 		}
 		b.WriteString(piece)
-		used += size
+		used += len(raw)
 	}
 	return b.String(), used
 }

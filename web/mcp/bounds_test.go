@@ -12,7 +12,7 @@ func TestVisible(t *testing.T) {
 	for in, want := range map[string]string{
 		"plain é 世\r\n\t":    "plain é 世\r\n\t",
 		"\x1b[2J\x00\xff":    `\x1b[2J\x00\xff`,
-		"a\u202eb\U000e0041": `a\u{202e}b\u{e0041}`,
+		"a\u202eb\U000e0041": `a\u202eb\U000e0041`,
 	} {
 		if got := clip(in, 100); got != want {
 			t.Errorf("%q is shown as %q, want %q", in, got, want)

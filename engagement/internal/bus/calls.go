@@ -11,6 +11,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/internal/sleep"
 )
 
 // NATS says nothing of a worker that dies with a call in hand, and some calls may
@@ -48,10 +49,8 @@ func Call[Request, Reply any](ctx context.Context, c *Conn, worker string, m wir
 // attend returns when ctx ends, or the worker is no longer at work on a call.
 func (c *Conn) attend(ctx context.Context, worker, id string) {
 	for doubts := 0; doubts < maxDoubts; {
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, askEvery) != nil {
 			return
-		case <-time.After(askEvery):
 		}
 		asking, cancel := context.WithTimeout(ctx, askPatience)
 		if working, _ := request[bool](asking, c, wire.Down(worker)+"."+string(wire.Working), nil, id); working {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"engage/engagement/internal/wire"
+	"engage/internal/sleep"
 )
 
 // jobAge is how long JetStream keeps a job. Postgres has the queue, and the
@@ -62,10 +63,7 @@ func (c *Conn) TakeJobs(ctx context.Context, take func(wire.Job)) {
 	for ctx.Err() == nil {
 		if err := c.takeJobs(ctx, take); err != nil {
 			c.log.Debug("waiting for the job queue", "error", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(200 * time.Millisecond):
-			}
+			_ = sleep.For(ctx, 200*time.Millisecond) // the loop sees the end
 		}
 	}
 }

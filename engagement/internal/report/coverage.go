@@ -9,6 +9,8 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 // maxDrawn bounds the targets that are drawn. The table has them all.
@@ -21,7 +23,7 @@ func (c *composer) coverage() {
 	c.add(block{Kind: "picture", Class: "coverage", Picture: drawCoverage(c.Coverage.Targets)})
 	table(&c.document, "counts", "Target|Ports in scope|Tested|Cut short|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
 		func(t engagement.TargetCoverage) []line {
-			return row(code(t.Target), shorten(t.Ports, 60), number(t.Tested), number(t.CutShort), number(t.Blocked), number(t.Untouched), number(t.Excluded))
+			return row(code(t.Target), safe.Shorten(t.Ports, 60), prose.Number(t.Tested), prose.Number(t.CutShort), prose.Number(t.Blocked), prose.Number(t.Untouched), prose.Number(t.Excluded))
 		})
 	if len(c.Coverage.Hosts) > 0 {
 		c.heading("What was tried")
@@ -78,14 +80,14 @@ func (g hostGroup) names() line {
 	}
 	l := text(code(strings.Join(items, ", ")))
 	if len(rest) > 0 {
-		l = text(l, " and ", number(len(rest)), " more")
+		l = text(l, " and ", prose.Number(len(rest)), " more")
 	}
 	return l
 }
 
 func ports(list string, n int) string {
 	if len(list) > 60 {
-		return fmt.Sprintf("%s (%s …)", count(n, "port"), list[:strings.LastIndex(list[:25], ",")+1])
+		return fmt.Sprintf("%s (%s …)", prose.Count(n, "port"), list[:strings.LastIndex(list[:25], ",")+1])
 	}
 	return list
 }
@@ -143,12 +145,12 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 
 	x, y, bottom := 0, 0, 0
 	for _, t := range targets[:min(len(targets), maxDrawn)] {
-		side, name := drawingWidth/cellsInRow, shorten(t.Target, 60)
+		side, name := drawingWidth/cellsInRow, safe.Shorten(t.Target, 60)
 		if len(t.Cells) <= cellsInRow/2 {
 			side *= 2
 		}
-		if each := t.Cells[0].Total(); each > 1 && each < vast {
-			name += fmt.Sprintf(" (%s to a square)", number(each))
+		if each := t.Cells[0].Total(); each > 1 && each < prose.Vast {
+			name += fmt.Sprintf(" (%s to a square)", prose.Number(each))
 		}
 		width := max(min(len(t.Cells), cellsInRow)*side, len(name)*73/10)
 		if x > 0 && x+width > drawingWidth {

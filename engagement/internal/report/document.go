@@ -5,7 +5,8 @@ import (
 	"html/template"
 	"strings"
 
-	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 // A document is a report before it has a format. Its fields are exported for the HTML template.
@@ -56,9 +57,7 @@ func text(parts ...any) (l line) {
 		case line:
 			l = append(l, p...)
 		case span:
-			// The dots keep the spaces between spans, which Clean would trim.
-			clean := findings.Clean("." + p.Text + ".")
-			if p.Text = clean[1 : len(clean)-1]; p.Text != "" {
+			if p.Text = safe.Text(p.Text); p.Text != "" {
 				l = append(l, p)
 			}
 		default:
@@ -120,6 +119,6 @@ func table[T any](d *document, class, head string, items []T, more int, cells fu
 	}
 	d.add(b)
 	if more += len(items) - len(b.Rows); more > 0 {
-		d.aside("This table leaves out ", count(more, "more row"), ".")
+		d.aside("This table leaves out ", prose.Count(more, "more row"), ".")
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/safe"
 )
 
 // maxEvidenced bounds the places of one issue whose evidence is shown.
@@ -158,6 +159,6 @@ func (c *composer) services() {
 		} else if s.Name != "" && !s.Probed {
 			name = text(name, " ", muted("(by its port)"))
 		}
-		return row(at, name, shorten(strings.Join(strings.Fields(strings.Join([]string{s.Product, s.Version, s.Info, s.Banner}, " ")), " "), 200))
+		return row(at, name, safe.Shorten(strings.Join(strings.Fields(strings.Join([]string{s.Product, s.Version, s.Info, s.Banner}, " ")), " "), 200))
 	})
 }

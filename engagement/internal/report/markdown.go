@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"engage/internal/safe"
 )
 
 // Markdown returns the report in CommonMark, with GitHub's tables.
@@ -56,23 +58,14 @@ func (b block) markdown() string {
 			cells(written)
 		}
 	case "pre", "picture":
-		// Nothing inside can end a fence that is longer than any run of its own.
-		fence := "```"
-		for _, run := range backticks.FindAllString(b.Pre, -1) {
-			fence = max(fence, run+"`")
-		}
 		if b.Pre != "" {
-			return fence + "text\n" + b.Pre + "\n" + fence
+			return safe.MarkdownBlock(b.Pre)
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
 var (
-	backticks = regexp.MustCompile("`+")
-	// markup matches what opens emphasis, code, a link, HTML, an entity, a
-	// table's cell, mathematics or a template; and what makes a bare address a link.
-	markup = regexp.MustCompile("[\\\\`*_~\\[\\]<>&|#${}@^]|://|(?i:www)\\.")
 	// blockStart matches what, first on a line, would begin a list, a rule or a heading's underline.
 	blockStart = regexp.MustCompile(`(?m)^(\d*)([-+=:]|[.)](?:\s|$))`)
 	lineBreak  = regexp.MustCompile(`\s*\n\s*`)
@@ -80,15 +73,6 @@ var (
 	safeCode = regexp.MustCompile("^[^`|\\\\<\n]*$")
 	safeLink = regexp.MustCompile(`^https?://[\w.~:/?#@!%+,;=&-]+$`)
 )
-
-func escape(s string) string {
-	return markup.ReplaceAllStringFunc(s, func(m string) string {
-		if m == "://" {
-			return `\://`
-		}
-		return m[:len(m)-1] + `\` + m[len(m)-1:]
-	})
-}
 
 // inline writes a line, with newline for each break in it.
 func inline(l line, newline string) string {
@@ -100,11 +84,11 @@ func inline(l line, newline string) string {
 		case s.Look == "code" && safeCode.MatchString(s.Text):
 			b.WriteString("`" + s.Text + "`")
 		case s.Look == "strong":
-			b.WriteString("**" + escape(s.Text) + "**")
+			b.WriteString("**" + safe.Markdown(s.Text) + "**")
 		case s.Look == "tag" && len(l) > 1:
-			b.WriteString("(" + escape(s.Text) + ")")
+			b.WriteString("(" + safe.Markdown(s.Text) + ")")
 		default:
-			b.WriteString(escape(s.Text))
+			b.WriteString(safe.Markdown(s.Text))
 		}
 	}
 	written := lineBreak.ReplaceAllString(strings.TrimSpace(b.String()), "\n")

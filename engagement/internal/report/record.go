@@ -9,6 +9,8 @@ import (
 	"engage/attacktree"
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 func (c *composer) pendingCleanups() (n int) {
@@ -27,7 +29,7 @@ func (c *composer) cleanups() {
 		return
 	}
 	pending := c.pendingCleanups()
-	c.paragraph("The testers noted ", count(len(c.Cleanups), "change"), " made on targets. ", number(pending), " still ", verb(pending, "needs", "need"), " to be undone.")
+	c.paragraph("The testers noted ", prose.Count(len(c.Cleanups), "change"), " made on targets. ", prose.Number(pending), " still ", verb(pending, "needs", "need"), " to be undone.")
 	// No change that is still there may fall off the end of a table.
 	done := func(c engagement.Cleanup) bool { return c.Done != nil }
 	cleanups := slices.DeleteFunc(slices.Clone(c.Cleanups), done)
@@ -106,7 +108,7 @@ func (c *composer) verdict() {
 		{"Throttled", v.Throttled, "In scope but over a rate limit, and dropped."},
 		{"Shut", v.Shut, "Met a way out that was shut, as during a pause, and dropped."},
 		{"Unaccounted", v.Unaccounted, "Counted, and missing from the records."},
-	}, 0, func(f fate) []line { return row(f.name, number(f.packets), f.meaning) })
+	}, 0, func(f fate) []line { return row(f.name, prose.Number(f.packets), f.meaning) })
 	table(&c.document, "gaps", "Gap in|From (UTC)|Until (UTC)|Why", v.Gaps, 0, func(g engagement.Gap) []line {
 		return row(code(g.VM), second(g.From), second(g.Until), g.Reason)
 	})
@@ -132,7 +134,7 @@ func (c *composer) activity() {
 	}
 	c.section("Activity")
 	table(&c.document, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
-		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), code(shorten(strings.Join(strings.Fields(engagement.CommandLine(r.Argv)), " "), 400)), Outcome(r))
+		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), code(safe.Shorten(strings.Join(strings.Fields(engagement.CommandLine(r.Argv)), " "), 400)), Outcome(r))
 	})
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")
@@ -142,6 +144,6 @@ func (c *composer) activity() {
 		if s.Run != "" {
 			from = text("Left by ", code(s.Run), ". ")
 		}
-		return row(text(code(s.Name), " ", muted("("+s.Format+")")), text(from, shorten(strings.Join(s.Warnings, "; "), 400)))
+		return row(text(code(s.Name), " ", muted("("+s.Format+")")), text(from, safe.Shorten(strings.Join(s.Warnings, "; "), 400)))
 	})
 }

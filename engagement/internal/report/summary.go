@@ -10,6 +10,8 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
+	"engage/internal/safe"
 )
 
 var severities = []findings.Severity{findings.Critical, findings.High, findings.Medium, findings.Low, findings.Info}
@@ -61,7 +63,7 @@ func (c *composer) summary() {
 	for _, severity := range severities {
 		n := c.Status.Findings[string(severity)]
 		total += n
-		tile := span{Text: number(n), Class: string(severity)}
+		tile := span{Text: prose.Number(n), Class: string(severity)}
 		if n == 0 {
 			tile.Class = "none"
 		}
@@ -73,17 +75,17 @@ func (c *composer) summary() {
 	for _, s := range c.Services {
 		hosts[s.Address] = true
 	}
-	c.paragraph("The test has ", strong(count(total, "finding")), c.caveat(), ". ",
-		count(len(c.Services), "open port"), verb(len(c.Services), " was", " were"), " seen, on ", count(len(hosts), "host"), ". ", c.reach())
+	c.paragraph("The test has ", strong(prose.Count(total, "finding")), c.caveat(), ". ",
+		prose.Count(len(c.Services), "open port"), verb(len(c.Services), " was", " were"), " seen, on ", prose.Count(len(hosts), "host"), ". ", c.reach())
 	c.add(block{Kind: "p", Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
 	if pending := c.pendingCleanups(); pending > 0 {
 		c.add(block{Kind: "p", Class: "verdict incomplete", Text: text(
-			strong(count(pending, "change")+" made on targets still "+verb(pending, "needs", "need")+" to be undone."), " See ", span{Text: "Clean-up", Link: "#clean-up"}, ".")})
+			strong(prose.Count(pending, "change")+" made on targets still "+verb(pending, "needs", "need")+" to be undone."), " See ", span{Text: "Clean-up", Link: "#clean-up"}, ".")})
 	}
 	table(&c.document, "issues", "No.|Severity|Finding|Affects", c.issues, 0, func(is issue) []line {
-		affects := text(code(shorten(where(is.found[0]), 60)))
+		affects := text(code(safe.Shorten(where(is.found[0]), 60)))
 		if len(is.found) > 1 {
-			affects = text(count(len(is.found), "place"))
+			affects = text(prose.Count(len(is.found), "place"))
 		}
 		if !slices.ContainsFunc(is.found, func(f engagement.Finding) bool { return !f.OutOfScope }) {
 			affects = text(affects, " ", tag("outside the scope"))
@@ -109,10 +111,10 @@ func (c *composer) caveat() (words string) {
 		}
 	}
 	if outside > 0 {
-		words = ", of which " + number(outside) + verb(outside, " names", " name") + " something outside the scope"
+		words = ", of which " + prose.Number(outside) + verb(outside, " names", " name") + " something outside the scope"
 	}
 	if fixed > 0 {
-		words += "; " + number(fixed) + verb(fixed, " more has", " more have") + " been fixed"
+		words += "; " + prose.Number(fixed) + verb(fixed, " more has", " more have") + " been fixed"
 	}
 	return words
 }
@@ -120,20 +122,20 @@ func (c *composer) caveat() (words string) {
 // reach says in a sentence how much of the scope was tested.
 func (c *composer) reach() string {
 	n := c.Coverage.CoverageCounts
-	parts := []string{number(n.Tested) + verb(n.Tested, " was", " were") + " tested"}
+	parts := []string{prose.Number(n.Tested) + verb(n.Tested, " was", " were") + " tested"}
 	for _, part := range []struct {
 		n    float64
 		what string
 	}{{n.CutShort, "cut short"}, {n.Blocked + n.Excluded, "kept shut by the scope"}, {n.Untouched, "never touched"}} {
 		if part.n > 0 {
-			parts = append(parts, number(part.n)+verb(part.n, " was ", " were ")+part.what)
+			parts = append(parts, prose.Number(part.n)+verb(part.n, " was ", " were ")+part.what)
 		}
 	}
-	if n.Untouched >= vast {
+	if n.Untouched >= prose.Vast {
 		parts[len(parts)-1] = "the rest, which take in whole IPv6 ranges, were never touched"
 		return "Of the targets' addresses and names, " + english.WordSeries(parts, "and") + "."
 	}
-	return fmt.Sprintf("Of the targets' %s %s, %s.", number(n.Total()), verb(n.Total(), "address or name", "addresses and names"), english.WordSeries(parts, "and"))
+	return fmt.Sprintf("Of the targets' %s %s, %s.", prose.Number(n.Total()), verb(n.Total(), "address or name", "addresses and names"), english.WordSeries(parts, "and"))
 }
 
 func (c *composer) verdictLine() line {
@@ -142,14 +144,14 @@ func (c *composer) verdictLine() line {
 	switch v.Result {
 	case engagement.InScope:
 		l = text(strong("The test stayed in scope."), " Every packet is accounted for: ",
-			number(v.Allowed), " let through, ", number(v.Blocked+v.Throttled+v.Shut), " dropped.")
+			prose.Number(v.Allowed), " let through, ", prose.Number(v.Blocked+v.Throttled+v.Shut), " dropped.")
 	case engagement.Incomplete:
-		l = text(strong("The record of the test is incomplete."), " It has ", count(len(v.Gaps), "gap"), ", so it cannot show that every packet was in scope.")
+		l = text(strong("The record of the test is incomplete."), " It has ", prose.Count(len(v.Gaps), "gap"), ", so it cannot show that every packet was in scope.")
 	default:
-		l = text(strong("The test left its scope."), " The record holds ", count(v.Violations, "flow"), " that the scope did not allow.")
+		l = text(strong("The test left its scope."), " The record holds ", prose.Count(v.Violations, "flow"), " that the scope did not allow.")
 	}
 	if v.LiveVMs > 0 {
-		l = text(l, " Testing is still under way, in ", count(v.LiveVMs, "VM"), ".")
+		l = text(l, " Testing is still under way, in ", prose.Count(v.LiveVMs, "VM"), ".")
 	}
 	return l
 }

@@ -29,6 +29,7 @@ import (
 	"syscall"
 	"time"
 
+	"engage/internal/sleep"
 	"engage/web/client"
 )
 
@@ -81,7 +82,7 @@ func (s Stack) open(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	for syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		if err := pause(ctx); err != nil {
+		if err := sleep.For(ctx, 20*time.Millisecond); err != nil {
 			return nil, errors.Join(err, lock.Close())
 		}
 	}
@@ -119,15 +120,6 @@ func writeFile(path string, data []byte) error {
 		return err
 	}
 	return os.Rename(f.Name(), path)
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(20 * time.Millisecond):
-		return nil
-	}
 }
 
 // A WorkerWish says when a worker that is not running is started.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"engage/internal/sleep"
 )
 
 // A process names one process for good: an ID alone may be used again.
@@ -47,7 +49,7 @@ func (p process) end(ctx context.Context, signal syscall.Signal) error {
 	}
 	defer time.AfterFunc(endPatience, func() { _ = handle.Kill() }).Stop()
 	for p.alive() {
-		if err := pause(ctx); err != nil {
+		if err := sleep.For(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -99,7 +101,7 @@ func (s *session) launch(ctx context.Context, name string, cmd *exec.Cmd, p *pro
 		case time.Now().After(deadline):
 			return fmt.Errorf("the %s did not get ready (see %s): %w", name, path, err)
 		}
-		if err := pause(ctx); err != nil {
+		if err := sleep.For(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}
