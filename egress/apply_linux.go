@@ -182,7 +182,7 @@ func (n *Network) refresh() error {
 	if same && last.scope == n.scope && last.boxes == n.boxes && last.dialled == n.dialled {
 		return nil
 	}
-	view := &judge{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, dialled: n.dialled, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
+	view := &ruleState{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, dialled: n.dialled, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
 	n.rec.consider(view)
 	defer n.rec.commit()
 	if !same {

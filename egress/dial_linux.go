@@ -27,7 +27,7 @@ type dialled struct {
 	boxes ruleset.Boxes
 }
 
-func judgeDialled(s *scope.Scope, tools bool, names map[netip.AddrPort][]string) *dialled {
+func newDialled(s *scope.Scope, tools bool, names map[netip.AddrPort][]string) *dialled {
 	d := &dialled{names: names, scope: s, tools: tools}
 	var boxes []scope.Box
 	for to := range names {
@@ -107,7 +107,7 @@ func (n *Network) resolveForProxy(ctx context.Context, name string, port, kind u
 	return n.admitForProxy(view, &record, port, found.Answer)
 }
 
-func (n *Network) admitForProxy(asked *judge, record *Query, port uint16, records []dns.RR) (addrs []netip.Addr, err error) {
+func (n *Network) admitForProxy(asked *ruleState, record *Query, port uint16, records []dns.RR) (addrs []netip.Addr, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {
@@ -149,6 +149,6 @@ func (n *Network) noteDialled(name string, to netip.AddrPort) error {
 		names = maps.Clone(old.names)
 	}
 	names[to] = slices.Concat([]string{name}, names[to])
-	n.dialled = judgeDialled(n.scope, n.isTools(), names)
+	n.dialled = newDialled(n.scope, n.isTools(), names)
 	return nil
 }

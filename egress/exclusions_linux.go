@@ -45,7 +45,7 @@ func (n *Network) awaitExclusions() error {
 	return fmt.Errorf("network %s is held: an excluded name has not resolved: check the uplink's resolvers", n.id)
 }
 
-func (n *Network) resolveMissing(ctx context.Context, view *judge) error {
+func (n *Network) resolveMissing(ctx context.Context, view *ruleState) error {
 	n.mu.Lock()
 	missing := n.unresolved(view.excluded)
 	n.mu.Unlock()
@@ -66,7 +66,7 @@ func (n *Network) watchExclusions() {
 	}
 }
 
-func (n *Network) resolveExclusions(ctx context.Context, view *judge, names []string) error {
+func (n *Network) resolveExclusions(ctx context.Context, view *ruleState, names []string) error {
 	if len(names) == 0 || view.policy.Replay || n.isTools() {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (n *Network) resolveExclusions(ctx context.Context, view *judge, names []st
 	return errors.Join(err, n.exclude(view, found))
 }
 
-func (n *Network) lookUp(ctx context.Context, view *judge, name string) (addrs []netip.Addr, err error) {
+func (n *Network) lookUp(ctx context.Context, view *ruleState, name string) (addrs []netip.Addr, err error) {
 	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
 		record := Query{Time: time.Now(), Name: name, Type: dns.TypeToString[kind], Exclusion: true, Ruling: view.ruling(Allowed, view.scope.Lookup(name))}
 		reply, err := resolver.Ask(ctx, n.ns, view.policy.Resolvers, name, kind)
@@ -125,7 +125,7 @@ func (n *Network) addExcluded(name string, addrs []netip.Addr) {
 	n.excluded[name] = known
 }
 
-func (n *Network) exclude(asked *judge, found map[string][]netip.Addr) error {
+func (n *Network) exclude(asked *ruleState, found map[string][]netip.Addr) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {

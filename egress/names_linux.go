@@ -78,7 +78,7 @@ func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
 
 // admit judges the addresses in an answer, and returns the records that the guest
 // may have. What they open, or shut, is in the kernel by then.
-func (n *Network) admit(asked *judge, record *Query, records []dns.RR) (kept []dns.RR, err error) {
+func (n *Network) admit(asked *ruleState, record *Query, records []dns.RR) (kept []dns.RR, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.view.Load() == nil || n.ctx.Err() != nil || n.seat != asked.policy.Seat {
@@ -139,7 +139,7 @@ func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Dec
 			return nil, fmt.Errorf("answers have opened %d addresses, the most for one VM: use a fresh one", maxAnswers)
 		}
 		if n.open(addr, boxes) {
-			if shared { // with the judges
+			if shared { // with the rule states
 				answers, shared = maps.Collect(maps.All(answers)), false
 			}
 			answers[addr] = append(slices.Clip(answers[addr]), record.Name)

@@ -32,9 +32,9 @@ type Network struct {
 	rec     *recorder
 	dns     *resolver.Server
 	lease   lease
-	asking  chan struct{}         // a place for each query that is being forwarded
-	view    atomic.Pointer[judge] // of the revision in force; nil if there is none
-	awaited atomic.Pointer[judge] // the last for which Authorize resolved excluded names
+	asking  chan struct{}             // a place for each query that is being forwarded
+	view    atomic.Pointer[ruleState] // of the revision in force; nil if there is none
+	awaited atomic.Pointer[ruleState] // the last for which Authorize resolved excluded names
 	ctx     context.Context
 	cancel  context.CancelFunc
 	done    sync.WaitGroup

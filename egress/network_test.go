@@ -11,7 +11,10 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"runtime"
+	"regexp"
+	"runtime/debug"
+	"runtime/pprof"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -217,15 +220,28 @@ func TestNetworksComeAndGoAtOnce(t *testing.T) {
 	r.leftNothing(before)
 }
 
+var goroutine = regexp.MustCompile(`(?m)^goroutine \d+`)
+
+// held names each open file and each goroutine. A count would not do: what
+// earlier tests are still letting go of would make up for a leak.
+func held(t *testing.T) (names []string) {
+	paths, err := filepath.Glob("/proc/self/fd/*")
+	must(t, err)
+	for _, path := range paths {
+		if file, err := os.Readlink(path); err == nil { // the listing's own is closed by now
+			names = append(names, path+" "+file)
+		}
+	}
+	var stacks strings.Builder
+	must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+	return append(names, goroutine.FindAllString(stacks.String(), -1)...)
+}
+
 func TestCyclesLeakNoFileOrGoroutine(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would close a forgotten file
 	r := newRig(t)
 	rev := revision(t, 1, "targets: [203.0.113.0/24]")
-	count := func() int {
-		files, err := os.ReadDir("/proc/self/fd")
-		must(t, err)
-		return len(files) + runtime.NumGoroutine()
-	}
-	before, cycles := count(), 5
+	before, cycles := held(t), 5
 	if lab.Long() {
 		cycles = 300
 	}
@@ -234,7 +250,12 @@ func TestCyclesLeakNoFileOrGoroutine(t *testing.T) {
 		must(t, err)
 		must(t, errors.Join(n.Apply(rev), n.Authorize(time.Now().Add(time.Minute)), n.Close()))
 	}
-	eventually(t, "files and goroutines are as before", func() bool { return count() <= before })
+	var leaked []string
+	defer func() { t.Log("left:", leaked) }()
+	eventually(t, "no new file or goroutine is left", func() bool {
+		leaked = slices.DeleteFunc(held(t), func(name string) bool { return slices.Contains(before, name) })
+		return len(leaked) == 0
+	})
 }
 
 func TestBadInputIsRefused(t *testing.T) {

@@ -49,7 +49,7 @@ func (n *Network) shapeForProxy(p *ruleset.Policy) {
 	r := n.revision
 	if n.dialled != nil {
 		if n.dialled.scope != n.scope {
-			n.dialled = judgeDialled(n.scope, n.isTools(), n.dialled.names)
+			n.dialled = newDialled(n.scope, n.isTools(), n.dialled.names)
 		}
 		p.Proxied = n.dialled.boxes
 	}
@@ -147,7 +147,7 @@ var serviceOf = regexp.MustCompile(`^_https?\._tcp\.`)
 
 // answerItself answers a query that the scope allows and that must not be
 // forwarded. It reports false for any other.
-func (n *Network) answerItself(view *judge, d scope.Decision, reply *dns.Msg, record *Query) bool {
+func (n *Network) answerItself(view *ruleState, d scope.Decision, reply *dns.Msg, record *Query) bool {
 	q := reply.Question[0]
 	switch {
 	case d.Proxy && n.door.Load() != nil:
@@ -166,24 +166,24 @@ func (n *Network) answerItself(view *judge, d scope.Decision, reply *dns.Msg, re
 
 // explainProxy is explain for the proxy's own flows, and for the guest's to its
 // address. It reports whether the flow is one of those.
-func (j *judge) explainProxy(f *Flow, key flowKey) (ours, agrees bool) {
+func (s *ruleState) explainProxy(f *Flow, key flowKey) (ours, agrees bool) {
 	if f.Origin == FromGuest && key.verdict == Blocked && f.Target.Addr() == ruleset.ProxyAddr {
 		f.Code, f.Reason = string(scope.CodeProxyOnly), "a name behind the proxy takes only HTTP, on the TCP ports that the scope lists"
 		return true, true
 	}
-	if f.Origin != FromResolver || j.dialled == nil || len(j.dialled.names[f.Target]) == 0 || slices.Contains(j.policy.Resolvers, f.Target) {
+	if f.Origin != FromResolver || s.dialled == nil || len(s.dialled.names[f.Target]) == 0 || slices.Contains(s.policy.Resolvers, f.Target) {
 		return false, false
 	}
-	if f.Origin = FromProxy; j.dialled.tools {
+	if f.Origin = FromProxy; s.dialled.tools {
 		f.Origin = FromTools
 	}
 	var d scope.Decision
-	f.Name, d = j.dialled.decide(f.Target)
+	f.Name, d = s.dialled.decide(f.Target)
 	switch {
 	case key.verdict == Shut || key.verdict == Throttled:
 		return true, true
 	case d.Allowed == (key.verdict == Allowed):
-		f.Ruling = j.ruling(key.verdict, d)
+		f.Ruling = s.ruling(key.verdict, d)
 		return true, true
 	}
 	return true, key.cause == ruleset.ByState

@@ -22,7 +22,7 @@ type recorder struct {
 	sources [2]*source // at inVM and inHub
 	hub     *hub
 	seat    ruleset.Seat
-	judges  []*judge // the newest first
+	states  []*ruleState // the newest first
 	settled time.Time
 	tally
 	requested requested
@@ -60,7 +60,7 @@ type source struct {
 }
 
 func newRecorder(path string, sink Sink) *recorder {
-	r := &recorder{path: path, sink: sink, judges: []*judge{{}}, tally: newTally(), record: networkRecord{Version: recordVersion}}
+	r := &recorder{path: path, sink: sink, states: []*ruleState{{}}, tally: newTally(), record: networkRecord{Version: recordVersion}}
 	r.beat.Store(&heartbeat{at: time.Now()})
 	return r
 }
@@ -237,10 +237,10 @@ func (r *recorder) resume() error {
 }
 
 // consider adds rules that are about to be installed to those that may have judged a packet.
-func (r *recorder) consider(j *judge) {
+func (r *recorder) consider(state *ruleState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.judges, r.settled = append([]*judge{j}, r.judges...), time.Time{}
+	r.states, r.settled = append([]*ruleState{state}, r.states...), time.Time{}
 }
 
 // commit says that the last rules are in, so the others will soon judge no more.

@@ -148,13 +148,13 @@ func (r *recorder) harvest() Batch {
 	}
 	slices.SortStableFunc(b.Flows, func(a, b Flow) int { return a.First.Compare(b.First) })
 	for key, s := range r.summaries {
-		if s.Ruling = r.judges[0].plain(key.verdict, key.cause); key.cause == 0 {
+		if s.Ruling = r.states[0].plain(key.verdict, key.cause); key.cause == 0 {
 			s.Code, s.Reason = "flood", "they came too fast to log"
 		}
 		b.Summaries = append(b.Summaries, *s)
 	}
 	if !r.settled.IsZero() && r.began.After(r.settled) {
-		r.judges = []*judge{r.judges[0]}
+		r.states = []*ruleState{r.states[0]}
 	}
 	r.began, r.flows, r.order, r.queries, r.omitted, r.events = b.Time, map[flowKey]*Flow{}, nil, nil, 0, nil
 	clear(r.summaries)
@@ -172,7 +172,7 @@ func (r *recorder) describe(key flowKey, f Flow) Flow {
 		nat = r.hub.nat.of(beyond)
 	}
 	if key.verdict == Allowed {
-		f.Source, f.ServerName = nat.source, r.requested.name(key.connection, r.judges[0].scope)
+		f.Source, f.ServerName = nat.source, r.requested.name(key.connection, r.states[0].scope)
 	}
 	switch {
 	case key.near.Addr() == r.seat.Own()[i] && key.cause != ruleset.BySource:
@@ -183,15 +183,15 @@ func (r *recorder) describe(key flowKey, f Flow) Flow {
 	// The log does not say which rules judged a packet. Around a change it was
 	// the newest of those that stood by then and give the same verdict.
 	var first *Flow
-	for _, j := range r.judges {
-		if j.since.After(f.Last.Add(time.Microsecond)) && j != r.judges[len(r.judges)-1] {
+	for _, state := range r.states {
+		if state.since.After(f.Last.Add(time.Microsecond)) && state != r.states[len(r.states)-1] {
 			continue
 		}
-		judged := f
-		if j.explain(&judged, key) {
-			return judged
+		explained := f
+		if state.explain(&explained, key) {
+			return explained
 		} else if first == nil {
-			first = &judged
+			first = &explained
 		}
 	}
 	return *first

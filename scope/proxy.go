@@ -68,8 +68,8 @@ func (s *Scope) DecideRequest(req Request) Decision {
 }
 
 // throughProxy allows d if this scope and each narrower one does, and at least
-// one of them sends it through the proxy, where judge has the last word.
-func (s *Scope) throughProxy(d Dest, judge func(*rule, match) Decision) Decision {
+// one of them sends it through the proxy, where decide has the last word.
+func (s *Scope) throughProxy(d Dest, decide func(*rule, match) Decision) Decision {
 	out := s.withNarrower(func(each *Scope) Decision {
 		m := each.match(d.Name)
 		ss := each.ownNameSpans(m)
@@ -80,7 +80,7 @@ func (s *Scope) throughProxy(d Dest, judge func(*rule, match) Decision) Decision
 		if r == nil || r.code != CodeProxyOnly && r.code != CodeToolSource {
 			return r.decision()
 		}
-		return judge(r, m)
+		return decide(r, m)
 	})
 	if out.Allowed && !out.Proxy {
 		return Decision{Code: CodeNotInScope, Line: out.Line, Entry: out.Entry, Reason: out.Entry + " is reached directly, not through the proxy"}

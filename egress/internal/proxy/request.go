@@ -115,7 +115,7 @@ func (f *flight) address(c *peer) error {
 // serve answers the request, or returns why it has not.
 func (f *flight) serve() error {
 	t := f.terms
-	d, err := f.judge()
+	d, err := f.checkScope()
 	if err != nil {
 		return err
 	}
@@ -145,9 +145,9 @@ func (f *flight) serve() error {
 	return f.forward()
 }
 
-// judge puts the request to the scope, and also each one that a common
+// checkScope puts the request to the scope, and also each one that a common
 // framework would take it for.
-func (f *flight) judge() (scope.Decision, error) {
+func (f *flight) checkScope() (scope.Decision, error) {
 	d := f.decide(f.request)
 	if !d.Allowed {
 		f.record.ToolSource = f.terms.Scope.Lookup(f.request.Name).Code == scope.CodeToolSource

@@ -151,14 +151,14 @@ func (p Policy) fromGuest() nft.Chain {
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv4.Value), transport(nft.ICMP), nft.ICMPType.IsNot(nft.Byte(echo4))),
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv6.Value), transport(nft.ICMPv6), nft.ICMPv6Type.IsNot(nft.Byte(echo6))),
 	)
-	p.judge(true, func(matches ...nft.Term) { r = append(r, append(matches, nft.Goto("leave"))) })
+	p.eachInScope(true, func(matches ...nft.Term) { r = append(r, append(matches, nft.Goto("leave"))) })
 	return chain("from_guest", append(r, end(Blocked, ByScope, ""))...)
 }
 
-// judge gives the matches of everything that the scope allows in one direction.
+// eachInScope gives the matches of everything that the scope allows in one direction.
 // They read the far end from the packet itself, so each packet of an open
 // connection meets the current revision.
-func (p Policy) judge(outbound bool, pass func(...nft.Term)) {
+func (p Policy) eachInScope(outbound bool, pass func(...nft.Term)) {
 	for i, f := range nft.Families {
 		far, farPort, nearPort, ours, theirs := f.Dst, nft.DstPort, nft.SrcPort, nft.Original, nft.Reply
 		if !outbound {
@@ -235,7 +235,7 @@ func (p Policy) fromUplink() nft.Chain {
 		r = append(r, end(Shut, ByHold|Inbound, ""))
 	}
 	r = append(r, p.backToProxy()...)
-	p.judge(false, func(matches ...nft.Term) {
+	p.eachInScope(false, func(matches ...nft.Term) {
 		r = append(r, end(Allowed, ByScope|Inbound, "", append(matches, nft.FlowMark.Set(p.stamp()))...))
 	})
 	return chain("from_uplink", append(r, end(Blocked, ByScope|Inbound, ""))...)

@@ -11,9 +11,9 @@ import (
 	"engage/scope"
 )
 
-// A judge is one state of a network's rules, kept to put the kernel's verdicts
+// A ruleState is one state of a network's rules, kept to put the kernel's verdicts
 // into words. It never changes a verdict.
-type judge struct {
+type ruleState struct {
 	since    time.Time
 	policy   ruleset.Policy
 	scope    *scope.Scope
@@ -25,8 +25,8 @@ type judge struct {
 	down     [2]string
 }
 
-func (j *judge) ruling(v Verdict, d scope.Decision) Ruling {
-	return Ruling{v, string(d.Code), d.Reason, d.Line, j.policy.Revision}
+func (s *ruleState) ruling(v Verdict, d scope.Decision) Ruling {
+	return Ruling{v, string(d.Code), d.Reason, d.Line, s.policy.Revision}
 }
 
 var causes = map[ruleset.Cause][2]string{
@@ -53,25 +53,25 @@ var limitKeys = map[ruleset.Cause]string{
 }
 
 // plain gives the kernel's own grounds.
-func (j *judge) plain(v Verdict, cause ruleset.Cause) Ruling {
-	r := Ruling{Verdict: v, Code: causes[cause][0], Reason: causes[cause][1], Revision: j.policy.Revision}
-	if key, ok := limitKeys[cause]; ok && j.scope != nil {
-		r.Line = j.scope.Line(key)
+func (s *ruleState) plain(v Verdict, cause ruleset.Cause) Ruling {
+	r := Ruling{Verdict: v, Code: causes[cause][0], Reason: causes[cause][1], Revision: s.policy.Revision}
+	if key, ok := limitKeys[cause]; ok && s.scope != nil {
+		r.Line = s.scope.Line(key)
 	}
 	return r
 }
 
-// explain fills in the grounds of a flow, and reports whether this judge would
+// explain fills in the grounds of a flow, and reports whether these rules would
 // have given it the same verdict.
-func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
-	f.Ruling, f.Name = j.plain(key.verdict, key.cause), ""
-	if why := j.down[nft.Index(f.Target.Addr())]; key.cause == ruleset.ByUplink && why != "" {
-		f.Reason = "uplink " + j.uplink.Name + ": " + why
+func (s *ruleState) explain(f *Flow, key flowKey) (agrees bool) {
+	f.Ruling, f.Name = s.plain(key.verdict, key.cause), ""
+	if why := s.down[nft.Index(f.Target.Addr())]; key.cause == ruleset.ByUplink && why != "" {
+		f.Reason = "uplink " + s.uplink.Name + ": " + why
 	}
-	if j.scope == nil {
+	if s.scope == nil {
 		return key.verdict == Shut
 	}
-	if ours, agrees := j.explainProxy(f, key); ours {
+	if ours, agrees := s.explainProxy(f, key); ours {
 		return agrees
 	}
 	if key.verdict == Shut || key.verdict == Throttled || key.cause == ruleset.BySource {
@@ -81,16 +81,16 @@ func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
 		if key.verdict == Allowed {
 			f.Code, f.Reason = "resolver", "a resolver of the uplink"
 		}
-		return key.verdict != Allowed || slices.Contains(j.policy.Resolvers, f.Target)
+		return key.verdict != Allowed || slices.Contains(s.policy.Resolvers, f.Target)
 	}
-	d, name := j.decide(f)
-	listening := slices.ContainsFunc(j.policy.Listeners, func(l ruleset.Listener) bool { return l.Protocol == key.protocol && l.Port == f.Guest.Port() })
+	d, name := s.decide(f)
+	listening := slices.ContainsFunc(s.policy.Listeners, func(l ruleset.Listener) bool { return l.Protocol == key.protocol && l.Port == f.Guest.Port() })
 	switch {
 	case key.verdict == Allowed && listening && (f.Origin == FromTarget || !d.Allowed):
 		f.Origin, f.Code, f.Reason = FromTarget, "listener", "a host in scope connected to a listener"
 		// A host may be in scope only by a name, which the record must then give.
-		for _, name := range j.answers[f.Target.Addr()] {
-			if _, opened := j.scope.Opened(name, f.Target.Addr()); opened.Allowed {
+		for _, name := range s.answers[f.Target.Addr()] {
+			if _, opened := s.scope.Opened(name, f.Target.Addr()); opened.Allowed {
 				f.Name = name
 			}
 		}
@@ -99,21 +99,21 @@ func (j *judge) explain(f *Flow, key flowKey) (agrees bool) {
 		f.Code, f.Reason = "listener", "it answers nothing that the guest sent, and is not from a host in scope to a listener"
 		return key.verdict != Allowed
 	case key.verdict == Allowed:
-		f.Ruling, f.Name = j.ruling(Allowed, d), name
+		f.Ruling, f.Name = s.ruling(Allowed, d), name
 		return d.Allowed
 	case !d.Allowed && (key.cause == ruleset.ByScope || key.cause == ruleset.ByState):
 		// The scope's own refusal says more than that a probe was odd as well.
-		f.Ruling = j.ruling(Blocked, d)
+		f.Ruling = s.ruling(Blocked, d)
 	}
 	return key.cause != ruleset.ByScope || !d.Allowed
 }
 
-func (j *judge) decide(f *Flow) (_ scope.Decision, name string) {
+func (s *ruleState) decide(f *Flow) (_ scope.Decision, name string) {
 	dest := scope.Dest{Addr: f.Target.Addr(), Proto: scope.Proto(f.Protocol), Port: f.Target.Port()}
-	d := j.scope.Decide(dest)
+	d := s.scope.Decide(dest)
 	if !d.Allowed {
-		for _, dest.Name = range j.answers[dest.Addr] {
-			if named := j.scope.Decide(dest); named.Allowed && !named.Proxy {
+		for _, dest.Name = range s.answers[dest.Addr] {
+			if named := s.scope.Decide(dest); named.Allowed && !named.Proxy {
 				return named, dest.Name
 			}
 		}
