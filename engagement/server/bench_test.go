@@ -12,6 +12,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/evidence"
+	"engage/engagement/internal/txn"
 	"engage/test/bench/figure"
 )
 
@@ -131,7 +132,7 @@ func BenchmarkWho(b *testing.B) {
 	const total = 10_000_000
 	w := newWitness(b)
 	e := w.start("a")
-	r, began := w.begin(e), clock().Add(-total*time.Millisecond)
+	r, began := w.begin(e), txn.Now().Add(-total*time.Millisecond)
 	// The rows are what ingest would store, but for their entries in the log.
 	for _, statement := range []string{
 		`ALTER TABLE flows SET UNLOGGED`,

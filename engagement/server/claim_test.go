@@ -123,7 +123,7 @@ func TestPlanRunsInOrder(t *testing.T) {
 		if run := s.wantState(job.Run, engagement.RunStarting); run.Step != step {
 			t.Fatalf("%s came in place of %s", run.Step, step)
 		}
-		if s.ok(s.schedule(t.Context())); len(p.jobs) > 0 {
+		if s.ok(s.dispatcher.Schedule(t.Context())); len(p.jobs) > 0 {
 			t.Fatalf("another job was offered while %s ran", step)
 		}
 		p.finish(job)

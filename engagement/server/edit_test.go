@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 )
 
 func TestASessionThatPostgresEndsIsWorthAnotherTry(t *testing.T) {
@@ -12,7 +13,7 @@ func TestASessionThatPostgresEndsIsWorthAnotherTry(t *testing.T) {
 	_, err := w.sql.Exec(ctx, `CREATE FUNCTION quit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); END';
 		CREATE TRIGGER quit BEFORE INSERT ON events FOR EACH ROW WHEN (NEW.kind = 'doomed') EXECUTE FUNCTION quit()`)
 	w.check(err)
-	err = w.edit(ctx, w.admin, e.ID, func(ed *edit) error { return ed.record(ctx, "doomed", "", nil) })
+	err = w.db.Edit(ctx, w.admin, e.ID, func(tx *txn.Tx) error { return tx.Record(ctx, "doomed", "", nil) })
 	if code := engagement.CodeOf(err); code != engagement.CodeUnavailable {
 		t.Errorf("got %v (%q), want a refusal as unavailable", err, code)
 	}

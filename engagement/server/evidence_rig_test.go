@@ -13,6 +13,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/test/lab"
 )
@@ -86,21 +87,20 @@ type testimony struct {
 func (w *witness) begin(e *store.Engagement, args ...string) *testimony {
 	w.t.Helper()
 	ctx, r := w.t.Context(), &testimony{witness: w, worker: "w1"}
-	w.check(w.edit(ctx, w.admin, e.ID, func(ed *edit) error {
-		sc, err := ed.openScope(ctx)
-		w.check(err)
-		v, _, err := ed.newVM(ctx, sc, engagement.Machine{}, nil)
-		w.check(err)
-		w.check(ed.queueVM(ctx, v, nil, ""))
-		run, err := ed.queueRun(ctx, v, engagement.ExecRequest{Command: engagement.Command{Argv: append([]string{"nmap"}, args...)}}, origin{})
-		r.vm, r.run, r.revision, v.State, v.Worker = v.ID, run.ID, ed.e.Revision, engagement.VMQueued, "w1"
-		w.check(err)
-		return ed.SaveVM(ctx, v)
-	}))
-	_, err := w.claim(ctx, "w1", wire.Claim{Job: wire.Job{VM: r.vm, Run: r.run}, Nonce: "n"})
+	w.heard()
+	// With no capacity the worker could run it, and is never offered it.
+	offer := engagement.Offer{MemoryMiB: 1 << 20, Toolkits: []string{"recon"}, Uplinks: []string{"host"}}
+	_, err := w.sql.Exec(ctx, `UPDATE workers SET draining = false, offer = $1 WHERE name = 'w1'`, offer)
 	w.check(err)
-	r.heard()
-	r.report(wire.Batch{Applied: &wire.RulesApplied{Revision: r.revision, Began: clock()}}, wire.Batch{VMStarted: &wire.VMStarted{}}, wire.Batch{RunStarted: &wire.RunStarted{Run: r.run}})
+	run, err := w.Submit(ctx, w.admin, e.Name, engagement.RunRequest{ExecRequest: engagement.ExecRequest{Command: engagement.Command{Argv: append([]string{"nmap"}, args...)}}})
+	w.check(err)
+	r.vm, r.run = run.VM, run.ID
+	_, err = w.sql.Exec(ctx, `WITH drained AS (UPDATE workers SET draining = true WHERE name = 'w1') UPDATE vms SET worker = 'w1' WHERE id = $1`, r.vm)
+	w.check(err)
+	won, err := w.dispatcher.Claim(ctx, "w1", wire.Claim{Job: wire.Job{VM: r.vm, Run: r.run}, Nonce: "n"})
+	w.check(err)
+	r.revision = won.Grant.Revision
+	r.report(wire.Batch{Applied: &wire.RulesApplied{Revision: r.revision, Began: txn.Now()}}, wire.Batch{VMStarted: &wire.VMStarted{}}, wire.Batch{RunStarted: &wire.RunStarted{Run: r.run}})
 	return r
 }
 
@@ -115,12 +115,12 @@ func (r *testimony) report(batches ...wire.Batch) {
 	evidence := wire.Evidence{VM: r.vm}
 	for _, b := range batches {
 		r.batch++
-		b.Number, b.At = r.batch, clock()
+		b.Number, b.At = r.batch, txn.Now()
 		raw, err := json.Marshal(b)
 		r.check(err)
 		evidence.Batches = append(evidence.Batches, raw)
 	}
-	_, err := r.ingest(r.t.Context(), r.worker, evidence)
+	_, err := r.intake.Store(r.t.Context(), r.worker, evidence)
 	r.check(err)
 }
 

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +15,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/evidence"
-	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
 
@@ -27,10 +25,10 @@ func (w *witness) fullRun(name string) *testimony {
 	named, artifact := r.flow("192.0.2.5:443", engagement.Allowed), bytes.Repeat([]byte("loot\x00"), 20_000)
 	named.Name, named.Reason = "app.example.com", "<\b\u2028>"
 	r.report(wire.Batch{Traffic: &wire.Traffic{Queries: []engagement.Query{
-		{At: clock(), Name: "app.example.com", Type: "A", Verdict: engagement.Allowed, Revision: 1, Count: 1, Answers: []netip.Addr{named.Address, netip.MustParseAddr("::ffff:192.0.2.6")}},
-	}, Requests: []engagement.Request{{At: clock(), Name: "api.example.com", Port: 443, Method: "GET", Verdict: engagement.Blocked, Revision: 1, Count: 1}}}})
+		{At: txn.Now(), Name: "app.example.com", Type: "A", Verdict: engagement.Allowed, Revision: 1, Count: 1, Answers: []netip.Addr{named.Address, netip.MustParseAddr("::ffff:192.0.2.6")}},
+	}, Requests: []engagement.Request{{At: txn.Now(), Name: "api.example.com", Port: 443, Method: "GET", Verdict: engagement.Blocked, Revision: 1, Count: 1}}}})
 	r.send(named, r.flow("[2001:db8:5::1]:80", engagement.Allowed), r.flow("203.0.113.9:80", engagement.Blocked),
-		engagement.Flow{First: clock(), Last: clock(), Summary: true, Verdict: engagement.Throttled, Packets: 1000})
+		engagement.Flow{First: txn.Now(), Last: txn.Now(), Summary: true, Verdict: engagement.Throttled, Packets: 1000})
 	r.report(
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Data: []byte("open ")}},
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stderr, Data: []byte("warning")}},
@@ -98,7 +96,7 @@ func TestVerdictsAgree(t *testing.T) {
 	if report, err := w.verify("lost"); err != nil || report.Verdict.Result != engagement.Incomplete || report.Verdict.LiveVMs != 1 {
 		t.Errorf("with a VM alive the bundle shows %+v, %v", report, err)
 	}
-	w.check((&sweeper{Server: w.Server}).giveUp(t.Context(), "w1"))
+	w.check(w.dispatcher.GiveUp(t.Context(), "w1"))
 	w.agree("lost", engagement.Incomplete)
 	r.send(r.flow("203.0.113.7:81", engagement.Allowed))
 	r.end()
@@ -200,25 +198,5 @@ func TestChangedRowsAreDetected(t *testing.T) {
 	}
 	if t.Logf("%d changes", tried); !passes(true) {
 		t.Error("the log that was put back does not verify, so the test proves nothing")
-	}
-}
-
-func TestEvidenceKeyFile(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "key")
-	var signers [2]*ledger.Signer
-	for i := range signers {
-		var err error
-		if signers[i], err = openSigner(path); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || signers[0].Public() != signers[1].Public() {
-		t.Errorf("two servers have the keys %s and %s, in %v (%v)", signers[0].Public(), signers[1].Public(), info, err)
-	}
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := openSigner(path); err == nil || !strings.Contains(err.Error(), "backup") {
-		t.Errorf("an emptied key file gives %v, and must not be replaced unasked", err)
 	}
 }

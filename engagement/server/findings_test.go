@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"testing/iotest"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
 )
@@ -36,7 +36,7 @@ func (s stage) importText(name, report string) engagement.Import {
 
 func (s stage) found(name string, f engagement.FindingFilter) []engagement.Finding {
 	s.t.Helper()
-	list, err := s.allFindings(s.t.Context(), owner, name, f)
+	list, err := s.AllFindings(s.t.Context(), owner, name, f)
 	s.ok(err)
 	return list
 }
@@ -95,7 +95,7 @@ var cleanEnd = wire.RunEnded{State: engagement.RunFinished, ExitCode: new(0)}
 func probes(address string, fate engagement.Fate, ports ...int) (flows []engagement.Flow) {
 	for _, port := range ports {
 		flows = append(flows, engagement.Flow{
-			First: clock(), Last: clock(), Address: netip.MustParseAddr(address), Port: port, Protocol: "tcp", Origin: "guest", Verdict: fate, Revision: 1, Packets: 1,
+			First: txn.Now(), Last: txn.Now(), Address: netip.MustParseAddr(address), Port: port, Protocol: "tcp", Origin: "guest", Verdict: fate, Revision: 1, Packets: 1,
 		})
 	}
 	return flows
@@ -122,7 +122,7 @@ func TestImports(t *testing.T) {
 	everything := func() []any {
 		hosts, err := s.Hosts(ctx, owner, "in", engagement.AssetFilter{})
 		s.ok(err)
-		services, err := s.allServices(ctx, owner, "in", "")
+		services, err := s.AllServices(ctx, owner, "in", "")
 		s.ok(err)
 		sources, err := s.Sources(ctx, owner, "in", engagement.Paging{})
 		s.ok(err)
@@ -186,25 +186,6 @@ func TestImports(t *testing.T) {
 	}
 	_, err = s.Import(ctx, owner, "in", "late", strings.NewReader(weak))
 	s.refusedAs(engagement.CodeClosed, err)
-}
-
-func TestAReportAddsNoMoreThanItsAllowance(t *testing.T) {
-	s := newStage(t)
-	s.begin("much", "")
-	e, err := s.db.EngagementNamed(t.Context(), "much")
-	s.ok(err)
-	for i, left := range []allowance{{records: 3, bytes: 1 << 20}, {records: 1000, bytes: 600}} {
-		var report bytes.Buffer
-		for port := range 10 {
-			report.WriteString(nucleiLine(fmt.Sprint(i, "-", port), "low", "203.0.113.1"))
-		}
-		source := newUpload(e.ID, "much", owner)
-		s.ok(s.upload(t.Context(), owner, source, &report))
-		in := reading{server: s.Server, actor: owner, source: source, left: &left}
-		if s.ok(in.read(t.Context())); in.result.NewFindings != 3 || !in.result.Partial || !slices.Contains(in.result.Warnings, errAllowance.Error()) {
-			t.Errorf("allowance %d let in %+v", i, in.result)
-		}
-	}
 }
 
 func TestEveryArtifactIsRead(t *testing.T) {

@@ -15,12 +15,13 @@ import (
 	"engage/engagement"
 	"engage/engagement/evidence"
 	"engage/engagement/internal/flowtest"
+	"engage/engagement/internal/txn"
 )
 
 // The searches go through summaries of batches. They must give what reading every flow gives.
 func TestSearchesMatchEveryFlow(t *testing.T) {
 	w := newWitness(t)
-	ctx, random, began := t.Context(), rand.New(rand.NewPCG(1, 2)), clock().Truncate(time.Second)
+	ctx, random, began := t.Context(), rand.New(rand.NewPCG(1, 2)), txn.Now().Truncate(time.Second)
 	e := w.start("a")
 	runs := []*testimony{w.begin(e, "first"), w.begin(e, "second")}
 	fates := []engagement.Fate{engagement.Allowed, engagement.Allowed, engagement.Blocked, engagement.Shut}
@@ -153,7 +154,7 @@ func TestFlowsAreReadAsTheyWereReported(t *testing.T) {
 func BenchmarkMillionFlows(b *testing.B) {
 	const total, batch = 1_000_000, 800
 	w := newWitness(b)
-	ctx, r, began := b.Context(), w.begin(w.start("a")), clock()
+	ctx, r, began := b.Context(), w.begin(w.start("a")), txn.Now()
 	for sent := 0; sent < total; sent += batch {
 		flows := make([]engagement.Flow, batch)
 		for i := range flows {

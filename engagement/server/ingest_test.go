@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
 
@@ -19,7 +20,7 @@ func TestBatchesAreStoredOnce(t *testing.T) {
 		return wire.Batch{Number: number, Output: &wire.Output{Run: job.Run, Stream: engagement.Stdout, Offset: offset, Data: []byte(text)}}
 	}
 	refused := engagement.Flow{
-		First: clock(), Last: clock(), Address: netip.MustParseAddr("198.51.100.7"), Port: 80, Protocol: "tcp", Origin: "guest",
+		First: txn.Now(), Last: txn.Now(), Address: netip.MustParseAddr("198.51.100.7"), Port: 80, Protocol: "tcp", Origin: "guest",
 		Verdict: engagement.Blocked, Code: "not_in_scope", Revision: 1, Packets: 3, Run: job.Run,
 	}
 	first := []wire.Batch{

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/metrics"
 )
 
@@ -24,18 +26,18 @@ func (s *Server) Metrics() http.Handler {
 		reportEach(report, "packets", "Packets in the stored record, and those that it lacks.", "verdict", census.Packets,
 			engagement.Allowed, engagement.Blocked, engagement.Throttled, engagement.Shut, "unaccounted")
 		const byState = "How many there are in each state."
-		reportEach(report, "engagements", byState, "state", census.Engagements, restraint...)
+		reportEach(report, "engagements", byState, "state", census.Engagements, lifecycle.States...)
 		reportEach(report, "vms", byState, "state", census.VMs,
 			engagement.VMQueued, engagement.VMStarting, engagement.VMRunning, engagement.VMEnded, engagement.VMLost)
 		reportEach(report, "runs", byState, "state", census.Runs,
 			engagement.RunQueued, engagement.RunStarting, engagement.RunRunning, engagement.RunFinished, engagement.RunTimedOut,
 			engagement.RunCancelled, engagement.RunCutShort, engagement.RunFailed, engagement.RunLost)
 
-		workers, _ := loadFleet(ctx, s.db.Queries)
+		workers, _ := fleet.Load(ctx, s.db.Queries)
 		for _, w := range workers {
-			report("worker_online", "Whether the worker has reported lately.", metrics.Bool(online(w.Worker)), "worker", w.Name)
+			report("worker_online", "Whether the worker has reported lately.", metrics.Bool(fleet.Online(w.Worker)), "worker", w.Name)
 			report("worker_capacity", "The VMs that the worker takes at once.", float64(w.Offer.Capacity), "worker", w.Name)
-			report("worker_load", "The VMs that the worker holds or has been offered.", float64(w.vms), "worker", w.Name)
+			report("worker_load", "The VMs that the worker holds or has been offered.", float64(w.VMs), "worker", w.Name)
 		}
 	})
 }

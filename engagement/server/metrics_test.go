@@ -67,7 +67,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 	p.report(job.VM, wire.Batch{Number: 4, Traffic: &wire.Traffic{Counters: &engagement.Counters{Allowed: 7, Blocked: 1}}})
 	moved("with packets missing", "gaps", "1", `packets{verdict="unaccounted"}`, "5")
 
-	s.ok((&sweeper{Server: s.Server}).giveUp(t.Context(), "one"))
+	s.ok(s.dispatcher.GiveUp(t.Context(), "one"))
 	moved("once it is lost", `runs{state="running"}`, "0", `vms{state="running"}`, "0", `runs{state="lost"}`, "1", `vms{state="lost"}`, "1", `worker_load{worker="one"}`, "0")
 
 	p.say(wire.Beat{Leaving: true})

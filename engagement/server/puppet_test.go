@@ -10,9 +10,12 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/bus"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/test/lab"
 )
+
+var owner = engagement.Actor{ID: "owner", Name: "owner", Role: engagement.Admin}
 
 // A stage is a server on a real Postgres and NATS, whose workers the test plays by hand.
 type stage struct {
@@ -20,8 +23,11 @@ type stage struct {
 	t *testing.T
 }
 
-func newStage(t *testing.T) stage {
-	s, err := Open(t.Context(), Config{Postgres: lab.Postgres(t), NATS: NATS{Listen: "127.0.0.1:0", Dir: t.TempDir()}, Log: slog.New(slog.DiscardHandler)})
+func newStage(t *testing.T) stage { return openStage(t, Config{}) }
+
+func openStage(t *testing.T, c Config) stage {
+	c.Postgres, c.NATS, c.Log = lab.Postgres(t), NATS{Listen: "127.0.0.1:0", Dir: t.TempDir()}, slog.New(slog.DiscardHandler)
+	s, err := Open(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,7 +140,7 @@ func (p *puppet) win() (wire.Job, wire.Grant) {
 func (p *puppet) tryReport(vm string, batches ...wire.Batch) (wire.Receipt, error) {
 	evidence := wire.Evidence{VM: vm}
 	for _, b := range batches {
-		b.At = clock()
+		b.At = txn.Now()
 		raw, _ := json.Marshal(b)
 		evidence.Batches = append(evidence.Batches, raw)
 	}

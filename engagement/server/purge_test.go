@@ -3,11 +3,13 @@ package server
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/scope"
 )
@@ -54,11 +56,11 @@ func (w *witness) mentions(words ...string) (tables []string) {
 func TestPurge(t *testing.T) {
 	w := newWitness(t)
 	// A start that nobody seconded has left its scope outside any engagement.
-	w.config.SecondPerson = true
-	if _, err := w.Start(t.Context(), w.admin, witnessedScope("client")); err == nil {
-		t.Fatal("it started without a second person")
+	strict := openWitness(t, Config{Postgres: w.config.Postgres, EvidenceKeyFile: w.config.EvidenceKeyFile, SecondPerson: true})
+	person := engagement.Actor{ID: "person", Name: "person", Person: "person", Role: engagement.Operator}
+	if _, err := strict.Start(t.Context(), person, witnessedScope("client")); engagement.CodeOf(err) != engagement.CodeNeedsApproval {
+		t.Fatalf("without a second person, the start gives %v", err)
 	}
-	w.config.SecondPerson = false
 	ctx, r := t.Context(), w.fullRun("client")
 	e, err := w.db.EngagementNamed(ctx, "client")
 	w.check(err)
@@ -72,7 +74,7 @@ func TestPurge(t *testing.T) {
 	}
 
 	source := fmt.Sprintf("%x", sha256.Sum256([]byte(witnessedScope("client").Scope)))
-	if _, err := w.scopes.Get(source, func() (*scope.Scope, error) { return nil, errPurged }); err != nil {
+	if _, err := w.db.Scopes.Get(source, func() (*scope.Scope, error) { return nil, io.EOF }); err != nil {
 		t.Fatal("the scope was never in the cache")
 	}
 
@@ -85,7 +87,7 @@ func TestPurge(t *testing.T) {
 	if found := w.mentions(data...); len(found) > 0 || purge.Erased["flows"] != 4 {
 		t.Errorf("after the purge %+v the data is still in %v", purge, found)
 	}
-	if sc, _ := w.scopes.Get(source, func() (*scope.Scope, error) { return nil, errPurged }); sc != nil {
+	if sc, _ := w.db.Scopes.Get(source, func() (*scope.Scope, error) { return nil, io.EOF }); sc != nil {
 		t.Error("a scope is still in the cache")
 	}
 
@@ -101,7 +103,7 @@ func TestPurge(t *testing.T) {
 	if err != nil || report.Pinned != kept.Entries || report.Verdict.Result != engagement.Incomplete || report.Purge.Reason != "retention" {
 		t.Errorf("the bundle shows %+v, %v", report, err)
 	}
-	who, err := w.Who(ctx, w.admin, engagement.WhoRequest{At: clock(), Address: "203.0.113.9"})
+	who, err := w.Who(ctx, w.admin, engagement.WhoRequest{At: txn.Now(), Address: "203.0.113.9"})
 	if err != nil || len(who.Matches) > 0 || len(who.Gaps) != 1 || !strings.Contains(who.Gaps[0].Reason, "purged") {
 		t.Errorf("who says %+v, %v", who, err)
 	}
@@ -112,7 +114,7 @@ func TestPurge(t *testing.T) {
 	if _, err := w.Explain(ctx, w.admin, "client", "203.0.113.7:80/tcp"); engagement.CodeOf(err) != engagement.CodeClosed {
 		t.Errorf("explaining gives %v", err)
 	}
-	if err := w.edit(ctx, w.admin, e.ID, func(ed *edit) error { return ed.record(ctx, "late", "", nil) }); engagement.CodeOf(err) != engagement.CodeClosed {
+	if err := w.db.Edit(ctx, w.admin, e.ID, func(tx *txn.Tx) error { return tx.Record(ctx, "late", "", nil) }); engagement.CodeOf(err) != engagement.CodeClosed {
 		t.Errorf("a late write gives %v", err)
 	}
 
@@ -123,7 +125,7 @@ func TestPurge(t *testing.T) {
 		t.Errorf("purging again gives %+v, %v", again, err)
 	}
 	w.agree("other", engagement.InScope)
-	orders, err := w.beat(ctx, "w1", wire.Beat{Orphans: []string{e.ID, other.ID, "eng-unknown"}})
+	orders, err := w.dispatcher.Beat(ctx, "w1", wire.Beat{Orphans: []string{e.ID, other.ID, "eng-unknown"}})
 	if err != nil || !slices.Equal(orders.Purged, []string{e.ID}) {
 		t.Errorf("a worker is told to erase %v, %v", orders.Purged, err)
 	}

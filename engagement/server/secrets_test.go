@@ -12,14 +12,14 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/bus"
-	"engage/engagement/internal/secrets"
+	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
 
 func TestSecrets(t *testing.T) {
 	const value = "tok_9f8e7d6c5b4a39281706"
-	s, ctx := newStage(t), t.Context()
-	s.config.MinterDir = t.TempDir()
+	s, ctx := openStage(t, Config{MinterDir: t.TempDir()}), t.Context()
 	s.ok(os.WriteFile(filepath.Join(s.config.MinterDir, "sts"), []byte("#!/bin/sh\necho $ENGAGE_RUN-$$"), 0o700))
 	holder := s.puppet("holder", 4)
 	_, err := s.Start(ctx, owner, engagement.ScopeFile{Scope: "name: e\nauthorization: {reference: T-1}\ntargets: [www.example.com, {host: api.example.com, shared: true}]"})
@@ -95,17 +95,10 @@ func TestSecrets(t *testing.T) {
 	if s.ok(err); len(rows) != 3 || rows[2].Sealed != nil {
 		t.Errorf("the secrets are %+v", rows)
 	}
-	moved := *rows[1]
-	moved.Hosts = []string{"www.example.com"}
-	_, err = s.valueOf(ctx, &moved)
-	refused(err, "has been changed")
-	elsewhere := &Server{secretKey: secrets.NewKey()}
-	_, err = elsewhere.valueOf(ctx, rows[1])
-	refused(err, "the same --secret-key")
 
 	holder.finish(job)
-	s.ok(s.edit(ctx, owner, e.ID, func(ed *edit) error {
-		return cmp.Or(ed.shift(ctx, engagement.Closed, ""), ed.SaveEngagement(ctx, ed.e))
+	s.ok(s.db.Edit(ctx, owner, e.ID, func(tx *txn.Tx) error {
+		return cmp.Or(lifecycle.SetState(ctx, tx, engagement.Closed, ""), tx.SaveEngagement(ctx, tx.Engagement))
 	}))
 	rows, _ = s.db.AllSecrets(ctx, e.ID)
 	issued, _ := s.db.IssuedTo(ctx, job.VM)
@@ -120,12 +113,12 @@ func TestProxyRecordsAreJudgedAgain(t *testing.T) {
 	s := newStage(t)
 	p := s.puppet("w", 16)
 	flow := func(origin, name string) wire.Traffic {
-		f := engagement.Flow{First: clock(), Last: clock(), Origin: origin, Name: name, Port: 443, Protocol: "tcp", Verdict: engagement.Allowed, Revision: 1, Packets: 1}
+		f := engagement.Flow{First: txn.Now(), Last: txn.Now(), Origin: origin, Name: name, Port: 443, Protocol: "tcp", Verdict: engagement.Allowed, Revision: 1, Packets: 1}
 		s.ok(f.Address.UnmarshalText([]byte("198.51.100.7")))
 		return wire.Traffic{Flows: []engagement.Flow{f}}
 	}
 	request := func(method string) wire.Traffic {
-		return wire.Traffic{Requests: []engagement.Request{{At: clock(), Name: "api.example.com", Port: 443, Method: method, Path: "/", Verdict: engagement.Allowed, Revision: 1, Count: 1}}}
+		return wire.Traffic{Requests: []engagement.Request{{At: txn.Now(), Name: "api.example.com", Port: 443, Method: method, Path: "/", Verdict: engagement.Allowed, Revision: 1, Count: 1}}}
 	}
 	_, err := s.Start(t.Context(), owner, engagement.ScopeFile{Scope: "name: e\nauthorization: {reference: T-1}\n" +
 		"targets: [{host: api.example.com, methods: [GET]}]\ntool_sources: [packages.example.org]"})

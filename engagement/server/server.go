@@ -1,5 +1,6 @@
-// Package server is engage's control plane. It admits scopes and runs, hands
-// work and authority to workers, and stores what they report.
+// Package server is engage's control plane. It wires together the parts in
+// engagement/internal, which admit scopes and runs, hand work and authority to
+// workers, and store what they report.
 //
 // Every exported method that takes an actor checks the actor's role itself, so
 // that the API and the console cannot differ in what they allow. An error that
@@ -12,20 +13,26 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net/netip"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
+	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/bus/broker"
-	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/control"
+	"engage/engagement/internal/delivery"
+	"engage/engagement/internal/dispatch"
+	"engage/engagement/internal/identity"
+	"engage/engagement/internal/intake"
+	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/results"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/vault"
 	"engage/engagement/internal/wire"
 	"engage/policies"
 )
@@ -61,37 +68,32 @@ type Config struct {
 	Log          *slog.Logger
 }
 
-// NATS says which NATS to use: the one at URL, or else one inside the server.
-type NATS struct {
-	// URL names an external NATS, and may hold a user and a password.
-	URL string
-	// CredentialsFile is a NATS .creds file for it.
-	CredentialsFile string
+// What the parts take and give, under names that other packages can use.
+type (
+	Session  = identity.Session
+	Identity = identity.Identity
+	Tunnel   = control.Tunnel
+)
 
-	// Listen is the embedded NATS' HOST:PORT, and Dir its folder.
-	Listen, Dir string
-	// Advertise is the URL that workers are told, if not the obvious one.
-	Advertise string
-
-	// TLS holds the embedded NATS' certificate, or the roots for an external one.
-	TLS *tls.Config
-}
-
-// A Server is a running control plane.
+// A Server is a running control plane. Its methods are those of its parts.
 type Server struct {
-	config    Config
-	log       *slog.Logger
-	db        *store.DB
-	bus       *bus.Conn
-	broker    *broker.Broker // nil if NATS is external
-	policies  *policies.Set
-	scopes    ledger.Scopes
-	signer    *ledger.Signer
-	hub       hub
-	secretKey secrets.Key
-	issuing   singleflight.Group
-	// queues holds the time at which each worker's job queue was last checked.
-	queues sync.Map
+	*txn.Idempotency
+	*identity.Accounts
+	*vault.Vault
+	*approvals.Desk
+	*control.Control
+	*lifecycle.Lifecycle
+	*dispatch.Roster
+	*results.Results
+	*delivery.Delivery
+
+	config     Config
+	log        *slog.Logger
+	db         *txn.DB
+	bus        *bus.Conn
+	broker     *broker.Broker // nil if NATS is external
+	dispatcher *dispatch.Dispatcher
+	intake     *intake.Intake
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
@@ -99,9 +101,7 @@ type Server struct {
 
 // Open migrates the database and starts to serve workers.
 func Open(ctx context.Context, c Config) (_ *Server, err error) {
-	c.SnapshotQuota = cmp.Or(c.SnapshotQuota, 20<<30)
 	s := &Server{config: c, log: cmp.Or(c.Log, slog.Default())}
-	s.secretKey = cmp.Or(c.SecretKey, secrets.NewKey())
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	defer func() {
@@ -110,33 +110,43 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		}
 	}()
 
-	if s.policies, err = policies.Load(ctx, c.PolicyDir); err != nil {
+	rules, err := policies.Load(ctx, c.PolicyDir)
+	if err != nil {
 		return nil, err
 	}
-	if s.signer, err = openSigner(c.EvidenceKeyFile); err != nil {
+	signer, err := delivery.OpenSigner(c.EvidenceKeyFile)
+	if err != nil {
 		return nil, err
 	}
-	if s.db, err = store.Open(ctx, c.Postgres); err != nil {
+	stored, err := store.Open(ctx, c.Postgres)
+	if err != nil {
 		return nil, err
 	}
-	options := bus.Options{URL: c.NATS.URL, CredentialsFile: c.NATS.CredentialsFile, TLS: c.NATS.TLS, Log: s.log}
-	if c.NATS.URL == "" {
-		s.broker, err = broker.Start(broker.Config{Listen: c.NATS.Listen, Dir: c.NATS.Dir, TLS: c.NATS.TLS, Admit: s.admitWorker, Log: s.log})
-		if err != nil {
-			return nil, err
-		}
-		options = s.broker.Options()
-	}
-	if s.bus, err = bus.Connect(options); err != nil {
+	s.db = &txn.DB{DB: stored, Protected: c.Protected}
+	if err := s.connect(); err != nil {
 		return nil, err
 	}
+	s.db.Nudge = s.bus.Nudge
+
+	s.Idempotency = txn.NewIdempotency(s.db, s.log)
+	s.Accounts = identity.New(s.db, c.OwnerToken)
+	s.Vault = vault.New(s.db, cmp.Or(c.SecretKey, secrets.NewKey()), c.MinterDir)
+	s.Desk = approvals.New(s.db, s.bus, c.SecondPerson)
+	s.Control = control.New(s.db, s.bus, rules, s.Vault, cmp.Or(c.SnapshotQuota, 20<<30))
+	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control)
+	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
+	s.dispatcher = dispatch.New(s.db, s.bus, s.log)
+	s.Results = results.New(s.db, s.log)
+	s.intake = intake.New(s.db, s.Results, s.log)
+	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
+
 	if err := errors.Join(
-		bus.Serve(s.bus, wire.ClaimJob, s.claim),
-		bus.Serve(s.bus, wire.Heartbeat, s.beat),
-		bus.Serve(s.bus, wire.StoreEvidence, s.ingest),
-		bus.Serve(s.bus, wire.FetchRevision, s.revisionFor),
-		bus.Serve(s.bus, wire.FetchSecrets, s.secretsFor),
-		bus.Serve(s.bus, wire.FetchPart, s.partFor),
+		bus.Serve(s.bus, wire.ClaimJob, s.dispatcher.Claim),
+		bus.Serve(s.bus, wire.Heartbeat, s.dispatcher.Beat),
+		bus.Serve(s.bus, wire.FetchRevision, s.dispatcher.Revision),
+		bus.Serve(s.bus, wire.FetchPart, s.dispatcher.Part),
+		bus.Serve(s.bus, wire.StoreEvidence, s.intake.Store),
+		bus.Serve(s.bus, wire.FetchSecrets, s.SecretsFor),
 	); err != nil {
 		return nil, err
 	}
@@ -144,14 +154,14 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	if err := s.startWebhooks(ctx, life); err != nil {
 		return nil, err
 	}
-	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.hub.wake) })
-	s.repeat(life, "schedule", store.QueueTopic, s.schedule)
+	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.db.Wake) })
+	s.repeat(life, "schedule", store.QueueTopic, s.dispatcher.Schedule)
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "fold", "", s.db.FoldFlows)
-	s.repeat(life, "expire", "", s.expire)
-	s.repeat(life, "forget scopes", purgeTopic, s.heedPurges())
-	s.repeat(life, "forget requests", "", s.forgetRequests)
-	s.repeat(life, "sweep", "", (&sweeper{Server: s}).sweep)
+	s.repeat(life, "expire", "", s.ExpireApprovals)
+	s.repeat(life, "forget scopes", delivery.PurgeTopic, s.HeedPurges())
+	s.repeat(life, "forget requests", "", s.ForgetRequests)
+	s.repeat(life, "sweep", "", s.dispatcher.Sweeper(s.Ready))
 	return s, nil
 }
 
@@ -159,7 +169,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 func (s *Server) repeat(ctx context.Context, name, topic string, step func(context.Context) error) {
 	s.loops.Go(func() {
 		failing := false
-		_ = s.hub.await(ctx, topic, func() (bool, error) { // ends only with ctx
+		_ = s.db.Await(ctx, topic, func() (bool, error) { // ends only with ctx
 			err := step(ctx)
 			if err != nil && !failing && ctx.Err() == nil {
 				s.log.Error("a task failed, and is tried again every second", "task", name, "error", err)

@@ -18,6 +18,7 @@ import (
 	"engage/attacktree"
 	"engage/engagement"
 	"engage/engagement/internal/bus"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
 	"engage/test/lab"
@@ -79,15 +80,15 @@ func (w *witness) fillDone(s stage) {
 	named := r.flow("192.0.2.5:443", engagement.Allowed)
 	named.Name = "app.example.com"
 	r.report(wire.Batch{Traffic: &wire.Traffic{
-		Queries:  []engagement.Query{{At: clock(), Name: named.Name, Type: "A", Verdict: engagement.Allowed, Revision: r.revision, Count: 1, Answers: []netip.Addr{named.Address}}},
-		Requests: []engagement.Request{{At: clock(), Name: "api.example.com", Port: 443, Method: "GET", Verdict: engagement.Blocked, Revision: r.revision, Count: 1}},
+		Queries:  []engagement.Query{{At: txn.Now(), Name: named.Name, Type: "A", Verdict: engagement.Allowed, Revision: r.revision, Count: 1, Answers: []netip.Addr{named.Address}}},
+		Requests: []engagement.Request{{At: txn.Now(), Name: "api.example.com", Port: 443, Method: "GET", Verdict: engagement.Blocked, Revision: r.revision, Count: 1}},
 	}})
 	r.send(named, r.flow("198.51.100.4:22", engagement.Allowed), r.flow("[2001:db8:5::1]:80", engagement.Allowed), r.flow("203.0.113.9:80", engagement.Blocked))
 	// A batch that claims to be large is folded, and the next stays fresh.
 	w.exec(`UPDATE flow_batches SET last_n = last_n + 100000`)
 	w.check(w.db.FoldFlows(ctx))
 	w.exec(`UPDATE flow_batches SET last_n = last_n - 100000`)
-	r.send(r.flow("203.0.113.7:443", engagement.Allowed), engagement.Flow{First: clock(), Last: clock(), Summary: true, Verdict: engagement.Throttled, Packets: 1000})
+	r.send(r.flow("203.0.113.7:443", engagement.Allowed), engagement.Flow{First: txn.Now(), Last: txn.Now(), Summary: true, Verdict: engagement.Throttled, Packets: 1000})
 	r.report(
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Data: []byte("443/tcp open\n")}},
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stderr, Data: []byte("a warning\n")}},
@@ -117,9 +118,9 @@ func (w *witness) fillLive(s stage, kept *keptOutside) {
 	must(w.CreateVMs(ctx, owner, name, engagement.VMRequest{Secrets: []string{"API_KEY"}, Labels: map[string]string{"path": "web"}}))
 	job, _ := p.win()
 	r := &testimony{witness: w, worker: "keeper", vm: job.VM, revision: 1}
-	r.report(wire.Batch{Applied: &wire.RulesApplied{Revision: 1, Began: clock()}},
-		wire.Batch{VMStarted: &wire.VMStarted{Platform: engagement.Platform{Backend: "qemu", Isolation: engagement.Emulated}, Expires: clock().Add(seconds(forYears))}})
-	must(w.secretsFor(ctx, "keeper", wire.SecretsQuery{Job: job, Issue: true}))
+	r.report(wire.Batch{Applied: &wire.RulesApplied{Revision: 1, Began: txn.Now()}},
+		wire.Batch{VMStarted: &wire.VMStarted{Platform: engagement.Platform{Backend: "qemu", Isolation: engagement.Emulated}, Expires: txn.Now().Add(txn.Seconds(forYears))}})
+	must(w.SecretsFor(ctx, "keeper", wire.SecretsQuery{Job: job, Issue: true}))
 	snap := must(w.Snapshot(ctx, owner, job.VM, engagement.SnapshotRequest{Note: "signed in", WithSecrets: true}))
 	w.check(w.MarkNode(ctx, owner, snap.ID, engagement.Mark{Note: new("start from here"), Outcome: attacktree.Kept}))
 

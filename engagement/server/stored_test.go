@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"engage/engagement"
+	"engage/engagement/internal/dispatch"
 	"engage/engagement/internal/wire"
 	"engage/test/lab"
 )
@@ -150,7 +151,7 @@ func (w *witness) answers() (decoded map[string]any) {
 	note("flows")(flows, err)
 	who, err := w.Who(ctx, owner, engagement.WhoRequest{At: flows.Items[0].First, Address: witnessedSource.String()})
 	note("who")(who.Matches, err)
-	found, err := w.allFindings(ctx, owner, name, engagement.FindingFilter{})
+	found, err := w.AllFindings(ctx, owner, name, engagement.FindingFilter{})
 	w.check(err)
 	for _, f := range found {
 		note("finding", f.ID)(w.Finding(ctx, owner, f.ID))
@@ -166,7 +167,7 @@ func (w *witness) answers() (decoded map[string]any) {
 		tree, err := w.Tree(ctx, owner, name)
 		w.check(err)
 		note("tree", name)(tree.Nodes(), nil)
-		runs, err := w.allRuns(ctx, owner, name)
+		runs, err := w.runsOf(name)
 		w.check(err)
 		for _, r := range runs {
 			note("run", r.ID)(w.Output(ctx, owner, r.ID, 0, 0))
@@ -222,7 +223,7 @@ func (w *witness) credentialsHold(kept keptOutside) {
 	if _, err := w.SignInByPassword(ctx, "tester", storedPassword, witnessedSource); err != nil {
 		w.t.Errorf("signing in: %v", err)
 	}
-	if !w.admitWorker(ctx, "keeper", kept.WorkerPassword) {
+	if !dispatch.Admit(ctx, w.db, "keeper", kept.WorkerPassword) {
 		w.t.Error("the worker's password is refused")
 	}
 	again := func(context.Context) ([]byte, error) { return []byte("again"), nil }
@@ -234,13 +235,13 @@ func (w *witness) credentialsHold(kept keptOutside) {
 // workGoesOn has the worker finish the run that was going on when the database was stored.
 func (w *witness) workGoesOn() {
 	ctx := w.t.Context()
-	runs, err := w.allRuns(ctx, owner, "live")
+	runs, err := w.runsOf("live")
 	w.check(err)
 	job := wire.Job{VM: runs[0].VM, Run: runs[0].ID}
-	if orders, err := w.beat(ctx, "keeper", wire.Beat{Tick: 1000, VMs: holding(job)}); err != nil || len(orders.Grants) != 1 || len(orders.EndVMs)+len(orders.EndRuns) > 0 {
+	if orders, err := w.dispatcher.Beat(ctx, "keeper", wire.Beat{Tick: 1000, VMs: holding(job)}); err != nil || len(orders.Grants) != 1 || len(orders.EndVMs)+len(orders.EndRuns) > 0 {
 		w.t.Errorf("the worker is told %+v, %v", orders, err)
 	}
-	given, err := w.secretsFor(ctx, "keeper", wire.SecretsQuery{Job: wire.Job{VM: job.VM}})
+	given, err := w.SecretsFor(ctx, "keeper", wire.SecretsQuery{Job: wire.Job{VM: job.VM}})
 	if err != nil || !slices.ContainsFunc(given.Values, func(v []byte) bool { return string(v) == storedSecret }) {
 		w.t.Errorf("the secret is not among %q: %v", given.Values, err)
 	}
@@ -249,4 +250,9 @@ func (w *witness) workGoesOn() {
 	r := &testimony{witness: w, worker: "keeper", vm: job.VM, run: job.Run, batch: v.Batch, counters: v.Counters}
 	r.report(wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Offset: runs[0].StdoutBytes, Data: []byte("and after")}})
 	r.end()
+}
+
+func (w *witness) runsOf(name string) ([]engagement.Run, error) {
+	page, err := w.Runs(w.t.Context(), owner, name, engagement.RunFilter{})
+	return page.Items, err
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
 )
@@ -90,8 +92,11 @@ func TestAReportCannotRewriteAWrittenFinding(t *testing.T) {
 	s.ok(err)
 	written := forged
 	written.Severity, written.Evidence = findings.Critical, "what the tester saw"
-	s.ok(s.edit(t.Context(), owner, e.ID, func(ed *edit) error {
-		return ed.AddFinding(t.Context(), newWrittenFinding(ed, written))
+	s.ok(s.db.Edit(t.Context(), owner, e.ID, func(tx *txn.Tx) error {
+		return tx.AddFinding(t.Context(), &store.Finding{
+			ID: "find-written", EngagementID: e.ID, Doc: written, Severity: written.Severity, Status: engagement.FindingOpen, AddedBy: owner.Name,
+			Sighting: engagement.Sighting{FirstSeen: tx.Now, LastSeen: tx.Now},
+		})
 	}))
 	s.importText("own", report)
 	if list := s.found("own", engagement.FindingFilter{}); len(list) != 1 || list[0].Severity != findings.Critical || list[0].Evidence != written.Evidence {

@@ -79,7 +79,7 @@ func (s *Server) startWebhooks(ctx, life context.Context) error {
 		if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
 			return fmt.Errorf("webhook %d is not an https URL; plain http is for loopback alone", i+1)
 		}
-		w := &webhook{Server: s, id: fmt.Sprintf("%x", hashSecret(text)), url: text, host: u.Host, key: key, client: client}
+		w := &webhook{Server: s, id: fmt.Sprintf("%x", sha256.Sum256([]byte(text))), url: text, host: u.Host, key: key, client: client}
 		if err := s.db.AddWebhook(ctx, w.id); err != nil {
 			return err
 		}

@@ -116,6 +116,26 @@ func TestImports(t *testing.T) {
 	}
 }
 
+// serverLayers are the server's parts in engagement/internal, from the lowest.
+var serverLayers = []string{"txn", "identity", "vault", "fleet", "approvals", "control", "lifecycle", "dispatch", "results", "intake", "delivery"}
+
+func TestNoPartOfTheServerImportsUpward(t *testing.T) {
+	layer := func(dir string) int {
+		return slices.Index(serverLayers, strings.TrimPrefix(dir, "engagement/internal/"))
+	}
+	for name, file := range sources(t) {
+		dir := path.Dir(name)
+		if dir == "engagement/server" || supportsTests(dir) {
+			continue
+		}
+		for _, spec := range file.Imports {
+			if imported := strings.TrimPrefix(importPath(spec), module); layer(imported) > layer(dir) {
+				t.Errorf("%s imports %s, which is above it", name, imported)
+			}
+		}
+	}
+}
+
 func TestOnlyCommandsReadTheEnvironment(t *testing.T) {
 	readers := []string{"Getenv", "LookupEnv", "Environ", "ExpandEnv", "UserHomeDir", "UserCacheDir", "UserConfigDir"}
 	for name, file := range sources(t) {

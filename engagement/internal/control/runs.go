@@ -1,0 +1,180 @@
+package control
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/vault"
+	"engage/engagement/internal/wire"
+	"engage/policies"
+)
+
+// runGrace is how long a single run's VM may outlive the run's timeout, to
+// start up and to hand over its output folder.
+const runGrace = 5 * time.Minute
+
+// Submit queues a command in a VM of its own.
+func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, req engagement.RunRequest) (run engagement.Run, err error) {
+	e, err := s.db.EngagementFor(ctx, a, engagement.Agent, name)
+	if err != nil {
+		return run, err
+	}
+	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
+		sc, err := openScope(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := checkExec(&req.ExecRequest, sc); err != nil {
+			return err
+		}
+		if req.Record {
+			return txn.Invalid("a recording is kept with a snapshot, so only a VM that stays can make one")
+		}
+		if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req.ExecRequest)...); err != nil {
+			return err
+		}
+		v, snap, err := newVM(ctx, tx, sc, req.Machine, req.Labels)
+		if err != nil {
+			return err
+		}
+		v.TTL = txn.Seconds(req.TimeoutSeconds) + runGrace
+		if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
+			return err
+		}
+		if err := queueVM(ctx, tx, v, snap, req.Reason); err != nil {
+			return err
+		}
+		run, err = queueRun(ctx, tx, v, req.ExecRequest, origin{})
+		return err
+	})
+	return run, err
+}
+
+// Exec queues a command in a VM that stays.
+func (s *Control) Exec(ctx context.Context, a engagement.Actor, vmID string, req engagement.ExecRequest) (run engagement.Run, err error) {
+	err = s.editVM(ctx, a, vmID, func(tx *txn.Tx, v *store.VM) error {
+		sc, err := openScope(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := txn.Usable(v); err != nil {
+			return err
+		}
+		if err := checkExec(&req, sc); err != nil {
+			return err
+		}
+		if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req)...); err != nil {
+			return err
+		}
+		if active, err := tx.ActiveRuns(ctx, v.ID); err != nil {
+			return err
+		} else if len(active) >= maxRunsInVM {
+			return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d commands running, which is the limit", v.ID, len(active)), 4*time.Second)
+		}
+		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
+			return err
+		}
+		run, err = queueRun(ctx, tx, v, req, origin{})
+		return err
+	})
+	return run, err
+}
+
+// An origin says where a run comes from, if not straight from a caller.
+type origin struct {
+	// step is the step of the plan.
+	step string
+	// continues is the run that started the command, before a fork.
+	continues string
+}
+
+func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecRequest, from origin) (engagement.Run, error) {
+	r := &store.Run{EngagementID: tx.Engagement.ID, ActorID: tx.Actor.ID, Continues: from.continues, Run: engagement.Run{
+		ID: txn.NewID("run"), Engagement: tx.Engagement.Name, VM: v.ID, Command: req.Command, Labels: req.Labels,
+		Actor: tx.Actor.Name, Reason: req.Reason, Step: from.step, State: engagement.RunQueued, Created: tx.Now,
+		Conditions: []engagement.Condition{}, Artifacts: []engagement.Artifact{},
+	}}
+	for _, f := range req.Files {
+		blob, err := tx.AddBlob(ctx, tx.Engagement.ID, f.Data)
+		if err != nil {
+			return r.Run, err
+		}
+		if !path.IsAbs(f.Path) {
+			f.Path = path.Join("/engage", f.Path)
+		}
+		r.Files = append(r.Files, wire.FileRef{Path: path.Clean(f.Path), Executable: f.Executable, Blob: blob})
+	}
+	if err := tx.AddRun(ctx, r); err != nil {
+		return r.Run, err
+	}
+	return r.Run, tx.Record(ctx, ledger.KindRunQueued, r.ID, txn.Fields{
+		"vm": v.ID, "command": r.Command, "files": r.Files, "reason": r.Reason, "step": r.Step, "continues": r.Continues,
+	})
+}
+
+// Run returns a run, with what the scope has refused it so far.
+func (s *Control) Run(ctx context.Context, a engagement.Actor, id string) (engagement.Run, error) {
+	r, err := s.db.RunFor(ctx, a, engagement.Viewer, id)
+	if err != nil {
+		return engagement.Run{}, err
+	}
+	return s.withBlocks(ctx, r)
+}
+
+func (s *Control) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Run, err error) {
+	until := txn.Now()
+	if r.Ended != nil {
+		until = *r.Ended
+	}
+	r.Blocked, err = s.db.Blocks(ctx, r, until)
+	return r.Run, err
+}
+
+// Runs lists an engagement's runs.
+func (s *Control) Runs(ctx context.Context, a engagement.Actor, name string, f engagement.RunFilter) (engagement.Page[engagement.Run], error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Run], err error) {
+		labels, err := parseLabels(f.Labels)
+		if err != nil {
+			return page, err
+		}
+		return s.db.Runs(ctx, e.ID, f, labels)
+	})
+}
+
+// Cancel ends a run, and waits a while for its worker to say that it has.
+func (s *Control) Cancel(ctx context.Context, a engagement.Actor, id string) (engagement.Run, error) {
+	r, err := s.db.RunFor(ctx, a, engagement.Agent, id)
+	if err != nil {
+		return engagement.Run{}, err
+	}
+	err = s.editVM(ctx, a, r.VM, func(tx *txn.Tx, v *store.VM) error {
+		if r, err = tx.Run(ctx, id); err != nil || r.State.Final() {
+			return err
+		}
+		if err := tx.Record(ctx, "run.cancelled", id, nil); err != nil {
+			return err
+		}
+		reason := "cancelled by " + a.Name
+		// A continuation is in the snapshot, and would go on if its VM started.
+		if v.State == engagement.VMQueued && (!v.Kept || r.Continues != "") {
+			return OrderEnd(ctx, tx, v, reason)
+		}
+		return orderCancel(ctx, tx, r, v, reason)
+	})
+	if err != nil {
+		return engagement.Run{}, err
+	}
+	err = s.db.Poll(ctx, r.VM, endWait, func() (bool, error) {
+		r, err = s.db.Run(ctx, id)
+		return err != nil || r.State.Final(), err
+	})
+	if err != nil {
+		return engagement.Run{}, err
+	}
+	return s.withBlocks(ctx, r)
+}

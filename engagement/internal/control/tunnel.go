@@ -1,0 +1,140 @@
+package control
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/bus"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+)
+
+// A Tunnel is a byte stream to or from a guest, through its worker. One reader
+// and one writer may use it at the same time.
+type Tunnel struct {
+	ctx        context.Context
+	cancel     context.CancelFunc
+	bus        *bus.Conn
+	worker, id string
+	unread     wire.TunnelData
+}
+
+// tunnelPatience bounds each piece, so that a lost reply fails the stream.
+const tunnelPatience = 2 * time.Minute
+
+func (s *Control) openTunnel(ctx context.Context, a engagement.Actor, order wire.TunnelOrder) (*Tunnel, error) {
+	t := &Tunnel{bus: s.bus}
+	err := s.editVM(ctx, a, order.VM, func(tx *txn.Tx, v *store.VM) error {
+		if tx.Engagement.State != engagement.Open {
+			return txn.NotOpen(tx.Engagement)
+		}
+		if err := txn.Running(v); err != nil {
+			return err
+		}
+		t.worker = v.Worker
+		return tx.Record(ctx, "vm."+string(order.Kind), v.ID, txn.Fields{"target": order.Target})
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.ctx, t.cancel = context.WithCancel(ctx)
+	if t.id, err = tunnelCall(t, wire.OpenTunnel, order); err != nil {
+		t.cancel()
+		return nil, err
+	}
+	return t, nil
+}
+
+func tunnelCall[Request, Reply any](t *Tunnel, m wire.Method[Request, Reply], req Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, tunnelPatience)
+	defer cancel()
+	return bus.Call(ctx, t.bus, t.worker, m, req)
+}
+
+func (t *Tunnel) Read(p []byte) (n int, err error) {
+	for len(t.unread.Data) == 0 {
+		if t.unread.End {
+			return 0, io.EOF
+		}
+		if t.unread, err = tunnelCall(t, wire.ReadTunnel, t.id); err != nil {
+			return 0, err
+		}
+	}
+	n = copy(p, t.unread.Data)
+	t.unread.Data = t.unread.Data[n:]
+	return n, nil
+}
+
+func (t *Tunnel) Write(p []byte) (n int, err error) {
+	for piece := range slices.Chunk(p, wire.PartSize) {
+		if _, err := tunnelCall(t, wire.WriteTunnel, wire.TunnelData{Tunnel: t.id, Data: piece}); err != nil {
+			return n, err
+		}
+		n += len(piece)
+	}
+	return n, nil
+}
+
+// CloseWrite tells the guest's end that nothing more will be written.
+func (t *Tunnel) CloseWrite() error {
+	_, err := tunnelCall(t, wire.WriteTunnel, wire.TunnelData{Tunnel: t.id, End: true})
+	return err
+}
+
+// Close ends the stream both ways. If the worker does not hear of it, it drops
+// the tunnel once that has been idle for a while.
+func (t *Tunnel) Close() error {
+	t.cancel()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), 2*time.Second)
+	defer cancel()
+	_, err := bus.Call(ctx, t.bus, t.worker, wire.CloseTunnel, t.id)
+	return err
+}
+
+// Dial makes a TCP connection from inside a guest to HOST:PORT. It is guarded
+// and recorded like any other of the guest's.
+func (s *Control) Dial(ctx context.Context, a engagement.Actor, vmID, address string) (*Tunnel, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, txn.Invalid("%q is not HOST:PORT", address)
+	}
+	return s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.Dial, Target: address})
+}
+
+// CopyOut returns a tar archive of a guest's file or folder. The guest writes
+// the archive, so its names are not to be trusted.
+func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID, path string) (io.ReadCloser, error) {
+	t, err := s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.CopyOut, Target: path})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// CopyIn unpacks a tar archive in a guest's folder.
+func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID, dir string, archive io.Reader) error {
+	t, err := s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.CopyIn, Target: dir})
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	hash := sha256.New()
+	size, err := io.CopyBuffer(t, io.TeeReader(archive, hash), make([]byte, wire.PartSize))
+	if err == nil {
+		err = t.CloseWrite()
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, t) // ends when the guest has unpacked it all
+	}
+	ctx = context.WithoutCancel(ctx)
+	return errors.Join(err, s.editVM(ctx, a, vmID, func(tx *txn.Tx, _ *store.VM) error {
+		return tx.Record(ctx, "vm.copied_in", vmID, txn.Fields{"target": dir, "bytes": size, "sha256": fmt.Sprintf("%x", hash.Sum(nil)), "whole": err == nil})
+	}))
+}

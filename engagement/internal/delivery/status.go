@@ -1,0 +1,41 @@
+package delivery
+
+import (
+	"context"
+
+	"engage/engagement"
+	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/intake"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+)
+
+// Status returns an engagement at a glance, with its verdict so far.
+func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) (engagement.Status, error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (status engagement.Status, err error) {
+		if e.State == engagement.Purged {
+			return s.purgedStatus(ctx, e)
+		}
+		sc, err := s.db.ScopeAt(ctx, s.db.Queries, e.ID, e.Revision)
+		if err != nil {
+			return status, err
+		}
+		tally, err := s.db.Tally(ctx, e.ID)
+		if err != nil {
+			return status, err
+		}
+		verdict, err := intake.Verdict(ctx, s.db.Queries, e.ID)
+		return engagement.Status{
+			Engagement: e.Engagement,
+			Client:     sc.Authorization.Client, Reference: sc.Authorization.Reference, Objective: sc.Objective,
+			Uplink: fleet.UplinkOf(sc), Window: txn.WindowOf(sc, e, txn.Now()), Limits: sc.Limits, Verdict: verdict,
+			Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
+		}, err
+	})
+}
+
+// purgedStatus is the status of an engagement that has no scope any more.
+func (s *Delivery) purgedStatus(ctx context.Context, e *store.Engagement) (engagement.Status, error) {
+	purge, err := s.db.Purge(ctx, e.ID)
+	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
+}

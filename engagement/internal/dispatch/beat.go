@@ -1,0 +1,145 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/control"
+	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+)
+
+// Beat compares what a worker holds with what the database says, and tells it
+// what should be.
+func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire.Orders, error) {
+	ctx, cancel := context.WithTimeout(ctx, wire.Authority/3)
+	defer cancel()
+	orders := wire.Orders{EndVMs: map[string]string{}, EndRuns: map[string]string{}}
+	if err := s.seeWorker(ctx, worker, b); err != nil {
+		return orders, err
+	}
+	claimed, err := s.db.ClaimedVMs(ctx, worker)
+	if err != nil {
+		return orders, err
+	}
+	held := map[string]wire.Holding{}
+	for _, h := range b.VMs {
+		held[h.VM] = h
+	}
+	engagements := map[string]bool{}
+	for _, v := range claimed {
+		engagements[v.EngagementID] = true
+	}
+
+	for id := range engagements {
+		var applied wire.Applied
+		if i := slices.IndexFunc(b.Applied, func(a wire.Applied) bool { return a.Engagement == id }); i >= 0 {
+			applied = b.Applied[i]
+		}
+		var renewed *wire.Grant
+		err := s.db.Edit(ctx, txn.System, id, func(tx *txn.Tx) error {
+			if alive, err := reconcile(ctx, tx, worker, b.Tick, held, &orders); err != nil || !alive {
+				return err
+			}
+			g, err := grant(ctx, tx, worker, applied)
+			renewed = &g
+			return err
+		})
+		// One engagement's trouble must not cost the others their grants.
+		if err != nil {
+			s.log.Warn("cannot renew a grant", "worker", worker, "engagement", id, "error", err)
+		} else if renewed != nil {
+			orders.Grants = append(orders.Grants, *renewed)
+		}
+	}
+
+	if len(held) > 0 {
+		unwanted, err := s.db.EndedAmong(ctx, slices.Collect(maps.Keys(held)))
+		if err != nil {
+			return orders, err
+		}
+		for _, id := range unwanted {
+			orders.EndVMs[id] = "the server had given it up"
+		}
+	}
+	if len(b.Orphans) > 0 {
+		if orders.Purged, err = s.db.PurgedAmong(ctx, b.Orphans); err != nil {
+			return orders, err
+		}
+	}
+	if len(b.Snapshots) > 0 {
+		orders.DestroySnapshots, err = s.db.UnwantedSnapshots(ctx, b.Snapshots)
+	}
+	return orders, err
+}
+
+func (s *Dispatcher) seeWorker(ctx context.Context, worker string, b wire.Beat) error {
+	// The queue comes first: once the worker counts as online, it gets jobs.
+	if checked, ok := s.queues.Load(worker); !ok || time.Since(checked.(time.Time)) > 5*time.Second {
+		s.queues.Store(worker, time.Now())
+		ensure, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		if err := s.bus.EnsureQueue(ensure, worker); err != nil {
+			s.log.Warn("cannot make a worker's job queue", "worker", worker, "error", err)
+		}
+	}
+	before, err := s.db.SeeWorker(ctx, worker, b.Offer, b.Leaving, txn.Now())
+	if errors.Is(err, store.ErrNotFound) {
+		return engagement.Refuse(engagement.CodeUnauthenticated, "the worker %s is not enrolled; see `engage worker add`", worker)
+	}
+	if err == nil && !fleet.Online(before) {
+		s.db.Wake(store.QueueTopic)
+	}
+	return err
+}
+
+// reconcile gives up what the worker claimed and no longer has, and adds to
+// the orders what it has and must end. It reports whether the worker has a VM
+// of the engagement left.
+func reconcile(ctx context.Context, tx *txn.Tx, worker string, tick int64, held map[string]wire.Holding, orders *wire.Orders) (alive bool, err error) {
+	claimed, err := tx.ClaimedVMs(ctx, worker)
+	if err != nil {
+		return false, err
+	}
+	vms := map[string]*store.VM{}
+	for _, v := range claimed {
+		if v.EngagementID != tx.Engagement.ID {
+			continue
+		}
+		if _, ok := held[v.ID]; !ok && v.Tick < tick {
+			if err := control.EndVM(ctx, tx, v, engagement.VMLost, "its worker has no record of it"); err != nil {
+				return false, err
+			}
+			continue
+		}
+		vms[v.ID] = v
+		if v.Ending != "" {
+			orders.EndVMs[v.ID] = v.Ending
+		}
+		for _, run := range held[v.ID].Runs {
+			orders.EndRuns[run] = "the server had given it up" // unless it is found below
+		}
+	}
+
+	runs, err := tx.ActiveRuns(ctx, slices.Collect(maps.Keys(vms))...)
+	for _, r := range runs {
+		h := held[r.VM]
+		delete(orders.EndRuns, r.ID)
+		switch {
+		case r.State == engagement.RunQueued:
+		// A run's end may be on its way in the spool, so it is missing only
+		// once all that was spooled has been stored.
+		case !slices.Contains(h.Runs, r.ID) && r.Tick < tick && vms[r.VM].Batch >= h.Spooled:
+			err = errors.Join(err, control.EndRun(ctx, tx, r, engagement.RunLost, "its worker has no record of it"))
+		case r.Ending != "":
+			orders.EndRuns[r.ID] = r.Ending
+		}
+	}
+	return len(vms) > 0, err
+}

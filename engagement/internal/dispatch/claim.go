@@ -1,0 +1,105 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+
+	"engage/engagement"
+	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+)
+
+// errNotYours answers a claim that has lost. The job may be offered again.
+var errNotYours = engagement.Refuse(engagement.CodeConflict, "this job is not to be had")
+
+// Claim gives a job to the worker that it was offered to, once.
+func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (won wire.Assignment, err error) {
+	v, err := s.db.VM(ctx, c.VM)
+	if errors.Is(err, store.ErrNotFound) || c.Nonce == "" {
+		return won, errNotYours
+	} else if err != nil {
+		return won, err
+	}
+	err = s.db.Edit(ctx, txn.Worker(worker), v.EngagementID, func(tx *txn.Tx) error {
+		if v, err = tx.VM(ctx, c.VM); err != nil {
+			return err
+		}
+		if v.Worker != worker || v.State.Final() {
+			return errNotYours
+		}
+		if won.Grant, err = grant(ctx, tx, worker, wire.Applied{}); err != nil {
+			return err
+		}
+		open := won.Grant.For > 0 && v.Ending == ""
+
+		startsVM := !v.Kept || c.Run == ""
+		if startsVM {
+			if won.VM, err = claimVM(ctx, tx, v, c, open); err != nil {
+				return err
+			}
+		}
+		runs, err := tx.ActiveRuns(ctx, v.ID)
+		if err != nil {
+			return err
+		}
+		for _, r := range runs {
+			continued := startsVM && r.Continues != ""
+			if r.ID != c.Run && !continued {
+				continue
+			}
+			order, err := claimRun(ctx, tx, r, c, open)
+			if err != nil {
+				return err
+			}
+			if continued {
+				won.VM.Continued = append(won.VM.Continued, order)
+			} else {
+				won.Run = &order
+			}
+		}
+		if c.Run != "" && won.Run == nil {
+			return errNotYours
+		}
+		return nil
+	})
+	return won, err
+}
+
+// take settles a claim on something that may be queued. It reports whether
+// the claim is new, and not the winner asking again.
+func take(held *store.Claim, c wire.Claim, available bool) (fresh bool, err error) {
+	switch {
+	case held.Nonce == c.Nonce:
+		return false, nil
+	case !available:
+		return false, errNotYours
+	}
+	held.Nonce, held.Tick = c.Nonce, c.Tick
+	return true, nil
+}
+
+func claimVM(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim, open bool) (*wire.VMOrder, error) {
+	order := &wire.VMOrder{ID: v.ID, Engagement: tx.Engagement.ID, Machine: v.Machine, Kept: v.Kept, TTL: v.TTL, Secrets: v.Secrets}
+	if fresh, err := take(&v.Claim, c, open && v.State == engagement.VMQueued); !fresh {
+		return order, err
+	}
+	v.State = engagement.VMStarting
+	if err := tx.SaveVM(ctx, v); err != nil {
+		return nil, err
+	}
+	return order, tx.Record(ctx, ledger.KindVMClaimed, v.ID, txn.Fields{"revision": tx.Engagement.Revision})
+}
+
+func claimRun(ctx context.Context, tx *txn.Tx, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {
+	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues}
+	if fresh, err := take(&r.Claim, c, open && r.State == engagement.RunQueued); !fresh {
+		return order, err
+	}
+	r.State, r.Revision = engagement.RunStarting, tx.Engagement.Revision
+	if err := tx.SaveRun(ctx, r); err != nil {
+		return order, err
+	}
+	return order, tx.Record(ctx, "run.claimed", r.ID, txn.Fields{"revision": tx.Engagement.Revision})
+}

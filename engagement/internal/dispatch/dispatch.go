@@ -1,0 +1,25 @@
+// Package dispatch gives workers their work and their authority, and gives up
+// what a silent worker held.
+package dispatch
+
+import (
+	"log/slog"
+	"sync"
+
+	"engage/engagement/internal/bus"
+	"engage/engagement/internal/txn"
+)
+
+// A Dispatcher answers workers' beats and claims, and offers them jobs.
+type Dispatcher struct {
+	db  *txn.DB
+	bus *bus.Conn
+	log *slog.Logger
+	// queues holds the time at which each worker's job queue was last checked.
+	queues sync.Map
+}
+
+// New returns a dispatcher that reaches workers through conn.
+func New(db *txn.DB, conn *bus.Conn, log *slog.Logger) *Dispatcher {
+	return &Dispatcher{db: db, bus: conn, log: log}
+}

@@ -1,0 +1,138 @@
+// Package fleet says which worker can take a VM, and by which way it would send.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/scope"
+)
+
+// A Demand is what a VM asks of its worker.
+type Demand struct {
+	Scope   *scope.Scope
+	Machine engagement.Machine
+	// Holder is the worker that has the snapshot, for a fork.
+	Holder string
+}
+
+// A Member is a worker and its load.
+type Member struct {
+	*store.Worker
+	VMs, memoryMiB int
+	// engagements holds those that it has a VM of.
+	engagements map[string]bool
+}
+
+// A Fleet is the enrolled workers.
+type Fleet []*Member
+
+// Load reads the workers, each with what it holds or has been offered.
+func Load(ctx context.Context, q store.Queries) (Fleet, error) {
+	workers, err := q.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	loads, err := q.Loads(ctx, txn.Now().Add(-OfferTime))
+	byName := map[string]*Member{}
+	var f Fleet
+	for _, w := range workers {
+		byName[w.Name] = &Member{Worker: w, engagements: map[string]bool{}}
+		f = append(f, byName[w.Name])
+	}
+	for _, l := range loads {
+		if c := byName[l.Worker]; c != nil {
+			c.add(l.EngagementID, l.VMs, l.MemoryMiB)
+		}
+	}
+	return f, err
+}
+
+func (c *Member) add(engagementID string, vms, memoryMiB int) {
+	c.VMs, c.memoryMiB, c.engagements[engagementID] = c.VMs+vms, c.memoryMiB+memoryMiB, true
+}
+
+// OnlineWithin is how recent a worker's last beat must be for it to get work.
+const OnlineWithin = 10 * time.Second
+
+// Online reports whether a worker has been heard lately, and is not leaving.
+func Online(w *store.Worker) bool {
+	return w.LastSeen != nil && time.Since(*w.LastSeen) < OnlineWithin && !w.Leaving
+}
+
+// unfit says why a worker cannot take a VM, however idle it is.
+func (c *Member) unfit(d Demand) string {
+	uplink := UplinkOf(d.Scope)
+	switch {
+	case d.Holder != "" && d.Holder != c.Name:
+		return "does not hold the snapshot"
+	case !Online(c.Worker):
+		return "is offline"
+	case c.Draining:
+		return "is draining"
+	case c.Offer.Unfit != "":
+		return "takes no work: " + c.Offer.Unfit
+	case !slices.Contains(c.Offer.Uplinks, uplink):
+		return fmt.Sprintf("has no uplink %q (see `engage uplink add`)", uplink)
+	case len(d.Scope.ToolSources) > 0 && !slices.Contains(c.Offer.Uplinks, d.Scope.ToolUplink):
+		return fmt.Sprintf("has no uplink %q for the tool sources (see `engage uplink add`)", d.Scope.ToolUplink)
+	case d.Scope.Isolation == scope.IsolationHardware && c.Offer.Platform.Isolation != engagement.Hardware:
+		return "can only emulate, and the scope demands hardware isolation"
+	case d.Holder == "" && !slices.Contains(c.Offer.Toolkits, d.Machine.Toolkit):
+		return fmt.Sprintf("has no toolkit %q, only %s", d.Machine.Toolkit, strings.Join(c.Offer.Toolkits, ", "))
+	case d.Machine.MemoryMiB > c.Offer.MemoryMiB:
+		return fmt.Sprintf("has only %d MiB for its VMs", c.Offer.MemoryMiB)
+	}
+	return ""
+}
+
+// Able returns the workers that could take a VM once they have room, or a
+// refusal that says what is wrong with each.
+func (f Fleet) Able(d Demand) (able Fleet, err error) {
+	reasons := []string{"no worker can run this"}
+	for _, c := range f {
+		if why := c.unfit(d); why == "" {
+			able = append(able, c)
+		} else if len(reasons) <= 10 && (d.Holder == "" || d.Holder == c.Name) {
+			reasons = append(reasons, "worker "+c.Name+" "+why)
+		}
+	}
+	if len(able) == 0 {
+		return nil, txn.Later(engagement.Refuse(engagement.CodeNoWorker, "%s", strings.Join(reasons, "; ")), 9*time.Second)
+	}
+	return able, nil
+}
+
+// Place chooses a worker with room, and counts the VM against it. It prefers
+// one that has the engagement already, since a second worker halves the first
+// one's caps; and then the least busy.
+func (f Fleet) Place(engagementID string, d Demand) *Member {
+	var best *Member
+	for _, c := range f {
+		if c.VMs >= c.Offer.Capacity || c.memoryMiB+d.Machine.MemoryMiB > c.Offer.MemoryMiB || c.unfit(d) != "" {
+			continue
+		}
+		has := c.engagements[engagementID]
+		if best == nil || has && !best.engagements[engagementID] ||
+			has == best.engagements[engagementID] && c.VMs*best.Offer.Capacity < best.VMs*c.Offer.Capacity {
+			best = c
+		}
+	}
+	if best != nil {
+		best.add(engagementID, 1, d.Machine.MemoryMiB)
+	}
+	return best
+}
+
+// UplinkOf names the uplink by which a scope is reached.
+func UplinkOf(sc *scope.Scope) string { return cmp.Or(sc.Uplink, scope.HostUplink) }
+
+// OfferTime is how long a job waits to be claimed before it is offered again.
+const OfferTime = 5 * time.Second

@@ -1,0 +1,180 @@
+package intake
+
+import (
+	"context"
+
+	"engage/engagement"
+	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+	"engage/scope"
+)
+
+// traffic stores flows and queries, and holds them against the kernel's
+// counters and against the scope.
+func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
+	t, v := b.Traffic, in.vm
+	records := in.attribute(ctx, t)
+	vouched, err := ledger.Attach(records)
+	if err != nil {
+		return err
+	}
+	at := store.Batch{VM: v}
+	at.Entry, err = in.RecordNumbered(ctx, ledger.KindTraffic, v.ID, ledger.Traffic{Batch: b.Number, Records: len(records), Counters: t.Counters, Final: t.Final}, vouched)
+	if err != nil {
+		return err
+	}
+	if err := in.AddQueries(ctx, at, t.Queries); err != nil {
+		return err
+	}
+	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
+		return err
+	}
+	if err := in.proxied(ctx, at, t); err != nil {
+		return err
+	}
+	if err := in.checkScope(ctx, records); err != nil {
+		return err
+	}
+	for _, note := range t.Notes {
+		if err := in.Record(ctx, "network.note", v.ID, txn.Fields{"note": note}); err != nil {
+			return err
+		}
+	}
+
+	var sent int64
+	for _, f := range t.Flows {
+		if v.Recorded.Add(f); f.Verdict == engagement.Allowed && f.Origin != engagement.ToolOrigin {
+			sent += f.Bytes
+		}
+	}
+	if t.Counters != nil {
+		before := v.Unaccounted
+		v.Counters, v.Unaccounted = *t.Counters, t.Counters.Distance(v.Recorded)
+		if v.Sealed = v.Sealed || t.Final; v.Unaccounted > before {
+			if err := in.Record(ctx, ledger.KindGap, v.ID, txn.Fields{"batch": b.Number, "missing_packets": v.Unaccounted - before}); err != nil {
+				return err
+			}
+		}
+	}
+	return in.countBytes(ctx, sent, t.Spent)
+}
+
+// attribute says whose each record is, which is not for a worker to say, and
+// returns them all in the order of store.Records.
+func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) (records []ledger.Line) {
+	v := in.vm
+	records = make([]ledger.Line, 0, len(t.Queries)+len(t.Flows)+len(t.Requests))
+	actors := map[string]string{"": v.Actor}
+	actor := func(run string) string {
+		if _, ok := actors[run]; !ok {
+			actors[run] = v.Actor
+			if r, err := in.Run(ctx, run); err == nil && r.VM == v.ID {
+				actors[run] = r.Actor
+			}
+		}
+		return actors[run]
+	}
+	for i := range t.Queries {
+		t.Queries[i].VM = v.ID
+		records = append(records, ledger.Line{Query: &t.Queries[i]})
+	}
+	for i := range t.Flows {
+		f := &t.Flows[i]
+		f.VM, f.Actor = v.ID, actor(f.Run)
+		records = append(records, ledger.Line{Flow: f})
+	}
+	for i := range t.Requests {
+		t.Requests[i].VM = v.ID
+		records = append(records, ledger.Line{Request: &t.Requests[i]})
+	}
+	return records
+}
+
+// checkScope puts a batch's records to the judge that the offline check uses, with
+// the same entries before it, and pauses the engagement for what it finds.
+func (in vmTx) checkScope(ctx context.Context, records []ledger.Line) error {
+	if len(records) == 0 {
+		return nil
+	}
+	history, err := in.Precedents(ctx, in.Engagement.ID, in.vm.ID)
+	if err != nil {
+		return err
+	}
+	judge := ledger.NewJudge(func(revision int) (*scope.Scope, error) { return in.File(ctx, revision) }, &in.intake.db.Scopes)
+	for _, e := range history {
+		if err := judge.Observe(e.Entry); err != nil {
+			return err
+		}
+	}
+	var found ledger.Violation
+	for _, record := range records {
+		breach, err := judge.Record(in.vm.ID, record)
+		if err != nil {
+			return err
+		}
+		if breach != nil {
+			if found.Records++; len(found.First) < 10 {
+				found.First = append(found.First, *breach)
+			}
+		}
+	}
+	if found.Records == 0 {
+		return nil
+	}
+	in.intake.log.Error("a worker let through traffic that the scope does not allow", "engagement", in.Engagement.ID, "worker", in.vm.Worker, "vm", in.vm.ID, "records", found.Records)
+	if err := in.Record(ctx, ledger.KindViolation, in.vm.ID, found); err != nil || in.Engagement.State != engagement.Open {
+		return err
+	}
+	// A guard that has failed once is not trusted again until a person has looked.
+	return in.pause(ctx, "worker "+in.vm.Worker+" let through traffic that the scope does not allow")
+}
+
+// pause pauses the engagement for what a batch has shown, and tells its workers.
+func (in vmTx) pause(ctx context.Context, reason string) error {
+	if err := lifecycle.SetState(ctx, in.Tx, engagement.Paused, reason); err != nil {
+		return err
+	}
+	_, err := in.NewEpoch(ctx)
+	return err
+}
+
+// countBytes counts bytes against the engagement's total, and pauses it when that
+// has run out. A worker may have used up only its own share: a new epoch then
+// deals out what is left.
+func (in vmTx) countBytes(ctx context.Context, bytes int64, shareSpent bool) error {
+	if bytes == 0 && !shareSpent {
+		return nil
+	}
+	in.Engagement.BytesSent += bytes
+	sc, err := in.Scope(ctx)
+	if err != nil {
+		return err
+	}
+	if in.Engagement.State != engagement.Open || !shareSpent && (!lifecycle.NearlySpent(sc, in.Engagement) || in.Engagement.BytesSent < sc.Limits.TotalEgressBytes) {
+		return in.SaveEngagement(ctx, in.Engagement)
+	}
+	if lifecycle.NearlySpent(sc, in.Engagement) {
+		return in.pause(ctx, "limits.total_egress has run out")
+	}
+	_, err = in.NewEpoch(ctx)
+	return err
+}
+
+// proxied stores a batch's requests, and counts its flows against limits.tool_traffic.
+func (in vmTx) proxied(ctx context.Context, at store.Batch, t *wire.Traffic) error {
+	var bytes int64
+	for _, f := range t.Flows {
+		if f.Origin == engagement.ToolOrigin && f.Verdict == engagement.Allowed {
+			bytes += f.Bytes + f.ReplyBytes
+		}
+	}
+	if bytes > 0 {
+		if err := in.SpendToolBytes(ctx, in.Engagement.ID, bytes); err != nil {
+			return err
+		}
+	}
+	return in.AddProxyRequests(ctx, at, t.Requests)
+}

@@ -1,0 +1,50 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/scope"
+)
+
+// Revisions lists an engagement's revisions.
+func (s *Lifecycle) Revisions(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Revision], error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Revision], error) {
+		return s.db.Revisions(ctx, e.ID, p)
+	})
+}
+
+// ScopeFile returns the scope file of a revision; of the one in force if the number is 0.
+func (s *Lifecycle) ScopeFile(ctx context.Context, a engagement.Actor, name string, revision int) (engagement.RevisedScope, error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (file engagement.RevisedScope, err error) {
+		if revision == 0 {
+			revision = e.Revision
+		}
+		rev, err := s.db.Revision(ctx, e.ID, revision)
+		if errors.Is(err, store.ErrNotFound) {
+			return file, engagement.Refuse(engagement.CodeNotFound, "%s has no revision %d", name, revision)
+		} else if err != nil {
+			return file, err
+		}
+		source, err := txn.ReadSource(ctx, s.db.Queries, rev)
+		return engagement.RevisedScope{Revision: rev.Public(), Scope: string(source)}, err
+	})
+}
+
+// Explain says whether the revision in force allows a destination. It ignores the window.
+func (s *Lifecycle) Explain(ctx context.Context, a engagement.Actor, name, destination string) (scope.Decision, error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (scope.Decision, error) {
+		dest, err := scope.ParseDest(destination)
+		if err != nil {
+			return scope.Decision{}, engagement.Refuse(engagement.CodeInvalid, "%v", err)
+		}
+		sc, err := s.db.ScopeAt(ctx, s.db.Queries, e.ID, e.Revision)
+		if err != nil {
+			return scope.Decision{}, err
+		}
+		return sc.Decide(dest), nil
+	})
+}

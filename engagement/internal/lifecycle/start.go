@@ -1,0 +1,66 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"engage/engagement"
+	"engage/engagement/internal/approvals"
+	"engage/engagement/internal/control"
+	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/policies"
+)
+
+// Start admits a scope, opens its engagement and queues its plan.
+func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engagement.ScopeFile) (opening engagement.Opening, err error) {
+	if err := txn.Needs(a, engagement.Operator); err != nil {
+		return opening, err
+	}
+	sc, notices, err := s.admitScope(ctx, file.Scope, policies.Start{Actor: control.PolicyActor(a, "")})
+	if err != nil {
+		return opening, err
+	}
+	second, err := s.approvals.Seconded(ctx, a, approvals.Proposal{Kind: engagement.ForStart, Name: sc.Name, File: file})
+	if err != nil {
+		return opening, err
+	}
+	err = s.db.EditServer(ctx, a, func(tx *txn.Tx) error {
+		tx.Engagement = &store.Engagement{Epoch: 1, Engagement: engagement.Engagement{
+			ID: txn.NewID("eng"), Name: sc.Name, State: engagement.Open, Started: tx.Now, StartedBy: a.Name,
+		}}
+		if err := tx.AddEngagement(ctx, tx.Engagement); errors.Is(err, store.ErrExists) {
+			return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; change its scope with `engage amend %[1]s FILE`, or choose another name", sc.Name)
+		} else if err != nil {
+			return err
+		}
+		if err := tx.Record(ctx, ledger.KindStarted, tx.Engagement.ID, txn.Fields{"name": sc.Name}); err != nil {
+			return err
+		}
+		if err := approvals.Use(ctx, tx, second); err != nil {
+			return err
+		}
+		if err := s.addRevision(ctx, tx, file, sc); err != nil {
+			return err
+		}
+		if err := tx.SaveEngagement(ctx, tx.Engagement); err != nil {
+			return err
+		}
+		opening, err = s.control.QueuePlan(ctx, tx, sc)
+		return err
+	})
+	if err == nil {
+		opening.Notices = append(opening.Notices, notices...)
+		fleet.FindRoutes(ctx, s.bus, sc, opening.Senders)
+	}
+	return opening, err
+}
+
+// Engagements lists the engagements in which the actor has a role.
+func (s *Lifecycle) Engagements(ctx context.Context, a engagement.Actor, p engagement.Paging) (engagement.Page[engagement.Engagement], error) {
+	return s.db.Engagements(ctx, a.Role != "", slices.Collect(maps.Keys(a.Roles)), p)
+}

@@ -1,0 +1,157 @@
+package results
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/findings"
+)
+
+// Retest holds findings against the reports that later runs left. It marks one
+// fixed only if the same check completed against its asset, which answered, in
+// a run that nothing disturbed. An import cannot show that, since nobody knows
+// what happened to its packets.
+func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, req engagement.RetestRequest) ([]engagement.Retested, error) {
+	e, err := s.db.EngagementFor(ctx, a, engagement.Agent, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(req.Runs) == 0 {
+		return nil, txn.Invalid("name a run that repeated the checks")
+	}
+	earlier, err := s.toRetest(ctx, a, e, req.Findings)
+	if err != nil {
+		return nil, err
+	}
+	verdicts, began := make([]engagement.Retested, len(earlier)), map[string]time.Time{}
+	// Found again in any run beats fixed, which beats unverified.
+	weight := []findings.Verdict{findings.Unverified, findings.Fixed, findings.Present}
+	for _, id := range req.Runs {
+		r, err := runIn(ctx, s.db.Queries, e, id)
+		if err != nil {
+			return nil, txn.ForCaller(err)
+		}
+		if !r.State.Final() || r.Started == nil {
+			return nil, engagement.Refuse(engagement.CodeConflict, "%s is %s; a retest needs a run that has started and is over", id, r.State)
+		}
+		began[id] = *r.Started
+		results, err := s.retestBy(ctx, r, earlier)
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range earlier {
+			v := engagement.Retested{Finding: f.ID, Title: f.Title, Severity: f.Severity, Asset: f.Asset, Verdict: results[i].Verdict, Reason: results[i].Reason, Run: id}
+			if outdate(&v, f.LastSeen, began[id]); slices.Index(weight, v.Verdict) >= slices.Index(weight, verdicts[i].Verdict) {
+				verdicts[i] = v
+			}
+		}
+	}
+	if req.DryRun {
+		return verdicts, nil
+	}
+	for batch := range slices.Chunk(verdicts, batchRecords/5) {
+		if err := s.editResults(ctx, a, e.ID, func(tx *txn.Tx) error { return markFixed(ctx, tx, batch, began) }); err != nil {
+			return nil, err
+		}
+	}
+	return verdicts, nil
+}
+
+// outdate keeps an old run from clearing a newer finding.
+func outdate(v *engagement.Retested, lastSeen, runBegan time.Time) {
+	if v.Verdict == findings.Fixed && !lastSeen.Before(runBegan) {
+		v.Verdict, v.Reason = findings.Unverified, "it has been seen since that run began"
+	}
+}
+
+func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Engagement, ids []string) (list []engagement.Finding, err error) {
+	if len(ids) == 0 {
+		return s.AllFindings(ctx, a, e.Name, engagement.FindingFilter{Status: []string{"open", "confirmed", "accepted"}, BySeverity: true})
+	}
+	for _, id := range ids {
+		f, err := s.db.Finding(ctx, id)
+		if errors.Is(err, store.ErrNotFound) || err == nil && f.EngagementID != e.ID {
+			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
+		} else if err != nil {
+			return nil, txn.ForCaller(err)
+		}
+		list = append(list, f.Public())
+	}
+	return list, nil
+}
+
+// retestBy returns a result for each finding, by one run's reports.
+func (s *Results) retestBy(ctx context.Context, r *store.Run, earlier []engagement.Finding) ([]findings.Result, error) {
+	docs := make([]findings.Finding, len(earlier))
+	for i, f := range earlier {
+		docs[i] = f.Finding
+	}
+	retest := findings.NewRetest(docs)
+	v, err := s.db.VM(ctx, r.VM)
+	if err != nil {
+		return nil, err
+	}
+	if reason := doubtOf(r.Run, v); reason != "" {
+		retest.Doubt(reason)
+	}
+	sources, err := s.db.SourcesOfRun(ctx, r.ID)
+	for _, source := range sources {
+		if err != nil {
+			break
+		}
+		err = txn.InTurn(ctx, parsing, func() (trouble error) {
+			_, _ = retest.Read(s.openSource(ctx, source, &trouble)) // it doubts a report that it cannot read
+			return trouble
+		})
+	}
+	return retest.Results(), err
+}
+
+// doubtOf says why a run's silence about a finding proves nothing, if it does not.
+func doubtOf(r engagement.Run, v *store.VM) string {
+	var conditions []string
+	for _, c := range r.Conditions {
+		if c != engagement.OutputWasCut && c != engagement.CaptureWasCut { // its reports are whole all the same
+			conditions = append(conditions, string(c))
+		}
+	}
+	switch {
+	case r.State != engagement.RunFinished:
+		return "the run ended as " + string(r.State)
+	case len(conditions) > 0:
+		return "the run was disturbed: " + strings.Join(conditions, ", ")
+	case r.ExitCode == nil || *r.ExitCode != 0:
+		return "the run's command failed"
+	case v.Unaccounted > 0 || v.LostBatches > 0:
+		return "the record of the run's packets has a gap"
+	}
+	return ""
+}
+
+func markFixed(ctx context.Context, tx *txn.Tx, verdicts []engagement.Retested, began map[string]time.Time) error {
+	for i := range verdicts {
+		v := &verdicts[i]
+		if v.Verdict != findings.Fixed {
+			continue
+		}
+		f, err := tx.Finding(ctx, v.Finding) // as it is now, under the lock
+		if err != nil {
+			return err
+		}
+		if outdate(v, f.LastSeen, began[v.Run]); v.Verdict != findings.Fixed || !f.Status.Stands() {
+			continue
+		}
+		err = triage(ctx, tx, f.ID, engagement.Triage{Status: engagement.FindingFixed, Note: fmt.Sprintf("Retested by %s: %s.", v.Run, v.Reason)})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

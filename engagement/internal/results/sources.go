@@ -1,0 +1,163 @@
+package results
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"engage/engagement"
+	"engage/engagement/internal/store"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+	"engage/findings"
+)
+
+// readingRuns joins a worker that asks again to the reading that it gave up waiting for.
+var readingRuns singleflight.Group
+
+// ReadArtifacts takes hosts, services and findings from each artifact that is a
+// scanner's report, and notes on it what was wrong. Doing so twice changes nothing.
+func (s *Results) ReadArtifacts(ctx context.Context, v *store.VM, end *wire.RunEnded) error {
+	r, err := s.db.Run(ctx, end.Run)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	case err != nil || r.VM != v.ID || r.Nonce == "" || r.State.Final() && r.State != engagement.RunLost:
+		return err
+	}
+	read, err, _ := readingRuns.Do(r.ID, func() (_ any, err error) {
+		artifacts, left := slices.Clone(end.Artifacts), newAllowance()
+		for i := 0; i < len(artifacts) && err == nil; i++ {
+			artifacts[i].Warnings, err = s.readArtifact(ctx, r, wire.ArtifactBlob(r.ID, i), artifacts[i], left)
+		}
+		return artifacts, err
+	})
+	if end.Artifacts = read.([]engagement.Artifact); errors.Is(err, errPurged) {
+		return nil
+	}
+	return err
+}
+
+func (s *Results) readArtifact(ctx context.Context, r *store.Run, blob string, file engagement.Artifact, left *allowance) (warnings []string, err error) {
+	if file.Size == 0 {
+		return nil, nil
+	}
+	source, err := s.db.SourceOfBlob(ctx, r.EngagementID, blob)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		source = &store.Source{EngagementID: r.EngagementID, Blob: blob, Source: engagement.Source{
+			ID: txn.NewID("src"), Run: r.ID, Name: oneLine(file.Name), Size: file.Size, SHA256: file.SHA256, Actor: r.Actor,
+		}}
+	case err != nil:
+		return nil, err
+	case source.Outcome != nil:
+		return source.Outcome.Warnings, nil
+	}
+	in := reading{results: s, actor: txn.System, source: source, left: left}
+	err = in.read(ctx)
+	if _, bad := errors.AsType[unreadable](err); errors.Is(err, findings.ErrNotReport) {
+		return nil, nil
+	} else if bad || engagement.CodeOf(err) == engagement.CodeInvalid {
+		return []string{err.Error()}, nil // or the run could never end
+	}
+	return in.result.Warnings, err
+}
+
+// oneLine makes a name safe to show anywhere.
+func oneLine(s string) string { return strings.Join(strings.Fields(findings.Clean(s)), " ") }
+
+// Import keeps a scanner's report, and then takes hosts, services and findings
+// from it. A file that the engagement already has changes nothing.
+func (s *Results) Import(ctx context.Context, a engagement.Actor, name, fileName string, report io.Reader) (result engagement.Import, err error) {
+	// Not for agents, since no budget bounds what imports store.
+	e, err := s.db.EngagementFor(ctx, a, engagement.Operator, name)
+	if err != nil {
+		return result, err
+	}
+	if len(fileName) > 255 {
+		return result, txn.Invalid("the file's name is longer than 255 bytes")
+	}
+	upload := newUpload(e.ID, fileName, a)
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		if err := s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error { return tx.DropUpload(ctx, e.ID, upload.Blob) }); err != nil {
+			s.log.Warn("cannot drop an upload", "blob", upload.Blob, "error", err)
+		}
+	}()
+	if err := s.upload(ctx, a, upload, report); err != nil {
+		return result, err
+	}
+
+	source, err := s.db.SourceWithHash(ctx, e.ID, upload.SHA256)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		source = upload
+	case err != nil:
+		return result, err
+	case source.Outcome != nil:
+		return engagement.Import{Source: source.Public(), Repeated: true}, nil
+	}
+	in := reading{results: s, actor: a, source: source, left: newAllowance()}
+	err = in.read(ctx)
+	if _, bad := errors.AsType[unreadable](err); bad {
+		return result, txn.Invalid("%v", err)
+	}
+	return in.result, err
+}
+
+func newUpload(engagementID, fileName string, a engagement.Actor) *store.Source {
+	id := txn.NewID("src")
+	return &store.Source{EngagementID: engagementID, Blob: "import/" + id, Source: engagement.Source{ID: id, Name: cmp.Or(oneLine(fileName), "report"), Actor: a.Name}}
+}
+
+// upload stores a stream as a source's blob, and fills in its size and hash.
+func (s *Results) upload(ctx context.Context, a engagement.Actor, source *store.Source, body io.Reader) error {
+	hash := sha256.New()
+	// Unlike io.ReadFull, Peek keeps apart a body that ends and one that breaks off.
+	in := bufio.NewReaderSize(io.TeeReader(body, hash), wire.PartSize)
+	for ref := (wire.PartRef{Engagement: source.EngagementID, Blob: source.Blob}); ; ref.Part++ {
+		part, err := in.Peek(wire.PartSize)
+		source.Size += int64(len(part))
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			return txn.Invalid("the upload broke off after %d bytes, and nothing was imported", source.Size)
+		case source.Size > engagement.MaxImportBytes:
+			return engagement.Refuse(engagement.CodeTooLarge, "the report is larger than the limit of %d MiB; split it", engagement.MaxImportBytes>>20)
+		case len(part) == 0:
+			source.SHA256 = hex.EncodeToString(hash.Sum(nil))
+			return nil
+		}
+		if err := s.editResults(ctx, a, source.EngagementID, func(tx *txn.Tx) error { return tx.AddPart(ctx, ref, part) }); err != nil {
+			return err
+		}
+		_, _ = in.Discard(len(part)) // it is in the buffer
+	}
+}
+
+// Sources lists the scanners' reports that an engagement has read.
+func (s *Results) Sources(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Source], error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Source], error) {
+		return s.db.Sources(ctx, e.ID, p)
+	})
+}
+
+// SourceFile opens a scanner's report, as it came.
+func (s *Results) SourceFile(ctx context.Context, a engagement.Actor, id string) (io.Reader, error) {
+	source, err := txn.Reach(a, engagement.Viewer, "source", id,
+		func() (*store.Source, error) { return s.db.Source(ctx, id) },
+		func(source *store.Source) string { return source.EngagementID })
+	if err != nil {
+		return nil, err
+	}
+	return s.db.OpenBlob(ctx, source.EngagementID, source.Blob, source.Size), nil
+}
