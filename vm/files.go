@@ -165,10 +165,9 @@ func claim(isDir map[string]bool, f File) bool {
 	return true
 }
 
-// CopyOut writes what Files yields as a tar archive, made afresh on the host.
-func (m *Machine) CopyOut(ctx context.Context, name string, limits Limits, w io.Writer) (skipped []string, err error) {
-	archive := tar.NewWriter(w)
-	skipped, err = m.Files(ctx, name, limits, func(f File, contents io.Reader) error {
+// Pack returns a visitor for Files that writes a tar archive, made afresh on the host.
+func Pack(archive *tar.Writer) func(File, io.Reader) error {
+	return func(f File, contents io.Reader) error {
 		h := &tar.Header{Typeflag: tar.TypeReg, Name: f.Name, Mode: int64(f.Mode.Perm()), Size: f.Size, ModTime: f.ModTime}
 		if f.Mode.IsDir() {
 			h.Typeflag, h.Name = tar.TypeDir, f.Name+"/"
@@ -178,9 +177,5 @@ func (m *Machine) CopyOut(ctx context.Context, name string, limits Limits, w io.
 		}
 		_, err := io.Copy(archive, contents)
 		return err
-	})
-	if err != nil {
-		return skipped, err
 	}
-	return skipped, archive.Close()
 }

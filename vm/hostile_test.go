@@ -92,7 +92,7 @@ func TestHostileAgent(t *testing.T) {
 func TestDownloadCutShort(t *testing.T) {
 	whole := archiveOf(t, tar.Header{Name: "a"}, tar.Header{Name: "b"})
 	m := impostor(t, func(c net.Conn) { _ = wire.Write(c, wire.Data, whole[:512]) })
-	if _, err := m.CopyOut(t.Context(), OutDir, Limits{}, io.Discard); !errors.Is(err, errDropped) {
+	if _, err := m.Files(t.Context(), OutDir, Limits{}, Pack(tar.NewWriter(io.Discard))); !errors.Is(err, errDropped) {
 		t.Errorf("half an archive passed for a whole one: %v", err)
 	}
 }

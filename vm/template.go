@@ -185,7 +185,7 @@ func (m *Machine) warmUp(ctx context.Context) error {
 	if err := m.WriteFile(ctx, scratch, 0o600, strings.NewReader("\n")); err != nil {
 		return err
 	}
-	if _, err := m.CopyOut(ctx, scratch, Limits{}, io.Discard); err != nil {
+	if _, err := m.Files(ctx, scratch, Limits{}, func(File, io.Reader) error { return nil }); err != nil {
 		return err
 	}
 	script := "rm " + scratch + "; /bin/true; { nmap --version; cat /usr/share/nmap/nmap-services; } >/dev/null 2>&1 || :; sync"

@@ -112,7 +112,7 @@ func (w *witness) fillLive(s stage, kept *keptOutside) {
 	w.start(name)
 	must(w.SetSecret(ctx, owner, name, "API_KEY", engagement.SecretRequest{Value: []byte(storedSecret), TTLSeconds: forYears}))
 	p := s.puppet("keeper", 1)
-	w.check(bus.Obey(p.conn, wire.TakeSnapshot, func(context.Context, wire.SnapshotOrder) (wire.SnapshotMade, error) {
+	w.check(bus.Handle(p.conn, wire.TakeSnapshot, func(context.Context, wire.SnapshotOrder) (wire.SnapshotMade, error) {
 		return wire.SnapshotMade{Bytes: 1 << 20, HeldSecret: true}, nil
 	}))
 	must(w.CreateVMs(ctx, owner, name, engagement.VMRequest{Secrets: []string{"API_KEY"}, Labels: map[string]string{"path": "web"}}))

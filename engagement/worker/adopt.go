@@ -15,7 +15,7 @@ import (
 // adopt takes over each VM that an earlier worker left a record of, and
 // removes the VMs and networks that have none, its spares among them.
 func (w *Worker) adopt(ctx context.Context) error {
-	entries, err := os.ReadDir(w.boxesDir())
+	entries, err := os.ReadDir(w.instancesDir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -23,10 +23,10 @@ func (w *Worker) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var boxes []*box
+	var instances []*instance
 	adopted := map[string]bool{}
 	for _, entry := range entries {
-		dir := filepath.Join(w.boxesDir(), entry.Name())
+		dir := filepath.Join(w.instancesDir(), entry.Name())
 		rec, err := readRecord(dir)
 		if err != nil {
 			return err
@@ -36,28 +36,29 @@ func (w *Worker) adopt(ctx context.Context) error {
 			rec.Stage, rec.Order.Kept = networked, true
 		}
 		w.mu.Lock()
-		b := w.newBox(entry.Name())
-		b.engagement, b.record = rec.Order.Engagement, rec
+		v := w.newInstance(entry.Name())
 		w.mu.Unlock()
+		v.order, v.record.record, v.commands.frozen, v.guest.Secrets.Remembered = rec.Order, rec, rec.Frozen, rec.Redacted
+		v.authority.Belong(rec.Order.Engagement)
 		for _, r := range rec.Runs {
 			r.Conditions = append(r.Conditions, engagement.WorkerRestart)
-			b.addRun(r).claimed = true
+			v.commands.add(r, true)
 		}
-		if err := b.open(); err != nil {
+		if err := v.open(); err != nil {
 			return err
 		}
-		name := cmp.Or(rec.Spare, b.id)
-		b.machine = w.host.Machine(name)
+		name := cmp.Or(rec.Spare, v.id)
+		v.guest.Machine = w.host.Machine(name)
 		if rec.Stage != sealed && rec.Stage != ended && slices.Contains(networks, name) {
-			b.network, err = w.guard.Adopt(name, b.sink)
-			b.warn("adopt the network", err)
+			v.network.Network, err = w.guard.Adopt(name, v.takeTraffic)
+			v.warn("adopt the network", err)
 		}
-		if b.network != nil {
+		if v.network.Network != nil {
 			networks = slices.DeleteFunc(networks, func(id string) bool { return id == name })
 			adopted[name] = true
 		}
-		b.judge(rec)
-		boxes = append(boxes, b)
+		v.endUnlessWhole(rec)
+		instances = append(instances, v)
 	}
 
 	for _, m := range w.host.Machines() {
@@ -68,30 +69,54 @@ func (w *Worker) adopt(ctx context.Context) error {
 	for _, id := range networks {
 		err = errors.Join(err, w.guard.Remove(id))
 	}
-	for _, b := range boxes {
-		runs := b.activeRuns()
-		w.loops.Go(func() {
-			if b.stage() == ended {
-				b.sendEvidence()
-				b.forget()
-			} else {
-				b.live(runs, func() error { return nil })
-			}
-		})
+	for _, v := range instances {
+		runs := v.commands.active()
+		life := func() { v.live(runs) }
+		if v.record.stage() == ended {
+			life = func() { close(v.ended) }
+		}
+		w.loops.Go(func() { v.sendEvidence(life) })
 	}
 	return err
 }
 
-// judge ends an adopted VM unless all of it is there to go on with.
-func (b *box) judge(rec record) {
+// endUnlessWhole ends an adopted VM unless all of it is there to go on with.
+func (v *instance) endUnlessWhole(rec record) {
 	switch {
 	case rec.Stage == claimed || rec.Stage == networked && rec.Version > 0:
-		b.end(engagement.RunFailed, "its worker was restarted while the VM was starting")
-	case b.machine == nil || b.network == nil || rec.Stage != started:
-		b.end(engagement.RunLost, "the VM did not outlast a restart of its worker")
-	case !b.machine.End().Time.IsZero():
-		b.end(engagement.RunLost, "the VM ended while its worker was away: "+b.machine.End().String())
+		v.end(engagement.RunFailed, "its worker was restarted while the VM was starting")
+	case v.guest.Machine == nil || v.network.Network == nil || rec.Stage != started:
+		v.end(engagement.RunLost, "the VM did not outlast a restart of its worker")
+	case !v.guest.End().Time.IsZero():
+		v.end(engagement.RunLost, "the VM ended while its worker was away: "+v.guest.End().String())
 	case !rec.Order.Kept && len(rec.Runs) == 0:
-		b.end(engagement.RunFinished, "its run ended")
+		v.end(engagement.RunFinished, "its run ended")
+	}
+}
+
+func (w *Worker) orphansDir() string { return filepath.Join(w.config.Dir, "orphans") }
+
+// orphans returns the folders of evidence that no server would take, by engagement.
+func (w *Worker) orphans() map[string][]string {
+	entries, _ := os.ReadDir(w.orphansDir()) // there are usually none
+	found := map[string][]string{}
+	for _, entry := range entries {
+		dir := filepath.Join(w.orphansDir(), entry.Name())
+		if r, err := readRecord(dir); err == nil && r.Order.Engagement != "" {
+			found[r.Order.Engagement] = append(found[r.Order.Engagement], dir)
+		}
+	}
+	return found
+}
+
+// erase removes the orphans of purged engagements. A VM that outlived its
+// engagement's purge is ended as unknown, and its spool then ends up here.
+func (w *Worker) erase(orphans map[string][]string, purged []string) {
+	for _, id := range purged {
+		for _, dir := range orphans[id] {
+			if err := removeFolder(dir); err != nil {
+				w.log.Error("cannot erase a purged engagement's evidence", "folder", dir, "error", err)
+			}
+		}
 	}
 }

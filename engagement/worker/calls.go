@@ -9,44 +9,45 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/outbox"
 	"engage/vm"
 )
 
 // answerCalls has the worker answer what servers ask of it.
 func (w *Worker) answerCalls() error {
 	return errors.Join(
-		bus.Obey(w.bus, wire.Nudge, func(context.Context, wire.None) (wire.None, error) {
+		answer(w, wire.Nudge, func(context.Context, wire.None) (wire.None, error) {
 			w.kick()
 			return wire.None{}, nil
 		}),
-		bus.Obey(w.bus, wire.FindRoutes, w.findRoutes),
-		bus.Obey(w.bus, wire.SendInput, w.sendInput),
-		bus.Obey(w.bus, wire.ExtendVM, w.extend),
-		bus.Obey(w.bus, wire.TakeSnapshot, w.snapshot),
-		bus.Obey(w.bus, wire.OpenTunnel, w.openTunnel),
-		bus.Obey(w.bus, wire.WriteTunnel, w.tunnels.write),
-		bus.Obey(w.bus, wire.ReadTunnel, w.tunnels.read),
-		bus.Obey(w.bus, wire.CloseTunnel, w.tunnels.close),
+		bus.Handle(w.bus, wire.FindRoutes, w.findRoutes),
+		answer(w, wire.SendInput, w.sendInput),
+		answer(w, wire.ExtendVM, w.extend),
+		answer(w, wire.TakeSnapshot, w.snapshot),
+		answer(w, wire.OpenTunnel, w.openTunnel),
+		answer(w, wire.WriteTunnel, w.tunnels.Write),
+		answer(w, wire.ReadTunnel, w.tunnels.Read),
+		answer(w, wire.CloseTunnel, w.tunnels.Close),
 	)
 }
 
-// liveBox returns the box of a VM whose guest has started.
-func (w *Worker) liveBox(id string) (*box, error) {
+// liveInstance returns a VM whose guest has started.
+func (w *Worker) liveInstance(id string) (*instance, error) {
 	w.mu.Lock()
-	b := w.boxes[id]
+	v := w.instances[id]
 	w.mu.Unlock()
-	if b == nil || b.stage() != started || b.ctx.Err() != nil {
+	if v == nil || v.record.stage() != started || v.ctx.Err() != nil {
 		return nil, engagement.Refuse(engagement.CodeConflict, "%s is not running", id)
 	}
-	return b, nil
+	return v, nil
 }
 
 // guestRefusal turns what a guest could not do into something for the caller to read.
 func guestRefusal(err error) error {
 	code := engagement.CodeConflict
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || engagement.CodeOf(err) != "":
+		return err
 	case errors.Is(err, vm.ErrPaused):
 		code = engagement.CodePaused
 	case errors.Is(err, vm.ErrTooLarge):
@@ -54,21 +55,37 @@ func guestRefusal(err error) error {
 	case errors.Is(err, fs.ErrNotExist):
 		code = engagement.CodeNotFound
 	}
-	return engagement.Refuse(code, "%s", clean(err.Error()))
+	return engagement.Refuse(code, "%s", outbox.Clean(err.Error()))
+}
+
+// answer has the worker answer one kind of call, with errors that the caller can read.
+func answer[Request, Reply any](w *Worker, m wire.Method[Request, Reply], handle func(context.Context, Request) (Reply, error)) error {
+	return bus.Handle(w.bus, m, func(ctx context.Context, req Request) (Reply, error) {
+		reply, err := handle(ctx, req)
+		return reply, guestRefusal(err)
+	})
+}
+
+func (w *Worker) openTunnel(_ context.Context, order wire.TunnelOrder) (string, error) {
+	v, err := w.liveInstance(order.VM)
+	if err != nil {
+		return "", err
+	}
+	return w.tunnels.Open(v.ctx, &v.guest, order)
 }
 
 func (w *Worker) sendInput(ctx context.Context, in wire.RunInput) (none wire.None, err error) {
-	b, err := w.liveBox(in.VM)
+	v, err := w.liveInstance(in.VM)
 	if err != nil {
 		return none, err
 	}
-	b.mu.Lock()
-	r := b.runs[in.Run]
-	b.mu.Unlock()
+	v.commands.mu.Lock()
+	r := v.commands.runs[in.Run]
+	v.commands.mu.Unlock()
 	if r == nil {
 		return none, engagement.Refuse(engagement.CodeConflict, "%s is over", in.Run)
 	}
-	exec := b.machine.Exec(r.execID())
+	exec := v.guest.Exec(r.execID())
 	if t := in.Terminal; t != nil {
 		err = exec.Resize(ctx, uint16(t.Rows), uint16(t.Columns))
 	}
@@ -78,36 +95,36 @@ func (w *Worker) sendInput(ctx context.Context, in wire.RunInput) (none wire.Non
 	if err == nil && in.Close {
 		err = exec.CloseStdin(ctx)
 	}
-	return none, guestRefusal(err)
+	return none, err
 }
 
 func (w *Worker) extend(_ context.Context, e wire.Extension) (time.Time, error) {
-	b, err := w.liveBox(e.VM)
+	v, err := w.liveInstance(e.VM)
 	if err != nil {
 		return time.Time{}, err
 	}
-	expires := stamp(time.Now().Add(e.TTL))
-	return expires, guestRefusal(b.machine.Extend(expires))
+	expires := time.Now().Add(e.TTL).UTC().Truncate(time.Microsecond)
+	return expires, v.guest.Extend(expires)
 }
 
 func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made wire.SnapshotMade, err error) {
-	b, err := w.liveBox(order.VM)
+	v, err := w.liveInstance(order.VM)
 	if err != nil {
 		return made, err
 	}
 	// The guest's word on what is running counts only for runs that are ours.
 	runs := map[string]string{}
 	note := func() {
-		for _, r := range b.activeRuns() {
+		for _, r := range v.commands.active() {
 			runs[r.execID()] = r.Order.ID
 		}
 	}
 	note()
 	spec := vm.SnapshotSpec{ID: order.ID, Continue: order.WithRunning}
-	if spec.Key, err = b.snapshotKey(ctx, order.WithSecrets && b.machine.Info().HeldSecret); err != nil {
+	if spec.Key, err = v.guest.Secrets.SnapshotKey(ctx, order.WithSecrets && v.guest.Info().HeldSecret); err != nil {
 		return made, err
 	}
-	snapshot, err := b.machine.Snapshot(ctx, spec)
+	snapshot, err := v.guest.Snapshot(ctx, spec)
 	if errors.Is(err, vm.ErrHeldSecret) {
 		return made, engagement.Refuse(engagement.CodeConflict,
 			"%s has held a file secret, which every fork would have; say --with-secrets for an encrypted snapshot", order.VM)
@@ -116,10 +133,10 @@ func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made w
 		return made, engagement.Refuse(engagement.CodeConflict,
 			"a command is still running in %s, and would go on in every branch; wait for it, or say --with-running", order.VM)
 	} else if err != nil {
-		return made, guestRefusal(err)
+		return made, err
 	}
 	note()
-	recorded, err := b.keepRecording(order.ID)
+	recorded, err := v.network.KeepRecording(order.ID)
 	if err != nil {
 		return made, err
 	}

@@ -3,11 +3,15 @@ package worker
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/bus"
 	"engage/engagement/internal/wire"
+	"engage/vm"
 )
 
 // validID keeps a job from choosing a path.
@@ -20,21 +24,21 @@ func (w *Worker) take(job wire.Job) {
 		return
 	}
 	w.mu.Lock()
-	b, held := w.boxes[job.VM]
-	if w.leaving {
+	v, held := w.instances[job.VM]
+	if w.leaving.Load() {
 		w.mu.Unlock()
 		return
 	}
 	if !held {
-		b = w.newBox(job.VM)
+		v = w.newInstance(job.VM)
 	}
 	w.mu.Unlock()
 
 	switch {
 	case !held:
-		w.loops.Go(func() { b.claimAndLive(job) })
+		w.loops.Go(func() { v.claimAndLive(job) })
 	case job.Run != "":
-		if r := b.reserve(job.Run); r != nil {
+		if r := v.commands.reserve(job.Run); r != nil {
 			w.loops.Go(func() { r.claimAndExecute(job) })
 		}
 	}
@@ -42,60 +46,141 @@ func (w *Worker) take(job wire.Job) {
 
 // claim asks for a job until the server says yes or no. If it never says, a
 // claim that it did commit ends as lost.
-func (w *Worker) claim(ctx context.Context, job wire.Job) (won wire.Assignment, asked time.Time, err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+func (v *instance) claim(job wire.Job) (wire.Assignment, error) {
+	ctx, cancel := context.WithTimeout(v.w.life, time.Minute)
 	defer cancel()
-	asked = time.Now()
-	won, err = ask(ctx, w, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: w.tick()})
-	if err != nil && engagement.CodeOf(err) != engagement.CodeConflict {
-		w.log.Warn("cannot claim a job", "vm", job.VM, "run", job.Run, "error", err)
+	accept := v.w.authority.Asking()
+	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: v.w.tick()})
+	if err == nil {
+		accept(won.Grant)
+		v.authority.Belong(won.Grant.Engagement)
+	} else if engagement.CodeOf(err) != engagement.CodeConflict {
+		v.warn("claim a job", err)
 	}
-	return won, asked, err
-}
-
-func (b *box) claimAndLive(job wire.Job) {
-	var own *run
-	if job.Run != "" {
-		own = b.addRun(runRecord{Order: wire.RunOrder{ID: job.Run}})
-	}
-	won, asked, err := b.w.claim(b.w.life, job)
-	if err != nil || won.VM == nil {
-		b.forget()
-		return
-	}
-	b.mu.Lock()
-	b.record.Order = *won.VM
-	if own != nil {
-		own.Order, own.claimed = *won.Run, true
-	}
-	for _, order := range won.VM.Continued {
-		b.addRunLocked(runRecord{Order: order}).claimed = true
-	}
-	b.mu.Unlock()
-	b.belongTo(won.VM.Engagement)
-	b.w.accept(won.Grant, asked)
-
-	// With no spool not even a failure can be reported, so a full disk is waited
-	// out. Meanwhile the VM holds its place, and other work stays queued.
-	if b.persist("keep a record of the VM", b.open) != nil {
-		b.warn("remove the VM's folder", b.remove())
-		b.forget()
-		return
-	}
-	b.live(b.activeRuns(), b.start)
+	return won, err
 }
 
 func (r *run) claimAndExecute(job wire.Job) {
-	b := r.box
-	defer b.running.Done()
-	won, asked, err := b.w.claim(b.w.life, job)
+	c := &r.vm.commands
+	defer c.running.Done()
+	won, err := r.vm.claim(job)
 	if err != nil || won.Run == nil {
-		b.dropRun(r)
+		c.drop(r)
 		return
 	}
-	b.mu.Lock()
-	r.Order, r.claimed = *won.Run, true
-	b.mu.Unlock()
-	b.w.accept(won.Grant, asked)
+	c.win(r, *won.Run)
 	r.execute()
+}
+
+func (v *instance) claimAndLive(job wire.Job) {
+	var own *run
+	if job.Run != "" {
+		own = v.commands.add(runRecord{Order: wire.RunOrder{ID: job.Run}}, false)
+	}
+	won, err := v.claim(job)
+	if err != nil || won.VM == nil {
+		v.forget()
+		return
+	}
+	v.order = *won.VM
+	if own != nil {
+		v.commands.win(own, *won.Run)
+	}
+	for _, order := range won.VM.Continued {
+		v.commands.add(runRecord{Order: order}, true)
+	}
+
+	// With no spool not even a failure can be reported, so a full disk is waited
+	// out. Meanwhile the VM holds its place, and other work stays queued.
+	if v.evidence.Persist("keep a record of the VM", v.open) != nil {
+		v.warn("remove the VM's folder", removeFolder(v.dir))
+		v.forget()
+		return
+	}
+	runs := v.commands.active() // before another can be reserved
+	v.sendEvidence(func() {
+		v.failToStart(v.start())
+		v.live(runs)
+	})
+}
+
+func (v *instance) failToStart(err error) {
+	if err != nil {
+		v.end(engagement.RunFailed, "the VM could not be started: "+err.Error())
+	}
+}
+
+// start takes a spare or makes a network, and then readies the guest while the
+// rules are put in force. A network begins shut, with rules that have been read
+// back, and gets its first lease only when both are done.
+func (v *instance) start() error {
+	from, err := v.origin()
+	if err != nil {
+		return err
+	}
+	if err := v.network.InheritRecording(); err != nil {
+		return fmt.Errorf("take over the snapshot's recording: %w", err)
+	}
+	name := ""
+	if s := v.w.pool.Take(v.order, from.Info(), v.takeTraffic); s != nil {
+		name, v.network.Network, v.guest.Machine = s.Name, s.Network, s.Machine
+	} else if v.network.Network, err = v.w.guard.Create(v.id, v.takeTraffic); err != nil {
+		return err
+	}
+	if err := v.record.save(func(r *record) { r.Stage, r.Spare = networked, name }); err != nil {
+		return err
+	}
+
+	t := v.authority.Bind()
+	if err := v.network.Load(v.ctx, t.Revision); err != nil {
+		return err
+	}
+	restored := make(chan error, 1)
+	go func() { restored <- v.startGuest(from) }()
+	err = v.network.Install(v.ctx, t)
+	v.failToStart(err) // so that the guest is not waited for
+	// There is no lease yet, so no change need wait for the guest to start.
+	v.authority.Unbind()
+	if err := errors.Join(err, <-restored); err != nil {
+		return err
+	}
+	v.briefed = t.Revision
+	if err := v.guest.GiveSecrets(v.ctx, "", v.order.Secrets); err != nil {
+		return err
+	}
+
+	info := v.guest.Info()
+	platform := platformOf(info.Backend)
+	platform.Toolkit, platform.ToolkitDigest = v.order.Toolkit, info.Image
+	v.record.reach(started)
+	v.evidence.Emit(wire.Batch{VMStarted: &wire.VMStarted{Platform: platform, Uplink: v.network.Rules.Uplink.Name, Expires: info.Deadline}})
+	v.enforce()
+	return nil
+}
+
+// origin returns the snapshot to fork, or the toolkit's template.
+func (v *instance) origin() (*vm.Snapshot, error) {
+	order := v.order
+	if order.Snapshot != "" {
+		return v.w.host.Snapshot(order.Snapshot)
+	}
+	image, err := v.w.image(v.ctx, order.Toolkit)
+	if err != nil {
+		return nil, err
+	}
+	return v.w.host.Template(v.ctx, image, vm.Size{MemoryMiB: order.MemoryMiB, CPUs: order.CPUs, DiskMiB: order.DiskMiB})
+}
+
+// startGuest restores the VM, unless it was a spare, and gives it its scope.
+func (v *instance) startGuest(from *vm.Snapshot) (err error) {
+	if v.guest.Machine == nil {
+		spec := vm.Spec{ID: v.id, From: from, Namespace: v.network.Namespace(), Tap: v.network.Tap(), TTL: v.order.TTL}
+		if spec.Key, err = v.guest.Secrets.SnapshotKey(v.ctx, from.Info().Encrypted); err != nil {
+			return err
+		}
+		if v.guest.Machine, err = v.w.host.Restore(v.ctx, spec); err != nil {
+			return err
+		}
+	}
+	return v.guest.Brief(v.ctx, v.network.Scope)
 }

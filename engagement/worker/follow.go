@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/wire"
+	"engage/internal/sleep"
 	"engage/vm"
 )
 
@@ -20,22 +22,22 @@ const killPatience = 10 * time.Second
 // follow passes on a command's output until it ends or is ended, and then
 // collects its files. It fills in what it learns of the end.
 func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
-	b := r.box
-	attached, detach := context.WithCancel(b.w.life)
+	v := r.vm
+	attached, detach := context.WithCancel(v.w.life)
 	defer detach()
 	go r.watch(attached, detach, exec)
 
 	// An adopted run's output is sent again from its start; the server keeps what it lacks.
-	stdout, stderr := r.redactedOutput(attached, engagement.Stdout), r.redactedOutput(attached, engagement.Stderr)
+	stdout, stderr := &output{ctx: attached, run: r, stream: engagement.Stdout}, &output{ctx: attached, run: r, stream: engagement.Stderr}
 	exit, err := exec.Attach(attached, vm.Offsets{}, stdout, stderr)
-	if err == nil && slices.Contains([]bool{stdout.finish(), stderr.finish()}, false) {
-		exit.Cut = true
+	if err == nil && slices.Contains([]bool{stdout.finish(), stderr.finish()}, false) || exit.Cut {
+		end.Conditions = append(end.Conditions, engagement.OutputWasCut)
 	}
 	detach()
-	why, stopped := endingOf(r.ctx)
+	_, stopped := endingOf(r.ctx)
 	switch {
 	case stopped && (err != nil || exit.Signal != 0):
-		end.State, end.Reason = r.blame(err)
+		end.State, end.Reason = r.stateWithoutExit(err)
 	case errors.Is(err, fs.ErrNotExist):
 		end.State, end.Reason = engagement.RunLost, "the guest has no record of the command"
 	case err == nil && exit.Limit != "":
@@ -46,15 +48,12 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 	if err == nil {
 		end.ExitCode = &exit.Code
 	}
-	if stopped && end.State == engagement.RunTimedOut {
-		end.ExitCode, end.Reason = new(124), why.reason
-	}
-	if exit.Cut {
-		end.Conditions = append(end.Conditions, engagement.OutputWasCut)
+	if end.State == engagement.RunTimedOut {
+		end.ExitCode = new(124)
 	}
 	if err != nil {
-		if !stopped && end.State == "" && !errors.Is(err, vm.ErrEnded) && b.w.life.Err() == nil {
-			b.end(engagement.RunCutShort, "the guest's agent failed: "+err.Error()) // or the command would go on unwatched
+		if !stopped && end.State == "" && !errors.Is(err, vm.ErrEnded) && v.w.life.Err() == nil {
+			v.end(engagement.RunCutShort, "the guest's agent failed: "+err.Error()) // or the command would go on unwatched
 		}
 		return err
 	}
@@ -62,13 +61,13 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 		// A run that is ended must not keep its lease by being slow with its files.
 		defer context.AfterFunc(r.ctx, func() {
 			if why, ok := endingOf(r.ctx); ok {
-				b.end(why.state, why.reason)
+				v.end(why.state, why.reason)
 			}
 		})()
 	}
 	r.collect(end)
-	if b.record.Order.Kept {
-		go func() { _ = exec.Release(b.ctx) }() // the guest also frees old output by itself
+	if v.order.Kept {
+		go func() { _ = exec.Release(v.ctx) }() // the guest also frees old output by itself
 	}
 	return nil
 }
@@ -76,9 +75,9 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 // watch keeps the run's timeout, and ends the command when it is to be ended.
 func (r *run) watch(attached context.Context, detach func(), exec *vm.Exec) {
 	for r.ctx.Err() == nil {
-		left := r.timeLeft()
+		left := r.vm.commands.timeLeft(r)
 		if left <= 0 {
-			r.stop(ending{engagement.RunTimedOut, fmt.Sprintf("it was still running after %v", time.Duration(r.Order.TimeoutSeconds*float64(time.Second)))})
+			r.stop(ending{engagement.RunTimedOut, fmt.Sprintf("it was still running after %v", r.timeout())})
 		}
 		select {
 		case <-attached.Done():
@@ -92,7 +91,7 @@ func (r *run) watch(attached context.Context, detach func(), exec *vm.Exec) {
 		return
 	}
 
-	b := r.box
+	v := r.vm
 	for {
 		kill, cancel := context.WithTimeout(attached, killPatience)
 		err := exec.Kill(kill)
@@ -108,32 +107,52 @@ func (r *run) watch(attached context.Context, detach func(), exec *vm.Exec) {
 		}
 		// A frozen VM that stays ends the command when it is thawed. Any other is
 		// thawed, with its network shut, by its own end.
-		if !b.record.Order.Kept {
-			b.end(why.state, why.reason)
+		if !v.order.Kept {
+			v.end(why.state, why.reason)
 		}
-		if !sleep(attached, 100*time.Millisecond) {
+		if sleep.For(attached, 100*time.Millisecond) != nil {
 			return
 		}
 	}
-	b.end(engagement.RunCutShort, "the guest would not end "+r.Order.ID)
+	v.end(engagement.RunCutShort, "the guest would not end "+r.Order.ID)
 	detach()
 }
 
-// An output puts one of a command's streams into the spool.
+// An output puts one of a command's streams into the spool, without the secrets in it.
 type output struct {
-	ctx    context.Context
-	run    *run
-	stream engagement.Stream
-	offset int64
+	ctx      context.Context
+	run      *run
+	stream   engagement.Stream
+	offset   int64
+	redacted *secrets.Stream
+	// withheld says that it could not be redacted, and is dropped.
+	withheld bool
 }
 
 func (o *output) Write(p []byte) (int, error) {
+	if r := o.run; o.redacted == nil {
+		redactor, err := r.vm.guest.Secrets.Redactor(r.ctx)
+		r.vm.warn("redact a run's output, so it is dropped", err)
+		o.redacted, o.withheld = redactor.Stream(r.Order.Terminal != nil), err != nil
+	}
+	if o.withheld {
+		return len(p), nil
+	}
+	return len(p), o.emit(o.redacted.Next(p))
+}
+
+// finish passes on what was held back, once the command has ended. It reports whether the stream is whole.
+func (o *output) finish() bool {
+	return !o.withheld && (o.redacted == nil || o.emit(o.redacted.End()) == nil)
+}
+
+func (o *output) emit(p []byte) error {
 	for piece := range slices.Chunk(p, wire.PartSize) {
 		batch := wire.Batch{Output: &wire.Output{Run: o.run.Order.ID, Stream: o.stream, Offset: o.offset, Data: piece}}
-		if err := o.run.box.emitBulk(o.ctx, batch); err != nil {
-			return 0, err
+		if err := o.run.vm.evidence.EmitBulk(o.ctx, batch); err != nil {
+			return err
 		}
 		o.offset += int64(len(piece))
 	}
-	return len(p), nil
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -21,8 +20,6 @@ import (
 	"engage/vm"
 )
 
-func defaultCapacity() int { return max(16, 4*runtime.NumCPU()) }
-
 func hostMemoryMiB() int {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // fails only for a bad pointer
@@ -32,7 +29,7 @@ func hostMemoryMiB() int {
 // offer says what the worker can do just now.
 func (w *Worker) offer() engagement.Offer {
 	offer := engagement.Offer{
-		PID: os.Getpid(), Capacity: w.config.Capacity, Pooled: w.pool.ready(), MemoryMiB: w.config.MemoryMiB,
+		PID: os.Getpid(), Capacity: w.config.Capacity, Pooled: w.pool.Ready(), MemoryMiB: w.config.MemoryMiB,
 		Platform: platformOf(w.host.Backend()), Toolkits: images.Names(w.config.Toolkits),
 	}
 	offer.Host, _ = os.Hostname()
@@ -42,7 +39,7 @@ func (w *Worker) offer() engagement.Offer {
 	switch {
 	case egress.Stopped(guardDir(w.config.Dir)):
 		offer.Unfit = "it is stopped locally; see `engage worker resume`"
-	case w.spooled.Load() > w.config.SpoolBytes/2:
+	case w.spool.Filling():
 		offer.Unfit = "its spool is filling up"
 	}
 	return offer

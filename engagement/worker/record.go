@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"engage/engagement"
@@ -47,41 +48,43 @@ type runRecord struct {
 	Conditions []engagement.Condition `json:"conditions,omitempty"`
 }
 
-func (w *Worker) boxesDir() string { return filepath.Join(w.config.Dir, "vms") }
+func (w *Worker) instancesDir() string { return filepath.Join(w.config.Dir, "vms") }
+
+// A recordFile is a record, and the folder that keeps it.
+type recordFile struct {
+	dir  string
+	warn func(what string, err error)
+
+	mu     sync.Mutex
+	record record
+}
 
 // save changes the record, and writes it.
-func (b *box) save(change func(*record)) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	change(&b.record)
-	b.record.Version, b.record.Runs = recordVersion, nil
-	for _, r := range b.runs {
-		if r.claimed {
-			b.record.Runs = append(b.record.Runs, r.runRecord)
-		}
-	}
-	data, err := json.Marshal(b.record)
+func (f *recordFile) save(change func(*record)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change(&f.record)
+	f.record.Version = recordVersion
+	data, err := json.Marshal(f.record)
 	if err != nil {
 		return err
 	}
-	next := filepath.Join(b.dir, "record.next")
+	next := filepath.Join(f.dir, "record.next")
 	if err := os.WriteFile(next, data, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(next, filepath.Join(b.dir, "record.json"))
+	return os.Rename(next, filepath.Join(f.dir, "record.json"))
 }
 
-// note is save for a change whose loss would cost only detail after a crash.
-func (b *box) note(change func(*record)) {
-	if err := b.save(change); err != nil {
-		b.log.Warn("cannot write the VM's record", "error", err)
-	}
+// reach notes a stage whose loss would cost only detail after a crash.
+func (f *recordFile) reach(s stage) {
+	f.warn("write the VM's record", f.save(func(r *record) { r.Stage = s }))
 }
 
-func (b *box) stage() stage {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.record.Stage
+func (f *recordFile) stage() stage {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.record.Stage
 }
 
 // readRecord returns the zero record if a crash left none that is whole.

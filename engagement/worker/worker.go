@@ -23,8 +23,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +35,12 @@ import (
 	"engage/egress"
 	"engage/engagement"
 	"engage/engagement/internal/bus"
-	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/authority"
+	"engage/engagement/worker/internal/guest"
+	"engage/engagement/worker/internal/network"
+	"engage/engagement/worker/internal/pool"
+	"engage/engagement/worker/internal/spool"
+	"engage/engagement/worker/internal/wait"
 	"engage/images"
 	"engage/vm"
 )
@@ -73,20 +81,22 @@ type Config struct {
 
 // A Worker is a running worker.
 type Worker struct {
-	config   Config
-	log      *slog.Logger
-	bus      *bus.Conn
-	guard    *egress.Guard
-	host     *vm.Host
-	toolkits toolkits
-	pool     pool
-	tunnels  tunnels
-	replays  replays
-	started  time.Time
-	// scopeFiles holds the *scope.Scope of each file that was parsed lately, by its hash.
-	scopeFiles sync.Map
-	// spooled is the bytes of evidence that wait for the server.
-	spooled atomic.Int64
+	config  Config
+	log     *slog.Logger
+	bus     *bus.Conn
+	guard   *egress.Guard
+	host    *vm.Host
+	started time.Time
+
+	authority *authority.Table
+	images    wait.Cache[images.Image]
+	pool      pool.Pool
+	networks  network.Host
+	tunnels   guest.Tunnels
+	spool     spool.Budget
+
+	// leaving says that it takes no more jobs. It is set under mu.
+	leaving atomic.Bool
 	// heard is the tick of the last beat that was answered.
 	heard atomic.Int64
 	// beatNow asks for a beat ahead of time.
@@ -97,30 +107,22 @@ type Worker struct {
 	end   context.CancelFunc
 	loops sync.WaitGroup
 
-	mu          sync.Mutex
-	boxes       map[string]*box       // by VM
-	authorities map[string]*authority // by engagement
-	uplinks     []egress.Uplink
-	leaving     bool
+	mu        sync.Mutex
+	instances map[string]*instance // by VM
+	uplinks   []egress.Uplink
 }
 
 // Open adopts what an earlier worker left in the folder, and starts to take jobs.
 func Open(ctx context.Context, c Config) (_ *Worker, err error) {
-	if c.Capacity == 0 {
-		c.Capacity = defaultCapacity()
-	}
-	if c.MemoryMiB == 0 {
-		c.MemoryMiB = hostMemoryMiB()
-	}
+	c.Capacity, c.MemoryMiB = cmp.Or(c.Capacity, max(16, 4*runtime.NumCPU())), cmp.Or(c.MemoryMiB, hostMemoryMiB())
 	if c.Pool < 0 || c.Pool > c.Capacity {
 		return nil, fmt.Errorf("a pool cannot hold %d VMs; choose from 0 to the capacity, %d", c.Pool, c.Capacity)
 	}
-	c.SpoolBytes = cmp.Or(c.SpoolBytes, 256<<20)
 	w := &Worker{
 		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
-		toolkits: toolkits{builder: c.Builder, dir: c.Toolkits}, pool: make(pool, c.Pool),
-		boxes: map[string]*box{}, authorities: map[string]*authority{},
+		spool: spool.Budget{Limit: cmp.Or(c.SpoolBytes, 256<<20)}, instances: map[string]*instance{},
 	}
+	w.authority = authority.New(func() time.Duration { return time.Since(w.started) }, w.kick)
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {
@@ -129,7 +131,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	}()
 
 	c.VM.Dir = filepath.Join(c.Dir, "vm")
-	if c.VM.Image, err = w.toolkits.image(ctx, images.Default); err != nil {
+	if c.VM.Image, err = w.image(ctx, images.Default); err != nil {
 		return nil, err
 	}
 	if w.host, err = vm.Open(ctx, c.VM); err != nil {
@@ -152,6 +154,8 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	if w.bus, err = bus.Connect(options); err != nil {
 		return nil, err
 	}
+	w.networks = network.Host{Server: w.bus, Uplink: w.uplink, ProxyRoots: c.ProxyRoots, Recordings: filepath.Join(c.Dir, "recordings")}
+	w.pool = pool.Pool{Places: make([]atomic.Pointer[pool.Spare], c.Pool), Host: w.host, Guard: w.guard, Image: w.image, Filled: w.kick}
 	w.readUplinks()
 	if err := w.adopt(ctx); err != nil {
 		return nil, fmt.Errorf("cannot take over what the last worker left: %w", err)
@@ -159,7 +163,9 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	if err := w.answerCalls(); err != nil {
 		return nil, err
 	}
-	w.fillPool()
+	for place := range c.Pool {
+		w.loops.Go(func() { w.pool.Keep(w.life, place, w.log) })
+	}
 	w.loops.Go(w.beatLoop)
 	w.loops.Go(func() { w.bus.TakeJobs(w.life, w.take) })
 	return w, nil
@@ -178,17 +184,17 @@ func ResumeTraffic(dir string) error { return egress.Lift(guardDir(dir)) }
 // and closes the worker. Evidence that is not stored waits for the next start.
 func (w *Worker) Shutdown(ctx context.Context) error {
 	w.mu.Lock()
-	w.leaving = true
+	w.leaving.Store(true)
 	w.mu.Unlock()
 	w.kick()
-	boxes := w.allBoxes()
-	for _, b := range boxes {
-		b.end(engagement.RunCutShort, "its worker was shut down")
+	instances := w.allInstances()
+	for _, v := range instances {
+		v.end(engagement.RunCutShort, "its worker was shut down")
 	}
 	var err error
-	for _, b := range boxes {
+	for _, v := range instances {
 		select {
-		case <-b.gone:
+		case <-v.gone:
 		case <-ctx.Done():
 			err = errors.New("some evidence has not reached the server, and waits in the spool for the worker's next start")
 		}
@@ -216,48 +222,27 @@ func (w *Worker) Close() {
 	}
 }
 
-func (w *Worker) allBoxes() (boxes []*box) {
+func (w *Worker) allInstances() []*instance {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, b := range w.boxes {
-		boxes = append(boxes, b)
-	}
-	return boxes
+	return slices.Collect(maps.Values(w.instances))
+}
+
+// recheckAfter is how soon a changed recipe takes effect. Checking one means
+// hashing its files, which is too slow for every run of a burst.
+const recheckAfter = 5 * time.Second
+
+// image finds a toolkit's image, and builds it if need be.
+func (w *Worker) image(ctx context.Context, toolkit string) (*images.Image, error) {
+	return w.images.Get(ctx, toolkit, recheckAfter, func() (*images.Image, error) {
+		recipe, err := images.Find(w.config.Toolkits, toolkit)
+		if err != nil {
+			return nil, err
+		}
+		return w.config.Builder.Build(ctx, recipe)
+	})
 }
 
 // tick returns a number that rises within this process whatever the clock
 // does, and from one process to the next unless the clock is set back.
 func (w *Worker) tick() int64 { return w.started.UnixNano() + int64(time.Since(w.started)) }
-
-// signal leaves a mark in a channel that holds one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-// ask makes a request of the server until it is answered, or refused for good.
-func ask[Request, Reply any](ctx context.Context, w *Worker, m wire.Method[Request, Reply], req Request) (Reply, error) {
-	for {
-		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
-		reply, err := bus.Ask(attempt, w.bus, m, req)
-		cancel()
-		if code := engagement.CodeOf(err); err == nil || code != "" && code != engagement.CodeUnavailable {
-			return reply, err
-		}
-		if !sleep(ctx, 500*time.Millisecond) {
-			return reply, fmt.Errorf("the server did not answer the request %q (%w); gave up: %w", m, err, context.Cause(ctx))
-		}
-	}
-}

@@ -2,8 +2,11 @@
 package bus
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +20,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/internal/sleep"
 )
 
 // Options say how to reach NATS.
@@ -88,7 +92,7 @@ func Connect(o Options) (*Conn, error) {
 	c := &Conn{nc: nc, worker: o.Worker, log: o.Log}
 	c.life, c.end = context.WithCancel(context.Background())
 	if c.js, err = jetstream.New(nc); err == nil && o.Worker != "" {
-		err = Obey(c, wire.Working, c.working)
+		err = Handle(c, wire.Working, c.working)
 	}
 	if err != nil {
 		c.Close()
@@ -123,6 +127,37 @@ type answer[T any] struct {
 // Ask makes a worker's request of a server.
 func Ask[Request, Reply any](ctx context.Context, c *Conn, m wire.Method[Request, Reply], req Request) (Reply, error) {
 	return request[Reply](ctx, c, wire.Up(c.worker)+"."+string(m), nil, req)
+}
+
+// Insist repeats Ask until it is answered, or refused for good.
+func Insist[Request, Reply any](ctx context.Context, c *Conn, m wire.Method[Request, Reply], req Request) (Reply, error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
+		reply, err := Ask(attempt, c, m, req)
+		cancel()
+		if code := engagement.CodeOf(err); err == nil || code != "" && code != engagement.CodeUnavailable {
+			return reply, err
+		}
+		if cause := sleep.For(ctx, 500*time.Millisecond); cause != nil {
+			return reply, fmt.Errorf("the server did not answer the request %q (%w); gave up: %w", m, err, cause)
+		}
+	}
+}
+
+// Fetch reads a blob from the server, and checks it.
+func (c *Conn) Fetch(ctx context.Context, engagementID string, blob wire.Blob) ([]byte, error) {
+	var data bytes.Buffer
+	for part := 0; int64(data.Len()) < blob.Size; part++ {
+		piece, err := Insist(ctx, c, wire.FetchPart, wire.PartRef{Engagement: engagementID, Blob: blob.ID, Part: part})
+		if err != nil {
+			return nil, err
+		}
+		data.Write(piece)
+	}
+	if sum := sha256.Sum256(data.Bytes()); hex.EncodeToString(sum[:]) != blob.SHA256 {
+		return nil, fmt.Errorf("%s does not have its hash", blob.ID)
+	}
+	return data.Bytes(), nil
 }
 
 func request[Reply any](ctx context.Context, c *Conn, subject string, header nats.Header, req any) (Reply, error) {

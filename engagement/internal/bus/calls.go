@@ -67,8 +67,8 @@ func (c *Conn) Nudge(worker string) {
 	_ = c.nc.Publish(wire.Down(worker)+"."+string(wire.Nudge), []byte("{}"))
 }
 
-// Obey has a worker answer one kind of request from the servers.
-func Obey[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle func(context.Context, Request) (Reply, error)) error {
+// Handle has a worker answer one kind of request from the servers.
+func Handle[Request, Reply any](c *Conn, m wire.Method[Request, Reply], handle func(context.Context, Request) (Reply, error)) error {
 	_, err := c.nc.Subscribe(wire.Down(c.worker)+"."+string(m), func(msg *nats.Msg) {
 		c.spawn(func() {
 			if id := msg.Header.Get(callHeader); id != "" {

@@ -37,7 +37,7 @@ func TestACallLastsAsLongAsItsWorkerHasIt(t *testing.T) {
 			t.Parallel()
 			options := bus.Options{URL: "nats://" + b.Addr(), User: name, Password: "any", Worker: name, Log: log}
 			worker := connect(t, options)
-			err := bus.Obey(worker, wire.OpenTunnel, func(context.Context, wire.TunnelOrder) (string, error) {
+			err := bus.Handle(worker, wire.OpenTunnel, func(context.Context, wire.TunnelOrder) (string, error) {
 				if name == "slow" {
 					time.Sleep(5 * time.Second)
 					return "done", nil

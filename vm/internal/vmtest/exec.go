@@ -195,8 +195,9 @@ func testFiles(r *rig) {
 	r.equal("and after the clock is set back", found, "[a a/b first second]")
 
 	archive.Reset()
-	_, err = g.CopyOut(r.ctx, vm.OutDir+"/a", vm.Limits{}, &archive)
-	r.ok(errors.Join(err, g.CopyIn(r.ctx, "/tmp/again", &archive)))
+	w = tar.NewWriter(&archive)
+	_, err = g.Files(r.ctx, vm.OutDir+"/a", vm.Limits{}, vm.Pack(w))
+	r.ok(errors.Join(err, w.Close(), g.CopyIn(r.ctx, "/tmp/again", &archive)))
 	g.sh("cmp out/a/b/data /tmp/again/b/data")
 
 	archive.Reset()

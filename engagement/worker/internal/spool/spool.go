@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,13 +25,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/wait"
 )
+
+// A Budget is the bytes of evidence that wait in all of a worker's spools, and how many may.
+type Budget struct {
+	Used  atomic.Int64
+	Limit int64
+}
+
+// Filling reports whether what is left must be kept for flows.
+func (b *Budget) Filling() bool { return b.Used.Load() > b.Limit/2 }
 
 // A Spool is one VM's unconfirmed batches. It is safe for concurrent use.
 type Spool struct {
-	dir string
-	// total is the bytes in all of a worker's spools.
-	total *atomic.Int64
+	dir    string
+	Budget *Budget
 	// Added has a value when a batch was added since it was last read.
 	Added chan struct{}
 
@@ -42,34 +52,41 @@ type Spool struct {
 
 type file struct{ number, size int64 }
 
+// New returns a spool that is not open yet, and of which anything may be to come.
+func New(dir string, budget *Budget) *Spool {
+	return &Spool{dir: dir, Budget: budget, Added: make(chan struct{}, 1), last: math.MaxInt64}
+}
+
 // Open makes the folder, or takes over what it holds.
-func Open(dir string, total *atomic.Int64) (*Spool, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+func (s *Spool) Open() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
 	}
-	entries, err := os.ReadDir(dir) // sorted, and the names have one length
+	entries, err := os.ReadDir(s.dir) // sorted, and the names have one length
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := &Spool{dir: dir, total: total, Added: make(chan struct{}, 1)}
+	s.last = 0
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
+		path := filepath.Join(s.dir, entry.Name())
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		number, err := strconv.ParseInt(entry.Name(), 10, 64)
 		s.last = max(s.last, number)
 		if err != nil || !json.Valid(data) { // torn by a crash
 			if err := os.Remove(path); err != nil {
-				return nil, err
+				return err
 			}
 			continue
 		}
 		s.pending = append(s.pending, file{number, int64(len(data))})
-		total.Add(int64(len(data)))
+		s.Budget.Used.Add(int64(len(data)))
 	}
-	return s, nil
+	return nil
 }
 
 func (s *Spool) path(number int64) string { return filepath.Join(s.dir, fmt.Sprintf("%016d", number)) }
@@ -96,12 +113,9 @@ func (s *Spool) Append(batches ...wire.Batch) error {
 	}
 	for _, f := range added {
 		s.last, s.pending = f.number, append(s.pending, f)
-		s.total.Add(f.size)
+		s.Budget.Used.Add(f.size)
 	}
-	select {
-	case s.Added <- struct{}{}:
-	default:
-	}
+	wait.Signal(s.Added)
 	return nil
 }
 
@@ -150,7 +164,7 @@ func (s *Spool) Confirm(number int64) (err error) {
 		if s.kept != 0 {
 			err = errors.Join(err, os.Remove(s.path(s.kept)))
 		}
-		s.total.Add(-s.pending[0].size)
+		s.Budget.Used.Add(-s.pending[0].size)
 		s.kept, s.pending = s.pending[0].number, s.pending[1:]
 	}
 	return err
@@ -171,7 +185,7 @@ func (s *Spool) Abandon() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range s.pending {
-		s.total.Add(-f.size)
+		s.Budget.Used.Add(-f.size)
 	}
 	s.pending = nil
 }

@@ -28,6 +28,14 @@ func pendingNumbers(t rapid.TB, s *Spool, limit int64) (numbers []int64) {
 	return numbers
 }
 
+func open(t *testing.T, dir string) *Spool {
+	s := New(dir, new(Budget))
+	if err := s.Open(); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
 // Across any restarts, no number is used twice and nothing unconfirmed goes missing.
 func TestRestarts(t *testing.T) {
 	base := t.TempDir()
@@ -44,10 +52,9 @@ func TestRestarts(t *testing.T) {
 			}
 		}
 		restart := func(*rapid.T) {
-			var err error
-			total = new(atomic.Int64)
-			s, err = Open(dir, total)
-			check(err)
+			s = New(dir, new(Budget))
+			total = &s.Budget.Used
+			check(s.Open())
 		}
 		restart(t)
 		t.Repeat(map[string]func(*rapid.T){
@@ -76,14 +83,14 @@ func TestRestarts(t *testing.T) {
 
 func TestTornFileLeavesAGap(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := Open(dir, new(atomic.Int64))
+	s := open(t, dir)
 	if err := s.Append(make([]wire.Batch, 3)...); err != nil {
 		t.Fatal(err)
 	}
 	if os.Truncate(s.path(3), 5) != nil || os.WriteFile(filepath.Join(dir, "next"), []byte("{"), 0o600) != nil {
 		t.Fatal("cannot tear the files")
 	}
-	s, _ = Open(dir, new(atomic.Int64))
+	s = open(t, dir)
 	if err := s.Append(wire.Batch{}); err != nil {
 		t.Fatal(err)
 	}

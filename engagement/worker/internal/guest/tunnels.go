@@ -1,4 +1,4 @@
-package worker
+package guest
 
 import (
 	"context"
@@ -20,8 +20,8 @@ const (
 	readWait = 20 * time.Second
 )
 
-// tunnels are the open byte streams to and from guests.
-type tunnels struct {
+// Tunnels are a worker's open byte streams to and from guests.
+type Tunnels struct {
 	mu   sync.Mutex
 	open map[string]*tunnel
 }
@@ -42,26 +42,12 @@ type tunnel struct {
 	close context.CancelFunc
 }
 
-func (w *Worker) openTunnel(_ context.Context, order wire.TunnelOrder) (string, error) {
-	b, err := w.liveBox(order.VM)
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithCancel(b.ctx)
-	end, err := b.connect(ctx, order)
-	if err != nil {
-		cancel()
-		return "", guestRefusal(err)
-	}
-	return w.tunnels.add(ctx, cancel, end)
-}
-
 // connect returns the guest's end of a tunnel, which lasts as long as ctx.
-func (b *box) connect(ctx context.Context, order wire.TunnelOrder) (duplex, error) {
+func (g *Guest) connect(ctx context.Context, order wire.TunnelOrder) (duplex, error) {
 	if order.Kind == wire.Dial {
 		dial, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		conn, err := b.machine.Dial(dial, order.Target)
+		conn, err := g.Dial(dial, order.Target)
 		if err != nil {
 			return duplex{}, err
 		}
@@ -79,8 +65,8 @@ func (b *box) connect(ctx context.Context, order wire.TunnelOrder) (duplex, erro
 	go func() {
 		var err error
 		if order.Kind == wire.CopyOut {
-			err = b.copyOut(ctx, order.Target, toServer)
-		} else if err = b.machine.CopyIn(ctx, order.Target, fromServer); err == nil {
+			err = g.copyOut(ctx, order.Target, toServer)
+		} else if err = g.CopyIn(ctx, order.Target, fromServer); err == nil {
 			_, err = io.Copy(io.Discard, fromServer) // the archive's padding
 		}
 		finish(err)
@@ -88,7 +74,14 @@ func (b *box) connect(ctx context.Context, order wire.TunnelOrder) (duplex, erro
 	return duplex{fromGuest, toGuest, toGuest.Close}, nil
 }
 
-func (ts *tunnels) add(ctx context.Context, cancel context.CancelFunc, end duplex) (string, error) {
+// Open returns the ID of a new tunnel, which lasts at most as long as ctx.
+func (ts *Tunnels) Open(ctx context.Context, g *Guest, order wire.TunnelOrder) (string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	end, err := g.connect(ctx, order)
+	if err != nil {
+		cancel()
+		return "", err
+	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if len(ts.open) >= maxTunnels {
@@ -125,7 +118,7 @@ func (t *tunnel) pump(ctx context.Context) {
 	}
 }
 
-func (ts *tunnels) find(id string) (*tunnel, error) {
+func (ts *Tunnels) find(id string) (*tunnel, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t := ts.open[id]
@@ -136,20 +129,21 @@ func (ts *tunnels) find(id string) (*tunnel, error) {
 	return t, nil
 }
 
-func (ts *tunnels) write(_ context.Context, d wire.TunnelData) (wire.None, error) {
+// Write passes a piece, or the end of the stream, to the guest.
+func (ts *Tunnels) Write(_ context.Context, d wire.TunnelData) (wire.None, error) {
 	t, err := ts.find(d.Tunnel)
 	if err != nil {
 		return wire.None{}, err
 	}
 	if d.End {
-		return wire.None{}, guestRefusal(t.closeWrite())
+		return wire.None{}, t.closeWrite()
 	}
 	_, err = t.Write(d.Data)
-	return wire.None{}, guestRefusal(err)
+	return wire.None{}, err
 }
 
-// read waits for one piece, and adds those that are there already.
-func (ts *tunnels) read(ctx context.Context, id string) (d wire.TunnelData, err error) {
+// Read waits for one piece, and adds those that are there already.
+func (ts *Tunnels) Read(ctx context.Context, id string) (d wire.TunnelData, err error) {
 	t, err := ts.find(id)
 	if err != nil {
 		return d, err
@@ -162,7 +156,7 @@ func (ts *tunnels) read(ctx context.Context, id string) (d wire.TunnelData, err 
 			if !ok && errors.Is(t.err, io.EOF) {
 				return wire.TunnelData{End: true}, nil
 			} else if !ok {
-				return d, guestRefusal(t.err)
+				return d, t.err
 			}
 			d.Data = append(d.Data, piece...)
 		case <-ctx.Done():
@@ -172,7 +166,8 @@ func (ts *tunnels) read(ctx context.Context, id string) (d wire.TunnelData, err 
 	return d, nil
 }
 
-func (ts *tunnels) close(_ context.Context, id string) (wire.None, error) {
+// Close ends a tunnel, if it is still open.
+func (ts *Tunnels) Close(_ context.Context, id string) (wire.None, error) {
 	if t, err := ts.find(id); err == nil {
 		t.close()
 	}

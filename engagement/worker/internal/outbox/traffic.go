@@ -1,4 +1,4 @@
-package worker
+package outbox
 
 import (
 	"encoding/json"
@@ -29,24 +29,25 @@ func fitting[List ~[]T, T any](records List) []List {
 	return append(fitting(records[:half]), fitting(records[half:])...)
 }
 
-// sink takes the guard's evidence. While it refuses, the lease is not renewed.
-func (b *box) sink(in egress.Batch) error {
-	if b.w.spooled.Load() > b.w.config.SpoolBytes && !in.Final {
-		return errSpoolFull
+// Traffic stores what the guard saw. While it refuses, the lease is not renewed.
+// run names the run behind traffic that was last seen at some time.
+func (o *Outbox) Traffic(in egress.Batch, run func(time.Time) string, redact func(string) string) error {
+	if o.Budget.Used.Load() > o.Budget.Limit && !in.Final {
+		return errFull
 	}
-	run := b.attribution()
 	var batches []wire.Batch
+	add := func(t wire.Traffic) { batches = append(batches, wire.Batch{At: in.Time, Traffic: &t}) }
 	for _, flows := range fitting(flowsOf(in, run)) {
-		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Flows: flows}})
+		add(wire.Traffic{Flows: flows})
 	}
-	for _, queries := range fitting(b.queriesOf(in, run)) {
-		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Queries: queries}})
+	for _, queries := range fitting(queriesOf(in, run, redact)) {
+		add(wire.Traffic{Queries: queries})
 	}
 	for _, requests := range fitting(requestsOf(in, run)) {
-		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{Requests: requests}})
+		add(wire.Traffic{Requests: requests})
 	}
 	if len(batches) == 0 {
-		batches = append(batches, wire.Batch{At: in.Time, Traffic: &wire.Traffic{}})
+		add(wire.Traffic{})
 	}
 
 	last := batches[len(batches)-1].Traffic
@@ -55,47 +56,10 @@ func (b *box) sink(in egress.Batch) error {
 		Throttled: int64(in.Counters.Throttled.Packets), Shut: int64(in.Counters.Shut.Packets),
 	}
 	for _, event := range in.Events {
-		last.Notes = append(last.Notes, clean(fmt.Sprintf("%s: %s", event.Kind, event.Detail)))
-		switch event.Kind {
-		case egress.BytesSpent:
-			last.Spent = true
-		case egress.UplinkDown, egress.UplinkUp:
-			b.befall(engagement.UplinkWasDown)
-		}
+		last.Notes = append(last.Notes, Clean(fmt.Sprintf("%s: %s", event.Kind, event.Detail)))
+		last.Spent = last.Spent || event.Kind == egress.BytesSpent
 	}
-	if err := b.spool.Append(batches...); err != nil {
-		return err
-	}
-	if in.Final {
-		b.note(func(r *record) { r.Stage = sealed })
-	}
-	return nil
-}
-
-// attribution returns what names the run behind traffic last seen at some
-// time: the only one that had begun by then, or none. The record is flushed
-// before a run leaves the box, so no earlier run can have a claim.
-func (b *box) attribution() func(time.Time) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	began := map[string]time.Time{}
-	for id, r := range b.runs {
-		if !r.Began.IsZero() {
-			began[id] = r.Began
-		}
-	}
-	return func(last time.Time) (run string) {
-		for id, at := range began {
-			if at.After(last) {
-				continue
-			}
-			if run != "" {
-				return ""
-			}
-			run = id
-		}
-		return run
-	}
+	return o.Append(batches...)
 }
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
@@ -104,12 +68,12 @@ func flowsOf(in egress.Batch, run func(time.Time) string) (flows wire.Flows) {
 	ruled := func(r egress.Ruling, first, last time.Time, sent egress.Count) engagement.Flow {
 		return engagement.Flow{
 			First: stamp(first), Last: stamp(last), Run: run(last), Packets: int64(sent.Packets), Bytes: int64(sent.Bytes),
-			Verdict: engagement.Fate(r.Verdict), Code: r.Code, Line: r.Line, Reason: clean(r.Reason), Revision: r.Revision,
+			Verdict: engagement.Fate(r.Verdict), Code: r.Code, Line: r.Line, Reason: Clean(r.Reason), Revision: r.Revision,
 		}
 	}
 	for _, in := range in.Flows {
 		f := ruled(in.Ruling, in.First, in.Last, in.Sent)
-		f.Origin, f.Protocol, f.Name = string(in.Origin), in.Protocol, clean(in.Name)
+		f.Origin, f.Protocol, f.Name = string(in.Origin), in.Protocol, Clean(in.Name)
 		f.Address, f.Port = in.Target.Addr(), int(in.Target.Port())
 		f.GuestAddress, f.GuestPort = in.Guest.Addr(), int(in.Guest.Port())
 		f.NATAddress, f.NATPort = in.Source.Addr(), int(in.Source.Port())
@@ -124,15 +88,15 @@ func flowsOf(in egress.Batch, run func(time.Time) string) (flows wire.Flows) {
 	return flows
 }
 
-func (b *box) queriesOf(in egress.Batch, run func(time.Time) string) (queries []engagement.Query) {
+func queriesOf(in egress.Batch, run func(time.Time) string, redact func(string) string) (queries []engagement.Query) {
 	for _, q := range in.Queries {
 		if q.Verdict != egress.Allowed { // a name that was allowed is judged again, so it must stay whole
-			q.Name = b.vault.redact.Text(q.Name)
+			q.Name = redact(q.Name)
 		}
 		queries = append(queries, engagement.Query{
-			At: stamp(q.Time), Name: clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
+			At: stamp(q.Time), Name: Clean(q.Name), Type: q.Type, Result: q.Result, Run: run(q.Time), Count: 1,
 			Answers: q.Answers, Withheld: q.Withheld, Exclusion: q.Exclusion,
-			Verdict: engagement.Fate(q.Verdict), Line: q.Line, Reason: clean(q.Reason), Revision: q.Revision,
+			Verdict: engagement.Fate(q.Verdict), Line: q.Line, Reason: Clean(q.Reason), Revision: q.Revision,
 		})
 	}
 	if in.OmittedQueries > 0 {
@@ -141,4 +105,22 @@ func (b *box) queriesOf(in egress.Batch, run func(time.Time) string) (queries []
 		})
 	}
 	return queries
+}
+
+// requestsOf converts the proxy's records, which it has redacted and bounded.
+func requestsOf(in egress.Batch, run func(time.Time) string) (requests []engagement.Request) {
+	for _, r := range in.Requests {
+		method, path := Clean(r.Method), Clean(r.Path)
+		requests = append(requests, engagement.Request{
+			At: stamp(r.Time), Name: Clean(r.Name), Port: int(r.Port), TLS: r.TLS, Method: method, Path: path, Abridged: r.Abridged || path != r.Path,
+			Address: r.Address, Status: r.Status, ToolSource: r.ToolSource, Replayed: r.Replayed, Secrets: r.Secrets,
+			Verdict: engagement.Fate(r.Verdict), Code: r.Code, Line: r.Line, Reason: Clean(r.Reason), Revision: r.Revision, Count: 1, Run: run(r.Time),
+		})
+	}
+	if in.OmittedRequests > 0 {
+		requests = append(requests, engagement.Request{
+			At: stamp(in.Time), Run: run(in.Time), Count: int64(in.OmittedRequests), Verdict: engagement.Blocked, Code: "flood", Reason: "not sent, and too many to list",
+		})
+	}
+	return requests
 }

@@ -1,0 +1,139 @@
+// Package guest gives a VM's guest its scope, its secrets and its proxy's
+// certificate, takes files from it with the secrets redacted, and tunnels to it.
+package guest
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"engage/engagement"
+	"engage/scope"
+	"engage/vm"
+)
+
+// A Guest is a VM as its worker talks to it.
+type Guest struct {
+	// Machine is set before the first run starts, and then never changes.
+	*vm.Machine
+	Secrets Secrets
+	// Proxied reports whether its scope has names behind the proxy.
+	Proxied func() bool
+
+	briefing sync.Mutex
+	trusting sync.Mutex
+	trusted  bool // under trusting
+}
+
+// Brief gives the guest the newest scope as plain files, by which nothing is enforced.
+func (g *Guest) Brief(ctx context.Context, newest func() *scope.Scope) error {
+	g.briefing.Lock()
+	defer g.briefing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := WriteFiles(ctx, g.Machine, newest().GuestFiles()); err != nil {
+		return fmt.Errorf("cannot give the guest its scope: %w", err)
+	}
+	return g.TrustProxy(ctx)
+}
+
+// WriteFiles writes files, by their absolute paths, in one request to a guest.
+func WriteFiles(ctx context.Context, m *vm.Machine, files map[string][]byte) error {
+	var packed bytes.Buffer
+	archive := tar.NewWriter(&packed)
+	for path, data := range files {
+		// A writer's first error is also that of its Close.
+		_ = archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o644, Size: int64(len(data)), ModTime: time.Now().Truncate(time.Second)})
+		_, _ = archive.Write(data)
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return m.CopyIn(ctx, "/", &packed)
+}
+
+// Where a guest keeps the certificates that it trusts.
+const (
+	guestBundle = "/etc/ssl/certs/ca-certificates.crt"
+	// guestCA is where update-ca-certificates finds it, when it makes the bundle anew.
+	guestCA = "/usr/local/share/ca-certificates/engage-proxy.crt"
+)
+
+// TrustProxy adds the engagement's CA to the guest's certificates, if it has a proxy.
+func (g *Guest) TrustProxy(ctx context.Context) error {
+	g.trusting.Lock()
+	defer g.trusting.Unlock()
+	if g.trusted || !g.Proxied() {
+		return nil
+	}
+	keys, err := g.Secrets.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	var bundle []byte
+	_, err = g.Files(ctx, guestBundle, vm.Limits{Files: 1, Bytes: 8 << 20}, func(_ vm.File, contents io.Reader) (err error) {
+		bundle, err = io.ReadAll(contents)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: keys.Certificate}); err == nil && !bytes.Contains(bundle, ca) {
+		if err = g.WriteFile(ctx, guestCA, 0o644, bytes.NewReader(ca)); err == nil {
+			err = g.WriteFile(ctx, guestBundle, 0o644, bytes.NewReader(append(append(bundle, '\n'), ca...)))
+		}
+	}
+	if g.trusted = err == nil; err != nil {
+		return fmt.Errorf("cannot have the guest trust its proxy: %w", err)
+	}
+	return nil
+}
+
+// Command returns a command as the guest takes it. It points programs that bring
+// their own certificates, as those from pip and npm do, at the guest's.
+func (g *Guest) Command(c engagement.Command) vm.Command {
+	command := vm.Command{Argv: c.Argv, Dir: c.Dir, Stdin: c.Stdin}
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		command.Env = append(command.Env, name+"="+c.Env[name])
+	}
+	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS"} {
+		if _, own := c.Env[name]; !own && g.Proxied() {
+			command.Env = append(command.Env, name+"="+guestBundle)
+		}
+	}
+	if t := c.Terminal; t != nil {
+		command.TTY, command.Stdin, command.Rows, command.Cols = true, true, uint16(t.Rows), uint16(t.Columns)
+	}
+	return command
+}
+
+// RedactedFiles is Files, with names and contents redacted. Sizes do not change.
+func (g *Guest) RedactedFiles(ctx context.Context, name string, limits vm.Limits, visit func(vm.File, io.Reader) error) (skipped []string, err error) {
+	redactor, err := g.Secrets.Redactor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return g.Files(ctx, name, limits, func(f vm.File, contents io.Reader) error {
+		f.Name = redactor.Text(f.Name)
+		return visit(f, redactor.Reader(contents))
+	})
+}
+
+// copyOut writes what RedactedFiles yields as a tar archive.
+func (g *Guest) copyOut(ctx context.Context, name string, w io.Writer) error {
+	archive := tar.NewWriter(w)
+	if _, err := g.RedactedFiles(ctx, name, vm.Limits{}, vm.Pack(archive)); err != nil {
+		return err
+	}
+	return archive.Close()
+}
