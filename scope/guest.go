@@ -3,6 +3,7 @@ package scope
 import (
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -64,7 +65,7 @@ func (s *Scope) GuestFiles() map[string][]byte {
 	set, _ := listable.IPSet() // errs only on invalid ranges, which a table has not
 	list := []byte{}
 	for _, r := range set.Ranges() {
-		list = appendPrefixes(list, r.From(), r.To())
+		list = AppendPrefixes(list, r.From(), r.To())
 	}
 
 	for _, host := range s.targetNames() {
@@ -112,3 +113,17 @@ func (s *Scope) targetNames() []string {
 
 // sampleName returns a name itself, or one that stands for a wildcard.
 func sampleName(host string) string { return strings.Replace(host, "*", "_", 1) }
+
+// AppendPrefixes writes a range as scanners read it: addresses and prefixes, one
+// on each line.
+func AppendPrefixes(list []byte, first, last netip.Addr) []byte {
+	for _, p := range netipx.IPRangeFrom(first, last).Prefixes() {
+		if p.IsSingleIP() {
+			list = p.Addr().AppendTo(list)
+		} else {
+			list = p.AppendTo(list)
+		}
+		list = append(list, '\n')
+	}
+	return list
+}

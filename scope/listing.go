@@ -134,3 +134,12 @@ func (t table) touches(e *Entry) bool {
 	i := t.search(e.First)
 	return !e.IsName() && i < len(t) && !e.Last.Less(t[i].first)
 }
+
+// Untested is a target that an nmap step leaves out. Silence about it would
+// read as "nothing is open there".
+type Untested struct {
+	Step   string `json:"step"`
+	Line   int    `json:"line"`
+	Target string `json:"target"`
+	Reason string `json:"reason"`
+}

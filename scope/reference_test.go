@@ -197,54 +197,10 @@ func TestDiffAgainstReference(t *testing.T) {
 	}
 }
 
-// The batches must probe each allowed pair that the step asks for once, and no other.
-func TestScheduleAgainstReference(t *testing.T) {
-	for seed := range uint64(150) {
-		m := randomModel(rand.New(rand.NewPCG(seed, 3)))
-		s := m.scope(t, fmt.Sprintf("limits: {packets_per_second: %d}\n"+
-			"plan: [{nmap: {ports: [1-2, 79-81, 65535], udp: [2, 80]}, timeout: 20s}]", 1+seed%20))
-		var probed []Box
-		for _, b := range s.Schedule().Batches {
-			probed = append(probed, probesOf(t, b)...)
-		}
-		for _, d := range modelDests {
-			want := 0
-			if s.Plan[0].Nmap.Ports.Contains(d.Proto, d.Port) && m.allows(d) {
-				want = 1
-			}
-			if got := countHolding(probed, d); got != want {
-				t.Fatalf("seed %d: %s is probed %d times, want %d", seed, d, got, want)
-			}
-		}
-	}
-}
+// For the planner's test, which cannot be in this package.
+var ModelDests, CountHolding = modelDests, countHolding
 
-// probesOf reads a batch as nmap would.
-func probesOf(t *testing.T, b Batch) (boxes []Box) {
-	t.Helper()
-	proto := TCP
-	if slices.Contains(b.Argv, "-sU") {
-		proto = UDP
-	}
-	ports, f := parsePorts(option(b, "-p"), proto)
-	if f != nil {
-		t.Fatal(f)
-	}
-	for host := range strings.FieldsSeq(b.Files[option(b, "-iL")]) {
-		e, err := ParseEntry(host)
-		if err != nil || e.First.Is6() != slices.Contains(b.Argv, "-6") {
-			t.Fatalf("%s in %v: %v", host, b.Argv, err)
-		}
-		for _, r := range ports {
-			boxes = append(boxes, Box{e.First, e.Last, r})
-		}
-	}
-	return boxes
-}
-
-func option(b Batch, name string) string {
-	if i := slices.Index(b.Argv, name); i >= 0 {
-		return b.Argv[i+1]
-	}
-	return ""
+func RandomScope(t *testing.T, seed uint64, more string) (s *Scope, allows func(Dest) bool) {
+	m := randomModel(rand.New(rand.NewPCG(seed, 3)))
+	return m.scope(t, more), m.allows
 }

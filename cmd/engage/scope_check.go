@@ -10,6 +10,7 @@ import (
 
 	"engage/internal/prose"
 	"engage/scope"
+	"engage/scope/plan"
 )
 
 // A scopeCheck is the result of scope check. A refused file has only problems.
@@ -53,7 +54,7 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 			if err != nil {
 				return reportScopeProblems(cmd, args[0], err, 1)
 			}
-			summary, schedule := s.Summary(), s.Schedule()
+			summary, schedule := s.Summary(), plan.Of(s)
 			result = scopeCheck{Admitted: true, Summary: &summary, Plan: &plannedWork{
 				len(schedule.Batches), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
 			}}

@@ -10,6 +10,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/policies"
 	"engage/scope"
+	"engage/scope/plan"
 )
 
 // RunPlan queues the plan of the revision in force, as Start does.
@@ -37,7 +38,7 @@ func (s *Control) RunPlan(ctx context.Context, a engagement.Actor, name string) 
 // QueuePlan queues a run for each batch of the plan. They start one after
 // another, while the window is open. If no worker could run one, none is queued.
 func (s *Control) QueuePlan(ctx context.Context, tx *txn.Tx, sc *scope.Scope) (engagement.Opening, error) {
-	schedule := sc.Protect(s.db.Protected...).Schedule()
+	schedule := plan.Of(sc.Protect(s.db.Protected...))
 	opening := engagement.Opening{
 		Engagement: tx.Engagement.Engagement, Window: txn.WindowOf(sc, tx.Engagement, tx.Now), Notices: []scope.Problem{}, Senders: []engagement.Sender{},
 		Runs: []string{}, EstimatedSeconds: schedule.Estimate.Seconds(), Untested: schedule.Untested,

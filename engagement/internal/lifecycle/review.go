@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/policies"
 	"engage/scope"
+	"engage/scope/plan"
 )
 
 // ReviewScope judges a scope file as Start or Amend would, and changes nothing.
@@ -86,7 +87,7 @@ func (s *Lifecycle) ReviewRevision(ctx context.Context, a engagement.Actor, name
 }
 
 func reviewOf(sc *scope.Scope) engagement.Review {
-	schedule := sc.Schedule()
+	schedule := plan.Of(sc)
 	return engagement.Review{Summary: new(sc.Summary()), Runs: len(schedule.Batches), EstimatedSeconds: schedule.Estimate.Seconds(), Untested: schedule.Untested}
 }
 

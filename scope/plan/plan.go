@@ -1,15 +1,18 @@
-package scope
+// Package plan turns the plan of a scope into commands. It is pure.
+package plan
 
 import (
 	"fmt"
 	"time"
+
+	"engage/scope"
 )
 
 // A Schedule is the plan as runs. Its batches run one after another: each is
 // tuned to use the engagement's caps alone.
 type Schedule struct {
-	Batches  []Batch    `json:"batches"`
-	Untested []Untested `json:"untested"`
+	Batches  []Batch          `json:"batches"`
+	Untested []scope.Untested `json:"untested"`
 	// Estimate is that of the nmap batches together. It is rough.
 	Estimate time.Duration `json:"estimate_ns"`
 }
@@ -32,25 +35,16 @@ type Batch struct {
 	Estimate time.Duration `json:"estimate_ns,omitempty"`
 }
 
-// Untested is a target that an nmap step leaves out. Silence about it would
-// read as "nothing is open there".
-type Untested struct {
-	Step   string `json:"step"`
-	Line   int    `json:"line"`
-	Target string `json:"target"`
-	Reason string `json:"reason"`
-}
-
 // Bounds on a schedule. What lies beyond is reported as untested.
 const (
 	maxBatches  = 10_000
 	maxUntested = 1000
 )
 
-// Schedule turns the plan into batches. An nmap step probes only what s allows,
+// Of turns the plan into batches. An nmap step probes only what s allows,
 // so call it on the scope that will be enforced.
-func (s *Scope) Schedule() Schedule {
-	out := Schedule{Batches: []Batch{}, Untested: []Untested{}}
+func Of(s *scope.Scope) Schedule {
+	out := Schedule{Batches: []Batch{}, Untested: []scope.Untested{}}
 	taken := map[string]bool{}
 	for _, step := range s.Plan {
 		taken[step.Name] = true

@@ -1,16 +1,19 @@
-package scope
+package plan
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"engage/scope"
 )
 
 func TestSchedule(t *testing.T) {
-	schedule := parse(t, `targets:
+	schedule := planOf(t, `targets:
 - 192.0.2.0/30
 - {host: www.example.com, ports: [443, 8443]}
 - "*.example.org"
@@ -24,7 +27,7 @@ toolkit: web
 plan:
 - nmap: {ports: [80, 443]}
 - {name: nmap.2, run: echo hello}
-- {name: few, nmap: {ports: 80, targets: [a.example.org, 192.0.2.2/31, 203.0.113.1]}}`).Schedule()
+- {name: few, nmap: {ports: 80, targets: [a.example.org, 192.0.2.2/31, 203.0.113.1]}}`)
 	var batches, untested []string
 	for _, b := range schedule.Batches {
 		batches = append(batches, fmt.Sprint(b.Name, " ", option(b, "-p"), " ", slices.Contains(b.Argv, "-6"), strings.Fields(b.Files[hostsFile])))
@@ -52,8 +55,8 @@ plan:
 
 func TestCommonPortsStayInScope(t *testing.T) {
 	var got []string
-	for _, b := range parse(t, "targets: [192.0.2.1, {host: 192.0.2.2, ports: [22, 50000-61000]}]\n"+
-		"exclude: [{host: 192.0.2.1, ports: [80]}]\nplan: [{nmap: {udp: true}}]").Schedule().Batches {
+	for _, b := range planOf(t, "targets: [192.0.2.1, {host: 192.0.2.2, ports: [22, 50000-61000]}]\n"+
+		"exclude: [{host: 192.0.2.1, ports: [80]}]\nplan: [{nmap: {udp: true}}]").Batches {
 		got = append(got, b.Argv[3]+" "+option(b, "-p")+" "+option(b, "--top-ports"))
 	}
 	same(t, "ports", got, []string{"-sS 1-79,81-65535 1000", "-sU 1-65535 100", "-sS 22,50000-61000 "})
@@ -67,7 +70,7 @@ func TestBatchesFitCapsAndTimeout(t *testing.T) {
 		"{bandwidth: 80kbit, run_timeout: 10m}":  100,
 	} {
 		probes := 0
-		for _, b := range parse(t, "targets: [192.0.2.0/26]\nplan: [{nmap: {ports: all, services: true}}]\nlimits: "+limits).Schedule().Batches {
+		for _, b := range planOf(t, "targets: [192.0.2.0/26]\nplan: [{nmap: {ports: all, services: true}}]\nlimits: "+limits).Batches {
 			slowest, _ := strconv.ParseFloat(option(b, "--min-rate"), 64)
 			fastest, _ := strconv.ParseFloat(option(b, "--max-rate"), 64)
 			if worst := float64(b.Hosts*b.Ports*mostTries) / slowest; slowest > fastest || fastest >= most || worst > b.Timeout.Seconds() || b.Estimate > b.Timeout {
@@ -80,31 +83,33 @@ func TestBatchesFitCapsAndTimeout(t *testing.T) {
 }
 
 func TestEndlessPlanIsCutAndSaysSo(t *testing.T) {
-	schedule := parse(t, "targets: [{host: 10.0.0.0/8, wide: true, reason: r}]\nplan: [{nmap: {ports: all}}]").Schedule()
+	schedule := planOf(t, "targets: [{host: 10.0.0.0/8, wide: true, reason: r}]\nplan: [{nmap: {ports: all}}]")
 	if len(schedule.Batches) != maxBatches || len(schedule.Untested) != 1 || !strings.Contains(schedule.Untested[0].Target, "from 10.0.") {
 		t.Errorf("got %d batches, and untested %v", len(schedule.Batches), schedule.Untested)
 	}
 }
 
-func TestGuestFiles(t *testing.T) {
-	s, err := Parse(example(t))
+func option(b Batch, name string) string {
+	if i := slices.Index(b.Argv, name); i >= 0 {
+		return b.Argv[i+1]
+	}
+	return ""
+}
+
+func parse(t *testing.T, body string) *scope.Scope {
+	t.Helper()
+	s, err := scope.Parse([]byte("name: test\nauthorization: {reference: SOW-1}\n" + body))
 	if err != nil {
 		t.Fatal(err)
 	}
-	files := s.GuestFiles()
-	same(t, "targets.txt", strings.Fields(string(files["/engage/targets.txt"])), []string{
-		"10.0.5.0/24", "203.0.113.0/29", "203.0.113.8", "203.0.113.10/31", "203.0.113.12/30", "203.0.113.16/28",
-		"203.0.113.32/27", "203.0.113.64/26", "203.0.113.128/25", "api.example.com", "shop.example.com",
-	})
-	same(t, "objective.txt", string(files["/engage/objective.txt"]), s.Objective+"\n")
+	return s
+}
 
-	var doc guestScope
-	if err := json.Unmarshal(files["/engage/scope.json"], &doc); err != nil {
-		t.Fatal(err)
-	}
-	same(t, "a host with a port cut out", doc.Targets[2].Ports.String(), "0-5431, 5433-65535, udp/0-65535, icmp")
-	same(t, "gated", doc.Gated[0].Host, "10.0.9.4")
-	if strings.Contains(string(files["/engage/scope.json"]), s.Authorization.Contact) {
-		t.Error("the guest is told the client's contact")
+func planOf(t *testing.T, body string) Schedule { return Of(parse(t, body)) }
+
+func same(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -1,15 +1,16 @@
-package scope
+package plan
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
-	"math/big"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"go4.org/netipx"
+	"engage/scope"
 )
 
 const (
@@ -38,20 +39,21 @@ const (
 // A pace is the rates that nmap is told to keep, in probes a second.
 type pace struct{ least, most float64 }
 
-// pace stays under every cap, since a throttled probe looks like a filtered
+// paceOf stays under every cap, since a throttled probe looks like a filtered
 // port. The margin is for the guest's resets and nmap's bursts. nmap has no
 // rate for each host, and a last slow host gets all of it, so the cap per
 // target bounds the whole.
 //
 // The least rate makes the time foreseeable: left alone, nmap slows to ten
 // probes a second on addresses that do not answer.
-func (l Limits) pace(proto Proto) pace {
+func paceOf(l scope.Limits, proto scope.Proto) pace {
 	probeBits, packets := 100.0*8, 1.0
-	if proto == UDP {
+	if proto == scope.UDP {
 		// Some ports get several payloads at once.
 		probeBits, packets = 300*8, 2
 	}
-	limit := lower(float64(lower(l.PacketsPerSecond, l.PerTargetPacketsPerSecond)), float64(l.BitsPerSecond)/probeBits)
+	caps := []float64{float64(l.PacketsPerSecond), float64(l.PerTargetPacketsPerSecond), float64(l.BitsPerSecond) / probeBits}
+	limit := slices.Min(slices.DeleteFunc(caps, func(c float64) bool { return c == 0 }))
 	most := limit / packets * 3 / 4
 	return pace{min(most*2/3, steadyRate), most}
 }
@@ -60,7 +62,7 @@ func (l Limits) pace(proto Proto) pace {
 // port takes every try.
 func (sc *scan) divide(g *group) {
 	n, proto := sc.step.Nmap, g.ports[0].Proto
-	rate := sc.scope.Limits.pace(proto)
+	rate := paceOf(sc.scope.Limits, proto)
 	usable, perHost := sc.step.Timeout.Seconds()*3/4, 0.0
 	if n.Services || len(n.Scripts) > 0 {
 		usable, perHost = usable*2/3, serviceTime.Seconds()
@@ -72,17 +74,17 @@ func (sc *scan) divide(g *group) {
 	}
 	mostPorts := max(1, int(usable/share*rate.least/mostTries))
 
-	common := map[Proto]int{TCP: commonTCP, UDP: commonUDP}[proto]
+	common := map[scope.Proto]int{scope.TCP: commonTCP, scope.UDP: commonUDP}[proto]
 	top := 0
 	// Ports that a target lists are scanned whole: few of them may be common.
-	if !n.Lists(proto) && g.ports.count() > 1<<15 {
+	if !n.Lists(proto) && countPorts(g.ports) > 1<<15 {
 		top, mostPorts = min(common, mostPorts), 1<<16
 		if top < common {
 			sc.skip(sc.step.Line, fmt.Sprintf("all but the %d commonest %s ports", top, proto), "more do not fit the timeout at this rate")
 		}
 	}
-	for ports := range g.ports.pieces(mostPorts) {
-		count := lower(int64(top), int64(ports.count()))
+	for ports := range pieces(g.ports, mostPorts) {
+		count := min(cmp.Or(top, 1<<16), countPorts(ports))
 		hostTime := share * (float64(count)*mostTries/rate.least + perHost)
 		for list, hosts := range g.hosts(min(max(1, int(usable/hostTime)), maxHosts)) {
 			if len(sc.batches) >= sc.room {
@@ -92,10 +94,10 @@ func (sc *scan) divide(g *group) {
 			}
 			seconds := float64(hosts) * (float64(count)*usualTries/rate.most + perHost/2)
 			sc.batches = append(sc.batches, Batch{
-				Argv:     n.argv(g, ports, top, rate),
+				Argv:     argv(n, g, ports, top, rate),
 				Files:    map[string]string{hostsFile: list},
 				Hosts:    hosts,
-				Ports:    int(count),
+				Ports:    count,
 				Estimate: (startTime + time.Duration(seconds*float64(time.Second))).Round(time.Second),
 			})
 		}
@@ -104,8 +106,8 @@ func (sc *scan) divide(g *group) {
 
 // argv has no host discovery, which probes ports of its own choosing, and no
 // reverse lookups.
-func (n *Nmap) argv(g *group, ports Ports, top int, rate pace) []string {
-	argv := []string{"nmap", "-n", "-Pn", map[Proto]string{TCP: "-sS", UDP: "-sU"}[ports[0].Proto]}
+func argv(n *scope.Nmap, g *group, ports scope.Ports, top int, rate pace) []string {
+	argv := []string{"nmap", "-n", "-Pn", map[scope.Proto]string{scope.TCP: "-sS", scope.UDP: "-sU"}[ports[0].Proto]}
 	if g.ipv6 {
 		argv = append(argv, "-6")
 	}
@@ -114,7 +116,7 @@ func (n *Nmap) argv(g *group, ports Ports, top int, rate pace) []string {
 	}
 	numbers := make([]string, len(ports))
 	for i, r := range ports {
-		numbers[i] = r.numbers()
+		numbers[i] = strings.TrimPrefix(r.String(), "udp/")
 	}
 	argv = append(argv, "-p", strings.Join(numbers, ","))
 	if top > 0 {
@@ -136,7 +138,7 @@ func (n *Nmap) argv(g *group, ports Ports, top int, rate pace) []string {
 		"--stats-every", "30s", "-iL", hostsFile)
 }
 
-func (p Ports) count() int {
+func countPorts(p scope.Ports) int {
 	n := 0
 	for _, r := range p {
 		n += int(r.To-r.From) + 1
@@ -145,9 +147,9 @@ func (p Ports) count() int {
 }
 
 // pieces cuts p into sets of at most the given number of ports.
-func (p Ports) pieces(most int) iter.Seq[Ports] {
-	return func(yield func(Ports) bool) {
-		var piece Ports
+func pieces(p scope.Ports, most int) iter.Seq[scope.Ports] {
+	return func(yield func(scope.Ports) bool) {
+		var piece scope.Ports
 		left := most
 		for _, r := range p {
 			for from := int(r.From); from <= int(r.To); {
@@ -158,7 +160,7 @@ func (p Ports) pieces(most int) iter.Seq[Ports] {
 					piece, left = nil, most
 				}
 				n := min(left, int(r.To)-from+1)
-				piece = append(piece, PortRange{r.Proto, uint16(from), uint16(from + n - 1)})
+				piece = append(piece, scope.PortRange{Proto: r.Proto, From: uint16(from), To: uint16(from + n - 1)})
 				from, left = from+n, left-n
 			}
 		}
@@ -178,13 +180,12 @@ func (g *group) hosts(most int) iter.Seq2[string, int] {
 			return more
 		}
 		for _, r := range g.rows {
-			for first, last := r.first, (netip.Addr{}); last != r.last; first = last.Next() {
-				take := most - n
-				if left := countAddrs(first, r.last); left.Cmp(big.NewInt(int64(take))) < 0 {
-					take = int(left.Int64())
+			for first, last := r.From(), (netip.Addr{}); last != r.To(); first = last.Next() {
+				take := 1
+				for last = first; n+take < most && last != r.To(); take++ {
+					last = last.Next()
 				}
-				last = advance(first, take-1)
-				list = appendPrefixes(list, first, last)
+				list = scope.AppendPrefixes(list, first, last)
 				if n += take; n == most && !flush() {
 					return
 				}
@@ -198,25 +199,4 @@ func (g *group) hosts(most int) iter.Seq2[string, int] {
 		}
 		flush()
 	}
-}
-
-func advance(addr netip.Addr, n int) netip.Addr {
-	b := addr.AsSlice()
-	sum := new(big.Int).SetBytes(b)
-	addr, _ = netip.AddrFromSlice(sum.Add(sum, big.NewInt(int64(n))).FillBytes(b))
-	return addr
-}
-
-// appendPrefixes writes a range as scanners read it: addresses and prefixes, one
-// on each line.
-func appendPrefixes(list []byte, first, last netip.Addr) []byte {
-	for _, p := range netipx.IPRangeFrom(first, last).Prefixes() {
-		if p.IsSingleIP() {
-			list = p.Addr().AppendTo(list)
-		} else {
-			list = p.AppendTo(list)
-		}
-		list = append(list, '\n')
-	}
-	return list
 }

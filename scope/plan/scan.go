@@ -1,28 +1,32 @@
-package scope
+package plan
 
 import (
 	"fmt"
 	"slices"
+
+	"go4.org/netipx"
+
+	"engage/scope"
 )
 
 // A scan works out which hosts and ports one nmap step probes.
 type scan struct {
-	scope *Scope
-	step  Step
+	scope *scope.Scope
+	step  scope.Step
 	room  int // batches left in the schedule
 
 	groups   []*group
 	byKind   map[string]*group
 	batches  []Batch
-	untested []Untested
+	untested []scope.Untested
 }
 
 // A group is hosts that one nmap command can scan. nmap crosses its hosts with
 // its ports, so they must all allow the same ports.
 type group struct {
 	ipv6  bool
-	ports Ports // of one protocol
-	rows  []row
+	ports scope.Ports // of one protocol
+	rows  []netipx.IPRange
 	names []string
 }
 
@@ -38,7 +42,7 @@ func (sc *scan) expand() {
 			if e.IsName() {
 				g.names = append(g.names, e.Host)
 			} else {
-				g.rows = append(g.rows, row{first: e.First, last: e.Last})
+				g.rows = append(g.rows, netipx.IPRangeFrom(e.First, e.Last))
 			}
 		}
 	}
@@ -51,10 +55,10 @@ func (sc *scan) expand() {
 }
 
 // groupsFor returns the group for each protocol that has ports.
-func (sc *scan) groupsFor(all Ports, ipv6 bool) []*group {
+func (sc *scan) groupsFor(all scope.Ports, ipv6 bool) []*group {
 	var groups []*group
-	for _, proto := range []Proto{TCP, UDP} {
-		ports := slices.DeleteFunc(slices.Clone(all), func(r PortRange) bool { return r.Proto != proto })
+	for _, proto := range []scope.Proto{scope.TCP, scope.UDP} {
+		ports := slices.DeleteFunc(slices.Clone(all), func(r scope.PortRange) bool { return r.Proto != proto })
 		if len(ports) == 0 {
 			continue
 		}
@@ -71,8 +75,8 @@ func (sc *scan) groupsFor(all Ports, ipv6 bool) []*group {
 func (sc *scan) skip(line int, target, why string) {
 	switch {
 	case len(sc.untested) < maxUntested:
-		sc.untested = append(sc.untested, Untested{sc.step.Name, line, target, why})
+		sc.untested = append(sc.untested, scope.Untested{Step: sc.step.Name, Line: line, Target: target, Reason: why})
 	case len(sc.untested) == maxUntested:
-		sc.untested = append(sc.untested, Untested{sc.step.Name, line, "others", fmt.Sprintf("only %d are listed", maxUntested)})
+		sc.untested = append(sc.untested, scope.Untested{Step: sc.step.Name, Line: line, Target: "others", Reason: fmt.Sprintf("only %d are listed", maxUntested)})
 	}
 }
