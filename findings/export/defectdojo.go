@@ -15,6 +15,7 @@ type dojoFinding struct {
 	Title            string         `json:"title"`
 	Severity         string         `json:"severity"`
 	Description      string         `json:"description"`
+	Evidence         string         `json:"steps_to_reproduce,omitempty"`
 	Mitigation       string         `json:"mitigation,omitempty"`
 	References       string         `json:"references,omitempty"`
 	Date             string         `json:"date,omitempty"`
@@ -63,9 +64,6 @@ func dojo(r Record) dojoFinding {
 	if where := strings.TrimSpace(r.Endpoint() + "\n" + r.Location); where != "" {
 		description += "\n\nAsset:\n\n" + codeBlock(where)
 	}
-	if r.Evidence != "" {
-		description += "\n\nEvidence:\n\n" + codeBlock(r.Evidence)
-	}
 	d := dojoFinding{
 		Title:            r.Title,
 		Severity:         strings.ToUpper(string(r.Severity[:1])) + string(r.Severity[1:]),
@@ -81,6 +79,10 @@ func dojo(r Record) dojoFinding {
 		RiskAccepted:     r.Status == Accepted,
 		Mitigated:        r.Status == Fixed,
 		OutOfScope:       r.OutOfScope,
+	}
+	// Evidence differs from scan to scan, so in the description it would make a new finding each time.
+	if r.Evidence != "" {
+		d.Evidence = codeBlock(r.Evidence)
 	}
 	d.Active = !d.FalsePositive && !d.RiskAccepted && !d.Mitigated && !d.OutOfScope
 	if len(r.CWEs) > 0 {

@@ -5,6 +5,8 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"flag"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -121,13 +123,66 @@ func TestSARIF(t *testing.T) {
 	equal(t, "rules", log.Runs[0].Results, []struct{ RuleID string }{{"nmap.ssl-enum-ciphers"}, {"nmap.ssl-enum-ciphers"}, {"nmap.ssl-enum-ciphers.1"}})
 }
 
+// What the standard and GitHub ask beyond the schema.
+func TestSARIFForItsReaders(t *testing.T) {
+	list := append(records(), Record{Finding: findings.Finding{Title: "Banner", Severity: findings.Info, Asset: findings.Asset{Address: "192.0.2.7", Port: 53, Protocol: "udp"}}})
+	var kinds, places []string
+	for i, result := range decode[struct {
+		Runs []struct {
+			Results []struct {
+				Kind, Level  string
+				Suppressions *[]any
+				Locations    []struct {
+					PhysicalLocation struct{ ArtifactLocation struct{ URI string } }
+				}
+			}
+		}
+	}](t, write(t, "sarif", list)).Runs[0].Results {
+		if result.Suppressions == nil || len(result.Locations) != 1 {
+			t.Errorf("result %d has suppressions %v and locations %v", i, result.Suppressions, result.Locations)
+			continue
+		}
+		place := result.Locations[0].PhysicalLocation.ArtifactLocation.URI
+		if u, err := url.Parse(place); err != nil || u.Scheme != "" || u.Host != "" {
+			t.Errorf("GitHub refuses the location %q", place)
+		}
+		kinds, places = append(kinds, result.Kind+" "+result.Level), append(places, place)
+	}
+	equal(t, "kinds", kinds, []string{" warning", " warning", " error", "informational none", "informational none", "informational none", "pass none", "informational none"})
+	equal(t, "places", slices.Delete(places, 5, 6), []string{
+		"192.0.2.7/443", "./2001:db8::7/443", "192.0.2.7/443", "my%20src/a:b.go", "app.example.com/443/a%20b/%25zz", "engagement", "192.0.2.7/53-udp",
+	})
+}
+
+// DefectDojo knows a generic finding again by these fields.
+func TestDefectDojoKnowsAFindingAgain(t *testing.T) {
+	again := records()[0]
+	again.Evidence, again.LastSeen = "Date: another day", noon.Add(time.Hour)
+	got := decode[map[string][]map[string]any](t, write(t, "defectdojo", []Record{records()[0], again}))["findings"]
+	for _, field := range []string{"title", "cwe", "line", "file_path", "description"} {
+		equal(t, field, got[1][field], got[0][field])
+	}
+}
+
+func TestOplogTagsFitGhostwriter(t *testing.T) {
+	var out bytes.Buffer
+	long := []string{"note:" + strings.Repeat("x", 200), "note:" + strings.Repeat("é", 60), `list:a,"b"`}
+	if err := Oplog(&out, []Operation{{Start: noon, Tags: long}}); err != nil {
+		t.Fatal(err)
+	}
+	tags := strings.Split(readCSV(t, out.Bytes())[1][12], ",")
+	if len(tags) != len(long) || slices.ContainsFunc(tags, func(tag string) bool { return len(tag) > 100 || strings.Contains(tag, `"`) }) {
+		t.Errorf("the tags are %q", tags)
+	}
+}
+
 func TestDefectDojo(t *testing.T) {
 	got := decode[map[string][]map[string]any](t, write(t, "defectdojo", records()))["findings"]
 	key := records()[0].Key()
 	equal(t, "the first", got[0], map[string]any{
 		"title": "TLS 1.0 is accepted", "severity": "Medium", "mitigation": "Turn it off.", "references": "https://example.com/",
-		"description": "Old.\n\nAsset:\n\n    192.0.2.7:443/tcp\n\nEvidence:\n\n    one\n    two\n\nKey: " + key,
-		"date":        "2027-01-11", "cwe": 327.0, "vulnerability_ids": []any{"CVE-2099-0001"},
+		"description": "Old.\n\nAsset:\n\n    192.0.2.7:443/tcp\n\nKey: " + key, "steps_to_reproduce": "    one\n    two",
+		"date": "2027-01-11", "cwe": 327.0, "vulnerability_ids": []any{"CVE-2099-0001"},
 		"unique_id_from_tool": key, "vuln_id_from_tool": "ssl-enum-ciphers",
 		"endpoints":      []any{map[string]any{"protocol": "tcp", "host": "192.0.2.7", "port": 443.0}},
 		"static_finding": false, "dynamic_finding": true, "active": true, "verified": true,
@@ -136,7 +191,7 @@ func TestDefectDojo(t *testing.T) {
 	equal(t, "a false positive", []any{got[1]["false_p"], got[1]["active"]}, []any{true, false})
 	equal(t, "a file", []any{got[3]["file_path"], got[3]["line"]}, []any{"my src/a:b.go", 12.0})
 	equal(t, "an endpoint that would be refused", got[5]["endpoints"], nil)
-	for line := range strings.Lines(got[5]["description"].(string)) {
+	for line := range strings.Lines(got[5]["description"].(string) + "\n" + got[5]["steps_to_reproduce"].(string)) {
 		if !strings.HasPrefix(line, "    ") && strings.ContainsAny(line, "<[") {
 			t.Errorf("markup outside a code block: %q", line)
 		}

@@ -42,7 +42,7 @@ func Oplog(w io.Writer, operations []Operation) error {
 		const layout = "2006-01-02 15:04:05-07:00"
 		row := []string{
 			op.ID, stamp(op.Start, layout), stamp(op.End, layout), op.Source, op.Destination, op.Tool, op.UserContext,
-			op.Command, op.Description, op.Output, op.Comments, op.Operator, strings.Join(op.Tags, ","),
+			op.Command, op.Description, op.Output, op.Comments, op.Operator, oplogTags(op.Tags),
 		}
 		for i, s := range row {
 			row[i] = safe.ASCII(s)
@@ -50,4 +50,22 @@ func Oplog(w io.Writer, operations []Operation) error {
 		rows = append(rows, cells(row...))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// maxTag is within the 100 characters of a tag's name and slug in Ghostwriter,
+// which adds a number to a slug that is taken.
+const maxTag = 95
+
+// tagSyntax holds what would split a tag, or join it to the next.
+var tagSyntax = strings.NewReplacer(",", " ", `"`, " ")
+
+// oplogTags cuts each tag as it will be written, since one that is too long fails the import.
+func oplogTags(tags []string) string {
+	short := make([]string, len(tags))
+	for i, tag := range tags {
+		if short[i] = safe.Cell(safe.ASCII(tagSyntax.Replace(tag))); len(short[i]) > maxTag {
+			short[i] = short[i][:maxTag-3] + "..."
+		}
+	}
+	return strings.Join(short, ",")
 }

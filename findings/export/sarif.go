@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"io"
-	"net"
 	"net/url"
 	"slices"
 	"strconv"
@@ -86,13 +85,12 @@ func sarifResult(r Record) object {
 		"message":      sarifText(strings.TrimSpace(message + "\n\n" + r.Evidence)),
 		"fingerprints": object{"engage/v1": r.Key()},
 		"properties":   object{"engage": r},
+		"locations":    []object{{"physicalLocation": sarifLocation(r.Finding)}},
+		// Either every result of a run has this, or none may.
+		"suppressions": []object{},
 	}
-	if uri, line := sarifURI(r.Finding); uri != "" {
-		physical := object{"artifactLocation": object{"uri": uri}}
-		if line > 0 {
-			physical["region"] = object{"startLine": line}
-		}
-		result["locations"] = []object{{"physicalLocation": physical}}
+	if r.Severity == findings.Info {
+		result["kind"] = "informational"
 	}
 	switch r.Status {
 	case FalsePositive, Accepted:
@@ -108,24 +106,42 @@ var sarifEscapes = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{
 
 func sarifText(s string) object { return object{"text": sarifEscapes.Replace(s)} }
 
-// sarifURI spells a finding's place as a valid URI reference.
-func sarifURI(f findings.Finding) (uri string, line int) {
-	host := cmp.Or(plainHost.FindString(f.Hostname), f.Address)
-	if host == "" {
-		file, line := splitLine(f.Location)
-		if strings.HasPrefix(file, "//") {
-			file = "/" + strings.TrimLeft(file, "/") // or it would name a host
-		}
-		return (&url.URL{Path: file}).String(), line
+// sarifLocation spells a finding's place as a relative path, HOST/PORT/PATH.
+// GitHub refuses a whole file for one URI with a scheme other than its
+// checkout's, or for one result without a location.
+func sarifLocation(f findings.Finding) object {
+	place, line := networkPath(f), 0
+	if place == "" {
+		place, line = splitLine(cmp.Or(f.Location, "engagement"))
 	}
-	u := url.URL{Scheme: "tcp", Host: strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(f.Port)), ":0")}
-	if m := webPath.FindStringSubmatch(f.Location); m != nil {
-		u.Scheme, u.Path = m[1], "/"+m[2]
-		if path, err := url.PathUnescape(u.Path); err == nil {
-			u.Path = path
-		}
-	} else if f.Protocol == "udp" || f.Protocol == "sctp" {
-		u.Scheme = f.Protocol
+	if strings.HasPrefix(place, "//") {
+		place = "/" + strings.TrimLeft(place, "/") // or it would name a host
 	}
-	return u.String(), 0
+	location := object{"artifactLocation": object{"uri": (&url.URL{Path: place}).String()}}
+	if line > 0 {
+		location["region"] = object{"startLine": line}
+	}
+	return location
+}
+
+// networkPath returns "" for a finding that is on no host.
+func networkPath(f findings.Finding) string {
+	place := cmp.Or(plainHost.FindString(f.Hostname), f.Address)
+	if place == "" {
+		return ""
+	}
+	if f.Port != 0 {
+		place += "/" + strconv.Itoa(f.Port)
+	}
+	if f.Protocol == "udp" || f.Protocol == "sctp" {
+		place += "-" + f.Protocol
+	}
+	m := webPath.FindStringSubmatch(f.Location)
+	if m == nil || m[2] == "" {
+		return place
+	}
+	if path, err := url.PathUnescape(m[2]); err == nil {
+		return place + "/" + path
+	}
+	return place + "/" + m[2]
 }
