@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"html"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -50,8 +52,9 @@ plan:
 // A journey is one operator's day.
 type journey struct {
 	*browser
-	stack *rig.Stack
-	site  *rig.Site
+	stack   *rig.Stack
+	site    *rig.Site
+	machine *lab.Namespace
 	// base is the server's URL, and home that of the engagement.
 	base, home string
 	// proceed lets the slow target finish its answer.
@@ -61,7 +64,7 @@ type journey struct {
 func TestJourney(t *testing.T) {
 	lab.NeedRoot(t)
 	machine := lab.NewNamespace(t)
-	j := &journey{site: rig.NewSite(t), stack: rig.New(t, machine), proceed: make(chan struct{})}
+	j := &journey{site: rig.NewSite(t), stack: rig.New(t, machine), machine: machine, proceed: make(chan struct{})}
 	j.site.DMZ.HTTP(t, gated+":80", nil)
 	j.site.DMZ.Serve(t, rig.SSH+":7000", func(c net.Conn) {
 		fmt.Fprintln(c, banner)
@@ -89,15 +92,30 @@ func TestJourney(t *testing.T) {
 	j.site.CheckUntouched(t)
 }
 
+// follow follows a sign-in link, and returns the server's URL as the browser has
+// it. A program on another port of 127.0.0.1 must get nothing of the session.
+func (j *journey) follow(link string) string {
+	evaluate[bool](j.browser, `location = %s; true`, link)
+	j.see(".empty", "No engagements yet")
+	base := evaluate[string](j.browser, "location.origin")
+
+	neighbour := &httptest.Server{Listener: j.machine.Listen(j.t, "127.0.0.1:0"), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "cookies: [%s]", r.Header.Get("Cookie"))
+	})}}
+	neighbour.Start()
+	defer neighbour.Close()
+	j.visit(neighbour.URL)
+	if got := evaluate[string](j.browser, "document.body.innerText"); got != "cookies: []" {
+		j.t.Errorf("another port got %s", got)
+	}
+	j.visit(base)
+	return base
+}
+
 // signIn follows the owner's link, makes an account, and signs in with that by keyboard.
 func (j *journey) signIn() {
-	link := j.stack.Must(j.t, "console")
-	u, err := url.Parse(link)
-	j.check(err)
-	j.base = u.Scheme + "://" + u.Host
+	j.base = j.follow(j.stack.Must(j.t, "console"))
 	j.home = j.base + "/engagements/harbour"
-	j.visit(link)
-	j.see(".empty", "No engagements yet")
 	j.click("nav a", "Users")
 	j.click("button", "Add a user")
 	j.fill("#add [name=user]", "tester")

@@ -31,7 +31,7 @@ import (
 // Config describes a console. The zero value serves passwords and sign-in links.
 type Config struct {
 	// URL is where browsers reach the server, such as https://engage.example.com.
-	// OpenID Connect needs it, and so do secure cookies behind a proxy that ends TLS.
+	// OpenID Connect needs it.
 	URL string
 	// Proxies are believed when they name a client in X-Forwarded-For.
 	Proxies []netip.Prefix
@@ -43,7 +43,9 @@ type console struct {
 	server *server.Server
 	log    *slog.Logger
 	// https is set if browsers use TLS, whether or not this process sees it.
-	https     bool
+	https bool
+	// addressed is set if the configuration says where browsers reach the server.
+	addressed bool
 	provider  *provider // nil without OpenID Connect
 	templates map[string]*template.Template
 	assets    assets
@@ -62,9 +64,9 @@ func New(s *server.Server, config Config) (_ http.Handler, err error) {
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || config.URL != u.Scheme+"://"+u.Host {
 			return nil, fmt.Errorf("%q is not a server's URL without a path, such as https://engage.example.com", config.URL)
 		}
-		c.https = u.Scheme == "https"
+		c.https, c.addressed = u.Scheme == "https", true
 	}
-	if c.provider, err = newProvider(config.OIDC, config.URL); err != nil {
+	if c.provider, err = newProvider(config.OIDC, config.URL, c.log); err != nil {
 		return nil, err
 	}
 	if c.assets, err = loadAssets(); err != nil {
@@ -106,7 +108,7 @@ func (c *console) protect(origins *http.CrossOriginProtection) echo.MiddlewareFu
 			h.Set("Cross-Origin-Opener-Policy", "same-origin")
 			h.Set("Cross-Origin-Resource-Policy", "same-origin")
 			h.Set("Cache-Control", "no-store")
-			if c.https || ec.IsTLS() {
+			if c.https || overTLS(ec.Request()) {
 				h.Set("Strict-Transport-Security", "max-age=31536000")
 			}
 			if origins.Check(ec.Request()) != nil {

@@ -1,14 +1,17 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -39,12 +42,13 @@ type provider struct {
 	OIDC
 	callback string
 	client   *http.Client
+	log      *slog.Logger
 	// found is set by the first sign-in that reaches the provider. A provider
 	// that is down must not keep the server, and its stop button, from starting.
 	found atomic.Pointer[oidc.Provider]
 }
 
-func newProvider(config OIDC, serverURL string) (*provider, error) {
+func newProvider(config OIDC, serverURL string, log *slog.Logger) (*provider, error) {
 	switch u, err := url.Parse(config.Issuer); {
 	case config == OIDC{}:
 		return nil, nil
@@ -53,7 +57,7 @@ func newProvider(config OIDC, serverURL string) (*provider, error) {
 	case err != nil || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()):
 		return nil, fmt.Errorf("the OpenID Connect issuer %q is not an https URL", config.Issuer)
 	}
-	return &provider{OIDC: config, callback: serverURL + callbackPath, client: &http.Client{Timeout: 30 * time.Second}}, nil
+	return &provider{OIDC: config, callback: serverURL + callbackPath, client: &http.Client{Timeout: 30 * time.Second}, log: log}, nil
 }
 
 func (p *provider) discover(ctx context.Context) (*oauth2.Config, *oidc.IDTokenVerifier, error) {
@@ -136,16 +140,39 @@ func (p *provider) identify(ctx context.Context, began, answer url.Values) (id s
 	if !same(began.Get("nonce"), token.Nonce) || token.Subject == "" {
 		return id, errors.New("the ID token is not for this sign-in, or names nobody")
 	}
-	var claims struct {
-		Email    string `json:"email"`
-		Verified any    `json:"email_verified"` // some providers write "true"
-	}
-	if err := token.Claims(&claims); err != nil {
-		return id, err
-	}
 	id = server.Identity{Issuer: token.Issuer, Subject: token.Subject}
-	if claims.Verified == true || claims.Verified == "true" {
-		id.Email = claims.Email
+	// An account that is bound already needs no address.
+	if id.Email, err = p.verifiedEmail(ctx, token, tokens); err != nil {
+		p.log.Warn("the provider vouches for no e-mail address, which a first sign-in needs", "subject", id.Subject, "error", fmt.Sprintf("%.500s", err))
 	}
 	return id, nil
+}
+
+// verifiedEmail returns the address that the provider says is the subject's own.
+func (p *provider) verifiedEmail(ctx context.Context, token *oidc.IDToken, tokens *oauth2.Token) (string, error) {
+	var claims struct {
+		Email    string `json:"email"`
+		Verified any    `json:"email_verified"`
+		// Entra ID says instead that the owner of the address' domain is verified.
+		DomainVerified any `json:"xms_edov"`
+	}
+	if err := token.Claims(&claims); err != nil {
+		return "", err
+	}
+	if verified := cmp.Or(claims.Verified, claims.DomainVerified); verified != nil {
+		// Some providers write "true", or 1.
+		if yes, _ := strconv.ParseBool(fmt.Sprint(verified)); !yes {
+			return "", fmt.Errorf("it says that %q is not verified", claims.Email)
+		}
+		return claims.Email, nil
+	}
+	// Okta leaves the claim out of a token that comes with an access token.
+	info, err := p.found.Load().UserInfo(oidc.ClientContext(ctx, p.client), oauth2.StaticTokenSource(tokens))
+	if err != nil {
+		return "", fmt.Errorf("the ID token has no email_verified, and asking for it failed: %w", err)
+	}
+	if info.Subject != token.Subject || !info.EmailVerified {
+		return "", errors.New("neither the ID token nor userinfo has email_verified; in Entra ID, add the optional claim xms_edov")
+	}
+	return info.Email, nil
 }

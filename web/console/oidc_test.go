@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,6 +26,8 @@ type issuer struct {
 	url    string
 	key    *rsa.PrivateKey
 	grants sync.Map // the ID token by the code and the challenge
+	// userinfo is what its endpoint of that name says.
+	userinfo atomic.Pointer[claims]
 }
 
 func newIssuer(t *testing.T) *issuer {
@@ -32,14 +35,27 @@ func newIssuer(t *testing.T) *issuer {
 	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: p.key.Public(), KeyID: "key", Algorithm: oidc.RS256}}}
 	mux := http.NewServeMux()
 	mux.Handle("/", discovery)
+	answer := func(w http.ResponseWriter, v any) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(must(json.Marshal(v)))
+	}
+	mux.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
+		answer(w, claims{"issuer": p.url, "authorization_endpoint": p.url + "/auth", "token_endpoint": p.url + "/token", "jwks_uri": p.url + "/keys", "userinfo_endpoint": p.url + "/userinfo"})
+	})
+	mux.HandleFunc("GET /userinfo", func(w http.ResponseWriter, r *http.Request) {
+		if info := p.userinfo.Load(); info != nil && *info != nil && r.Header.Get("Authorization") == "Bearer access" {
+			answer(w, info)
+			return
+		}
+		w.WriteHeader(http.StatusUnauthorized)
+	})
 	mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		token, granted := p.grants.LoadAndDelete(r.FormValue("code") + oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")))
 		if id, secret, _ := r.BasicAuth(); !granted || id != "console" || secret != "its-secret" {
 			http.Error(w, "invalid_grant", http.StatusBadRequest)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(must(json.Marshal(map[string]any{"access_token": "unused", "token_type": "Bearer", "id_token": token})))
+		answer(w, claims{"access_token": "access", "token_type": "Bearer", "id_token": token})
 	})
 	web := httptest.NewServer(mux)
 	t.Cleanup(web.Close)
@@ -58,6 +74,7 @@ func (p *issuer) authorize(v *visitor, key *rsa.PrivateKey, changed claims) stri
 		"sub": "1", "email": "Tester@example.com", "email_verified": true,
 	}
 	maps.Copy(token, changed)
+	maps.DeleteFunc(token, func(_ string, value any) bool { return value == nil })
 	code := rand.Text()
 	p.grants.Store(code+asked.Get("code_challenge"), oidctest.SignIDToken(key, "key", oidc.RS256, string(must(json.Marshal(token)))))
 	return must(url.Parse(asked.Get("redirect_uri"))).Path + "?code=" + code + "&state=" + asked.Get("state")
@@ -109,6 +126,39 @@ func TestOIDC(t *testing.T) {
 	other.get(callbackPath+"?"+mixed.Encode()).expect(t, http.StatusUnauthorized, provider)
 	v.get(back).expect(t, http.StatusSeeOther, "/account")
 	other.signIn("tester@example.com", "").expect(t, http.StatusUnauthorized, "is wrong")
+}
+
+func TestProvidersWithoutEmailVerified(t *testing.T) {
+	t.Parallel()
+	p := newIssuer(t)
+	s := newStack(t, Config{OIDC: OIDC{Issuer: p.url, ClientID: "console", ClientSecret: "its-secret"}})
+	for _, name := range []string{"okta@example.com", "entra@example.com"} {
+		must(s.CreateUser(t.Context(), s.owner, engagement.UserRequest{Name: name, SignIn: engagement.ByOIDC}))
+	}
+	okta := claims{"sub": "1", "email": "okta@example.com", "email_verified": nil}
+	entra := func(verified any) claims {
+		return claims{"sub": "2", "email": "entra@example.com", "email_verified": nil, "xms_edov": verified}
+	}
+	for _, c := range []struct {
+		name            string
+		token, userinfo claims
+		admitted        bool
+	}{
+		{"no word anywhere", okta, claims{"sub": "1", "email": "okta@example.com"}, false},
+		{"userinfo about another", okta, claims{"sub": "9", "email": "okta@example.com", "email_verified": true}, false},
+		{"userinfo about another address", okta, claims{"sub": "1", "email": "else@example.com", "email_verified": true}, false},
+		{"Okta", okta, claims{"sub": "1", "email": "okta@example.com", "email_verified": true}, true},
+		{"Okta again, while its userinfo fails", okta, nil, true},
+		{"Entra, with a domain of somebody else's", entra(false), nil, false},
+		{"Entra, with no such claim", entra(nil), nil, false},
+		{"Entra", entra(true), nil, true},
+	} {
+		p.userinfo.Store(&c.userinfo)
+		v := s.stranger()
+		if v.get(p.authorize(v, p.key, c.token)); v.signedIn() != c.admitted {
+			t.Errorf("%s: signed in is %v", c.name, !c.admitted)
+		}
+	}
 }
 
 func TestBadConfigurations(t *testing.T) {

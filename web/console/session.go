@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"strings"
 	"time"
 
 	"engage/engagement"
@@ -19,7 +21,7 @@ const sessionCookie = "session"
 // prefix keeps other hosts of the domain from setting it. Otherwise its name
 // has the port, by which browsers do not keep two local servers' cookies apart.
 func (r *request) cookie(purpose string) *http.Cookie {
-	c := &http.Cookie{Name: "engage_" + purpose, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.https || r.IsTLS()}
+	c := &http.Cookie{Name: "engage_" + purpose, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.secure()}
 	if c.Secure {
 		c.Name = "__Host-" + c.Name
 	} else if _, port, err := net.SplitHostPort(r.Request().Host); err == nil {
@@ -27,6 +29,33 @@ func (r *request) cookie(purpose string) *http.Cookie {
 	}
 	return c
 }
+
+// secure reports whether the browser uses TLS, which a proxy may have ended.
+// Any sender's headers are believed, since they can only restrict its own cookie.
+func (r *request) secure() bool {
+	if r.https || overTLS(r.Request()) {
+		return true
+	}
+	// On loopback, loopback.js has moved the browser to a name below localhost.
+	return !r.addressed && r.sendsFetchMetadata() && !strings.HasSuffix(r.host(), ".localhost")
+}
+
+// overTLS reports whether a request came over TLS, or a proxy says that it did.
+func overTLS(req *http.Request) bool {
+	return req.TLS != nil || strings.HasPrefix(req.Header.Get("X-Forwarded-Proto"), "https") || strings.Contains(req.Header.Get("Forwarded"), "proto=https")
+}
+
+// sendsFetchMetadata reports whether the request has the headers that a browser
+// sends over TLS and to loopback, and nowhere else.
+func (r *request) sendsFetchMetadata() bool { return r.Request().Header.Get("Sec-Fetch-Dest") != "" }
+
+// maySharePorts reports whether a browser seems to be at a host whose cookies
+// every program of its machine can get.
+func (r *request) maySharePorts() bool {
+	return !r.addressed && !overTLS(r.Request()) && r.sendsFetchMetadata() && (r.host() == "localhost" || net.ParseIP(r.host()).IsLoopback())
+}
+
+func (r *request) host() string { return (&url.URL{Host: r.Request().Host}).Hostname() }
 
 func (r *request) remember(purpose, value string, life time.Duration) {
 	c := r.cookie(purpose)

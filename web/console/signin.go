@@ -9,7 +9,7 @@ import (
 )
 
 func (r *request) showSignIn(status int, problem, next string) error {
-	return r.render(status, "signin", view{"Problem": problem, "Next": localPath(next), "User": r.Request().PostFormValue("user"), "OIDC": r.provider != nil})
+	return r.render(status, "signin", view{"Problem": problem, "Next": localPath(next), "User": r.Request().PostFormValue("user"), "OIDC": r.provider != nil, "Loopback": problem == "" && r.maySharePorts()})
 }
 
 func signInPage(r *request) error { return r.showSignIn(http.StatusOK, "", r.QueryParam("next")) }
@@ -38,6 +38,9 @@ func signIn(r *request) error {
 
 // signInByLink redirects at once, which takes the code out of the address bar.
 func signInByLink(r *request) error {
+	if r.maySharePorts() && !r.QueryParams().Has("here") {
+		return r.render(http.StatusOK, "signin_link", view{})
+	}
 	s, err := r.server.SignInByLink(r.ctx, r.QueryParam("code"), r.from())
 	next := "/"
 	if s.LeadsTo != "" {
