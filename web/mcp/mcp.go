@@ -47,6 +47,7 @@ type tools struct {
 
 func newServer(clientFor func(*sdk.CallToolRequest) (*client.Client, error)) *sdk.Server {
 	t := tools{sdk.NewServer(&sdk.Implementation{Name: "engage", Version: "1"}, &sdk.ServerOptions{Instructions: instructions}), clientFor}
+	t.server.AddReceivingMiddleware(listSingleTypes)
 	t.scope()
 	t.runs()
 	t.vms()
