@@ -12,6 +12,9 @@ import (
 	"engage/web/client"
 )
 
+// evidenceKeyFile is the file in a server's folder that holds its signing key.
+const evidenceKeyFile = "evidence-key"
+
 func evidenceCommand() *cobra.Command {
 	return group("evidence", "Export an engagement's evidence, and check it offline",
 		evidenceKeyCommand(), checkpointCommand(), evidenceExportCommand(), verifyCommand())
@@ -61,6 +64,10 @@ func evidenceExportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		key, err := c.EvidenceKey(cmd.Context())
+		if err != nil {
+			return err
+		}
 		bundle, err := c.Bundle(cmd.Context(), args[0])
 		if err != nil {
 			return err
@@ -75,7 +82,7 @@ func evidenceExportCommand() *cobra.Command {
 		}
 		size, err := save(path, bundle)
 		if err == nil {
-			say(cmd, "wrote %s, %s; check it with `engage evidence verify`", path, humanize.IBytes(uint64(size)))
+			say(cmd, "wrote %s, %s; check it with `engage evidence verify %[1]s --key %[3]s`", path, humanize.IBytes(uint64(size)), key.Fingerprint)
 		}
 		return err
 	})

@@ -2,9 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,8 +24,10 @@ func verifyCommand() *cobra.Command {
 		Short: "Check a bundle offline, and judge its traffic again",
 		Long: `Check a bundle offline, and judge its traffic again. It needs no server or root.
 
+Give the server's key with --key, unless this machine's own server signed it.
+
 Exit status: 0 in scope, 1 violation, 2 incomplete, 3 if the bundle has been
-changed or cannot be checked.`,
+changed, its signer is unknown, or it cannot be checked.`,
 		Args:        cobra.ExactArgs(1),
 		Annotations: map[string]string{failureStatus: "3"},
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,14 +44,26 @@ changed or cannot be checked.`,
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
+			trust := "which is the key that you gave"
+			switch {
+			case report.SignerChecked:
+			case report.Signer.Key == ownEvidenceKey():
+				report.SignerChecked, trust = true, "which is this machine's own server"
+			default:
+				trust = "unchecked: anybody could have made this bundle"
+			}
 			if wantsJSON(cmd) {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
-				printVerified(cmd.OutOrStdout(), report)
+				printVerified(cmd.OutOrStdout(), report, trust)
 			}
 			switch {
-			case err != nil || report.Verdict.Result == engagement.InScope:
+			case err != nil:
 				return err
+			case !report.SignerChecked:
+				return exitError{status: 3, cause: errUnknownSigner}
+			case report.Verdict.Result == engagement.InScope:
+				return nil
 			case report.Verdict.Result == engagement.Violation:
 				return exitError{status: 1}
 			}
@@ -57,6 +73,20 @@ changed or cannot be checked.`,
 	cmd.Flags().StringArrayVar(&keys, "key", nil, "the server's public `key`, its fingerprint, or a file that holds either; may be repeated")
 	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "a `file` with an earlier checkpoint; may be repeated")
 	return withJSON(cmd)
+}
+
+var errUnknownSigner = errors.New("this proves nothing until the signer is known; give --key what `engage evidence key` printed on the testers' server")
+
+// ownEvidenceKey returns the public key of the server in ENGAGE_HOME, or "" if
+// there is none that this user can read. It starts nothing.
+func ownEvidenceKey() string {
+	home, err := homeDir()
+	if err != nil {
+		return ""
+	}
+	private, _ := os.ReadFile(filepath.Join(home, "server", evidenceKeyFile))
+	public, _ := evidence.PublicKey(string(private))
+	return public
 }
 
 func verifyOptions(keys, checkpoints []string) (o evidence.Options, err error) {
@@ -102,15 +132,11 @@ func readKept(path, field string) (string, error) {
 	return text, nil
 }
 
-func printVerified(w io.Writer, r *evidence.Report) {
+func printVerified(w io.Writer, r *evidence.Report, trust string) {
 	row := func(name, format string, args ...any) {
 		fmt.Fprintf(w, "%-12s%s\n", name, safe.Line(fmt.Sprintf(format, args...)))
 	}
 	row("Engagement", "%s, %s", strings.TrimSpace(r.Name+" "+r.Engagement), r.State)
-	trust := "which is the key that you gave"
-	if !r.SignerChecked {
-		trust = "unchecked: anybody could have made this bundle; give --key"
-	}
 	row("Signed", "%s", when(&r.Signed))
 	row("Signer", "%s, %s", r.Signer.Fingerprint, trust)
 	if r.Pinned > 0 {

@@ -12,6 +12,15 @@ import (
 	"engage/engagement/internal/ledger"
 )
 
+// PublicKey returns the key that checks what a server's private key has signed.
+func PublicKey(private string) (string, error) {
+	signer, err := ledger.NewSigner(strings.TrimSpace(private))
+	if err != nil {
+		return "", err
+	}
+	return signer.Public(), nil
+}
+
 // open checks who signed a bundle. It returns the bundle's checkpoint, and
 // those that were kept elsewhere, smallest first.
 func (o Options) open(h *ledger.Header) (own ledger.Checkpoint, kept []ledger.Checkpoint, err error) {

@@ -89,7 +89,7 @@ func (b bench) scanOnRecord(t *testing.T) {
 	if report.Flows != flows || report.Verdict.Counters != verdict.Counters || !report.SignerChecked || report.Pinned == 0 || report.Files != 3 {
 		t.Errorf("the bundle shows %+v; the server has %d flows and %+v", report, flows, verdict)
 	}
-	expect(t, b.Try(t, "evidence", "verify", filepath.Join(filepath.Dir(early), "proof.evidence.gz")), 0, "in scope", "unchecked", report.Signer.Fingerprint)
+	expect(t, b.Try(t, "evidence", "verify", filepath.Join(filepath.Dir(early), "proof.evidence.gz")), 0, "in scope", "this machine's own server", report.Signer.Fingerprint)
 
 	// What the target's own log would hold is enough to find the run, by either end.
 	p, run := arrived[len(arrived)/2], b.LastRun(t, "proof")
