@@ -53,7 +53,7 @@ runs inside it unless --nats names another.`,
 	flags.StringVar(&f.config.NATS.CredentialsFile, "nats-creds", "", "credentials `file` for the external NATS")
 	flags.StringVar(&f.config.NATS.Listen, "nats-listen", "127.0.0.1:4222", "`address` of the NATS inside the server")
 	flags.StringVar(&f.config.NATS.Advertise, "nats-advertise", "", "`URL` at which workers reach NATS")
-	flags.StringVar(&f.certificate, "tls-cert", "", "certificate `file`, for HTTP and for the NATS inside")
+	flags.StringVar(&f.certificate, "tls-cert", "", "certificate `file`, for HTTP and for the NATS inside; read again when it changes")
 	flags.StringVar(&f.key, "tls-key", "", "`file` of the certificate's key")
 	flags.BoolVar(&f.plaintext, "plaintext", false, "listen beyond loopback without TLS, behind a proxy or a VPN that encrypts")
 	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
@@ -90,7 +90,7 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	dir := filepath.Join(home, "server")
-	f.config.EvidenceKeyFile = cmp.Or(f.config.EvidenceKeyFile, filepath.Join(dir, "evidence-key"))
+	f.config.EvidenceKeyFile = cmp.Or(f.config.EvidenceKeyFile, filepath.Join(dir, evidenceKeyFile))
 	f.config.NATS.Dir = filepath.Join(dir, "nats")
 	if f.config.OwnerToken, err = ownerToken(dir); err != nil {
 		return err
@@ -117,7 +117,7 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	web := &http.Server{
-		Handler: routes(s, pages, log), TLSConfig: certificate, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: routes(s, f.console.config.URL, pages, log), TLSConfig: certificate, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		// Requests that wait for news end with the server.
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -159,12 +159,13 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 	if c.SnapshotQuota = int64(quota); err != nil || c.SnapshotQuota <= 0 {
 		return nil, fmt.Errorf("--snapshot-quota: %q is not a size such as 20GiB", f.quota)
 	}
+	if f.certificate == "" && f.key == "" {
+		f.certificate, f.key = systemdCertificate()
+	}
 	if f.certificate != "" || f.key != "" {
-		pair, err := tls.LoadX509KeyPair(f.certificate, f.key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		if certificate, err = renewingTLS(f.certificate, f.key, c.Log); err != nil {
+			return nil, fmt.Errorf("reading the TLS certificate and its key: %w", err)
 		}
-		certificate = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
 
 	addresses := []string{f.listen}
@@ -182,12 +183,12 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 	return certificate, nil
 }
 
-func routes(s *server.Server, pages http.Handler, log *slog.Logger) http.Handler {
+func routes(s *server.Server, url string, pages http.Handler, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", pages)
 	v1 := api.New(s, log)
 	mux.Handle("/v1/", v1)
-	mux.Handle("/mcp", mcp.Handler(v1))
+	mux.Handle("/mcp", mcp.CheckOrigin(url, mcp.Handler(v1)))
 	addProbes(mux, s.Ready)
 	return mux
 }

@@ -41,7 +41,9 @@ func TestPackages(t *testing.T) {
 	// The two differ only in where their units look for the program.
 	sh(t, dir, `diff -r -x '*.service' tarball deb/usr
 		grep -q '^ExecStart=/usr/local/bin/engage worker' tarball/lib/systemd/system/engage-worker.service
-		grep -q '^ExecStart=/usr/bin/engage server' deb/usr/lib/systemd/system/engage-server.service`)
+		grep -q '^ExecStart=/usr/bin/engage server' deb/usr/lib/systemd/system/engage-server.service
+		grep -q '^LoadCredential=tls-key:' deb/usr/lib/systemd/system/engage-server.service
+		test -f deb/usr/lib/systemd/system/engage-server-tls.path`)
 	if page := sh(t, prefixes["deb"], "zcat share/man/man1/engage.1.gz"); !strings.Contains(page, ".SS engage evidence verify") {
 		t.Errorf("the manual page lacks a command:\n%s", page)
 	}
