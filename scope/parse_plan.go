@@ -71,7 +71,7 @@ func (p *parser) step(n *yaml.Node) Step {
 }
 
 // A script is named, not given as a path or as an option.
-var scriptName = regexp.MustCompile(`^[a-z0-9][a-z0-9*_-]*$`)
+var scriptName = regexp.MustCompile(`^[a-z0-9][a-z0-9*._-]*$`)
 
 func (p *parser) nmap(n *yaml.Node) *Nmap {
 	f := p.fields(n, "nmap")

@@ -127,7 +127,7 @@ func argv(n *scope.Nmap, g *group, ports scope.Ports, top int, rate pace) []stri
 		argv = append(argv, "-sV", "--version-light")
 	}
 	if len(n.Scripts) > 0 {
-		argv = append(argv, "--script", strings.Join(n.Scripts, ","), "--script-timeout", "2m")
+		argv = append(argv, "--script", scriptRules(n.Scripts), "--script-timeout", "2m")
 	}
 	perSecond := func(r float64) string { return strconv.FormatFloat(float64(int64(r*100))/100, 'f', -1, 64) }
 	return append(argv,
@@ -136,6 +136,21 @@ func argv(n *scope.Nmap, g *group, ports scope.Ports, top int, rate pace) []stri
 		// nmap reports a group at a time, so this is what a run cut short loses.
 		"--max-hostgroup", "64",
 		"--stats-every", "30s", "-iL", hostsFile)
+}
+
+// scriptCategories are nmap's, but for dos.
+var scriptCategories = strings.Fields("all auth broadcast brute default discovery exploit external fuzzer intrusive malware safe version vuln")
+
+// scriptRules leaves nmap's denial-of-service scripts out of each category and
+// pattern, so that one runs only if it is named, or dos is.
+func scriptRules(names []string) string {
+	rules := slices.Clone(names)
+	for i, name := range rules {
+		if strings.Contains(name, "*") || slices.Contains(scriptCategories, name) {
+			rules[i] += " and not dos"
+		}
+	}
+	return strings.Join(rules, ",")
 }
 
 func countPorts(p scope.Ports) int {

@@ -113,3 +113,15 @@ func same(t *testing.T, what string, got, want any) {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
+
+func TestDenialOfServiceScriptsRunOnlyByName(t *testing.T) {
+	for scripts, want := range map[string]string{
+		"[vuln]":                         "vuln and not dos",
+		"[http-*, all]":                  "http-* and not dos,all and not dos",
+		"[http-robots.txt, ssl-cert]":    "http-robots.txt,ssl-cert",
+		"[vuln, smb-vuln-ms08-067, dos]": "vuln and not dos,smb-vuln-ms08-067,dos",
+	} {
+		schedule := planOf(t, "targets: [192.0.2.1]\nplan: [{nmap: {ports: [80], scripts: "+scripts+"}}]")
+		same(t, scripts, option(schedule.Batches[0], "--script"), want)
+	}
+}
