@@ -26,21 +26,6 @@ func (t *Tree) WriteJSON(w io.Writer) error {
 	return e.Encode(document{jsonVersion, t.Nodes()})
 }
 
-// ReadJSON reads what WriteJSON wrote.
-func ReadJSON(r io.Reader) (*Tree, error) {
-	var d document
-	err := json.NewDecoder(r).Decode(&d)
-	switch {
-	case d.Version > jsonVersion:
-		return nil, fmt.Errorf("the tree has version %d, and this engage reads %d: upgrade it", d.Version, jsonVersion)
-	case err != nil:
-		return nil, fmt.Errorf("read tree: %w", err)
-	case d.Version != jsonVersion:
-		return nil, fmt.Errorf("read tree: it lacks \"version\": %d", jsonVersion)
-	}
-	return New(d.Nodes)
-}
-
 // WriteText draws the tree for a terminal.
 func (t *Tree) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)

@@ -1,6 +1,7 @@
 package attacktree
 
 import (
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"image"
@@ -58,16 +59,11 @@ func TestLongNodesAreCut(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	tree := build(t, sample())
-	back, err := ReadJSON(strings.NewReader(drawn(t, tree.WriteJSON)))
-	if err != nil {
+	var back document
+	if err := json.Unmarshal([]byte(drawn(t, tree.WriteJSON)), &back); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "read back", back.Nodes(), tree.Nodes())
-	for given, want := range map[string]string{`{"version": 2, "nodes": {}}`: "upgrade", `{}`: "lacks", `{`: "EOF"} {
-		if _, err := ReadJSON(strings.NewReader(given)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v, want %q", given, err, want)
-		}
-	}
+	equal(t, "read back", back, document{1, tree.Nodes()})
 }
 
 // svgLinks checks that a drawing is well-formed and made only of what a strict

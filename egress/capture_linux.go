@@ -10,6 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/gopacket/gopacket/pcapgo"
 	"golang.org/x/sys/unix"
 
 	"engage/egress/internal/nft"
@@ -21,6 +24,7 @@ import (
 type Capture struct {
 	socket *os.File
 	out    *bufio.Writer
+	pcap   *pcapgo.Writer
 	room   int64
 	done   chan struct{}
 	once   sync.Once
@@ -38,7 +42,6 @@ type CaptureResult struct {
 const (
 	pcapHeader, pcapRecord = 24, 16
 	pcapSnap               = 1 << 17
-	pcapRawIP              = 101
 )
 
 // Capture writes to w, up to limit bytes, the IP packets on the tap: all that the
@@ -52,7 +55,8 @@ func (n *Network) Capture(w io.Writer, limit int64) (*Capture, error) {
 	if err := n.ns.Do(func() error { return c.open(n) }); err != nil {
 		return nil, fmt.Errorf("capture on network %s: %w", n.id, err)
 	}
-	c.write(nil, 0xa1b2c3d4, 4<<16|2, 0, 0, pcapSnap, pcapRawIP)
+	c.pcap = pcapgo.NewWriter(c.out)
+	_ = c.pcap.WriteFileHeader(pcapSnap, layers.LinkTypeRaw) // Flush reports it
 	go c.run()
 	return c, nil
 }
@@ -77,11 +81,6 @@ func (c *Capture) open(n *Network) error {
 	}
 	c.socket = os.NewFile(uintptr(fd), "capture")
 	return nil
-}
-
-func (c *Capture) write(body []byte, header ...uint32) {
-	_ = binary.Write(c.out, binary.LittleEndian, header) // Flush reports it
-	_, _ = c.out.Write(body)
 }
 
 func (c *Capture) run() {
@@ -123,7 +122,7 @@ func (c *Capture) copy(fd int, buf, control []byte) bool {
 	default:
 		c.room -= int64(pcapRecord + size)
 		c.result.Packets++
-		c.write(buf[:size], uint32(at.Unix()), uint32(at.Nanosecond()/1000), uint32(size), uint32(size))
+		_ = c.pcap.WritePacket(gopacket.CaptureInfo{Timestamp: at, CaptureLength: size, Length: size}, buf[:size]) // Flush reports it
 	}
 	return true
 }

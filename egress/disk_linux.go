@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"engage/internal/disk"
 )
 
 // A guard's folder holds:
@@ -55,10 +57,7 @@ func writeRecord(path string, record any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return disk.Swap(path, data)
 }
 
 // readRecord takes an empty file, which a power cut can leave, as a missing one.

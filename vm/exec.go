@@ -80,8 +80,11 @@ type Exec struct {
 // Start runs a command, unless the guest has run one with this ID already. It has
 // no timeout: that is the caller's to keep, with Kill and then Destroy.
 func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error) {
+	if err := checkID("command", id); err != nil {
+		return nil, err
+	}
 	command, err := c.encode()
-	if err := cmp.Or(checkID("command", id), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	// A snapshot must not miss a command that is about to run.

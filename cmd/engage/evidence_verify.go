@@ -110,21 +110,10 @@ func verifyOptions(keys, checkpoints []string) (o evidence.Options, err error) {
 
 // readKept reads a key or a checkpoint, or that field of its --json form.
 func readKept(path, field string) (string, error) {
-	const most = 64 << 10
-	f, err := os.Open(path)
+	text, err := readText(path)
 	if err != nil {
 		return "", err
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, most+1))
-	if err != nil {
-		return "", err
-	}
-	text, err := asUTF8(data)
-	if err != nil || len(data) > most {
-		return "", fmt.Errorf("%s is not a short text, as `engage evidence` prints", path)
-	}
-	text = strings.TrimPrefix(text, "\ufeff")
 	var fields map[string]any
 	if json.Unmarshal([]byte(text), &fields) == nil {
 		text, _ = fields[field].(string)

@@ -1,14 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"engage/internal/disk"
+	"engage/internal/textfile"
 )
 
 // openInput opens a file, or standard input for "-".
@@ -17,6 +18,28 @@ func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
 		return io.NopCloser(cmd.InOrStdin()), nil
 	}
 	return os.Open(path)
+}
+
+// readText reads a small file that a person may have saved, such as a key.
+func readText(path string) (string, error) {
+	const most = 1 << 20
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, most+1))
+	if err != nil {
+		return "", err
+	}
+	text, bad := textfile.Decode(data)
+	switch {
+	case len(data) > most:
+		return "", fmt.Errorf("%s is not a short text: it holds more than 1 MiB", path)
+	case bad != nil:
+		return "", fmt.Errorf("%s is not a short text: %w", path, bad)
+	}
+	return text, nil
 }
 
 // deliver writes a download to a file, or else to standard output.
@@ -64,13 +87,5 @@ func replace(path string, write func(io.Writer) error) error {
 	if !replaceable(path) {
 		return fmt.Errorf("%s is not a plain file; choose another name", path)
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".engage-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
-	}
-	defer os.Remove(f.Name())
-	if err := errors.Join(write(f), f.Sync(), f.Close()); err != nil {
-		return fmt.Errorf("%s was not written: %w", path, err)
-	}
-	return os.Rename(f.Name(), path)
+	return disk.Replace(path, 0o600, write)
 }

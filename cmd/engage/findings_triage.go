@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"engage/engagement"
 	"engage/findings"
 	"engage/internal/prose"
 	"engage/internal/safe"
+	"engage/internal/textfile"
 	"engage/web/client"
 )
 
@@ -79,7 +78,7 @@ func readEvidence(cmd *cobra.Command, path string) (string, error) {
 		return "", err
 	}
 	defer in.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit+1))
+	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(in), limit+1))
 	if len(data) > limit {
 		return "", fmt.Errorf("%s holds more than 16 KiB; give the part that matters, and cite an artifact for the rest", path)
 	}

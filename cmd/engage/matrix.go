@@ -16,6 +16,7 @@ import (
 
 	"engage/engagement"
 	"engage/internal/safe"
+	"engage/internal/textfile"
 	"engage/web/client"
 )
 
@@ -132,11 +133,11 @@ func (f *matrixFlags) cases(cmd *cobra.Command) (cases []matrixCase, err error) 
 		if err != nil {
 			return nil, err
 		}
-		text, err := asUTF8(source)
-		if err != nil {
-			return nil, err
+		text, bad := textfile.Decode(source)
+		if bad != nil {
+			return nil, fmt.Errorf("%s:%d: %w", f.from, bad.Line, bad)
 		}
-		for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		for line := range strings.Lines(text) {
 			if line = strings.TrimSpace(line); line != "" {
 				cases = append(cases, matrixCase{Value: line})
 			}

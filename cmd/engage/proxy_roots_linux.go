@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/x509"
 	"fmt"
@@ -13,7 +12,7 @@ func proxyRoots(path string) (*x509.CertPool, error) {
 	if path = cmp.Or(path, os.Getenv("ENGAGE_PROXY_ROOTS")); path == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(path)
+	pem, err := readText(path)
 	if err != nil {
 		return nil, fmt.Errorf("--proxy-roots: %w", err)
 	}
@@ -21,7 +20,7 @@ func proxyRoots(path string) (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
+	if !roots.AppendCertsFromPEM([]byte(pem)) {
 		return nil, fmt.Errorf("--proxy-roots: %s holds no certificate in PEM, as UTF-8 text", path)
 	}
 	return roots, nil

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/findings/export"
 	"engage/web/client"
 )
 
@@ -50,21 +52,22 @@ func findingsExportCommand() *cobra.Command {
 		format, out string
 	)
 	cmd := online("export NAME", "Write findings, or a log of commands, for another tool", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		byExtension := map[string]string{".csv": "csv", ".sarif": "sarif"}[strings.ToLower(filepath.Ext(out))]
-		file, err := c.Export(cmd.Context(), args[0], cmp.Or(format, byExtension, "json"), filter)
+		for _, f := range export.Formats {
+			if format == "" && strings.EqualFold(f.Extension, filepath.Ext(out)) {
+				format = f.Name
+			}
+		}
+		file, err := c.Export(cmd.Context(), args[0], cmp.Or(format, "json"), filter)
 		if err != nil {
 			return err
 		}
 		return deliver(cmd, out, file)
 	})
-	cmd.Long = `Write findings, or a log of commands, for another tool.
-
-  json        every field
-  csv         for a spreadsheet
-  sarif       SARIF 2.1.0
-  defectdojo  for DefectDojo's Generic Findings Import
-  oplog       the runs, as a CSV for a Ghostwriter activity log`
-	cmd.Flags().StringVar(&format, "format", "", "json, csv, sarif, defectdojo or oplog; by default the file's extension, or json")
+	cmd.Long = cmd.Short + ".\n"
+	for _, f := range export.Formats {
+		cmd.Long += fmt.Sprintf("\n  %-12s%s", f.Name, f.Purpose)
+	}
+	cmd.Flags().StringVar(&format, "format", "", "one of those above; by default the file's extension, or json")
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`")
 	addFindingFilter(cmd, &filter)
 	return cmd

@@ -60,17 +60,19 @@ ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
 	)
 	section("Operating", append([]*cobra.Command{imageCommand(), workerCommand()}, hostCommands()...)...)
 	root.AddCommand(manCommand())
-	aliasLists(root)
+	walk(root, func(cmd *cobra.Command) {
+		if cmd.Name() == "list" {
+			cmd.Aliases = []string{"ls"}
+		}
+	})
 	return root
 }
 
-// aliasLists lets every command named list be typed as ls.
-func aliasLists(cmd *cobra.Command) {
-	if cmd.Name() == "list" {
-		cmd.Aliases = []string{"ls"}
-	}
+// walk visits a command and all below it.
+func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
 	for _, child := range cmd.Commands() {
-		aliasLists(child)
+		walk(child, visit)
 	}
 }
 

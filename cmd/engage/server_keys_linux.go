@@ -4,15 +4,14 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"engage/cmd/engage/internal/local"
 	"engage/engagement/server"
+	"engage/internal/disk"
 )
 
 // ownerToken returns the token in the server's folder, which it makes if need be.
@@ -57,11 +56,10 @@ func randomKey() []byte {
 	return key
 }
 
-// readKey returns a file's text, without what an editor adds.
+// readKey returns a file's text, without the space around it.
 func readKey(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if err == nil && text == "" {
+	text, err := readText(path)
+	if text = strings.TrimSpace(text); err == nil && text == "" {
 		err = fmt.Errorf("%s is empty; put back what it held, or remove it", path)
 	}
 	return text, err
@@ -70,22 +68,7 @@ func readKey(path string) (string, error) {
 // readOrMakeKey is readKey, but first puts fresh in a file that is missing. It
 // leaves the whole key on the disk or no file, and never replaces one.
 func readOrMakeKey(path, fresh string) (string, error) {
-	if text, err := readKey(path); !errors.Is(err, fs.ErrNotExist) {
-		return text, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), "key")
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(fresh)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return "", err
-	}
-	if err := os.Link(f.Name(), path); err != nil {
+	if _, err := disk.ReadOrCreate(path, []byte(fresh)); err != nil {
 		return "", err
 	}
 	return readKey(path)

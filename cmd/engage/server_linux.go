@@ -81,7 +81,7 @@ func (f *serverFlags) serve(ctx context.Context) error {
 	}
 	defer listener.Close()
 	if f.user != 0 {
-		if err := cmp.Or(syscall.Setgroups(nil), syscall.Setgid(f.user), syscall.Setuid(f.user)); err != nil {
+		if err := become(f.user); err != nil {
 			return fmt.Errorf("cannot become user %d: %w", f.user, err)
 		}
 	}
@@ -205,4 +205,15 @@ func parsePrefixes(flag string, texts []string) (prefixes []netip.Prefix, err er
 		prefixes = append(prefixes, prefix.Masked())
 	}
 	return prefixes, nil
+}
+
+// become gives up root for a user and the group of the same number.
+func become(id int) error {
+	if err := syscall.Setgroups(nil); err != nil {
+		return err
+	}
+	if err := syscall.Setgid(id); err != nil {
+		return err
+	}
+	return syscall.Setuid(id)
 }

@@ -1,18 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"engage/engagement"
 	"engage/internal/prose"
+	"engage/internal/textfile"
 	"engage/policies"
 	"engage/scope"
 	"engage/web/client"
@@ -95,9 +96,10 @@ func submission(cmd *cobra.Command, path string, amend bool) (file engagement.Sc
 	return file, sc, err
 }
 
-// asUTF8 returns a file that parsed as a scope in the one encoding that JSON carries.
+// asUTF8 returns a file that parsed as a scope in the one encoding that JSON
+// carries. Its line ends stay, so that the record holds the file that was given.
 func asUTF8(source []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source)
+	text, err := io.ReadAll(textfile.NewReader(bytes.NewReader(source)))
 	return string(text), err
 }
 

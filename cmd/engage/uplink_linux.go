@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/egress"
+	"engage/internal/disk"
 )
 
 // uplinkFile is the format of ENGAGE_HOME/uplinks.json.
@@ -54,7 +55,7 @@ func readUplinks() ([]egress.Uplink, error) {
 		err = fmt.Errorf("it has format %d, and this engage reads format %d", file.Version, uplinkVersion)
 	}
 	for _, u := range file.Uplinks {
-		err = cmp.Or(err, u.Validate())
+		err = errors.Join(err, u.Validate())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -73,14 +74,17 @@ func editUplinks(cmd *cobra.Command, name string, with ...egress.Uplink) error {
 		return fmt.Errorf("there is no uplink %q; see `engage uplink list`", name)
 	}
 	data, err := json.MarshalIndent(uplinkFile{uplinkVersion, append(slices.DeleteFunc(uplinks, named), with...)}, "", "  ")
-	path, pathErr := uplinkPath()
-	if err = cmp.Or(err, pathErr, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".next", append(data, '\n'), 0o644); err != nil {
+	path, err := uplinkPath()
+	if err != nil {
 		return err
 	}
-	if err := os.Rename(path+".next", path); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := disk.Replace(path, 0o644, disk.Bytes(append(data, '\n'))); err != nil {
 		return err
 	}
 	if stack, err := localStack(cmd); err == nil && stack.WorkerRunning(cmd.Context()) {
@@ -138,11 +142,14 @@ unless you replace it.`,
 				u.Namespace = filepath.Join("/run/netns", u.Namespace)
 			}
 			if u.Namespace != "" {
-				if u.Namespace, err = filepath.Abs(u.Namespace); err == nil {
-					_, err = os.Stat(u.Namespace)
+				if u.Namespace, err = filepath.Abs(u.Namespace); err != nil {
+					return err
+				}
+				if _, err := os.Stat(u.Namespace); err != nil {
+					return err
 				}
 			}
-			if err = cmp.Or(err, u.Source.UnmarshalText([]byte(source))); err != nil {
+			if err := u.Source.UnmarshalText([]byte(source)); err != nil {
 				return err
 			}
 			for _, text := range resolvers {

@@ -16,6 +16,7 @@ import (
 
 	"engage/engagement"
 	"engage/internal/safe"
+	"engage/internal/textfile"
 	"engage/web/client"
 )
 
@@ -131,11 +132,11 @@ func userRoleCommand() *cobra.Command {
 func readPassword(cmd *cobra.Command) (string, error) {
 	fd := int(os.Stdin.Fd())
 	if !term.IsTerminal(fd) {
-		line, err := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), 4096)).ReadString('\n')
+		line, err := bufio.NewReader(io.LimitReader(textfile.NewReader(cmd.InOrStdin()), 4096)).ReadString('\n')
 		if err != nil && line == "" {
 			return "", errors.New("give the password on standard input")
 		}
-		return strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n"), nil
+		return strings.TrimRight(line, "\r\n"), nil
 	}
 	var typed []string
 	for _, prompt := range []string{"password: ", "again: "} {

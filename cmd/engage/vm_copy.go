@@ -73,8 +73,11 @@ func pack(w io.Writer, source, name string) error {
 		} else if !info.IsDir() && !info.Mode().IsRegular() {
 			err = fmt.Errorf("%s is neither a file, a folder nor a link", file)
 		}
-		header, headerErr := tar.FileInfoHeader(info, link)
-		if err = cmp.Or(err, headerErr); err != nil {
+		if err != nil {
+			return err
+		}
+		header, err := tar.FileInfoHeader(info, link)
+		if err != nil {
 			return err
 		}
 		header.Name = path.Join(name, filepath.ToSlash(strings.TrimPrefix(file, source)))
@@ -125,7 +128,10 @@ func copyOut(cmd *cobra.Command, c *client.Client, vm, source, destination strin
 	if entries, _ := os.ReadDir(arrived); len(entries) == 1 && entries[0].Name() == name && !entries[0].IsDir() {
 		return os.Rename(filepath.Join(arrived, name), destination)
 	}
-	return cmp.Or(os.Chmod(arrived, 0o755), os.Rename(arrived, destination))
+	if err := os.Chmod(arrived, 0o755); err != nil {
+		return err
+	}
+	return os.Rename(arrived, destination)
 }
 
 // unpack writes an archive's plain files and folders below dir, and nowhere else.

@@ -74,12 +74,16 @@ its next start adopts them.`
 		if config.Pool, err = strconv.Atoi(pool); err != nil {
 			return fmt.Errorf("the pool's size must be a whole number, and %q is not", pool)
 		}
-		var errs [4]error
-		config.Enrolment, errs[0] = enrolment(config.Dir, join)
-		config.Protected, errs[1] = parsePrefixes("--protect", protect)
-		config.TLS, errs[2] = trustedRoots()
-		config.ProxyRoots, errs[3] = proxyRoots(roots)
-		if err := cmp.Or(errs[:]...); err != nil {
+		if config.Enrolment, err = enrolment(config.Dir, join); err != nil {
+			return err
+		}
+		if config.Protected, err = parsePrefixes("--protect", protect); err != nil {
+			return err
+		}
+		if config.TLS, err = trustedRoots(); err != nil {
+			return err
+		}
+		if config.ProxyRoots, err = proxyRoots(roots); err != nil {
 			return err
 		}
 		return runWorker(cmd.Context(), config, metrics, keep)

@@ -51,7 +51,7 @@ func (o Options) open(h *ledger.Header) (own ledger.Checkpoint, kept []ledger.Ch
 	}
 
 	for i, text := range o.Checkpoints {
-		c, err := ledger.OpenCheckpoint(tidy(text), keys...)
+		c, err := ledger.OpenCheckpoint([]byte(strings.TrimSpace(text)+"\n"), keys...)
 		switch {
 		case errors.Is(err, ledger.ErrOtherSigner):
 			return own, nil, fmt.Errorf("checkpoint %d is not signed by the bundle's key; if the server's key has changed, give the old one too", i+1)
@@ -66,15 +66,4 @@ func (o Options) open(h *ledger.Header) (own ledger.Checkpoint, kept []ledger.Ch
 	}
 	slices.SortFunc(kept, func(a, b ledger.Checkpoint) int { return cmp.Compare(a.Size, b.Size) })
 	return own, kept, nil
-}
-
-// tidy undoes what mail and editors do to a checkpoint: other line ends, space
-// around lines, quoting, and a dash in another encoding. The signature shows
-// whether the result is right.
-func tidy(text string) []byte {
-	words := slices.DeleteFunc(strings.Fields(strings.TrimPrefix(text, "\ufeff")), func(word string) bool { return strings.Trim(word, ">") == "" })
-	if n := len(words); n == 6 || n == 7 {
-		text = fmt.Sprintf("%s\n\n— %s %s\n", strings.Join(words[:4], "\n"), words[n-2], words[n-1])
-	}
-	return []byte(text)
 }

@@ -75,7 +75,7 @@ func Verify(bundle io.Reader, o Options) (*Report, error) {
 		Signer: engagement.EvidenceKey{Key: header.Key, Fingerprint: ledger.Fingerprint(header.Key)},
 	})
 
-	var tree ledger.Tree
+	tree := ledger.NewTree()
 	for tree.Size() < own.Size {
 		l, err := r.next()
 		switch {

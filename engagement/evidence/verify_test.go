@@ -131,7 +131,7 @@ func newForger(t testing.TB) forger {
 
 // sign returns lines under a header that fits them, and its checkpoint.
 func (f forger) sign(log string, body []string) (lines []string, checkpoint string) {
-	var tree ledger.Tree
+	tree := ledger.NewTree()
 	for _, line := range body {
 		if strings.HasPrefix(line, `{"entry"`) {
 			tree.Add(tlog.RecordHash([]byte(strings.TrimSuffix(line, "\n"))))
@@ -225,7 +225,8 @@ func TestOddInput(t *testing.T) {
 		"another key":        {bundle: packed, key: stranger.Public(), want: r.Signer.Fingerprint},
 		"half a key":         {bundle: packed, key: f.key[:30], want: "not one that"},
 		"a private key":      {bundle: packed, key: private, want: "must stay secret"},
-		"mailed":             {bundle: packed, checkpoint: "> " + strings.ReplaceAll(strings.Replace(f.checkpoint, "—", "--", 1), "\n", " \r\n> ")},
+		"mailed":             {bundle: packed, checkpoint: "> " + strings.ReplaceAll(strings.Replace(f.checkpoint, "—", "--", 1), "\n", " \r\n> "), want: "as an attachment"},
+		"no last line end":   {bundle: packed, checkpoint: strings.TrimSpace(f.checkpoint)},
 		"half a checkpoint":  {bundle: packed, checkpoint: f.checkpoint[:80], want: "not a whole checkpoint"},
 		"an edited one":      {bundle: packed, checkpoint: strings.Replace(f.checkpoint, "\n", "\n1", 1), want: "signature"},
 		"a stranger's":       {bundle: packed, checkpoint: rotated, want: "not signed by the bundle's key"},

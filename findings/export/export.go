@@ -15,6 +15,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"engage/findings"
 )
 
@@ -43,32 +45,38 @@ type Record struct {
 	LastSeen   time.Time `json:"last_seen,omitzero"`
 }
 
-// A Format is a way to write findings.
+// A Format is a way to write findings, or runs.
 type Format struct {
-	Name      string // "json", "csv", "sarif" or "defectdojo"
-	MediaType string
-	Extension string // with its dot
-	write     func(io.Writer, []Record) error
+	Name, Title, Purpose string
+	Extension            string // with its dot
+	write                func(io.Writer, []Record) error
 }
 
-var formats = []Format{
-	{"json", "application/json", ".json", writeJSON},
-	{"csv", "text/csv; charset=utf-8", ".csv", writeCSV},
-	{"sarif", "application/sarif+json", ".sarif", writeSARIF},
-	{"defectdojo", "application/json", ".json", writeDefectDojo},
+// Formats is the one list of exports. The CLI, the API and the console offer what is in it.
+var Formats = []Format{
+	{"json", "JSON", "every field", ".json", writeJSON},
+	{"csv", "CSV", "for a spreadsheet", ".csv", writeCSV},
+	{"sarif", "SARIF", "SARIF 2.1.0", ".sarif", writeSARIF},
+	{"defectdojo", "DefectDojo", "for DefectDojo's Generic Findings Import", ".json", writeDefectDojo},
+	{"oplog", "Ghostwriter", "the runs, as a CSV for a Ghostwriter activity log", ".csv", nil},
 }
 
 // Lookup returns the format of that name.
 func Lookup(name string) (Format, error) {
-	for _, f := range formats {
+	var names []string
+	for _, f := range Formats {
 		if f.Name == name {
 			return f, nil
 		}
+		names = append(names, f.Name)
 	}
-	return Format{}, fmt.Errorf("unknown format %.40q: use json, csv, sarif or defectdojo", name)
+	return Format{}, fmt.Errorf("unknown format %.40q: use %s", name, english.WordSeries(names, "or"))
 }
 
-// Write writes the records, in the order given, in a format from [Lookup].
+// OfRuns reports whether the format lists runs, and so is written by [Oplog].
+func (f Format) OfRuns() bool { return f.write == nil }
+
+// Write writes the records, in the order given, in a format that is not of runs.
 func (f Format) Write(w io.Writer, records []Record) error {
 	normal := make([]Record, len(records))
 	for i, r := range records {

@@ -44,7 +44,7 @@ func TestPackages(t *testing.T) {
 		grep -q '^ExecStart=/usr/bin/engage server' deb/usr/lib/systemd/system/engage-server.service
 		grep -q '^LoadCredential=tls-key:' deb/usr/lib/systemd/system/engage-server.service
 		test -f deb/usr/lib/systemd/system/engage-server-tls.path`)
-	if page := sh(t, prefixes["deb"], "zcat share/man/man1/engage.1.gz"); !strings.Contains(page, ".SS engage evidence verify") {
+	if page := sh(t, prefixes["deb"], "zcat share/man/man1/engage-evidence-verify.1.gz"); !strings.Contains(page, "engage evidence verify") {
 		t.Errorf("the manual page lacks a command:\n%s", page)
 	}
 	sh(t, prefixes["deb"], `bash -c '. share/bash-completion/completions/engage; complete -p engage'`)

@@ -5,7 +5,10 @@ import (
 	"context"
 	"io"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"engage/engagement"
+	"engage/findings/export"
 )
 
 func (r *router) reports() {
@@ -36,11 +39,23 @@ func (r *router) reports() {
 		})
 	download(r, route{pattern: "GET /engagements/{name}/findings/export", id: "export-findings", summary: "Download every finding that a filter lets through, for another tool"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *struct {
-			Name   string `path:"name" maxLength:"200"`
-			Format string `query:"format" default:"json" enum:"json,csv,sarif,defectdojo,oplog" doc:"oplog lists the runs instead, for Ghostwriter."`
+			Name   string       `path:"name" maxLength:"200"`
+			Format exportFormat `query:"format" default:"json"`
 			engagement.FindingFilter
 		}) (io.ReadCloser, error) {
-			file, err := s.Export(ctx, a, in.Name, in.Format, in.FindingFilter)
+			file, err := s.Export(ctx, a, in.Name, string(in.Format), in.FindingFilter)
 			return io.NopCloser(bytes.NewReader(file)), err
 		})
+}
+
+// An exportFormat is the name of one of [export.Formats].
+type exportFormat string
+
+func (exportFormat) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, f := range export.Formats {
+		schema.Enum = append(schema.Enum, f.Name)
+		schema.Description += f.Name + ": " + f.Purpose + ".\n"
+	}
+	return schema
 }

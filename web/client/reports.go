@@ -28,8 +28,8 @@ func (c *Client) Report(ctx context.Context, name string, req engagement.ReportR
 	return c.download(ctx, at("/engagements/%s/report", name), query{"format": req.Format, "min_severity": req.MinSeverity})
 }
 
-// Export opens the findings that a filter lets through, as json, csv, sarif or
-// defectdojo; or the runs, as an oplog for Ghostwriter.
+// Export returns the findings that a filter lets through, or the runs, in one of
+// the formats of package export.
 func (c *Client) Export(ctx context.Context, name, format string, f engagement.FindingFilter) (io.ReadCloser, error) {
 	q := findingQuery(f)
 	q["format"] = format

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -140,14 +141,17 @@ func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, Config{})
 	ids, owner := s.open(t, "ours"), s.holder(t, ownerToken)
+	notPages := []string{"changes", "stream", "file", "output", "artifact", "report", "bundle", "export"}
 	for _, route := range s.routes {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {
 			continue
 		}
-		if a := owner.get(pathTo(route, ids)); strings.HasPrefix(a.header.Get("Content-Type"), "text/html") {
-			a.expect(t, a.status, `action="/engagements/ours/pause"`)
-			a.expect(t, a.status, `action="/engagements/ours/stop"`)
+		if slices.Contains(notPages, path.Base(route.Path)) {
+			continue
 		}
+		a := owner.get(pathTo(route, ids))
+		a.expect(t, http.StatusOK, `action="/engagements/ours/pause"`)
+		a.expect(t, http.StatusOK, `action="/engagements/ours/stop"`)
 	}
 	owner.post("/engagements/ours/pause", nil).expect(t, http.StatusOK, "ours is paused")
 }

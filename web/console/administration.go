@@ -44,10 +44,12 @@ func (r *request) roleChange() engagement.RoleChange {
 
 func usersPage(r *request) (view, error) {
 	v := view{"OIDC": r.provider != nil}
-	var errs [2]error
-	v["Users"], errs[0] = r.server.Users(r.ctx, r.actor, r.paging())
-	v["Realms"], errs[1] = r.realms()
-	return v, cmp.Or(errs[:]...)
+	var err error
+	if v["Users"], err = r.server.Users(r.ctx, r.actor, r.paging()); err != nil {
+		return nil, err
+	}
+	v["Realms"], err = r.realms()
+	return v, err
 }
 
 func createUser(r *request) (outcome, error) {
@@ -80,10 +82,12 @@ func changeUser(r *request) (outcome, error) {
 
 func tokensPage(r *request) (view, error) {
 	v := view{}
-	var errs [2]error
-	v["Tokens"], errs[0] = r.server.Tokens(r.ctx, r.actor, r.name(), r.newest())
-	v["Realms"], errs[1] = r.realms()
-	return v, cmp.Or(errs[:]...)
+	var err error
+	if v["Tokens"], err = r.server.Tokens(r.ctx, r.actor, r.name(), r.newest()); err != nil {
+		return nil, err
+	}
+	v["Realms"], err = r.realms()
+	return v, err
 }
 
 func createToken(r *request) (outcome, error) {

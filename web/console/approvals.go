@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"engage/engagement"
+	"engage/internal/textfile"
 )
 
 func approvalsPage(r *request) (view, error) {
@@ -20,7 +21,7 @@ func approvalPage(r *request) (view, error) {
 	if a.Kind != engagement.ForStart { // which has no engagement yet
 		req.Engagement = a.Engagement
 	}
-	a.Scope, _ = asText(a.Scope) // it was admitted
+	a.Scope, _ = textfile.Decode([]byte(a.Scope)) // it was admitted
 	v := view{"Approval": a}
 	if err = r.enter(req.Engagement); err == nil && a.Scope != "" && a.State == engagement.ApprovalPending && r.role().Covers(engagement.Operator) {
 		v["Review"], err = r.server.ReviewScope(r.ctx, r.actor, req)

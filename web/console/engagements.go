@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -26,11 +25,19 @@ func engagementsPage(r *request) (view, error) {
 func overviewPage(r *request) (view, error) {
 	s, name, v := r.server, r.name(), view{}
 	few := engagement.Paging{Limit: 6, Newest: true}
-	var errs [5]error
-	v["Runs"], errs[0] = s.Runs(r.ctx, r.actor, name, engagement.RunFilter{Paging: few})
-	v["VMs"], errs[1] = s.VMs(r.ctx, r.actor, name, engagement.VMFilter{Paging: engagement.Paging{Limit: 100, Newest: true}})
-	v["Blocked"], errs[2] = s.Flows(r.ctx, r.actor, name, engagement.FlowFilter{Paging: few, Verdict: engagement.Blocked})
-	v["Findings"], errs[3] = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: standing})
+	var err error
+	if v["Runs"], err = s.Runs(r.ctx, r.actor, name, engagement.RunFilter{Paging: few}); err != nil {
+		return nil, err
+	}
+	if v["VMs"], err = s.VMs(r.ctx, r.actor, name, engagement.VMFilter{Paging: engagement.Paging{Limit: 100, Newest: true}}); err != nil {
+		return nil, err
+	}
+	if v["Blocked"], err = s.Flows(r.ctx, r.actor, name, engagement.FlowFilter{Paging: few, Verdict: engagement.Blocked}); err != nil {
+		return nil, err
+	}
+	if v["Findings"], err = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: standing}); err != nil {
+		return nil, err
+	}
 
 	// An engagement at work shows its last minutes, and any other all of its time.
 	var span engagement.TimelineRequest
@@ -42,8 +49,8 @@ func overviewPage(r *request) (view, error) {
 		}
 	}
 	timeline, err := s.Timeline(r.ctx, r.actor, name, span)
-	v["Chart"], errs[4] = drawChart(timeline, r.status.Limits.PacketsPerSecond), err
-	return v, cmp.Or(errs[:]...)
+	v["Chart"] = drawChart(timeline, r.status.Limits.PacketsPerSecond)
+	return v, err
 }
 
 // shift changes an engagement's state, and says how each worker came to obey.

@@ -12,7 +12,7 @@ import (
 
 func evidencePage(r *request) (view, error) {
 	cleanups, err := r.server.Cleanups(r.ctx, r.actor, r.name(), engagement.CleanupFilter{Paging: r.paging()})
-	return view{"Key": r.server.EvidenceKey(), "Cleanups": cleanups}, err
+	return view{"Key": r.server.EvidenceKey(), "Cleanups": cleanups, "Exports": export.Formats}, err
 }
 
 func finishCleanup(r *request) (outcome, error) {
@@ -40,5 +40,8 @@ func exportFile(r *request) (string, io.Reader, error) {
 		return "", nil, engagement.Refuse(engagement.CodeInvalid, "%v", err)
 	}
 	file, err := r.server.Export(r.ctx, r.actor, r.name(), format.Name, engagement.FindingFilter{})
+	if format.OfRuns() {
+		return r.name() + "-runs" + format.Extension, bytes.NewReader(file), err
+	}
 	return r.name() + "-findings" + format.Extension, bytes.NewReader(file), err
 }

@@ -69,7 +69,10 @@ func findingsPage(r *request) (view, error) {
 
 func findingPage(r *request) (view, error) {
 	finding, err := r.server.Finding(r.ctx, r.actor, r.id())
-	return view{"Finding": finding}, cmp.Or(err, r.enter(finding.Engagement))
+	if err != nil {
+		return nil, err
+	}
+	return view{"Finding": finding}, r.enter(finding.Engagement)
 }
 
 func newFindingPage(r *request) (view, error) { return view{"Still": true}, r.need(engagement.Agent) }

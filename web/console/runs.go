@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"io"
 	"net/url"
 
@@ -16,10 +15,12 @@ func (r *request) keptVMs() (engagement.Page[engagement.VM], error) {
 
 func runsPage(r *request) (view, error) {
 	v := view{}
-	var errs [2]error
-	v["Runs"], errs[0] = r.server.Runs(r.ctx, r.actor, r.name(), engagement.RunFilter{Paging: r.newest(), VM: r.text("vm"), Active: r.flag("active")})
-	v["VMs"], errs[1] = r.keptVMs()
-	return v, cmp.Or(errs[:]...)
+	var err error
+	if v["Runs"], err = r.server.Runs(r.ctx, r.actor, r.name(), engagement.RunFilter{Paging: r.newest(), VM: r.text("vm"), Active: r.flag("active")}); err != nil {
+		return nil, err
+	}
+	v["VMs"], err = r.keptVMs()
+	return v, err
 }
 
 func startRun(r *request) (outcome, error) {
@@ -53,7 +54,10 @@ func runPage(r *request) (view, error) {
 		return nil, err
 	}
 	found, err := r.server.Findings(r.ctx, r.actor, run.Engagement, engagement.FindingFilter{Paging: engagement.Paging{Limit: 10}, Run: run.ID, BySeverity: true})
-	return view{"Run": run, "Findings": found}, cmp.Or(err, r.enter(run.Engagement))
+	if err != nil {
+		return nil, err
+	}
+	return view{"Run": run, "Findings": found}, r.enter(run.Engagement)
 }
 
 func cancelRun(r *request) (outcome, error) {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,12 +8,9 @@ import (
 	"math"
 	"net/http"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"engage/engagement"
+	"engage/internal/textfile"
 	"engage/scope"
 )
 
@@ -33,13 +29,6 @@ plan:           # without one, nothing is sent until you start a run
   - nmap: {ports: 1-1024, services: true}
 `
 
-// asText returns a scope file as an editor shows it, if it is text.
-func asText(file string) (text string, ok bool) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), file)
-	damaged := strings.Contains(text, "\ufffd") && !strings.Contains(file, "\ufffd")
-	return lineEnds.Replace(text), err == nil && !damaged && utf8.ValidString(text) && !strings.Contains(text, "\x00")
-}
-
 // seal names what a person has reviewed: a text, against a revision.
 func seal(source string, against int) string {
 	return fmt.Sprintf("%d-%x", against, sha256.Sum256([]byte(source)))
@@ -50,9 +39,12 @@ func editor(source string) view { return view{"Source": source, "Still": true} }
 func newScopePage(r *request) (view, error) { return editor(starter), r.need(engagement.Operator) }
 
 func amendPage(r *request) (view, error) {
+	if err := r.need(engagement.Operator); err != nil {
+		return nil, err
+	}
 	file, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), 0)
-	text, _ := asText(file.Scope) // it was admitted
-	return editor(text), cmp.Or(r.need(engagement.Operator), err)
+	text, _ := textfile.Decode([]byte(file.Scope)) // it was admitted
+	return editor(text), err
 }
 
 // source returns the editor's text with the line ends that the editor showed.
@@ -72,15 +64,18 @@ func (r *request) upload() (file []byte, err error) {
 
 // reviewPage is the editor again, with what the server makes of its text.
 func reviewPage(r *request) (view, error) {
+	if err := r.need(engagement.Operator); err != nil {
+		return nil, err
+	}
 	file, err := r.upload()
-	if err = cmp.Or(r.need(engagement.Operator), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	req := engagement.ReviewRequest{Scope: r.source(), Engagement: r.name(), Destination: r.text("destination")}
 	if file != nil {
-		text, isText := asText(string(file))
+		text, _ := textfile.Decode(file) // Parse names the cause
 		_, err := scope.Parse(file)
-		if problems, refused := errors.AsType[scope.Problems](err); refused && (!isText || len(file) > scope.MaxBytes || text == "") {
+		if problems, refused := errors.AsType[scope.Problems](err); refused && (len(file) > scope.MaxBytes || text == "") {
 			v := editor(req.Scope) // what was typed stays
 			v["Unreadable"] = problems[0].Message()
 			return v, nil
@@ -133,8 +128,11 @@ func amend(r *request) (outcome, error) {
 }
 
 func (r *request) revision() (engagement.RevisedScope, error) {
-	file, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), r.number("revision", math.MaxInt32))
-	return file, cmp.Or(err, r.problem)
+	number := r.number("revision", math.MaxInt32)
+	if r.problem != nil {
+		return engagement.RevisedScope{}, r.problem
+	}
+	return r.server.ScopeFile(r.ctx, r.actor, r.name(), number)
 }
 
 func scopePage(r *request) (view, error) {
@@ -142,13 +140,16 @@ func scopePage(r *request) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	file.Scope, _ = asText(file.Scope) // it was admitted
+	file.Scope, _ = textfile.Decode([]byte(file.Scope)) // it was admitted
 	v := view{"File": file}
-	var errs [2]error
-	v["Review"], errs[0] = r.server.ReviewRevision(r.ctx, r.actor, r.name(), file.Number)
-	v["Revisions"], errs[1] = r.server.Revisions(r.ctx, r.actor, r.name(), r.newest())
-	if err := cmp.Or(errs[:]...); err != nil || !r.flag("destination") {
-		return v, err
+	if v["Review"], err = r.server.ReviewRevision(r.ctx, r.actor, r.name(), file.Number); err != nil {
+		return nil, err
+	}
+	if v["Revisions"], err = r.server.Revisions(r.ctx, r.actor, r.name(), r.newest()); err != nil {
+		return nil, err
+	}
+	if !r.flag("destination") {
+		return v, nil
 	}
 	return r.filtered(v, func() error {
 		decision, err := r.server.Explain(r.ctx, r.actor, r.name(), r.text("destination"))

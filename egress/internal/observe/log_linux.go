@@ -58,7 +58,7 @@ func OpenLog(ns *netns.Namespace, group uint16) (*Log, error) {
 // stampPackets makes the kernel note when each packet arrives. Older kernels, such as 6.1,
 // log a time only while some socket, whichever it is, asks for that.
 func (s *socket) stampPackets() (err error) {
-	control := s.raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1) })
+	control := s.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1) })
 	return errors.Join(control, err)
 }
 

@@ -22,11 +22,8 @@ const backlog = 48 << 20
 // without allocating, which the general libraries do not offer.
 type socket struct {
 	file *os.File
-	raw  syscall.RawConn
-	buf  []byte
-
-	starved   bool
-	starvings uint32
+	syscall.RawConn
+	buf []byte
 }
 
 func dial(ns *netns.Namespace, groups uint32) (*socket, error) {
@@ -39,7 +36,7 @@ func dial(ns *netns.Namespace, groups uint32) (*socket, error) {
 		return nil, fmt.Errorf("open a netfilter socket: %w", err)
 	}
 	s := &socket{file: os.NewFile(uintptr(fd), "netfilter"), buf: make([]byte, 1<<16)}
-	s.raw, err = s.file.SyscallConn()
+	s.RawConn, err = s.file.SyscallConn()
 	err = errors.Join(err,
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, backlog),
 		// Loss is measured against the counters, which say how much.
@@ -57,27 +54,10 @@ func (s *socket) Close() { s.file.Close() }
 
 // Wait returns when there is something to read, or with an error once the socket is closed.
 func (s *socket) Wait() error {
-	return s.raw.Read(func(fd uintptr) bool {
+	return s.RawConn.Read(func(fd uintptr) bool {
 		_, _, err := unix.Recvfrom(int(fd), nil, unix.MSG_PEEK)
 		return !errors.Is(err, unix.EAGAIN)
 	})
-}
-
-// Starve makes the kernel drop all that it would put in the socket, or lets it stop.
-func (s *socket) Starve(on bool) (err error) {
-	if on == s.starved {
-		return nil
-	}
-	s.starved = on
-	s.starvings++
-	control := s.raw.Control(func(fd uintptr) {
-		if on {
-			err = Mute(int(fd))
-		} else {
-			err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
-		}
-	})
-	return errors.Join(control, err)
 }
 
 // Mute makes the kernel put nothing more in a socket. What is there can still be read.
@@ -87,15 +67,12 @@ func Mute(fd int) error {
 
 // Overflows grows whenever the kernel may have dropped something from the socket.
 func (s *socket) Overflows() uint32 {
-	if s.starved {
-		s.starvings++
-	}
 	var info [unix.SK_MEMINFO_VARS]uint32
 	size := uint32(unsafe.Sizeof(info))
-	_ = s.raw.Control(func(fd uintptr) { // a closed socket has lost nothing more
+	_ = s.Control(func(fd uintptr) { // a closed socket has lost nothing more
 		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	})
-	return info[unix.SK_MEMINFO_DROPS] + s.starvings
+	return info[unix.SK_MEMINFO_DROPS]
 }
 
 // read passes on the messages of one datagram, and reports whether there was one.
@@ -104,7 +81,7 @@ func (s *socket) read(each func(kind uint16, body []byte)) (bool, error) {
 		n   int
 		err error
 	)
-	if control := s.raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), s.buf) }); control != nil {
+	if control := s.Control(func(fd uintptr) { n, err = unix.Read(int(fd), s.buf) }); control != nil {
 		return false, control
 	}
 	if errors.Is(err, unix.EAGAIN) {

@@ -41,7 +41,7 @@ func OpenCheckpoint(signed []byte, keys ...note.Verifier) (c Checkpoint, err err
 	} else if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
 		return c, errors.New("its signature does not match its text")
 	} else if err != nil {
-		return c, errors.New("it is not a whole checkpoint, as `engage evidence checkpoint` prints one")
+		return c, errors.New("it is not a whole checkpoint, as `engage evidence checkpoint` prints one; mail changes its lines and its dash, so send it as an attachment")
 	}
 	if lines := strings.Split(n.Text, "\n"); len(lines) == 5 {
 		// What does not parse does not print the same again.

@@ -22,7 +22,7 @@ func TestTreeIsTlogs(t *testing.T) {
 		}
 		return hashes, nil
 	})
-	tree := &Tree{}
+	tree := NewTree()
 	for n := range int64(300) {
 		record := []byte{byte(n), byte(n >> 8)}
 		added, _ := tlog.StoredHashes(n, record, read)

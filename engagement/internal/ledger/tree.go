@@ -1,63 +1,48 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
-	"math/bits"
 	"slices"
 
+	"github.com/transparency-dev/merkle/compact"
+	"github.com/transparency-dev/merkle/rfc6962"
 	"golang.org/x/mod/sumdb/tlog"
 )
 
 // A Tree is the right edge of a Merkle tree: the roots of its complete
-// subtrees, largest first. That is all that adding a leaf or taking the root
-// needs. The zero Tree is empty.
-type Tree struct {
-	size int64
-	edge []tlog.Hash
-}
+// subtrees, largest first. That is all that adding a leaf or taking the root needs.
+type Tree struct{ edge *compact.Range }
+
+var ranges = compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
+
+// NewTree returns an empty tree.
+func NewTree() *Tree { return &Tree{ranges.NewEmptyRange(0)} }
 
 // ResumeTree returns the tree whose Size and Edge these are.
 func ResumeTree(size int64, edge []byte) (*Tree, error) {
-	if size < 0 || len(edge) != bits.OnesCount64(uint64(size))*tlog.HashSize {
+	r, err := ranges.NewRange(0, uint64(size), slices.Collect(slices.Chunk(edge, tlog.HashSize)))
+	if err != nil || size < 0 || len(edge)%tlog.HashSize != 0 {
 		return nil, errors.New("the stored head of the log is damaged")
 	}
-	t := &Tree{size: size}
-	for hash := range slices.Chunk(edge, tlog.HashSize) {
-		t.edge = append(t.edge, tlog.Hash(hash))
-	}
-	return t, nil
+	return &Tree{r}, nil
 }
 
-// Add appends a leaf.
-func (t *Tree) Add(hash tlog.Hash) {
-	for n := t.size; n&1 == 1; n >>= 1 {
-		last := len(t.edge) - 1
-		hash, t.edge = tlog.NodeHash(t.edge[last], hash), t.edge[:last]
-	}
-	t.size, t.edge = t.size+1, append(t.edge, hash)
-}
+// Add appends a leaf. That fails only for an edge that ResumeTree refuses.
+func (t *Tree) Add(hash tlog.Hash) { _ = t.edge.Append(hash[:], nil) }
 
 // Size returns the number of leaves.
-func (t *Tree) Size() int64 { return t.size }
+func (t *Tree) Size() int64 { return int64(t.edge.End()) }
 
 // Edge returns what, with its size, resumes the tree.
-func (t *Tree) Edge() []byte {
-	edge := []byte{}
-	for _, hash := range t.edge {
-		edge = append(edge, hash[:]...)
-	}
-	return edge
-}
+func (t *Tree) Edge() []byte { return bytes.Join(t.edge.Hashes(), nil) }
 
 // Root returns the tree's hash, as RFC 6962 defines it.
 func (t *Tree) Root() tlog.Hash {
-	if t.size == 0 {
+	if t.Size() == 0 {
 		return sha256.Sum256(nil)
 	}
-	root := t.edge[len(t.edge)-1]
-	for _, left := range slices.Backward(t.edge[:len(t.edge)-1]) {
-		root = tlog.NodeHash(left, root)
-	}
-	return root
+	root, _ := t.edge.GetRootHash(nil) // the range begins at 0
+	return tlog.Hash(root)
 }

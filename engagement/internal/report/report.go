@@ -1,8 +1,9 @@
 // Package report writes an engagement's report for its client. It is pure.
 //
 // A report is first composed as a list of blocks, and then written as HTML or as
-// Markdown. Nearly all of its text comes from targets, guests and agents, so no
-// section writes markup: each writer escapes every span, in one place.
+// Markdown. A section is a file of its own, and a line in compose. Nearly all of
+// its text comes from targets, guests and agents, so no section writes markup:
+// each writer escapes every span, in one place.
 package report
 
 import (

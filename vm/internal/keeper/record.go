@@ -28,6 +28,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"engage/internal/disk"
 	"engage/vm/internal/backend"
 )
 
@@ -150,10 +151,7 @@ func WriteRecord(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return disk.Swap(path, data)
 }
 
 // ReadRecord reads what WriteRecord wrote.

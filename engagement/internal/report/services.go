@@ -1,0 +1,29 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"engage/engagement"
+	"engage/internal/safe"
+)
+
+func (c *composer) services() {
+	if len(c.Services) == 0 {
+		return
+	}
+	c.section("Services")
+	services := slices.SortedFunc(slices.Values(c.Services), func(a, b engagement.Service) int { return compareAssets(a.Asset, b.Asset) })
+	table(&c.document, "services", "Open port|Service|What it says of itself", services, 0, func(s engagement.Service) []line {
+		at, name := text(code(s.Endpoint())), text(s.Name)
+		if s.OutOfScope {
+			at = text(at, " ", tag("outside the scope"))
+		}
+		if s.TLS {
+			name = text(name, " over TLS")
+		} else if s.Name != "" && !s.Probed {
+			name = text(name, " ", muted("(by its port)"))
+		}
+		return row(at, name, safe.Shorten(strings.Join(strings.Fields(strings.Join([]string{s.Product, s.Version, s.Info, s.Banner}, " ")), " "), 200))
+	})
+}
