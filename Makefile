@@ -19,7 +19,7 @@ TESTFLAGS ?=
 GO_TEST = go test -count=1 -p $(TEST_JOBS)
 
 .DEFAULT_GOAL := build
-.PHONY: build install lint test test-quick test-long demo image deps deps-test clean help
+.PHONY: build install lint test test-quick test-long demo lab image deps deps-test clean help
 
 # The agent's hash is part of every image's digest, so it is built to depend on
 # neither the checkout's path nor its commit.
@@ -53,6 +53,10 @@ test-long: deps-test image ## As test, with the tests of hundreds of cycles in f
 demo: image ## Scan a closed lab from a microVM, and show the proof (root)
 	go build -o .tools/demo ./test/demo
 	@.tools/demo
+
+lab: image ## Open a shell in a closed lab, for docs/walkthrough.md (root)
+	go build -o .tools/demo ./test/demo
+	@.tools/demo shell
 
 image: deps build ## Build the default toolkit, unless it is cached (root)
 	bin/engage image build

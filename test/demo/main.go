@@ -2,7 +2,8 @@
 // engage's account of it beside what the lab's hosts really received.
 //
 // It needs root. It changes none of the machine's routes or firewall rules, and
-// removes all that it made, the engagement included.
+// removes all that it made, the engagement included. With the argument "shell" it
+// opens a shell in the lab instead, for the manual's walk-through.
 package main
 
 import (
@@ -28,6 +29,10 @@ func main() {
 	defer stop()
 	o := new(lab.Owner)
 	defer o.Close()
+	if slices.Equal(os.Args[1:], []string{"shell"}) {
+		shell(o)
+		return
+	}
 
 	site := rig.NewSite(o)
 	fmt.Printf(`The lab is up, with no route to anywhere else:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -56,6 +57,13 @@ func (s *Stack) Command(args ...string) *exec.Cmd {
 	cmd.Env = s.environment()
 	// A daemon that kept the command's pipes would hang a user's pipeline too.
 	cmd.WaitDelay = 10 * time.Second
+	return cmd
+}
+
+// Shell prepares bash, in which engage is this stack's, for [Stack.Start].
+func (s *Stack) Shell(args ...string) *exec.Cmd {
+	cmd := exec.Command("bash", args...)
+	cmd.Env = append(s.environment(), "PATH="+filepath.Dir(s.program)+":"+os.Getenv("PATH"))
 	return cmd
 }
 
