@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	"engage/findings/internal/bound"
 )
 
 // An Asset is the place where something was seen. Any field may be empty: a
@@ -37,15 +40,25 @@ func (a Asset) Endpoint() string {
 	return s
 }
 
-// normal spells the asset the one way, so that case, a trailing dot or a
+// SameService reports whether two assets can be one service. An address or a
+// name that only one of them has is no difference, but they must share one.
+func (a Asset) SameService(b Asset) bool {
+	differ := func(x, y string) bool { return x != y && x != "" && y != "" }
+	if a.Port != b.Port || a.Protocol != b.Protocol || differ(a.Address, b.Address) || differ(a.Hostname, b.Hostname) {
+		return false
+	}
+	return a.Address != "" && b.Address != "" || a.Hostname != "" && b.Hostname != ""
+}
+
+// Normal spells the asset the one way, so that case, a trailing dot or a
 // padded IPv6 address cannot make one host into two.
-func (a Asset) normal() Asset {
-	address, name := normalName(a.Address), normalName(a.Hostname)
-	a.Address, a.Hostname = parseAddress(address), ""
+func (a Asset) Normal() Asset {
+	address, name := NormalName(a.Address), NormalName(a.Hostname)
+	a.Address, a.Hostname = ParseAddress(address), ""
 	if name == "" && a.Address == "" {
 		name = address
 	}
-	switch literal := parseAddress(name); {
+	switch literal := ParseAddress(name); {
 	case literal == "":
 		a.Hostname = name
 	case a.Address == "":
@@ -53,7 +66,7 @@ func (a Asset) normal() Asset {
 	case a.Address != literal:
 		a.Hostname = literal // reached through a proxy, say: both tell hosts apart
 	}
-	a.Protocol = line(strings.ToLower(a.Protocol), maxWord)
+	a.Protocol = bound.Line(strings.ToLower(a.Protocol), bound.Word)
 	if a.Port <= 0 || a.Port > 65535 {
 		a.Port, a.Protocol = 0, ""
 	} else if a.Protocol == "" {
@@ -62,8 +75,8 @@ func (a Asset) normal() Asset {
 	return a
 }
 
-// parseAddress returns the shortest form of an IP address, or "" for any other text.
-func parseAddress(s string) string {
+// ParseAddress returns the shortest form of an IP address, or "" for any other text.
+func ParseAddress(s string) string {
 	addr, err := netip.ParseAddr(strings.Trim(s, "[]"))
 	if err != nil {
 		return ""
@@ -71,9 +84,10 @@ func parseAddress(s string) string {
 	return addr.WithZone("").Unmap().String()
 }
 
-func normalName(s string) string {
+// NormalName spells a host's name the one way.
+func NormalName(s string) string {
 	s = strings.TrimRightFunc(s, func(r rune) bool { return r == '.' || unicode.IsSpace(r) })
-	return identifier(strings.ToLower(s), maxName)
+	return bound.Identifier(strings.ToLower(s), bound.Name)
 }
 
 // A Host is what one scan learnt about one address. Masscan reports a host
@@ -96,76 +110,20 @@ type Host struct {
 	// PortStates counts the ports in each state, such as "open" or "filtered".
 	PortStates map[string]int `json:"port_states,omitempty"`
 	Scripts    []Script       `json:"scripts,omitempty"`
+	// Seen is when the scan saw it, or zero if the report does not say.
+	Seen time.Time `json:"-"`
 }
 
 // Key is the host's identity.
-func (h Host) Key() string { return key("host", parseAddress(h.Address)) }
+func (h Host) Key() string { return key("host", ParseAddress(h.Address)) }
 
 // Merge returns h brought up to date by a later sighting of the same host. What
 // the later scan did not look for is kept.
 func (h Host) Merge(later Host) Host {
-	later.Names = list(slices.Concat(later.Names, h.Names), normalName)
+	later.Names = bound.List(slices.Concat(later.Names, h.Names), NormalName)
 	later.MAC, later.Vendor, later.OS = cmp.Or(later.MAC, h.MAC), cmp.Or(later.Vendor, h.Vendor), cmp.Or(later.OS, h.OS)
 	later.Up, later.Scripts = later.Up || h.Up, mergeScripts(h.Scripts, later.Scripts)
 	return later
-}
-
-// A Service is an open port.
-type Service struct {
-	Asset
-	Name    string   `json:"name,omitempty"` // such as "http"
-	Product string   `json:"product,omitempty"`
-	Version string   `json:"version,omitempty"`
-	Info    string   `json:"info,omitempty"`
-	TLS     bool     `json:"tls,omitempty"`
-	Probed  bool     `json:"probed,omitempty"` // otherwise Name is a guess from the port's number
-	Banner  string   `json:"banner,omitempty"`
-	CPEs    []string `json:"cpes,omitempty"`
-	Scripts []Script `json:"scripts,omitempty"`
-}
-
-// A Script is the output of one nmap script.
-type Script struct {
-	ID     string `json:"id"`
-	Output string `json:"output"`
-}
-
-// Key is the service's identity: its address, protocol and port.
-func (s Service) Key() string {
-	a := s.normal()
-	return key("service", a.Address, a.Protocol, strconv.Itoa(a.Port))
-}
-
-// Merge returns s brought up to date by a later sighting of the same service.
-// A quick scan does not erase what a thorough one found.
-func (s Service) Merge(later Service) Service {
-	if later.Hostname != "" {
-		s.Hostname = later.Hostname
-	}
-	if later.Probed || !s.Probed && later.Name != "" {
-		s.Name, s.Product, s.Version, s.Info = later.Name, later.Product, later.Version, later.Info
-		s.TLS, s.Probed, s.CPEs = later.TLS, later.Probed, later.CPEs
-	}
-	if later.Banner != "" {
-		s.Banner = later.Banner
-	}
-	s.Scripts = mergeScripts(s.Scripts, later.Scripts)
-	return s
-}
-
-func mergeScripts(earlier, later []Script) (scripts []Script) {
-	at := map[string]int{}
-	for _, list := range [][]Script{earlier, later} {
-		for _, script := range list {
-			if i, ok := at[script.ID]; ok {
-				scripts[i] = script
-			} else if len(scripts) < maxScripts {
-				at[script.ID] = len(scripts)
-				scripts = append(scripts, script)
-			}
-		}
-	}
-	return scripts
 }
 
 func key(fields ...string) string {

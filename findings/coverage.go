@@ -62,29 +62,3 @@ func (p PortSet) Contains(protocol string, port int) bool {
 	}
 	return false
 }
-
-// normalPorts keeps the well-formed ranges of a list that rise, as nmap's do.
-// That bounds the list's length, and no port is in it twice.
-func normalPorts(ports string) string {
-	var items []string
-	next := 0
-	for first, last := range (PortSet{"": ports}).Ranges("") {
-		if first < next {
-			continue
-		}
-		item := strconv.Itoa(first)
-		if last > first {
-			item += "-" + strconv.Itoa(last)
-		}
-		items, next = append(items, item), last+1
-	}
-	return strings.Join(items, ",")
-}
-
-// plausible drops a time that JSON or a database could not hold.
-func plausible(t time.Time) time.Time {
-	if seconds := t.Unix(); seconds <= 0 || seconds > 1<<36 {
-		return time.Time{}
-	}
-	return t.UTC()
-}

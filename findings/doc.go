@@ -1,19 +1,6 @@
-// Package findings turns scanner reports into hosts, services and findings,
-// gives each an identity, and judges retests. It touches no file, clock or
-// network.
-//
-// # Reports
-//
-// [Read] knows these formats by their content:
-//
-//	nmap, masscan   XML (-oX), with any number of appended runs
-//	nuclei          JSON (-json-export) and JSON lines (-jsonl)
-//	SARIF           version 2.1.0
-//
-// A report is hostile: the target wrote its banners, and a guest wrote the
-// rest. It is read one bounded record at a time. Every string that comes out
-// has a bounded length, is valid UTF-8, and holds no control character other
-// than newline and tab; the others are spelled out, as in \x1b.
+// Package findings holds what scanners find: hosts, services and findings. It
+// gives each an identity, and judges retests. Package formats, below it, reads
+// them from reports. Neither touches a file, a clock or a network.
 //
 // # Identity
 //
@@ -21,7 +8,7 @@
 // fields, each written as its length in decimal, a colon and its bytes:
 //
 //	host      "host", address
-//	service   "service", address, protocol, port
+//	service   "service", address or else hostname, protocol, port
 //	finding   "finding", address, hostname, protocol, port, tool, check,
 //	          variant, location, and the title if there is no check
 //

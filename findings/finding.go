@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"engage/findings/internal/bound"
+	"engage/internal/safe"
 )
 
 // A Severity says how much a finding matters.
@@ -36,14 +40,14 @@ func ParseSeverity(s string) (Severity, error) {
 	case name == "moderate":
 		return Medium, nil
 	}
-	return "", fmt.Errorf("unknown severity %q: use info, low, medium, high or critical", line(s, maxWord))
+	return "", fmt.Errorf("unknown severity %q: use info, low, medium, high or critical", bound.Line(s, bound.Word))
 }
 
 // Rank orders severities: 0 for info, up to 4 for critical.
 func (s Severity) Rank() int { return max(0, slices.Index(severities, s)) }
 
-// rate gives the rating of a CVSS score, by the scale of CVSS 3.
-func rate(score float64) Severity {
+// Rate gives the rating of a CVSS score, by the scale of CVSS 3.
+func Rate(score float64) Severity {
 	switch {
 	case score >= 9:
 		return Critical
@@ -55,15 +59,6 @@ func rate(score float64) Severity {
 		return Low
 	}
 	return Info
-}
-
-// parseScore reads a CVSS score, and gives 0 for anything else.
-func parseScore(s string) float64 {
-	word, _, _ := strings.Cut(strings.TrimSpace(s), " ")
-	if score, err := strconv.ParseFloat(word, 64); err == nil && score > 0 && score <= 10 {
-		return score
-	}
-	return 0
 }
 
 // A Finding is one weakness or observation on one asset.
@@ -84,6 +79,61 @@ type Finding struct {
 	CVEs        []string `json:"cves,omitempty"`
 	CWEs        []string `json:"cwes,omitempty"`
 	References  []string `json:"references,omitempty"` // http and https URLs only
+
+	// Weakness is engage's own name for a weakness that several tools report, such as "tls-1.0".
+	Weakness    string       `json:"weakness,omitempty"`
+	Suppression *Suppression `json:"suppression,omitempty"`
+
+	// Seen is when the scan saw it, or zero if the report does not say.
+	Seen time.Time `json:"-"`
+	// FormerKey is the key under which engage 0.1 stored this result, if that was another.
+	FormerKey string `json:"-"`
+}
+
+// A Suppression is a report's word that somebody has already judged a finding:
+// as an accepted risk, unless FalsePositive is set.
+type Suppression struct {
+	FalsePositive bool   `json:"false_positive,omitempty"`
+	Justification string `json:"justification,omitempty"`
+}
+
+// Kind is what two tools' findings must have in common to be one weakness: engage's
+// own name for it, or else all its CVEs. To share only some is not enough, since
+// a finding about forty advisories would then hide behind one of them.
+func (f Finding) Kind() string {
+	if f.Weakness != "" {
+		return f.Weakness
+	}
+	return strings.Join(slices.Sorted(slices.Values(f.CVEs)), " ")
+}
+
+// Confirms reports whether f is another tool's word for the weakness that g is about.
+func (f Finding) Confirms(g Finding) bool {
+	return f.Tool != g.Tool && f.service().SameService(g.service()) && f.Kind() != "" && f.Kind() == g.Kind()
+}
+
+// service returns the asset, with the port that nmap's SMB scripts leave out.
+func (f Finding) service() Asset {
+	if f.Tool == "nmap" && f.Port == 0 && strings.HasPrefix(f.Check, "smb") {
+		f.Port, f.Protocol = 445, "tcp"
+	}
+	return f.Asset
+}
+
+// Merge joins two results of one scan that share a key. The more severe leads,
+// and the evidence of both is kept.
+func (f Finding) Merge(other Finding) Finding {
+	if other.Severity.Rank() >= f.Severity.Rank() {
+		f, other = other, f
+	}
+	if !strings.Contains(f.Evidence, other.Evidence) {
+		f.Evidence = bound.Paragraphs(f.Evidence, other.Evidence)
+	}
+	if other.Suppression == nil {
+		f.Suppression = nil
+	}
+	f.CVEs, f.CWEs = slices.Concat(f.CVEs, other.CVEs), slices.Concat(f.CWEs, other.CWEs)
+	return f.Normal()
 }
 
 // Key is the finding's identity. It holds the whole asset, so findings on two
@@ -98,12 +148,12 @@ func (f Finding) Key() string {
 }
 
 func (f Finding) normalIdentity() Finding {
-	f.Asset = f.normal()
-	f.Tool = identifier(strings.ToLower(f.Tool), maxName)
-	f.Check = identifier(f.Check, maxName)
-	f.Variant = identifier(f.Variant, maxName)
-	f.Location = identifier(f.Location, maxURL)
-	f.Title = line(cmp.Or(line(f.Title, maxTitle), f.Check, "Untitled finding"), maxTitle)
+	f.Asset = f.Asset.Normal()
+	f.Tool = bound.Identifier(strings.ToLower(f.Tool), bound.Name)
+	f.Check = bound.Identifier(f.Check, bound.Name)
+	f.Variant = bound.Identifier(f.Variant, bound.Name)
+	f.Location = bound.Identifier(f.Location, bound.URL)
+	f.Title = bound.Line(cmp.Or(bound.Line(f.Title, bound.Title), f.Check, "Untitled finding"), bound.Title)
 	return f
 }
 
@@ -112,7 +162,7 @@ var (
 	cwePattern = regexp.MustCompile(`(?i)\bCWE-0*([1-9]\d{0,5})\b`)
 )
 
-// Normal returns the finding as [Read] would give it: bounded, clean text and
+// Normal returns the finding as a report would give it: bounded, clean text and
 // one spelling of each name. Use it on findings that people and agents write.
 func (f Finding) Normal() Finding {
 	f = f.normalIdentity()
@@ -121,17 +171,21 @@ func (f Finding) Normal() Finding {
 	}
 	severity, err := ParseSeverity(string(f.Severity))
 	if err != nil {
-		severity = rate(f.CVSS)
+		severity = Rate(f.CVSS)
 	}
 	f.Severity = severity
-	f.Description = text(f.Description, maxText)
-	f.Remediation = text(f.Remediation, maxText)
-	f.Evidence = text(f.Evidence, maxEvidence)
-	f.CVEs = list(cvePattern.FindAllString(strings.Join(f.CVEs, " "), -1), strings.ToUpper)
-	f.CWEs = list(cwePattern.FindAllString(strings.Join(f.CWEs, " "), -1), func(s string) string {
+	f.Description = bound.Text(f.Description, bound.Prose)
+	f.Remediation = bound.Text(f.Remediation, bound.Prose)
+	f.Evidence = bound.Text(f.Evidence, bound.Evidence)
+	f.CVEs = bound.List(cvePattern.FindAllString(strings.Join(f.CVEs, " "), -1), strings.ToUpper)
+	f.CWEs = bound.List(cwePattern.FindAllString(strings.Join(f.CWEs, " "), -1), func(s string) string {
 		return "CWE-" + strings.TrimLeft(s[len("CWE-"):], "0")
 	})
-	f.References = list(f.References, webURL)
+	f.References = bound.List(f.References, webURL)
+	f.Weakness = bound.Identifier(f.Weakness, bound.Name)
+	if s := f.Suppression; s != nil {
+		f.Suppression = &Suppression{s.FalsePositive, bound.Text(s.Justification, bound.URL)}
+	}
 	return f
 }
 
@@ -140,8 +194,13 @@ func (f Finding) Normal() Finding {
 func webURL(s string) string {
 	s = strings.TrimSpace(s)
 	u, err := url.Parse(s)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || s != line(s, maxURL) {
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || s != bound.Line(s, bound.URL) {
 		return ""
 	}
 	return s
 }
+
+// Clean makes text from a person, a guest or a target as safe as that of a
+// report: valid UTF-8, with every control character but newline and tab spelled
+// out. It cuts nothing but the space at either end.
+func Clean(s string) string { return safe.Stored(strings.TrimSpace(s)) }

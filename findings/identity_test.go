@@ -4,6 +4,10 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"engage/findings/internal/bound"
 )
 
 // Stored keys outlive any release. These were worked out with sha256sum, from
@@ -18,7 +22,7 @@ func TestKeysNeverChange(t *testing.T) {
 }
 
 func TestFindingIdentity(t *testing.T) {
-	long := "https://app.example.com/" + strings.Repeat("a", 3*maxURL)
+	long := "https://app.example.com/" + strings.Repeat("a", 3*bound.URL)
 	base := Finding{Asset: Asset{"2001:db8::7", "app.example.com", 443, "tcp"}, Tool: "nuclei", Check: "ab", Variant: "c", Location: long + "1"}
 	for _, c := range []struct {
 		name   string
@@ -45,20 +49,6 @@ func TestFindingIdentity(t *testing.T) {
 	equal(t, "two titles without a check", Finding{Title: "a"}.Key() == Finding{Title: "b"}.Key(), false)
 }
 
-func TestKeysWithinReports(t *testing.T) {
-	for _, name := range fixtures {
-		once := mustRead(t, fixture(t, name)).Findings
-		d := Compare(once, mustRead(t, fixture(t, name)+fixture(t, name)).Findings)
-		equal(t, name+" read twice: new, gone, both", []int{len(d.New), len(d.Gone), len(d.Both)}, []int{0, 0, len(once)})
-	}
-	weak := fixture(t, "tls-weak.xml")
-	first := mustRead(t, weak).Findings
-	d := Compare(first, mustRead(t, strings.ReplaceAll(weak, "203.0.113.7", "203.0.113.8")).Findings)
-	equal(t, "another host: new, gone, both", []int{len(d.New), len(d.Gone), len(d.Both)}, []int{6, 6, 0})
-	reverse := damaged(t, "tls-weak.xml", "<hostnames>", `<hostnames><hostname name="r.example.net" type="PTR"/>`)
-	equal(t, "with a reverse name", mustRead(t, reverse).Findings, first)
-}
-
 func TestNormal(t *testing.T) {
 	got := Finding{
 		Title: " a\r\nb\x00\xff ", Severity: "Moderate", Asset: Asset{Address: "App.example.com", Port: 70000}, CVSS: math.NaN(),
@@ -68,4 +58,11 @@ func TestNormal(t *testing.T) {
 		Title: `a b\x00\xff`, Severity: Medium, Asset: Asset{Hostname: "app.example.com"},
 		CVEs: []string{"CVE-2099-0001"}, References: []string{"https://example.com/"},
 	})
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
 }

@@ -3,7 +3,7 @@ package findings
 import (
 	"cmp"
 	"errors"
-	"io"
+	"slices"
 	"strings"
 )
 
@@ -30,6 +30,7 @@ type Result struct {
 type Retest struct {
 	earlier   []*retested
 	byKey     map[string][]*retested
+	byKind    map[string][]*retested
 	byCheck   map[Check][]*retested // without Location
 	byAddress map[string][]*retested
 	doubt     string
@@ -44,12 +45,15 @@ type retested struct {
 
 // NewRetest starts a retest of the given findings.
 func NewRetest(earlier []Finding) *Retest {
-	r := &Retest{byKey: map[string][]*retested{}, byCheck: map[Check][]*retested{}, byAddress: map[string][]*retested{}}
+	r := &Retest{byKey: map[string][]*retested{}, byKind: map[string][]*retested{}, byCheck: map[Check][]*retested{}, byAddress: map[string][]*retested{}}
 	for _, f := range earlier {
 		e := &retested{given: f, normal: f.normalIdentity()}
 		key, check := f.Key(), Check{Asset: e.normal.Asset, Tool: e.normal.Tool, ID: e.normal.Check}
 		r.earlier = append(r.earlier, e)
 		r.byKey[key] = append(r.byKey[key], e)
+		if kind := f.Kind(); kind != "" {
+			r.byKind[kind] = append(r.byKind[kind], e)
+		}
 		r.byCheck[check] = append(r.byCheck[check], e)
 		r.byAddress[check.Address] = append(r.byAddress[check.Address], e)
 	}
@@ -61,10 +65,10 @@ func NewRetest(earlier []Finding) *Retest {
 // scanner takes a dropped probe for a refusal, and its report looks whole.
 func (r *Retest) Doubt(reason string) { r.doubt = cmp.Or(r.doubt, reason, "the run was disturbed") }
 
-// Read takes in one report of the later run, as the function [Read] does. A
-// file that gives [ErrNotReport] changes nothing.
-func (r *Retest) Read(report io.Reader) (Summary, error) {
-	summary, err := Read(report, Handler{Host: r.host, Service: r.service, Finding: r.finding, Check: r.check})
+// Read takes in one report of the later run, which read hands over. A file that
+// gives [ErrNotReport] changes nothing.
+func (r *Retest) Read(read func(Handler) (Summary, error)) (Summary, error) {
+	summary, err := read(Handler{Host: r.host, Service: r.service, Finding: r.finding, Check: r.check})
 	// Nmap writes a host whole or not at all, so a check and its findings are
 	// never parted. In the other formats the lost record may be the finding.
 	if !errors.Is(err, ErrNotReport) && (err != nil || summary.Partial && summary.Format != "nmap") {
@@ -97,8 +101,11 @@ func (r *Retest) service(s Service) error {
 }
 
 func (r *Retest) finding(f Finding) error {
-	for _, e := range r.byKey[f.Key()] {
+	for _, e := range slices.Concat(r.byKey[f.Key()], r.byKey[f.FormerKey]) {
 		e.present = true
+	}
+	for _, e := range r.byKind[f.Kind()] {
+		e.present = e.present || f.Confirms(e.normal)
 	}
 	return nil
 }

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"engage/findings/internal/bound"
 )
+
+var portProtocols = []string{"tcp", "udp", "sctp"}
 
 var schemePorts = map[string]int{"http": 80, "https": 443, "ws": 80, "wss": 443}
 
@@ -21,11 +25,11 @@ func ParseTarget(target string) (asset Asset, location string, err error) {
 		rest, scheme, _ = strings.Cut(target, "/")
 		scheme = cmp.Or(strings.ToLower(scheme), "tcp")
 	}
-	asset, location = parseTarget(scheme + "://" + rest)
+	asset, location = Locate(scheme + "://" + rest)
 	_, port, noPort := net.SplitHostPort(rest[:strings.IndexAny(rest+"/", "/?#")])
 	if strings.Trim(rest, "/") == "" || asset.Address == "" && !namePattern.MatchString(asset.Hostname) || noPort == nil && parsePort(port) == 0 && !strings.Contains(port, "@") ||
 		!isURL && !slices.Contains(portProtocols, scheme) {
-		return Asset{}, "", fmt.Errorf("%q is no target: give an address or a name, as in 192.0.2.7:443/tcp, or a URL", line(target, maxName))
+		return Asset{}, "", fmt.Errorf("%q is no target: give an address or a name, as in 192.0.2.7:443/tcp, or a URL", bound.Line(target, bound.Name))
 	}
 	return asset, location, nil
 }
@@ -33,13 +37,13 @@ func ParseTarget(target string) (asset Asset, location string, err error) {
 // namePattern wants a letter in the last label, so a mistyped address is no name.
 var namePattern = regexp.MustCompile(`^([\pL\pN_-]+\.)*[\pN_-]*\pL[\pL\pN_-]*$`)
 
-// parseTarget reads a URL, a host and port, or a host. It does not use net/url,
+// Locate reads a URL, a host and port, or a host. It does not use net/url,
 // which refuses the malformed paths that scanners send on purpose.
 //
 // The location is empty unless the target is a web URL. It leaves out what must
 // not be part of an identity: credentials, a default port, and the values in
 // the query, which hold random probes.
-func parseTarget(target string) (asset Asset, location string) {
+func Locate(target string) (asset Asset, location string) {
 	scheme, rest, isURL := strings.Cut(strings.Trim(target, "/ "), "://")
 	if !isURL {
 		scheme, rest = "", scheme
@@ -57,7 +61,7 @@ func parseTarget(target string) (asset Asset, location string) {
 	if slices.Contains(portProtocols, scheme) {
 		asset.Protocol = scheme
 	}
-	if asset = asset.normal(); schemePorts[scheme] == 0 {
+	if asset = asset.Normal(); schemePorts[scheme] == 0 {
 		return asset, ""
 	}
 	authority = net.JoinHostPort(cmp.Or(asset.Hostname, asset.Address), strconv.Itoa(asset.Port))
@@ -65,7 +69,7 @@ func parseTarget(target string) (asset Asset, location string) {
 	if query == "" {
 		return asset, location
 	}
-	names := list(strings.SplitN(query, "&", 2*maxList), func(pair string) string {
+	names := bound.List(strings.SplitN(query, "&", 2*bound.Items), func(pair string) string {
 		name, _, _ := strings.Cut(pair, "=")
 		return name
 	})

@@ -32,8 +32,8 @@ func TestParseTarget(t *testing.T) {
 }
 
 func TestHostMergeKeepsWhatALaterScanDidNotLookFor(t *testing.T) {
-	thorough := Host{Address: "192.0.2.7", Names: []string{"a.example.com"}, OS: "Linux", Up: true, Scripts: []Script{{"x", "old"}, {"y", "kept"}}}
-	h := thorough.Merge(Host{Address: "192.0.2.7", Names: []string{"b.example.com"}, Scripts: []Script{{"x", "new"}}})
+	thorough := Host{Address: "192.0.2.7", Names: []string{"a.example.com"}, OS: "Linux", Up: true, Scripts: []Script{{ID: "x", Output: "old"}, {ID: "y", Output: "kept"}}}
+	h := thorough.Merge(Host{Address: "192.0.2.7", Names: []string{"b.example.com"}, Scripts: []Script{{ID: "x", Output: "new"}}})
 	if !h.Up || h.OS != "Linux" || len(h.Names) != 2 || h.Names[0] != "b.example.com" || len(h.Scripts) != 2 || h.Scripts[0].Output != "new" {
 		t.Errorf("merged, it is %+v", h)
 	}

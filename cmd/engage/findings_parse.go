@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/findings"
+	"engage/findings/formats"
 	"engage/internal/safe"
 )
 
@@ -72,7 +73,7 @@ func printReportText(w io.Writer, report io.Reader) (findings.Summary, error) {
 		_, err := fmt.Fprintln(w, strings.TrimRight(text, " "))
 		return err
 	}
-	return findings.Read(report, findings.Handler{
+	return formats.Read(report, formats.Origin{}, findings.Handler{
 		Service: func(s findings.Service) error { return row("open", s.Asset, s.Name, s.Product, s.Version) },
 		Finding: func(f findings.Finding) error { return row(string(f.Severity), f.Asset, f.Title, f.Location) },
 	})
@@ -93,7 +94,7 @@ func printReportJSON(w io.Writer, report io.Reader) (findings.Summary, error) {
 	later := bufio.NewWriter(file)
 	services := jsonList{w: w, before: "{\n  \"version\": 1,\n  \"services\": ["}
 	found := jsonList{w: later, before: ",\n  \"findings\": ["}
-	summary, err := findings.Read(report, findings.Handler{
+	summary, err := formats.Read(report, formats.Origin{}, findings.Handler{
 		Service: func(s findings.Service) error {
 			return services.add(struct {
 				Key string `json:"key"`

@@ -10,6 +10,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
+	"engage/findings/formats"
 )
 
 func TestWrittenFindingsAndTriage(t *testing.T) {
@@ -86,7 +87,7 @@ func TestAReportCannotRewriteAWrittenFinding(t *testing.T) {
 	s.begin("own", "")
 	const report = `{"version":"2.1.0","runs":[{"tool":{"driver":{"name":"manual"}},"results":[{"level":"note","message":{"text":"Mine"}}]}]}`
 	var forged findings.Finding
-	_, err := findings.Read(strings.NewReader(report), findings.Handler{Finding: func(f findings.Finding) error { forged = f; return nil }})
+	_, err := formats.Read(strings.NewReader(report), formats.Origin{}, findings.Handler{Finding: func(f findings.Finding) error { forged = f; return nil }})
 	s.ok(err)
 	e, err := s.db.EngagementNamed(t.Context(), "own")
 	s.ok(err)

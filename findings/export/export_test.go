@@ -15,6 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"engage/findings"
+	reports "engage/findings/formats"
 )
 
 var sarifSchema = flag.String("sarif-schema", "testdata/sarif-subset.schema.json", "the `file` that SARIF is validated against")
@@ -107,8 +108,11 @@ func TestSARIF(t *testing.T) {
 		if r.Status != Fixed {
 			want = append(want, r.Normal())
 		}
+		if r.Status == FalsePositive {
+			want[len(want)-1].Suppression = &findings.Suppression{FalsePositive: true, Justification: "false_positive"}
+		}
 	}
-	_, err = findings.Read(bytes.NewReader(write(t, "sarif", records())), findings.Handler{Finding: func(f findings.Finding) error {
+	_, err = reports.Read(bytes.NewReader(write(t, "sarif", records())), reports.Origin{}, findings.Handler{Finding: func(f findings.Finding) error {
 		got = append(got, f)
 		return nil
 	}})

@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/findings"
+	"engage/findings/formats"
 )
 
 const (
@@ -89,7 +90,7 @@ func (g *gathered[T]) flag(outside func(findings.Asset) bool) (n int) {
 // if there was none; any later fault of the report becomes a warning.
 func (r *reading) read(ctx context.Context) error {
 	return txn.InTurn(ctx, parsing, func() error {
-		summary, err := findings.Read(r.results.openSource(ctx, r.source, &r.trouble), findings.Handler{
+		summary, err := formats.Read(r.results.openSource(ctx, r.source, &r.trouble), formats.Origin{}, findings.Handler{
 			Host: func(h findings.Host) error {
 				if !h.Up {
 					return nil
@@ -97,6 +98,9 @@ func (r *reading) read(ctx context.Context) error {
 				return r.take(ctx, h, func() { r.hosts.add(h, hostAsset(h), findings.Host.Merge) })
 			},
 			Service: func(s findings.Service) error {
+				if s.Port == 0 {
+					return nil
+				}
 				return r.take(ctx, s, func() { r.services.add(s, s.Asset, findings.Service.Merge) })
 			},
 			Finding: func(f findings.Finding) error {

@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/findings"
+	"engage/findings/formats"
 )
 
 // Retest holds findings against the reports that later runs left. It marks one
@@ -107,7 +108,10 @@ func (s *Results) retestBy(ctx context.Context, r *store.Run, earlier []engageme
 			break
 		}
 		err = txn.InTurn(ctx, parsing, func() (trouble error) {
-			_, _ = retest.Read(s.openSource(ctx, source, &trouble)) // it doubts a report that it cannot read
+			// It doubts a report that it cannot read.
+			_, _ = retest.Read(func(h findings.Handler) (findings.Summary, error) {
+				return formats.Read(s.openSource(ctx, source, &trouble), formats.Origin{Command: r.Argv, File: source.Name}, h)
+			})
 			return trouble
 		})
 	}

@@ -1,4 +1,4 @@
-// Package frame cuts a stream of XML or JSON into records of bounded size.
+// Package frame cuts a stream of XML, JSON or lines into records of bounded size.
 //
 // The standard decoders buffer a token of any length, and stop for good at the
 // first fault. Given one record at a time, they lose only that record, and a
@@ -9,11 +9,8 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"engage/internal/textfile"
 )
 
 // maxRecord is the size of the largest record, in bytes.
@@ -34,7 +31,7 @@ const maxAttributes = 256
 
 const lookahead = 256 << 10
 
-// A Reader reads records from text in UTF-8, UTF-16 or Latin-1.
+// A Reader reads records from text in UTF-8, or UTF-16 with a byte order mark.
 type Reader struct {
 	in     *bufio.Reader
 	source *source
@@ -60,20 +57,11 @@ func (s *source) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// NewReader returns a Reader of r. The encoding is told from the bytes alone:
-// a shell that redirects a report re-encodes it and leaves its declaration.
+// NewReader returns a Reader of r. An XML declaration has no say in the
+// encoding: a shell that redirects a report re-encodes it and leaves that as it was.
 func NewReader(r io.Reader) *Reader {
 	src := &source{r: r}
-	raw := bufio.NewReader(src)
-	var decoder transform.Transformer = latin1Fallback{}
-	switch b, _ := raw.Peek(4); { // a shorter file matches no case
-	case len(b) < 2:
-	case b[0] == 0xff && b[1] == 0xfe, len(b) == 4 && b[0] != 0 && b[1] == 0 && b[3] == 0:
-		decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
-	case b[0] == 0xfe && b[1] == 0xff, len(b) == 4 && b[0] == 0 && b[1] != 0 && b[2] == 0:
-		decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
-	}
-	return &Reader{in: bufio.NewReaderSize(transform.NewReader(raw, decoder), lookahead), source: src, line: 1}
+	return &Reader{in: bufio.NewReaderSize(textfile.NewReader(src), lookahead), source: src, line: 1}
 }
 
 // Err returns the underlying reader's error, which the other methods take for
@@ -139,26 +127,4 @@ func (r *Reader) finish() ([]byte, error) {
 		return nil, ErrTooLarge
 	}
 	return r.record, nil
-}
-
-// latin1Fallback passes UTF-8 through, and reads any other byte as
-// Windows-1252, the superset of Latin-1 that such files really hold.
-type latin1Fallback struct{ transform.NopResetter }
-
-func (latin1Fallback) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	for nSrc < len(src) {
-		if len(dst)-nDst < utf8.UTFMax {
-			return nDst, nSrc, transform.ErrShortDst
-		}
-		r, size := utf8.DecodeRune(src[nSrc:])
-		if r == utf8.RuneError && size == 1 {
-			if !atEOF && !utf8.FullRune(src[nSrc:]) {
-				return nDst, nSrc, transform.ErrShortSrc
-			}
-			r = charmap.Windows1252.DecodeByte(src[nSrc])
-		}
-		nDst += utf8.EncodeRune(dst[nDst:], r)
-		nSrc += size
-	}
-	return nDst, nSrc, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // NextTag moves to the next tag and returns its name without consuming it:
 // "host" for <host>, "/host" for </host>. It returns "" at the end of the file.
-// Only a tag holds a literal "<", so this finds its way out of any damage.
+// Outside CDATA only a tag holds a literal "<", so this finds its way out of any damage.
 func (r *Reader) NextTag() string { return r.nextTag(false) }
 
 func (r *Reader) nextTag(keepText bool) string {
@@ -24,6 +24,10 @@ func (r *Reader) nextTag(keepText bool) string {
 		if c == '<' {
 			if r.at("<!--") {
 				r.skipComment()
+				continue
+			}
+			if r.at("<![CDATA[") {
+				r.characterData(keepText)
 				continue
 			}
 			if name := r.tagName(); name != "" {
@@ -51,6 +55,19 @@ func (r *Reader) skipComment() {
 	for !r.at("-->") && !r.at("<?xml ") {
 		if _, ok := r.next(); !ok {
 			return
+		}
+	}
+}
+
+// characterData consumes a CDATA section up to its closing mark.
+func (r *Reader) characterData(keep bool) {
+	for !r.at("]]>") {
+		c, ok := r.next()
+		if !ok {
+			return
+		}
+		if keep {
+			r.keep(c)
 		}
 	}
 }
@@ -101,21 +118,27 @@ func (r *Reader) Element(outer ...string) ([]byte, error) {
 	if err != nil || bytes.HasSuffix(tag, []byte("/>")) {
 		return tag, err
 	}
-	for {
+	for depth := 1; ; {
 		inner := r.nextTag(true)
-		if inner == "" || inner == name || slices.Contains(outer, inner) {
+		if inner == "" || slices.Contains(outer, inner) {
 			return nil, ErrCut
 		}
 		if inner[0] != '/' {
 			r.items++
 		}
-		if r.tag(); inner == "/"+name {
-			return r.finish()
+		r.tag()
+		switch {
+		case inner == name && !bytes.HasSuffix(r.record, []byte("/>")):
+			depth++
+		case inner == "/"+name:
+			if depth--; depth == 0 {
+				return r.finish()
+			}
 		}
 	}
 }
 
-// DecodeXML decodes an element into v. Characters that XML forbids and
+// DecodeXML decodes an element into v. Bytes that XML forbids and
 // scanners write all the same become text, as in \x01. No entity is ever
 // defined, so none can be expanded or fetched.
 func DecodeXML(element []byte, v any) error {
@@ -131,6 +154,10 @@ func spellForbidden(b []byte) []byte {
 	done := 0
 	for i := 0; i < len(b); {
 		r, size := utf8.DecodeRune(b[i:])
+		invalid := r == utf8.RuneError && size == 1
+		if invalid {
+			r = rune(b[i])
+		}
 		if r == '&' {
 			if m := reference.FindSubmatch(b[i:min(i+16, len(b))]); m != nil {
 				hex, _ := strconv.ParseInt(string(m[1]), 16, 32) // one of the two is empty, and gives 0
@@ -138,7 +165,7 @@ func spellForbidden(b []byte) []byte {
 				r, size = rune(hex+decimal), len(m[0])
 			}
 		}
-		if r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff || !utf8.ValidRune(r) {
+		if invalid || r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xfffe || r == 0xffff || !utf8.ValidRune(r) {
 			out = fmt.Appendf(append(out, b[done:i]...), `\x%02x`, r)
 			done = i + size
 		}

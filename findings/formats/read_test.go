@@ -1,4 +1,4 @@
-package findings
+package formats
 
 import (
 	"errors"
@@ -10,9 +10,10 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"engage/findings"
+
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -20,7 +21,7 @@ var fixtures = []string{"scripts.xml", "tls-weak.xml", "masscan.xml", "nuclei.js
 
 func fixture(t testing.TB, name string) string {
 	t.Helper()
-	b, err := os.ReadFile(filepath.Join("testdata", name))
+	b, err := os.ReadFile(filepath.Join("..", "testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,12 +40,12 @@ func damaged(t *testing.T, name, old, replacement string) string {
 
 // A report is all that Read gave.
 type report struct {
-	Summary  Summary
-	Hosts    []Host
-	Services []Service
-	Findings []Finding
-	Checks   []Check
-	Scans    []Scan
+	Summary  findings.Summary
+	Hosts    []findings.Host
+	Services []findings.Service
+	Findings []findings.Finding
+	Checks   []findings.Check
+	Scans    []findings.Scan
 }
 
 func into[T any](list *[]T) func(T) error {
@@ -54,8 +55,12 @@ func into[T any](list *[]T) func(T) error {
 	}
 }
 
-func readAll(in io.Reader) (r report, err error) {
-	r.Summary, err = Read(in, Handler{into(&r.Hosts), into(&r.Services), into(&r.Findings), into(&r.Checks), into(&r.Scans)})
+func readAll(in io.Reader) (report, error) { return readFrom(Origin{}, in) }
+
+func readFrom(origin Origin, in io.Reader) (r report, err error) {
+	r.Summary, err = Read(in, origin, findings.Handler{
+		Host: into(&r.Hosts), Service: into(&r.Services), Finding: into(&r.Findings), Check: into(&r.Checks), Scan: into(&r.Scans),
+	})
 	return r, err
 }
 
@@ -84,7 +89,7 @@ func each[T any](list []T, describe func(T) string) []string {
 }
 
 func (r report) headlines() []string {
-	return each(r.Findings, func(f Finding) string { return fmt.Sprintf("%s|%s|%s", f.Severity, f.Endpoint(), f.Title) })
+	return each(r.Findings, func(f findings.Finding) string { return fmt.Sprintf("%s|%s|%s", f.Severity, f.Endpoint(), f.Title) })
 }
 
 func (r report) warned(t *testing.T, words string) {
@@ -112,11 +117,6 @@ func TestSavedFormsReadAlike(t *testing.T) {
 		"NUL padding":      func(s string) string { return s + "\x00\x00\x00" },
 		"UTF-16LE":         encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16BE":         encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16, no mark":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"Latin-1":          encoded(charmap.ISO8859_1),
-		"Latin-1, declared": func(s string) string {
-			return encoded(charmap.ISO8859_1)(strings.Replace(s, "UTF-8", "iso-8859-1", 1))
-		},
 	}
 	for _, name := range fixtures {
 		want := mustRead(t, fixture(t, name))
@@ -146,7 +146,7 @@ func TestEveryCut(t *testing.T) {
 		for n := 1; n < end; n += 7 {
 			got, err := readAll(strings.NewReader(content[:n]))
 			betweenLines := name == "nuclei.jsonl" && (content[n] == '\n' || content[n-1] == '\n')
-			if err != nil && !errors.Is(err, ErrNotReport) || err == nil && !got.Summary.Partial && !betweenLines {
+			if err != nil && !errors.Is(err, findings.ErrNotReport) || err == nil && !got.Summary.Partial && !betweenLines {
 				t.Fatalf("%s cut at %d: %+v, %v", name, n, got.Summary, err)
 			}
 			if len(got.Services) > 0 {
@@ -168,13 +168,15 @@ func TestNotReports(t *testing.T) {
 		`{"runs": [{"id": "r-1"}]}`:           "engage reads",
 		`[{"name": "x"}]`:                     "engage reads",
 		`{"results": [{"template-id": "x"}]}`: "none of its records",
-		"# Nmap 7.93 scan initiated\n":        "-oX",
-		`[{ "ip": "192.0.2.7", "ports": []}]`: "masscan",
+		"Testing SSL server a on port 443\n":  "--xml",
+		"<\x00a\x00>\x00<\x00/\x00":           "byte order mark",
+		`{"ip": "192.0.2.7", "port": 80}`:     "engage reads",
+		"<html>\n/a (Status: 200)\n":          "engage reads",
 		"[git] [http] [medium] http://a/\n":   "-jsonl",
 		"\x1f\x8b\x08\x00\x00\x00":            "unpack",
 	} {
 		r, err := readAll(strings.NewReader(content))
-		if !errors.Is(err, ErrNotReport) || !strings.Contains(err.Error(), hint) || len(r.Scans)+len(r.Findings) > 0 {
+		if !errors.Is(err, findings.ErrNotReport) || !strings.Contains(err.Error(), hint) || len(r.Scans)+len(r.Findings) > 0 {
 			t.Errorf("%q gave %v and %+v, want no report, with %q", content, err, r, hint)
 		}
 	}
@@ -209,9 +211,9 @@ func TestErrorsEndTheReading(t *testing.T) {
 		}
 		calls := 0
 		fail := func() error { calls++; return failure }
-		_, err := Read(strings.NewReader(content), Handler{
-			Service: func(Service) error { return fail() },
-			Finding: func(Finding) error { return fail() },
+		_, err := Read(strings.NewReader(content), Origin{}, findings.Handler{
+			Service: func(findings.Service) error { return fail() },
+			Finding: func(findings.Finding) error { return fail() },
 		})
 		if !errors.Is(err, failure) || calls != 1 {
 			t.Errorf("%s to a failing handler: %v after %d calls", name, err, calls)

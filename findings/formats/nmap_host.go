@@ -1,4 +1,4 @@
-package findings
+package formats
 
 import (
 	"bytes"
@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Ullaakut/nmap/v3"
+	"engage/findings"
+	"engage/findings/internal/bound"
 
-	"engage/findings/internal/frame"
+	"github.com/Ullaakut/nmap/v3"
 )
 
 // maxPorts is every port of every protocol.
@@ -17,7 +18,7 @@ const maxPorts = 3 << 16
 
 var portStates = []string{"open", "closed", "filtered", "unfiltered", "open|filtered", "closed|filtered"}
 
-func (r *nmapReader) host() error {
+func (r *nmapReader) hostElement() error {
 	at := r.in.Line()
 	raw, err := r.in.Element(outerTags...)
 	if err != nil {
@@ -30,7 +31,12 @@ func (r *nmapReader) host() error {
 	if err != nil {
 		return err
 	}
-	host, asked := describeHost(&h)
+	return r.hand(&h, r.masscanBanners(raw, len(h.Ports)), at)
+}
+
+// hand hands over a host, which began on the line at, with all that was found on it.
+func (r *nmapReader) hand(h *nmap.Host, banners []masscanPort, at int) error {
+	host, asked := describeHost(h)
 	if host.Address == "" {
 		return errors.New("it has no IP address")
 	}
@@ -39,19 +45,15 @@ func (r *nmapReader) host() error {
 	} else if h.Status.State != "down" {
 		host.Scanned = r.run.Ports
 	}
-	emit(r.parser, r.handler.Host, host)
+	r.when = cmp.Or(nmapTime(h.StartTime), nmapTime(h.EndTime), r.run.Start)
+	r.host(host)
 
 	// Only the name that nmap was given is a finding's: scripts send it as SNI
 	// and Host. A reverse name comes and goes with -n, and must not change keys.
-	asset := Asset{Address: host.Address, Hostname: asked}
-	when := nmapTime(h.StartTime)
-	if when.IsZero() {
-		when = r.run.Start
-	}
-	r.scripts(asset, h.HostScripts, when)
-	banners := r.masscanBanners(raw, len(h.Ports))
+	asset := findings.Asset{Address: host.Address, Hostname: asked}
+	r.scripts(asset, h.HostScripts)
 	for i, port := range h.Ports {
-		if port.Status() != nmap.Open || !slices.Contains(portProtocols, port.Protocol) {
+		if port.Status() != nmap.Open || !isPortProtocol(port.Protocol) {
 			continue
 		}
 		if port.ID == 0 {
@@ -67,20 +69,20 @@ func (r *nmapReader) host() error {
 			service = withBanner(service, banners[i].Service.Banner)
 		}
 		r.service(service)
-		r.scripts(asset, port.Scripts, when)
+		r.scripts(asset, port.Scripts)
 	}
 	return nil
 }
 
 // describeHost also returns the name that the scanner was asked to scan, if any.
-func describeHost(h *nmap.Host) (host Host, asked string) {
-	host = Host{TimedOut: h.TimedOut, Scripts: scriptOutputs(h.HostScripts)}
+func describeHost(h *nmap.Host) (host findings.Host, asked string) {
+	host = findings.Host{TimedOut: h.TimedOut}
 	for _, a := range h.Addresses {
 		// The label is not to be trusted further: masscan calls IPv6 addresses "ipv4".
 		if a.AddrType == "mac" {
-			host.MAC, host.Vendor = line(a.Addr, maxWord), line(a.Vendor, maxName)
+			host.MAC, host.Vendor = bound.Line(a.Addr, bound.Word), bound.Line(a.Vendor, bound.Name)
 		} else {
-			host.Address = cmp.Or(host.Address, parseAddress(strings.TrimSpace(a.Addr)))
+			host.Address = cmp.Or(host.Address, findings.ParseAddress(strings.TrimSpace(a.Addr)))
 		}
 	}
 	names := []string{""}
@@ -90,9 +92,10 @@ func describeHost(h *nmap.Host) (host Host, asked string) {
 		}
 		names = append(names, name.Name)
 	}
-	host.Names = list(names, normalName)
+	host.Names = bound.List(names, findings.NormalName)
+	host.Scripts = scriptOutputs(h.HostScripts, names[0])
 	if len(h.OS.Matches) > 0 {
-		host.OS = line(h.OS.Matches[0].Name, maxName)
+		host.OS = bound.Line(h.OS.Matches[0].Name, bound.Name)
 	}
 	count := func(state string, n int) {
 		if n > 0 && slices.Contains(portStates, state) {
@@ -113,25 +116,18 @@ func describeHost(h *nmap.Host) (host Host, asked string) {
 	return host, names[0]
 }
 
-func describeService(asset Asset, port nmap.Port) Service {
+func describeService(asset findings.Asset, port nmap.Port) findings.Service {
 	s := port.Service
-	return Service{
-		Asset:   asset,
-		Name:    line(s.Name, maxWord),
-		Product: line(s.Product, maxName),
-		Version: line(s.Version, maxName),
-		Info:    line(s.ExtraInfo, maxName),
-		TLS:     s.Tunnel == "ssl",
-		Probed:  s.Method == "probed",
-		CPEs:    list(s.CPEs, func(cpe string) string { return line(cpe, maxName) }),
-		Scripts: scriptOutputs(port.Scripts),
+	return findings.Service{
+		Asset: asset, Name: s.Name, Product: s.Product, Version: s.Version, Info: s.ExtraInfo, TLS: s.Tunnel == "ssl", Probed: s.Method == "probed",
+		CPEs: bound.List(s.CPEs, strings.TrimSpace), Scripts: scriptOutputs(port.Scripts, asset.Hostname),
 	}
 }
 
-func scriptOutputs(scripts []nmap.Script) []Script {
-	var out []Script
-	for _, s := range scripts[:min(len(scripts), maxScripts)] {
-		out = append(out, Script{ID: line(s.ID, maxName), Output: text(dedent(s.Output), maxEvidence)})
+func scriptOutputs(scripts []nmap.Script, asked string) []findings.Script {
+	var out []findings.Script
+	for _, s := range scripts[:min(len(scripts), findings.MaxScripts)] {
+		out = append(out, findings.Script{ID: bound.Line(s.ID, bound.Name), Hostname: findings.NormalName(asked), Output: bound.Text(dedent(s.Output), bound.Evidence)})
 	}
 	return out
 }
@@ -142,34 +138,4 @@ func dedent(output string) string {
 		return output
 	}
 	return strings.ReplaceAll(output, "\n  ", "\n")
-}
-
-// A masscanPort holds the attribute that masscan adds to nmap's format.
-type masscanPort struct {
-	Service struct {
-		Banner string `xml:"banner,attr"`
-	} `xml:"service"`
-}
-
-// masscanBanners returns one entry for each of a host's n ports, or nil.
-func (r *nmapReader) masscanBanners(raw []byte, n int) []masscanPort {
-	var host struct {
-		Ports []masscanPort `xml:"ports>port"`
-	}
-	if r.run.Tool != "masscan" || frame.DecodeXML(raw, &host) != nil || len(host.Ports) != n {
-		return nil
-	}
-	return host.Ports
-}
-
-// withBanner files a masscan banner. Its "service name" is the kind of banner,
-// and only some kinds name a protocol.
-func withBanner(s Service, banner string) Service {
-	switch kind := s.Name; kind {
-	case "title", "http.server", "html", "X509", "X509CA", "vuln":
-		s.Name, s.Scripts = "", []Script{{ID: kind, Output: text(banner, maxEvidence)}}
-	default:
-		s.Banner, s.TLS = text(banner, maxText), kind == "ssl"
-	}
-	return s
 }

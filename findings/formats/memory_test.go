@@ -1,4 +1,4 @@
-package findings
+package formats
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"engage/findings"
 	"engage/test/bench/figure"
 )
 
@@ -42,7 +43,7 @@ func (s shape) peakHeap(t testing.TB, n int) (size int64, peak uint64) {
 		w.Close()
 	}()
 	seen := 0
-	summary, err := Read(r, Handler{Finding: func(Finding) error {
+	summary, err := Read(r, Origin{}, findings.Handler{Finding: func(findings.Finding) error {
 		if seen++; seen%(n/4) == 0 {
 			var m runtime.MemStats
 			runtime.GC()

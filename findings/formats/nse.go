@@ -1,4 +1,4 @@
-package findings
+package formats
 
 import (
 	"cmp"
@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"engage/findings"
+	"engage/findings/internal/bound"
 
 	"github.com/Ullaakut/nmap/v3"
 )
@@ -20,8 +23,9 @@ type scriptResult struct {
 
 // A judge finds the weaknesses in one script's result. Done means that the
 // script reached a conclusion, so that what it does not report is not there.
-type judge func(scriptResult) (found []Finding, done bool)
+type judge func(scriptResult) (found []findings.Finding, done bool)
 
+// judges read a script's tables.
 var judges = map[string]judge{
 	"ssl-enum-ciphers": judgeCiphers,
 	"ssl-cert":         judgeCertificate,
@@ -31,27 +35,47 @@ var judges = map[string]judge{
 }
 
 // scripts hands over the findings in script output, and each script that ran to its end.
-func (r *nmapReader) scripts(asset Asset, scripts []nmap.Script, when time.Time) {
+func (r *nmapReader) scripts(asset findings.Asset, scripts []nmap.Script) {
 	for _, s := range scripts {
-		if s.ID == "" || strings.HasPrefix(strings.TrimSpace(s.Output), "ERROR") {
+		result := scriptResult{table{Tables: s.Tables, Elements: s.Elements}, bound.Text(dedent(s.Output), bound.Evidence), r.when}
+		judge := r.judgeOf(s.ID, result.output)
+		if judge == nil {
 			continue
 		}
-		judge := judges[s.ID]
-		if phrase, ok := phrases[s.ID]; ok {
-			judge = phrase.judge
-		} else if judge == nil {
-			judge = judgeVulns
+		check := s.ID
+		if check == "mongodb-databases" { // it shows the same weakness
+			check = "mongodb-info"
 		}
-		result := scriptResult{table{Tables: s.Tables, Elements: s.Elements}, text(dedent(s.Output), maxEvidence), when}
 		found, done := judge(result)
 		for _, f := range found {
-			f.Asset, f.Tool, f.Check, f.Evidence = asset, "nmap", s.ID, cmp.Or(f.Evidence, result.output)
+			f.Asset, f.Check, f.Evidence = asset, check, cmp.Or(f.Evidence, result.output)
 			r.finding(f)
 		}
-		if done {
-			r.check(Check{Asset: asset, Tool: "nmap", ID: s.ID})
+		if done && !r.fromText {
+			r.check(findings.Check{Asset: asset, ID: check})
 		}
 	}
+}
+
+// judgeOf returns nil if nothing can be concluded from a script's output.
+func (r *nmapReader) judgeOf(id, output string) judge {
+	phrase, inWords := phrases[id]
+	switch {
+	case id == "" || strings.HasPrefix(output, "ERROR") && !holds(output, phrase.clean):
+		return nil
+	case strings.HasPrefix(phrase.finding.Weakness, openStorePrefix) && holds(r.run.Command, "creds.|brute"):
+		return nil // the script may have logged in, and does not say
+	case inWords:
+		return phrase.judge
+	case id == "http-git":
+		return judgeGit
+	case judges[id] == nil:
+		return judgeVulns
+	case r.fromText && !r.unjudged:
+		r.unjudged = true
+		r.warn("the output of scripts such as %s is kept, but gives findings only from XML: run nmap with -oX FILE", id)
+	}
+	return judges[id]
 }
 
 // A table is a script's structured output. What is missing reads as empty.
@@ -84,22 +108,21 @@ func (t table) values() []string {
 }
 
 // judgeVulners reads the advisories that vulners matched to a version.
-func judgeVulners(r scriptResult) (found []Finding, done bool) {
+func judgeVulners(r scriptResult) (found []findings.Finding, done bool) {
 	for _, product := range r.Tables {
-		name := line(product.Key, maxName)
+		name := bound.Line(product.Key, bound.Name)
 		for _, row := range product.Tables {
 			row := table(row)
-			id := line(row.value("id"), maxName)
+			id := bound.Line(row.value("id"), bound.Name)
 			if id == "" {
 				continue
 			}
-			f := Finding{
-				Title:   id + " in " + productName(name),
-				Variant: id, // without the version: an upgrade that keeps the flaw fixes nothing
-				CVSS:    parseScore(row.value("cvss")),
-				CVEs:    []string{id},
-				Description: "The version that the service announces is listed in this advisory. Nothing else was tested, " +
-					"and distributions often fix a flaw without changing the version.",
+			f := findings.Finding{
+				Title:       id + " in " + productName(name),
+				Variant:     id, // without the version: an upgrade that keeps the flaw fixes nothing
+				CVSS:        parseScore(row.value("cvss")),
+				CVEs:        []string{id},
+				Description: byVersionOnly,
 				Remediation: "Confirm the installed package's patch level, and update it.",
 				Evidence:    name + " matches " + id + ", CVSS " + row.value("cvss"),
 				References:  []string{"https://vulners.com/" + row.value("type") + "/" + id},
@@ -125,7 +148,7 @@ var riskFactor = regexp.MustCompile(`Risk factor: (\w+)`)
 
 // judgeVulns reads the tables of nmap's vulns library, which dozens of
 // scripts use. Any other script has nothing to judge.
-func judgeVulns(r scriptResult) (found []Finding, done bool) {
+func judgeVulns(r scriptResult) (found []findings.Finding, done bool) {
 	done = true
 	for _, t := range r.Tables {
 		t := table(t)
@@ -134,7 +157,7 @@ func judgeVulns(r scriptResult) (found []Finding, done bool) {
 			done = done && !strings.HasPrefix(state, "UNKNOWN")
 			continue
 		}
-		f := Finding{
+		f := findings.Finding{
 			Title:       title,
 			Variant:     title, // the table's key can be a counter
 			Description: cmp.Or(t.value("description"), strings.Join(t.child("description").values(), "\n")),
@@ -149,11 +172,11 @@ func judgeVulns(r scriptResult) (found []Finding, done bool) {
 		_, entry, _ := strings.Cut(r.output, title)
 		if entries := strings.SplitN(entry, "State: ", 3); len(entries) > 1 && f.CVSS == 0 {
 			if m := riskFactor.FindStringSubmatch(entries[1]); m != nil {
-				f.Severity, _ = ParseSeverity(m[1]) // an unknown word leaves it empty
+				f.Severity, _ = findings.ParseSeverity(m[1]) // an unknown word leaves it empty
 			}
 		}
 		if f.CVSS == 0 && f.Severity == "" {
-			f.Severity = Medium
+			f.Severity = findings.Medium
 		}
 		if strings.HasPrefix(state, "LIKELY") {
 			f.Title += " (likely)"

@@ -1,42 +1,45 @@
-package findings
+package formats
 
 import (
 	"strings"
 	"testing"
 	"time"
+
+	"engage/findings"
+	"engage/findings/internal/bound"
 )
 
 func TestNmapCoverage(t *testing.T) {
 	r := mustRead(t, fixture(t, "scripts.xml"))
-	ports := PortSet{"tcp": "1-1024,8443", "udp": "53,161"}
+	ports := findings.PortSet{"tcp": "1-1024,8443", "udp": "53,161"}
 	start := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	equal(t, "scans", r.Scans, []Scan{{
+	equal(t, "scans", r.Scans, []findings.Scan{{
 		Tool: "nmap", Version: "7.93", Command: "nmap -sV -sC -oX - app.example.com 192.0.2.8-10",
 		Start: start, End: start.Add(time.Minute), Finished: true, Ports: ports, HostsUp: 2, HostsDown: 1,
 	}})
-	equal(t, "host script", r.Hosts[0].Scripts[1], Script{"smb2-security-mode", "311: \n  Message signing enabled and required"})
+	equal(t, "host script", r.Hosts[0].Scripts[1], findings.Script{ID: "smb2-security-mode", Hostname: "app.example.com", Output: "311: \n  Message signing enabled and required"})
 	r.Hosts[0].Scripts = nil
-	equal(t, "hosts", r.Hosts, []Host{
+	equal(t, "hosts", r.Hosts, []findings.Host{
 		{
 			Address: "192.0.2.7", Names: []string{"app.example.com", "rev7.example.net"}, MAC: "02:00:00:00:00:07", Vendor: "Société Test",
-			Up: true, Scanned: ports, PortStates: map[string]int{"open": 4, "closed": 1022, "open|filtered": 1},
+			Seen: start, Up: true, Scanned: ports, PortStates: map[string]int{"open": 4, "closed": 1022, "open|filtered": 1},
 		},
-		{Address: "192.0.2.8"},
-		{Address: "192.0.2.9", Scanned: ports, PortStates: map[string]int{"filtered": 1027}}, // up only by -Pn
+		{Address: "192.0.2.8", Seen: start},
+		{Address: "192.0.2.9", Seen: start, Scanned: ports, PortStates: map[string]int{"filtered": 1027}}, // up only by -Pn
 	})
-	equal(t, "services", each(r.Services, func(s Service) string { return s.Endpoint() + " " + s.Name }), []string{
+	equal(t, "services", each(r.Services, func(s findings.Service) string { return s.Endpoint() + " " + s.Name }), []string{
 		"app.example.com:21/tcp (192.0.2.7) ftp",
 		"app.example.com:22/tcp (192.0.2.7) ssh",
 		"app.example.com:8443/tcp (192.0.2.7) http",
 		"app.example.com:53/udp (192.0.2.7) domain",
 	})
-	equal(t, "checks, without the one that failed", each(r.Checks, func(c Check) string { return c.ID }),
+	equal(t, "checks, without the one that failed", each(r.Checks, func(c findings.Check) string { return c.ID }),
 		[]string{"smb-vuln-example", "smb2-security-mode", "ftp-anon", "vulners", "ssh-hostkey", "ssl-cert", "ssl-enum-ciphers"})
 }
 
 func TestNmapScriptFindings(t *testing.T) {
 	r := mustRead(t, fixture(t, "scripts.xml"))
-	equal(t, "findings", each(r.Findings, func(f Finding) string { return string(f.Severity) + " " + f.Title }), []string{
+	equal(t, "findings", each(r.Findings, func(f findings.Finding) string { return string(f.Severity) + " " + f.Title }), []string{
 		"high Flaw <one>",
 		"low Flaw two (likely)",
 		"medium FTP allows anonymous login",
@@ -57,7 +60,7 @@ func TestNmapScriptFindings(t *testing.T) {
 	equal(t, "evidence", r.Findings[11].Evidence, "SSLv3: TLS_DHE_RSA_WITH_AES_128_CBC_SHA (dh 1024) - A")
 
 	valid := mustRead(t, damaged(t, "scripts.xml", "2026-12-31T23:59:59", "2027-01-01T00:00:01+00:00"))
-	equal(t, "gone with a later expiry", each(Compare(r.Findings, valid.Findings).Gone, func(f Finding) string { return f.Variant }), []string{"expired"})
+	equal(t, "gone with a later expiry", each(findings.Compare(r.Findings, valid.Findings).Gone, func(f findings.Finding) string { return f.Variant }), []string{"expired"})
 }
 
 func TestRealScanOfWeakTLS(t *testing.T) {
@@ -83,7 +86,7 @@ func TestNmapHostileText(t *testing.T) {
 		"a\u202eb":                  `a\u202eb`,
 		"a&#xa;b":                   "a b",
 		"a & b > c &secret; &#xe9;": "a & b > c &secret; é",
-		strings.Repeat("é", 9999):   strings.Repeat("é", (maxName-len(cutMark))/2) + cutMark,
+		strings.Repeat("é", 9999):   strings.Repeat("é", (bound.Name-len(bound.CutMark))/2) + bound.CutMark,
 	} {
 		r := mustRead(t, damaged(t, "scripts.xml", "Café FTP", written))
 		equal(t, "product", r.Services[0].Product, want)
@@ -131,20 +134,20 @@ func TestMasscan(t *testing.T) {
 		equal(t, "key", s.Key(), merged.Key())
 		merged = merged.Merge(s)
 	}
-	equal(t, "merged", merged, Service{
-		Asset: Asset{Address: "2001:db8::7", Port: 80, Protocol: "tcp"},
-		Name:  "http", Banner: "HTTP/1.0 200 OK", Scripts: []Script{{"title", "Q&A"}},
+	equal(t, "merged", merged, findings.Service{
+		Asset: findings.Asset{Address: "2001:db8::7", Port: 80, Protocol: "tcp"},
+		Name:  "http", Banner: "HTTP/1.0 200 OK", Scripts: []findings.Script{{ID: "title", Output: "Q&A"}}, Seen: time.Unix(1798761601, 0).UTC(),
 	})
 }
 
 func TestQuickScanKeepsVersions(t *testing.T) {
 	thorough := mustRead(t, fixture(t, "scripts.xml")).Services[1]
-	equal(t, "after a quick scan", thorough.Merge(Service{Name: "guess"}), thorough)
-	equal(t, "after an upgrade", thorough.Merge(Service{Name: "ssh", Version: "9", Probed: true}).Version, "9")
+	equal(t, "after a quick scan", thorough.Merge(findings.Service{Name: "guess"}), thorough)
+	equal(t, "after an upgrade", thorough.Merge(findings.Service{Name: "ssh", Version: "9", Probed: true}).Version, "9")
 }
 
 func TestPortSet(t *testing.T) {
-	ports := PortSet{"tcp": normalPorts("22,x,80-90,85,70000,9-1,443")}
+	ports := findings.PortSet{"tcp": normalPorts("22,x,80-90,85,70000,9-1,443")}
 	equal(t, "list", ports["tcp"], "22,80-90,443")
 	for port, want := range map[int]bool{22: true, 79: false, 80: true, 90: true, 91: false} {
 		equal(t, "contains", ports.Contains("tcp", port), want)

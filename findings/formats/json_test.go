@@ -1,10 +1,13 @@
-package findings
+package formats
 
 import (
 	"bytes"
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
+
+	"engage/findings"
 )
 
 func TestNuclei(t *testing.T) {
@@ -15,8 +18,8 @@ func TestNuclei(t *testing.T) {
 		"critical|db.example.com:3306/tcp (192.0.2.8)|Open database",
 		"info|example.com|CAA record",
 	})
-	equal(t, "the first", r.Findings[0], Finding{
-		Title: "Café panel traversal", Severity: High, Asset: Asset{"192.0.2.7", "app.example.com", 443, "tcp"},
+	equal(t, "the first", r.Findings[0], findings.Finding{
+		Title: "Café panel traversal", Severity: findings.High, Asset: findings.Asset{Address: "192.0.2.7", Hostname: "app.example.com", Port: 443, Protocol: "tcp"},
 		Location: "https://app.example.com/panel/%zz?a&r", Tool: "nuclei", Check: "CVE-2099-0003",
 		Description: "Reads files.", Remediation: "Update.", CVSS: 7.5,
 		Evidence: "Matched at: https://user:pw@App.Example.com:443/panel/%zz?r=8271&a=1\n\n" +
@@ -75,13 +78,17 @@ func TestSARIF(t *testing.T) {
 	equal(t, "the first", []string{f.Tool, f.Check, f.Location, f.Evidence, f.CWEs[0]},
 		[]string{"example", "R1", "src/a.go:12", "café reaches {sink}\n\nsrc/a.go:12\nquery(x)", "CWE-89"})
 	equal(t, "CVEs", r.Findings[1].CVEs, []string{"CVE-2099-0004"})
-	equal(t, "checks", r.Checks, []Check{{Tool: "example", ID: "R1", Location: "src/b.go"}})
+	equal(t, "checks", r.Checks, []findings.Check{{Tool: "example", ID: "R1", Location: "src/b.go"}})
 	equal(t, "finished", r.Scans[0].Finished, true)
 
 	content := fixture(t, "code.sarif")
 	results, tool := strings.Index(content, `"results"`), strings.Index(content, `"tool":`)
 	end := strings.LastIndex(content, "\n    }\n")
 	toolFirst := content[:results] + content[tool:end] + "," + strings.TrimRight(content[results:tool], ", \n") + content[end:]
+	equal(t, "seen", f.Seen, r.Scans[0].End)
+	for i := range r.Findings {
+		r.Findings[i].Seen = time.Time{} // results that do not wait for the tool come before the date
+	}
 	equal(t, "with the tool first", mustRead(t, toolFirst), r)
 	equal(t, "two logs", len(mustRead(t, content+toolFirst).Findings), 8)
 }

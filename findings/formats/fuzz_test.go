@@ -1,4 +1,4 @@
-package findings
+package formats
 
 import (
 	"encoding/json"
@@ -8,6 +8,9 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"engage/findings"
+	"engage/findings/internal/bound"
 )
 
 // storable checks the package's promise about every string in a report, and
@@ -20,7 +23,7 @@ func storable(t *testing.T, r report) {
 		case reflect.String:
 			s := v.String()
 			control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
-			if len(s) > maxEvidence || !utf8.ValidString(s) || strings.ContainsFunc(s, control) {
+			if len(s) > bound.Evidence || !utf8.ValidString(s) || strings.ContainsFunc(s, control) {
 				t.Fatalf("unsafe string of %d bytes: %.200q", len(s), s)
 			}
 		case reflect.Slice:
@@ -52,7 +55,7 @@ func fuzzReports(f *testing.F, names ...string) {
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		r, err := readAll(strings.NewReader(content))
-		if errors.Is(err, ErrNotReport) && len(r.Hosts)+len(r.Findings)+len(r.Checks)+len(r.Scans) > 0 {
+		if errors.Is(err, findings.ErrNotReport) && len(r.Hosts)+len(r.Findings)+len(r.Checks)+len(r.Scans) > 0 {
 			t.Fatalf("records from what is no report: %+v", r)
 		}
 		if r.Summary.Partial && len(r.Summary.Warnings) == 0 {
@@ -70,11 +73,11 @@ func FuzzNormal(f *testing.F) {
 	f.Add("192.0.2.7.", "a\r\n\x00\u202e", 80)
 	f.Add("::ffff:192.0.2.7", strings.Repeat("\xff é\n", 900), -1)
 	f.Fuzz(func(t *testing.T, a, b string, port int) {
-		given := Finding{
-			Title: b, Asset: Asset{a, b, port, a}, Location: b, Tool: b, Check: a, Variant: b,
+		given := findings.Finding{
+			Title: b, Asset: findings.Asset{Address: a, Hostname: b, Port: port, Protocol: a}, Location: b, Tool: b, Check: a, Variant: b,
 			Evidence: a + b, CVEs: []string{a}, CWEs: []string{a}, References: []string{a},
 		}
-		storable(t, report{Findings: []Finding{given.Normal()}})
+		storable(t, report{Findings: []findings.Finding{given.Normal()}})
 		equal(t, "key after cleaning", given.Normal().Key(), given.Key())
 	})
 }

@@ -1,16 +1,17 @@
-package findings
+package formats
 
 import (
 	"cmp"
 	"errors"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/Ullaakut/nmap/v3"
 
+	"engage/findings"
+	"engage/findings/internal/bound"
 	"engage/findings/internal/frame"
 )
 
@@ -18,19 +19,19 @@ import (
 // died, and another run was appended to its file.
 var outerTags = []string{"?xml", "nmaprun", "/nmaprun", "host", "runstats"}
 
-var portProtocols = []string{"tcp", "udp", "sctp"}
-
 // An nmapReader reads nmap's XML, and masscan's imitation of it.
 type nmapReader struct {
 	*parser
-	run   Scan
+	run   findings.Scan
 	open  bool // run has not been handed over yet
 	ended bool // its closing statistics were seen
+
+	fromText bool // scripts have no tables
+	unjudged bool // a warning has said so
 }
 
-func (p *parser) readNmap() error {
+func readNmap(p *parser) error {
 	r := nmapReader{parser: p}
-	p.summary.Format = "nmap"
 	for tag := r.in.NextTag(); tag != "" && r.err == nil; tag = r.in.NextTag() {
 		at := r.in.Line()
 		var err error
@@ -39,12 +40,12 @@ func (p *parser) readNmap() error {
 			var version string
 			version, err = r.begin()
 			if major, _, _ := strings.Cut(version, "."); major != "" && major != "1" {
-				return errors.New("nmap XML version " + line(version, maxWord) + " is not supported: this engage reads version 1")
+				return errors.New("nmap XML version " + bound.Line(version, bound.Word) + " is not supported: this engage reads version 1")
 			}
 		case "scaninfo":
 			err = r.scanInfo()
 		case "host":
-			err = r.host()
+			err = r.hostElement()
 		case "runstats":
 			err = r.stats()
 		default:
@@ -60,7 +61,7 @@ func (p *parser) readNmap() error {
 
 func (r *nmapReader) begin() (xmlVersion string, err error) {
 	r.end()
-	r.run, r.open, r.ended = Scan{Tool: "nmap"}, true, false
+	r.run, r.open, r.ended = findings.Scan{Tool: "nmap"}, true, false
 	tag, err := r.in.Tag()
 	if err != nil {
 		return "", err
@@ -85,8 +86,8 @@ func (r *nmapReader) end() {
 
 func (r *nmapReader) scanInfo() error {
 	info, _, err := nmapElement[nmap.ScanInfo](r.in)
-	if ports := normalPorts(info.Services); ports != "" && slices.Contains(portProtocols, info.Protocol) {
-		set := PortSet{info.Protocol: ports} // a new one: hosts already handed over share the old
+	if ports := normalPorts(info.Services); ports != "" && isPortProtocol(info.Protocol) {
+		set := findings.PortSet{info.Protocol: ports} // a new one: hosts already handed over share the old
 		for protocol, ports := range r.run.Ports {
 			set[protocol] = cmp.Or(set[protocol], ports)
 		}
@@ -142,4 +143,22 @@ func decodeNmap[T any](raw []byte) (T, error) {
 	})
 	err = frame.DecodeXML(raw, &retried)
 	return retried, err
+}
+
+// normalPorts keeps the well-formed ranges of a list that rise, as nmap's do.
+// That bounds the list's length, and no port is in it twice.
+func normalPorts(ports string) string {
+	var items []string
+	next := 0
+	for first, last := range (findings.PortSet{"": ports}).Ranges("") {
+		if first < next {
+			continue
+		}
+		item := strconv.Itoa(first)
+		if last > first {
+			item += "-" + strconv.Itoa(last)
+		}
+		items, next = append(items, item), last+1
+	}
+	return strings.Join(items, ",")
 }
