@@ -12,6 +12,7 @@ type Event struct {
 	At      time.Time       `json:"at"`
 	Kind    string          `json:"kind" doc:"Such as run.ended. More kinds may appear."`
 	Actor   string          `json:"actor"`
+	ActorID string          `json:"actor_id,omitempty" doc:"The token or the account that acted. Names need not be unique."`
 	Subject string          `json:"subject,omitempty" doc:"The ID of what it is about."`
 	Data    json.RawMessage `json:"data,omitempty"`
 }

@@ -40,6 +40,11 @@ const (
 	FindingFixed         FindingStatus = "fixed"
 )
 
+// StandingStatuses returns those that stand, for a filter. Every count of findings is of these.
+func StandingStatuses() []string {
+	return []string{string(FindingOpen), string(FindingConfirmed), string(FindingAccepted)}
+}
+
 // Stands reports whether the weakness is held to be there.
 func (s FindingStatus) Stands() bool { return s != FindingFalsePositive && s != FindingFixed }
 

@@ -54,8 +54,32 @@ type Flow struct {
 	RouterReplies int64 `json:"router_replies,omitempty" doc:"How many of the replies were ICMP errors from another host than the peer."`
 
 	VM    string `json:"vm,omitempty"`
-	Run   string `json:"run,omitempty" doc:"Absent if the VM had no run at the time, or several."`
-	Actor string `json:"actor,omitempty"`
+	Run   string `json:"run,omitempty" doc:"The only thing that was going on in the VM at the time; absent if there was none, or several."`
+	Actor string `json:"actor,omitempty" doc:"Everybody who may have sent it, with commas between them."`
+	// Senders is worked out from the log when flows are listed, and is no part of the record.
+	Senders *Senders `json:"senders,omitempty" doc:"Absent if only run can have sent it."`
+}
+
+// A BlockedAttempt is a flow, a lookup or a request to the proxy that the scope refused.
+type BlockedAttempt struct {
+	At       time.Time  `json:"at"`
+	Protocol string     `json:"protocol" doc:"Also dns, for a lookup, and http, for a request to the proxy."`
+	Address  netip.Addr `json:"address,omitzero" required:"false"`
+	Name     string     `json:"name,omitempty" doc:"It has neither a name nor an address if it sums up a flood."`
+	Port     int        `json:"port,omitempty"`
+	Count    int64      `json:"count" doc:"Packets, lookups or requests."`
+	Code     string     `json:"code"`
+	Line     int        `json:"line,omitempty"`
+	Reason   string     `json:"reason,omitempty"`
+	VM       string     `json:"vm"`
+	Run      string     `json:"run,omitempty"`
+}
+
+// A BlockedFilter narrows a listing of blocked attempts.
+type BlockedFilter struct {
+	Paging
+	VM  string `query:"vm" maxLength:"64"`
+	Run string `query:"run" maxLength:"64"`
 }
 
 // A Query records a guest's question to its resolver.

@@ -16,13 +16,19 @@ const (
 type Verdict struct {
 	Result Result `json:"result" enum:"in scope,incomplete,violation"`
 	Counters
+	BlockedLookups  int64 `json:"blocked_lookups" doc:"Lookups that the resolver refused. The counters are only of packets."`
+	BlockedRequests int64 `json:"blocked_requests" doc:"Requests that the proxy refused."`
+
 	Unaccounted int64 `json:"unaccounted" doc:"Packets that the kernel counted and the record lacks."`
 	LiveVMs     int   `json:"live_vms" doc:"VMs whose record is still growing."`
-	Gaps        []Gap `json:"gaps,omitempty" doc:"The first hundred."`
+	Gaps        []Gap `json:"gaps,omitempty"`
 
 	Violations int64    `json:"violations" doc:"Records of allowed traffic that the scope, judged again, does not allow."`
 	Breaches   []Breach `json:"breaches,omitempty" doc:"Some of them; at most a hundred."`
 }
+
+// AllBlocked counts all that the scope refused, as a run does: packets, lookups and requests.
+func (v Verdict) AllBlocked() int64 { return v.Blocked + v.BlockedLookups + v.BlockedRequests }
 
 // A Breach is traffic that the guard let through and should not have.
 type Breach struct {

@@ -23,6 +23,8 @@ type foundSoFar struct {
 	Findings []engagement.Finding `json:"findings"`
 	// Warnings are those of the scanners' reports.
 	Warnings []string `json:"warnings"`
+	// unscanned says that there is no report by which any port could have been found.
+	unscanned bool
 }
 
 func findingsCommand() *cobra.Command {
@@ -98,6 +100,7 @@ func readFindings(ctx context.Context, c *client.Client, name string, filter eng
 	})
 
 	sources, err := collect(func(p engagement.Paging) (engagement.Page[engagement.Source], error) { return c.Sources(ctx, name, p) })
+	found.unscanned = !slices.ContainsFunc(sources, func(s engagement.Source) bool { return filter.Run == "" || filter.Run == s.Run })
 	for _, source := range sources {
 		for _, warning := range source.Warnings {
 			if filter.Run == "" || filter.Run == source.Run {
@@ -115,9 +118,12 @@ func compareAssets(a, b findings.Asset) int {
 }
 
 func (found foundSoFar) print(w io.Writer) (err error) {
-	if len(found.Services) == 0 {
+	switch {
+	case len(found.Services) == 0 && found.unscanned:
+		fmt.Fprintln(w, "No scanner's report has been read, so nothing is known of open ports.")
+	case len(found.Services) == 0:
 		fmt.Fprintln(w, "No open port was found.")
-	} else {
+	default:
 		err = printTable(w, "OPEN SERVICE VERSION", found.Services, func(s engagement.Service) []any {
 			name := cmp.Or(s.Name, "-")
 			if s.TLS {

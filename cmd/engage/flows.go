@@ -112,6 +112,9 @@ func printQueries(cmd *cobra.Command, c *client.Client, name string) error {
 		return printLines(cmd, client.All(page))
 	}
 	return printListing(cmd, page, "AT VERDICT TYPE NAME ANSWERS REASON", func(q engagement.Query) []any {
+		if q.Exclusion {
+			q.Verdict, q.Reason = "-", "the guard's own lookup of an excluded name: "+cmp.Or(q.Reason, q.Result)
+		}
 		return []any{when(&q.At), q.Verdict, q.Type, q.Name, cmp.Or(strings.Trim(fmt.Sprint(q.Answers), "[]"), "-"), q.Reason}
 	})
 }

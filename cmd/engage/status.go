@@ -88,8 +88,12 @@ func printVerdict(w io.Writer, v engagement.Verdict) {
 	if v.LiveVMs > 0 {
 		result += " so far, with " + prose.Count(v.LiveVMs, "VM") + " alive"
 	}
-	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s blocked, %s throttled, %s shut, %s unaccounted for\n", safe.Line(result),
-		humanize.Comma(v.Allowed), humanize.Comma(v.Blocked), humanize.Comma(v.Throttled), humanize.Comma(v.Shut), humanize.Comma(v.Unaccounted))
+	blocked := prose.Number(v.AllBlocked()) + " blocked"
+	if v.AllBlocked() > v.Blocked {
+		blocked += fmt.Sprintf(" (%s and %s among them)", prose.Count(v.BlockedLookups, "lookup"), prose.Count(v.BlockedRequests, "proxy request"))
+	}
+	fmt.Fprintf(w, "Verdict: %s\nPackets: %s allowed, %s, %s throttled, %s shut, %s unaccounted for\n", safe.Line(result),
+		humanize.Comma(v.Allowed), blocked, humanize.Comma(v.Throttled), humanize.Comma(v.Shut), humanize.Comma(v.Unaccounted))
 	for _, gap := range v.Gaps {
 		fmt.Fprintln(w, safe.Line("Gap: "+gapWords(gap)))
 	}
@@ -112,6 +116,9 @@ func auditCommand() *cobra.Command {
 			return printLines(cmd, client.All(page))
 		}
 		return printListing(cmd, page, "NUMBER AT ACTOR KIND SUBJECT DATA", func(e engagement.Event) []any {
+			if e.ActorID != "" && e.ActorID != e.Actor {
+				e.Actor += " (" + e.ActorID + ")"
+			}
 			return []any{e.Number, when(&e.At), e.Actor, e.Kind, e.Subject, safe.Shorten(string(e.Data), 80)}
 		})
 	})

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -33,9 +34,11 @@ func whoCommand() *cobra.Command {
 		return printWho(cmd, answer)
 	})
 	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
-		req, err = parseWho(args, time.Now())
-		if req.WithinSeconds = within.Seconds(); err == nil && (within <= 0 || within > 24*time.Hour) {
-			err = fmt.Errorf("--within: %v is not between a moment and 24h", within)
+		if within <= 0 || within > 24*time.Hour {
+			return fmt.Errorf("--within: %v is not between a moment and 24h", within)
+		}
+		if req, err = parseWho(args, time.Now()); req.WithinSeconds == 0 {
+			req.WithinSeconds = within.Seconds()
 		}
 		return err
 	}
@@ -44,7 +47,7 @@ that you may see.
 
 ADDRESS is an address or a prefix, and like PORT may be that of either end: the
 target's, or the one that the target saw. A TIME without a zone is local, and
-one without a date is the latest such time.`
+one without a date is the latest such time. A date alone stands for that whole day.`
 	cmd.Example = "  engage who 14:07 203.0.113.7\n  engage who 2027-01-12T14:07:31Z 192.0.2.1:51234 --within 5s"
 	cmd.Flags().DurationVar(&within, "within", time.Minute, "how far to look to either side of TIME")
 	return withJSON(cmd)
@@ -64,7 +67,13 @@ func parseWho(args []string, now time.Time) (req engagement.WhoRequest, err erro
 	if _, notPrefix := netip.ParsePrefix(req.Address); notAddr != nil && notPrefix != nil {
 		return req, fmt.Errorf("%q is not an address such as 203.0.113.7, 203.0.113.7:443 or [2001:db8::1]:443; the time comes first", args[last])
 	}
-	req.At, err = parseMoment(strings.Join(args[:last], " "), now)
+	text := strings.Join(args[:last], " ")
+	date, zone, _ := strings.Cut(text, " ")
+	if midnight, err := parseMoment(date+"T00:00 "+zone, now); err == nil {
+		req.WholeDay(midnight, now)
+		return req, nil
+	}
+	req.At, err = parseMoment(text, now)
 	return req, err
 }
 
@@ -102,10 +111,10 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 	out := cmd.OutOrStdout()
 	period := fmt.Sprintf("between %s and %s %s", when(&a.Since), when(&a.Until), a.Until.Local().Format("MST"))
 	switch {
-	case len(a.Matches) > 0 && a.Matches[0].Verdict == engagement.Allowed:
+	case a.Answer == engagement.WhoYes:
 		fmt.Fprintf(out, "Yes: such traffic is on record %s.\n", period)
-	case len(a.Gaps) > 0:
-		fmt.Fprintf(out, "Perhaps: no such traffic is on record %s, but the record has gaps.\n", period)
+	case a.Answer != engagement.WhoNo:
+		fmt.Fprintf(out, "Not known: no such traffic is on record %s, but %s.\n", period, safe.Line(a.Reason))
 	case len(a.Matches) > 0:
 		fmt.Fprintf(out, "No: the guard stopped all such traffic %s.\n", period)
 	default:
@@ -127,6 +136,9 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 			return err
 		}
 	}
+	for _, m := range a.Matches {
+		printSenders(out, m)
+	}
 	if a.More {
 		say(cmd, "there are more; give a port, or a shorter --within")
 	}
@@ -134,6 +146,24 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 		fmt.Fprintln(out, safe.Line("Gap in "+gap.Engagement+": "+gapWords(gap.Gap)))
 	}
 	return nil
+}
+
+func printSenders(w io.Writer, m engagement.Match) {
+	if m.Senders == nil {
+		return
+	}
+	fmt.Fprintf(w, "\nAny of these may have sent the %s packets of %s:\n", m.Verdict, cmp.Or(m.Run, m.VM))
+	for _, c := range m.Senders.Candidates {
+		what, remark := c.Run+", "+safe.Shorten(engagement.CommandLine(c.Argv), 60), " (earlier; it may have left a job running)"
+		if c.Run == "" {
+			what, remark = "a connection through the VM to "+c.Connection, " (earlier; it may have stayed open)"
+		}
+		if c.Active {
+			remark = ""
+		}
+		fmt.Fprintln(w, "  "+safe.Line(c.Actor+": "+what+remark))
+	}
+	printMore(w, m.Senders.More)
 }
 
 func gapWords(g engagement.Gap) string {

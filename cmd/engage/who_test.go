@@ -21,13 +21,15 @@ func TestParseWho(t *testing.T) {
 		"now 203.0.113.7":                                "2027-01-12T14:00:00Z 203.0.113.7 0",
 		"01/02/2027 14:07 203.0.113.7":                   "is not a time",
 		"14:07 IST 203.0.113.7":                          "is not a time",
-		"2027-01-10 203.0.113.7":                         "is not a time",
+		"2027-01-10 203.0.113.7":                         "2027-01-10T11:00:00Z 203.0.113.7 0 43200",
+		"2027-01-10 UTC 203.0.113.7":                     "2027-01-10T12:00:00Z 203.0.113.7 0 43200",
+		"2027-01-12 203.0.113.7":                         "2027-01-12T06:30:00Z 203.0.113.7 0 27000",
 		"203.0.113.7 14:07":                              "the time comes first",
 		"14:07 app.example.com":                          "is not an address",
 		"2027-01-10T14:07:31+01:00 203.0.113.7:80 70000": "is not an address",
 	} {
 		req, err := parseWho(strings.Fields(args), now)
-		got := fmt.Sprint(req.At.UTC().Format(time.RFC3339Nano), " ", req.Address, " ", req.Port)
+		got := fmt.Sprint(req.At.UTC().Format(time.RFC3339Nano), " ", req.Address, " ", req.Port, " ", req.WithinSeconds)
 		if err != nil {
 			got = err.Error()
 		}

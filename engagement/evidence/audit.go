@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// listed is the most gaps, breaches or resolvers that a report holds.
+	// listed is the most breaches or resolvers that a report holds.
 	listed = 100
 	// maxSources bounds the scope files that are held, since they are read
 	// before the log is known to be the one that was signed.
@@ -129,9 +129,13 @@ func (a *audit) record(e ledger.Entry, l ledger.Line) error {
 			a.Resolvers = append(a.Resolvers, to)
 		}
 	case l.Query != nil:
-		a.Queries++
+		if a.Queries++; l.Query.Verdict == engagement.Blocked && !l.Query.Exclusion {
+			a.Verdict.BlockedLookups += l.Query.Count
+		}
 	default:
-		a.Requests++
+		if a.Requests++; l.Request.Verdict == engagement.Blocked {
+			a.Verdict.BlockedRequests += l.Request.Count
+		}
 	}
 	breach, err := a.judge.Record(e.Subject, l)
 	if err != nil {
@@ -145,11 +149,7 @@ func (a *audit) record(e ledger.Entry, l ledger.Line) error {
 	return nil
 }
 
-func (a *audit) gap(g engagement.Gap) {
-	if len(a.Verdict.Gaps) < listed {
-		a.Verdict.Gaps = append(a.Verdict.Gaps, g)
-	}
-}
+func (a *audit) gap(g engagement.Gap) { a.Verdict.Gaps = append(a.Verdict.Gaps, g) }
 
 func (a *audit) conclude() (*Report, error) {
 	// Anybody can put an entry's hash in its place, and the root stays the same.

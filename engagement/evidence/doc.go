@@ -5,7 +5,7 @@
 //
 // Each engagement has an append-only log. An entry is one line of JSON:
 //
-//	{"entry":{"at":…,"kind":…,"actor":…,"subject":…,"data":…,"attached":[…],"salt":…}}
+//	{"entry":{"at":…,"kind":…,"actor":…,"actor_id":…,"subject":…,"data":…,"attached":[…],"salt":…}}
 //
 // The lines, without their newlines, are the leaves of a Merkle tree as RFC 6962
 // defines it, with SHA-256. An entry's number is its place, counted from 1. The

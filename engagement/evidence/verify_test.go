@@ -59,7 +59,7 @@ func TestVersion1(t *testing.T) {
 	got := fmt.Sprintf("%s, %s: %s %+v; %d entries, %d pinned, %d runs, %d flows, %d queries, %d requests, %d files, %d scopes, resolvers %v",
 		r.Name, r.State, r.Verdict.Result, r.Verdict.Counters, r.Entries, r.Pinned, r.Runs, r.Flows, r.Queries, r.Requests, r.Files, len(r.Scopes), r.Resolvers)
 	const want = "example, closed: in scope {Allowed:30 Blocked:1 Throttled:0 Shut:0}; 39 entries, 21 pinned, 2 runs, 7 flows, 4 queries, 2 requests, 8 files, 2 scopes, resolvers [192.0.2.53:53]"
-	if got != want || !r.SignerChecked {
+	if got != want || !r.SignerChecked || r.Verdict.BlockedRequests != 1 {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -97,6 +97,9 @@ func probes(address string, fate engagement.Fate, ports ...int) (flows []engagem
 		flows = append(flows, engagement.Flow{
 			First: txn.Now(), Last: txn.Now(), Address: netip.MustParseAddr(address), Port: port, Protocol: "tcp", Origin: "guest", Verdict: fate, Revision: 1, Packets: 1,
 		})
+		if fate == engagement.Allowed {
+			flows[len(flows)-1].NATAddress = witnessedSource
+		}
 	}
 	return flows
 }

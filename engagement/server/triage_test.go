@@ -110,7 +110,12 @@ func TestOnlyAnUndisturbedRetestFixes(t *testing.T) {
 	s.begin("again", "")
 	p := s.puppet("one", 1)
 	weak, mended := s.fixture("tls-weak.xml"), s.fixture("tls-mended.xml")
-	tooEarly := p.scanned("again", cleanEnd, nil, mended)
+	answered := func(address string, port int) []engagement.Flow {
+		flows := probes(address, engagement.Allowed, port)
+		flows[0].ReplyPackets = 1
+		return flows
+	}
+	tooEarly := p.scanned("again", cleanEnd, answered("203.0.113.7", 443), mended)
 	found := p.scanned("again", cleanEnd, nil, weak)
 	id := s.found("again", engagement.FindingFilter{Text: "TLS 1.0"})[0].ID
 	retest := func(req engagement.RetestRequest, verdict findings.Verdict, reason string, status engagement.FindingStatus) {
@@ -128,18 +133,21 @@ func TestOnlyAnUndisturbedRetestFixes(t *testing.T) {
 		return wire.RunEnded{State: engagement.RunFinished, ExitCode: new(0), Conditions: []engagement.Condition{c}}
 	}
 	for reason, run := range map[string]string{
-		"seen since":      tooEarly,
-		"throttled":       p.scanned("again", cleanEnd, probes("203.0.113.7", engagement.Throttled, 443), mended),
-		"blocked":         p.scanned("again", cleanEnd, probes("198.51.100.7", engagement.Blocked, 80), mended),
-		"paused":          p.scanned("again", with(engagement.WasPaused), nil, mended),
-		"artifacts_cut":   p.scanned("again", with(engagement.ArtifactsWereCut), nil, mended),
-		"cut_short":       p.scanned("again", wire.RunEnded{State: engagement.RunCutShort}, nil, mended),
-		"command failed":  p.scanned("again", wire.RunEnded{State: engagement.RunFinished, ExitCode: new(1)}, nil, mended),
-		"no report shows": p.scanned("again", cleanEnd, nil),
+		"seen since":        tooEarly,
+		"throttled":         p.scanned("again", cleanEnd, probes("203.0.113.7", engagement.Throttled, 443), mended),
+		"blocked":           p.scanned("again", cleanEnd, probes("198.51.100.7", engagement.Blocked, 80), mended),
+		"paused":            p.scanned("again", with(engagement.WasPaused), nil, mended),
+		"artifacts_cut":     p.scanned("again", with(engagement.ArtifactsWereCut), nil, mended),
+		"cut_short":         p.scanned("again", wire.RunEnded{State: engagement.RunCutShort}, nil, mended),
+		"command failed":    p.scanned("again", wire.RunEnded{State: engagement.RunFinished, ExitCode: new(1)}, nil, mended),
+		"no report shows":   p.scanned("again", cleanEnd, nil),
+		"no answer from":    p.scanned("again", cleanEnd, nil, mended),
+		"holds no answer":   p.scanned("again", cleanEnd, probes("203.0.113.7", engagement.Allowed, 443), mended),
+		"the run's packets": p.scanned("again", cleanEnd, answered("203.0.113.7", 22), mended),
 	} {
 		retest(by(run), findings.Unverified, reason, engagement.FindingOpen)
 	}
-	clean := p.scanned("again", with(engagement.OutputWasCut), nil, mended)
+	clean := p.scanned("again", with(engagement.OutputWasCut), answered("203.0.113.7", 443), mended)
 	retest(by(found, clean), findings.Present, "found again", engagement.FindingOpen)
 	retest(engagement.RetestRequest{Runs: []string{clean}, Findings: []string{id}, DryRun: true}, findings.Fixed, "completed", engagement.FindingOpen)
 	retest(by(clean, tooEarly), findings.Fixed, "completed", engagement.FindingFixed)
@@ -172,6 +180,11 @@ func TestCoverageComesFromFlows(t *testing.T) {
 		{Host: "203.0.113.9", State: engagement.CoverageBlocked, Blocked: "22", BlockedPorts: 1},
 		{Host: "203.0.113.1", State: engagement.CoverageTested, Answered: true, Tested: "80-82, 65535", TestedPorts: 4},
 		{Host: "198.51.100.7", State: engagement.CoverageBlocked, Blocked: "80", BlockedPorts: 1},
+	}
+	for i, untried := range []string{"1-79, 81-442, 444-65535", "1-79, 82-65535", "", "1-79, 83-65534"} {
+		if untried != "" {
+			want[i].Untried, want[i].UntriedPorts = untried+", udp/1-65535, icmp", 2*65535+1-want[i].TestedPorts-want[i].CutShortPorts
+		}
 	}
 	if got := slices.Concat(c.Hosts, c.Outside); !slices.Equal(got, want) {
 		t.Errorf("the hosts are\n%+v, want\n%+v", got, want)

@@ -162,7 +162,7 @@ func (b bench) lostPackets(t *testing.T) {
 	if v := b.verify(t, "proof", 2).Verdict; v.Result != engagement.Incomplete || v.Unaccounted != verdict.Unaccounted {
 		t.Errorf("the bundle's verdict is %+v, and the server's %+v", v, verdict)
 	}
-	expect(t, b.Try(t, "who", frozen.Format(time.RFC3339), rig.SSH), 0, "Perhaps", vm, fmt.Sprint(verdict.Unaccounted))
+	expect(t, b.Try(t, "who", frozen.Format(time.RFC3339), rig.SSH), 0, "Not known", vm, fmt.Sprint(verdict.Unaccounted))
 }
 
 // holding lists the files outside Postgres that hold a word.

@@ -15,6 +15,13 @@ func (r *router) records() {
 		}) (engagement.Page[engagement.Flow], error) {
 			return s.Flows(ctx, a, in.Name, in.FlowFilter)
 		})
+	answer(r, route{pattern: "GET /engagements/{name}/blocked", id: "list-blocked", summary: "List the flows, lookups and proxy requests that the scope refused"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.BlockedFilter
+		}) (engagement.Page[engagement.BlockedAttempt], error) {
+			return s.Blocked(ctx, a, in.Name, in.BlockedFilter)
+		})
 	list(r, route{pattern: "GET /engagements/{name}/queries", id: "list-queries", summary: "List what the VMs asked their resolvers"}, s.Queries)
 
 	answer(r, route{pattern: "GET /engagements/{name}/events", id: "list-events", summary: "Read an engagement's audit log"},

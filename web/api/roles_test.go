@@ -125,6 +125,7 @@ var roleTable = []struct {
 	{"POST /nodes/$vm/prune", agent, ``},
 
 	{"GET /engagements/$name/flows", viewer, ``},
+	{"GET /engagements/$name/blocked", viewer, ``},
 	{"GET /engagements/$name/queries", viewer, ``},
 	{"GET /engagements/$name/requests", viewer, ``},
 	{"GET /engagements/$name/events", viewer, ``},

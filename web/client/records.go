@@ -12,6 +12,11 @@ func (c *Client) Flows(ctx context.Context, name string, f engagement.FlowFilter
 	return get[engagement.Page[engagement.Flow]](ctx, c, at("/engagements/%s/flows", name), q.with(f.Paging))
 }
 
+// Blocked lists the flows, lookups and requests that an engagement's scope refused.
+func (c *Client) Blocked(ctx context.Context, name string, f engagement.BlockedFilter) (engagement.Page[engagement.BlockedAttempt], error) {
+	return get[engagement.Page[engagement.BlockedAttempt]](ctx, c, at("/engagements/%s/blocked", name), query{"vm": f.VM, "run": f.Run}.with(f.Paging))
+}
+
 // Queries lists what an engagement's VMs asked their resolvers.
 func (c *Client) Queries(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Query], error) {
 	return get[engagement.Page[engagement.Query]](ctx, c, at("/engagements/%s/queries", name), query{}.with(p))

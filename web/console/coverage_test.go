@@ -30,7 +30,7 @@ func TestCoverageCountsFoldedAndFreshFlows(t *testing.T) {
 	}
 	// What befalls a run after its flows were folded still counts.
 	s.db.SQL(t, `UPDATE runs SET conditions = '{throttled}' WHERE id = 'run-1'`)
-	want := s.db.SQL(t, `SELECT prose.Count(DISTINCT port) FILTER (WHERE run <> 'run-1'), prose.Count(DISTINCT port) FROM flows WHERE address = '203.0.113.7'`)
+	want := s.db.SQL(t, `SELECT count(DISTINCT port) FILTER (WHERE run <> 'run-1'), count(DISTINCT port) FROM flows WHERE address = '203.0.113.7'`)
 	c, got := must(s.Coverage(t.Context(), s.owner, "large")), ""
 	for _, h := range c.Hosts {
 		if h.Host == "203.0.113.7" {

@@ -32,10 +32,10 @@ func overviewPage(r *request) (view, error) {
 	if v["VMs"], err = s.VMs(r.ctx, r.actor, name, engagement.VMFilter{Paging: engagement.Paging{Limit: 100, Newest: true}}); err != nil {
 		return nil, err
 	}
-	if v["Blocked"], err = s.Flows(r.ctx, r.actor, name, engagement.FlowFilter{Paging: few, Verdict: engagement.Blocked}); err != nil {
+	if v["Blocked"], err = s.Blocked(r.ctx, r.actor, name, engagement.BlockedFilter{Paging: few}); err != nil {
 		return nil, err
 	}
-	if v["Findings"], err = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: standing}); err != nil {
+	if v["Findings"], err = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: engagement.StandingStatuses()}); err != nil {
 		return nil, err
 	}
 

@@ -10,9 +10,6 @@ import (
 	"engage/findings"
 )
 
-// standing are the statuses of findings that are held to be there.
-var standing = []string{string(engagement.FindingOpen), string(engagement.FindingConfirmed), string(engagement.FindingAccepted)}
-
 func (r *request) assetFilter() engagement.AssetFilter {
 	return engagement.AssetFilter{Paging: r.paging(), Host: r.text("host"), Run: r.text("run")}
 }
@@ -39,6 +36,8 @@ func coveragePage(r *request) (view, error) {
 	const targets, hosts = 40, 100
 	coverage.Targets, coverage.MoreTargets = first(coverage.Targets, targets, coverage.MoreTargets)
 	coverage.Hosts, coverage.MoreHosts = first(coverage.Hosts, hosts, coverage.MoreHosts)
+	coverage.Untried, coverage.MoreUntried = first(coverage.Untried, hosts, coverage.MoreUntried)
+	coverage.Former, coverage.MoreFormer = first(coverage.Former, hosts, coverage.MoreFormer)
 	coverage.Outside, coverage.MoreOutside = first(coverage.Outside, hosts, coverage.MoreOutside)
 	return view{"Coverage": coverage}, err
 }
@@ -56,7 +55,7 @@ func findingsPage(r *request) (view, error) {
 	}
 	switch r.text("status") {
 	case "":
-		filter.Status = standing
+		filter.Status = engagement.StandingStatuses()
 	case "any":
 		filter.Status = nil
 	}

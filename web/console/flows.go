@@ -3,6 +3,8 @@ package console
 import (
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"engage/engagement"
 )
@@ -31,17 +33,24 @@ func queriesPage(r *request) (view, error) {
 	return view{"Queries": queries}, err
 }
 
+func blockedPage(r *request) (view, error) {
+	blocked, err := r.server.Blocked(r.ctx, r.actor, r.name(), engagement.BlockedFilter{Paging: r.newest()})
+	return view{"Blocked": blocked}, err
+}
+
 func whoPage(r *request) (view, error) {
 	v := view{"Still": true}
 	if !r.flag("address") && !r.flag("at") {
 		return v, nil
 	}
 	req := engagement.WhoRequest{At: r.moment("at"), WithinSeconds: r.seconds("within"), Address: r.text("address"), Port: r.number("port", math.MaxUint16)}
+	if midnight, err := time.Parse(time.DateOnly, strings.TrimSuffix(r.text("at"), " UTC")); err == nil {
+		req.WholeDay(midnight, time.Now())
+	}
 	return r.filtered(v, func() error {
 		answer, err := r.server.Who(r.ctx, r.actor, req)
 		if err == nil {
 			v["Answer"] = answer
-			v["Reached"] = slices.ContainsFunc(answer.Matches, func(m engagement.Match) bool { return m.Verdict == engagement.Allowed })
 		}
 		return err
 	})

@@ -71,7 +71,7 @@ var tones = map[any]string{
 	engagement.Allowed: "good", engagement.Blocked: "bad", engagement.Throttled: "warn",
 	engagement.ApprovalPending: "warn", engagement.ApprovalGranted: "good", engagement.ApprovalDenied: "bad",
 	engagement.FindingConfirmed: "busy", engagement.FindingFixed: "good",
-	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageBlocked: "bad",
+	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageAddressOnly: "warn", engagement.CoverageBlocked: "bad",
 	attacktree.Kept: "good",
 	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
 }

@@ -73,6 +73,7 @@ func (c *console) route(e *echo.Echo) {
 	get("/sources/:id/file", download(sourceFile))
 
 	get(in+"/flows", page("flows", flowsPage))
+	get(in+"/blocked", page("blocked", blockedPage))
 	get(in+"/queries", page("queries", queriesPage))
 	get(in+"/who", page("who", whoPage))
 	get("/who", page("who", whoPage))

@@ -53,7 +53,9 @@ func runPage(r *request) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.server.Findings(r.ctx, r.actor, run.Engagement, engagement.FindingFilter{Paging: engagement.Paging{Limit: 10}, Run: run.ID, BySeverity: true})
+	found, err := r.server.Findings(r.ctx, r.actor, run.Engagement, engagement.FindingFilter{
+		Paging: engagement.Paging{Limit: 10}, Run: run.ID, BySeverity: true, Status: engagement.StandingStatuses(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -62,16 +62,20 @@ func (t tools) results() {
 		f, err := c.AddFinding(ctx, name, req)
 		return result{"finding": f.ID}, err
 	})
-	addWithin(t, "list_blocked_flows", reads, "List the traffic that the scope refused, the newest first.", func(ctx context.Context, c *client.Client, name string, in struct {
+	addWithin(t, "list_blocked_flows", reads, "List the traffic, lookups and proxy requests that the scope refused, the newest first.", func(ctx context.Context, c *client.Client, name string, in struct {
 		within
 		Run string `json:"run,omitempty" jsonschema:"Only this run's."`
 		VM  string `json:"vm,omitempty" jsonschema:"Only this VM's."`
 		page
 	}) (any, error) {
-		return listing("flows", engagement.Paging{Cursor: in.Cursor, Newest: true}, func(p engagement.Paging) (engagement.Page[engagement.Flow], error) {
-			return c.Flows(ctx, name, engagement.FlowFilter{Paging: p, Verdict: engagement.Blocked, Run: in.Run, VM: in.VM})
-		}, func(f engagement.Flow) any {
-			return result{"at": f.Last, "address": f.Address, "port": f.Port, "protocol": f.Protocol, "packets": f.Packets, "code": f.Code, "line": f.Line, "reason": clip(f.Reason, 300), "run": f.Run}
+		return listing("flows", engagement.Paging{Cursor: in.Cursor, Newest: true}, func(p engagement.Paging) (engagement.Page[engagement.BlockedAttempt], error) {
+			return c.Blocked(ctx, name, engagement.BlockedFilter{Paging: p, Run: in.Run, VM: in.VM})
+		}, func(f engagement.BlockedAttempt) any {
+			out := result{"at": f.At, "address": f.Address, "port": f.Port, "protocol": f.Protocol, "packets": f.Count, "code": f.Code, "line": f.Line, "reason": clip(f.Reason, 300), "run": f.Run}
+			if f.Name != "" {
+				out["untrusted_name"] = clip(f.Name, 300)
+			}
+			return out
 		})
 	})
 }

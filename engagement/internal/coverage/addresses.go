@@ -8,54 +8,58 @@ import (
 
 	"go4.org/netipx"
 
-	"engage/engagement"
 	"engage/scope"
 )
 
 // addresses counts the states of a scope's addresses, never one at a time: a
 // target can be an IPv6 /48.
 type addresses struct {
-	targets *netipx.IPSet
-	// open holds those with a port that is allowed, or waits for approval.
-	open     *netipx.IPSet
-	openList []netipx.IPRange
-	tried    []triedAddress // sorted
+	listed *netipx.IPSet
+	// open holds those with a port that is allowed.
+	open  []scope.Reach
+	tried []triedAddress // sorted
 }
 
 type triedAddress struct {
-	addr  netip.Addr
-	state engagement.CoverageState
+	addr netip.Addr
+	open bool
+	tally
 }
 
-func newAddresses(sc *scope.Scope, attempts []Attempt) *addresses {
-	var targets, open netipx.IPSetBuilder
+func newAddresses(sc *scope.Scope) *addresses {
+	var listed netipx.IPSetBuilder
 	for _, e := range sc.Targets {
-		if r := netipx.IPRangeFrom(e.First, e.Last); !e.IsName() {
-			targets.AddRange(r)
-			if e.Approval {
-				open.AddRange(r)
-			}
+		if !e.IsName() {
+			listed.AddRange(netipx.IPRangeFrom(e.First, e.Last))
 		}
 	}
-	for _, e := range sc.Exclude {
-		if !e.IsName() && e.Ports.IsAll() {
-			open.RemoveRange(netipx.IPRangeFrom(e.First, e.Last))
-		}
+	a := &addresses{open: sc.Reaches()}
+	a.listed, _ = listed.IPSet() // a scope's ranges are valid
+	for i := range a.open {
+		a.open[i].Ports = a.open[i].Ports.Minus(portZero)
 	}
-	for _, box := range sc.Allowed() {
-		open.AddRange(netipx.IPRangeFrom(box.First, box.Last))
+	return a
+}
+
+// openFrom returns the open ranges that do not end before an address.
+func (a *addresses) openFrom(addr netip.Addr) []scope.Reach {
+	return a.open[sort.Search(len(a.open), func(i int) bool { return !a.open[i].Last.Less(addr) }):]
+}
+
+func (a *addresses) portsAt(addr netip.Addr) scope.Ports {
+	if open := a.openFrom(addr); len(open) > 0 && !addr.Less(open[0].First) {
+		return open[0].Ports
 	}
-	a := new(addresses)
-	a.targets, _ = targets.IPSet() // a scope's ranges are valid
-	a.open, _ = open.IPSet()
-	a.openList = a.open.Ranges()
+	return nil
+}
+
+func (a *addresses) lay(attempts []Attempt) {
 	for _, attempt := range attempts {
-		if addr, err := netip.ParseAddr(attempt.Host); err == nil {
-			a.tried = append(a.tried, triedAddress{addr, attempt.state()})
-		}
+		addr := netip.MustParseAddr(attempt.Host)
+		allowed := a.portsAt(addr)
+		a.tried = append(a.tried, triedAddress{addr, allowed != nil, tallyOf(attempt, allowed)})
 	}
 	slices.SortFunc(a.tried, func(x, y triedAddress) int { return x.addr.Compare(y.addr) })
-	return a
 }
 
 var bigOne = big.NewInt(1)
@@ -67,11 +71,10 @@ func size(first, last netip.Addr) *big.Int {
 	return n.Add(n.Sub(n, number(first)), bigOne)
 }
 
-func (a *addresses) count(r netipx.IPRange) (c engagement.CoverageCounts) {
+func (a *addresses) count(r netipx.IPRange) (sum tally) {
 	untouched := new(big.Int)
-	from := sort.Search(len(a.openList), func(i int) bool { return !a.openList[i].To().Less(r.From()) })
-	for _, open := range a.openList[from:] {
-		first, last := open.From(), open.To()
+	for _, open := range a.openFrom(r.From()) {
+		first, last := open.First, open.Last
 		if r.To().Less(first) {
 			break
 		}
@@ -81,29 +84,56 @@ func (a *addresses) count(r netipx.IPRange) (c engagement.CoverageCounts) {
 		if r.To().Less(last) {
 			last = r.To()
 		}
-		untouched.Add(untouched, size(first, last))
+		hosts := size(first, last)
+		untouched.Add(untouched, hosts)
+		n, _ := hosts.Float64()
+		sum.AllowedPorts += n * float64(countPorts(open.Ports))
 	}
 	excluded := size(r.From(), r.To())
 	excluded.Sub(excluded, untouched)
 
-	from = sort.Search(len(a.tried), func(i int) bool { return !a.tried[i].addr.Less(r.From()) })
+	from := sort.Search(len(a.tried), func(i int) bool { return !a.tried[i].addr.Less(r.From()) })
 	for _, t := range a.tried[from:] {
 		if r.To().Less(t.addr) {
 			break
 		}
-		if add(&c, one(t.state)); a.open.Contains(t.addr) {
+		if sum.add(t.tally); t.open {
 			untouched.Sub(untouched, bigOne)
 		} else {
 			excluded.Sub(excluded, bigOne)
 		}
 	}
-	c.Untouched, _ = untouched.Float64()
-	c.Excluded, _ = excluded.Float64()
-	return c
+	sum.Untouched, _ = untouched.Float64()
+	sum.Excluded, _ = excluded.Float64()
+	return sum
+}
+
+// untouched lists the open addresses that nothing tried, as a scope file would.
+func (a *addresses) untouched() []string {
+	var left netipx.IPSetBuilder
+	for _, open := range a.open {
+		left.AddRange(netipx.IPRangeFrom(open.First, open.Last))
+	}
+	for _, t := range a.tried {
+		left.Remove(t.addr)
+	}
+	set, _ := left.IPSet() // a scope's ranges are valid
+	list := []string{}
+	for _, r := range set.Ranges() {
+		switch prefix, ok := r.Prefix(); {
+		case r.From() == r.To():
+			list = append(list, r.From().String())
+		case ok:
+			list = append(list, prefix.String())
+		default:
+			list = append(list, r.String())
+		}
+	}
+	return list
 }
 
 // cells cuts an entry into at most n equal parts, of which the last may be short.
-func (a *addresses) cells(e scope.Entry, n int) (cells []engagement.CoverageCell) {
+func (a *addresses) cells(e scope.Entry, n int) (cells []cell) {
 	extra := size(e.First, e.Last) // how many follow the first address of a cell
 	extra.Div(extra.Sub(extra, bigOne), big.NewInt(int64(n)))
 	for first := e.First; ; {
@@ -111,7 +141,7 @@ func (a *addresses) cells(e scope.Entry, n int) (cells []engagement.CoverageCell
 		if end := new(big.Int).Add(number(first), extra); end.Cmp(number(last)) < 0 {
 			last, _ = netip.AddrFromSlice(end.FillBytes(make([]byte, first.BitLen()/8)))
 		}
-		cells = append(cells, newCell(first.String(), last.String(), a.count(netipx.IPRangeFrom(first, last))))
+		cells = append(cells, cell{first.String(), last.String(), a.count(netipx.IPRangeFrom(first, last))})
 		if last == e.Last {
 			return cells
 		}

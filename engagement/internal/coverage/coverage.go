@@ -3,9 +3,9 @@ package coverage
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"engage/engagement"
 	"engage/findings"
@@ -16,153 +16,150 @@ const (
 	maxListed = 1000
 	// A scope of more than fewTargets has each drawn coarsely.
 	fewTargets, fineCells, coarseCells = 64, 256, 16
-	maxPortRanges                      = 40
 )
 
-// An Attempt is all that was tried on one address or name. No port is in two of
-// its sets. A name that was refused before it resolved has none.
-type Attempt struct {
-	Host                      string
-	Answered                  bool
-	Tested, CutShort, Blocked scope.Ports
+// targets are those of one scope, with every approval taken as given.
+type targets struct {
+	*addresses
+	*names
 }
 
-func (a Attempt) state() engagement.CoverageState {
-	switch {
-	case len(a.CutShort) > 0:
-		return engagement.CoverageCutShort
-	case len(a.Tested) > 0:
-		return engagement.CoverageTested
-	}
-	return engagement.CoverageBlocked
+func newTargets(sc *scope.Scope) targets {
+	sc = sc.GrantAll()
+	return targets{newAddresses(sc), newNames(sc)}
 }
 
-// Of returns the coverage of a scope. It leaves Revision unset.
-func Of(sc *scope.Scope, attempts []Attempt) engagement.Coverage {
-	addresses, names := newAddresses(sc, attempts), newNames(sc, attempts)
-	c := engagement.Coverage{Targets: []engagement.TargetCoverage{}, Hosts: []engagement.HostCoverage{}, Outside: []engagement.HostCoverage{}}
-	for _, r := range addresses.targets.Ranges() {
-		add(&c.CoverageCounts, addresses.count(r))
+func (t targets) hold(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return t.listed.Contains(addr)
 	}
-	for _, cell := range names.all() {
-		add(&c.CoverageCounts, cell.CoverageCounts)
-	}
+	return len(t.holders(host)) > 0
+}
 
-	cells := fineCells
-	if len(sc.Targets) > fewTargets {
-		cells = coarseCells
+func (t targets) allowed(host string) scope.Ports {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return t.portsAt(addr)
 	}
-	entries, more := first(sc.Targets)
-	for _, e := range entries {
-		t := engagement.TargetCoverage{Line: e.Line, Target: e.Host, Ports: e.Ports.String()}
-		if e.IsName() {
-			t.Cells = names.cells(e.Host)
-		} else {
-			t.Cells = addresses.cells(e, cells)
-		}
-		for _, cell := range t.Cells {
-			add(&t.CoverageCounts, cell.CoverageCounts)
-		}
-		t.Cells = t.Cells[:min(len(t.Cells), cells)]
-		c.Targets = append(c.Targets, t)
-	}
-	c.MoreTargets = more
+	return t.portsOf(host)
+}
 
-	for _, a := range attempts {
-		addr, _ := netip.ParseAddr(a.Host)
+func isAddress(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil
+}
+
+// Of returns the coverage of a scope, given those that it has replaced. It leaves Revision unset.
+func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Coverage {
+	now, earlier := newTargets(sc), make([]targets, len(replaced))
+	for i, sc := range replaced {
+		earlier[i] = newTargets(sc)
+	}
+	named := record.names(func(name string) scope.Ports {
+		ports := now.portsOf(name)
+		for _, t := range earlier {
+			ports = ports.Plus(t.portsOf(name))
+		}
+		return ports
+	})
+	attempts := slices.DeleteFunc(slices.Clone(record.Attempts), func(a Attempt) bool { return !isAddress(a.Host) })
+	now.addresses.lay(attempts)
+	now.names.lay(named)
+
+	c := now.summarise(sc.Targets)
+	var held, former, outside []Attempt
+	for _, a := range slices.AppendSeq(attempts, maps.Values(named)) {
 		switch {
-		case addresses.targets.Contains(addr), !addr.IsValid() && names.holds(a.Host):
-			c.Hosts = append(c.Hosts, describe(a))
+		case now.hold(a.Host):
+			held = append(held, a)
+		case len(a.Tested)+len(a.CutShort) > 0 && slices.ContainsFunc(earlier, func(t targets) bool { return t.hold(a.Host) }):
+			former = append(former, a)
 		case len(a.Blocked) > 0 || a.state() == engagement.CoverageBlocked:
-			c.Outside = append(c.Outside, describe(Attempt{Host: a.Host, Blocked: a.Blocked}))
+			outside = append(outside, Attempt{Host: a.Host, Blocked: a.Blocked})
 		}
 	}
-	slices.SortFunc(c.Hosts, compareHosts)
-	slices.SortFunc(c.Outside, compareHosts)
-	c.Hosts, c.MoreHosts = first(c.Hosts)
-	c.Outside, c.MoreOutside = first(c.Outside)
+	c.Hosts, c.MoreHosts = now.list(held)
+	c.Former, c.MoreFormer = now.list(former)
+	c.Outside, c.MoreOutside = now.list(outside)
 	return c
+}
+
+// summarise counts the targets, together and each alone, and lists what is untouched.
+func (t targets) summarise(entries []scope.Entry) engagement.Coverage {
+	var total tally
+	for _, r := range t.listed.Ranges() {
+		total.add(t.count(r))
+	}
+	untried := t.untouched()
+	for _, name := range t.all() {
+		if total.add(name.tally); name.Untouched > 0 {
+			untried = append(untried, name.first)
+		}
+	}
+	c := engagement.Coverage{CoverageCounts: total.CoverageCounts, CoverageDepth: total.CoverageDepth, Targets: []engagement.TargetCoverage{}}
+	c.Untried, c.MoreUntried = first(untried)
+
+	drawn := fineCells
+	if len(entries) > fewTargets {
+		drawn = coarseCells
+	}
+	entries, c.MoreTargets = first(entries)
+	for _, e := range entries {
+		c.Targets = append(c.Targets, t.draw(e, drawn))
+	}
+	return c
+}
+
+func (t targets) draw(e scope.Entry, drawn int) engagement.TargetCoverage {
+	var cells []cell
+	if e.IsName() {
+		cells = t.names.cells(e.Host)
+	} else {
+		cells = t.addresses.cells(e, drawn)
+	}
+	var sum tally
+	target := engagement.TargetCoverage{Line: e.Line, Target: e.Host, Ports: e.Ports.String()}
+	for i, cell := range cells {
+		if sum.add(cell.tally); i < drawn {
+			target.Cells = append(target.Cells, cell.public())
+		}
+	}
+	target.CoverageCounts, target.CoverageDepth = sum.CoverageCounts, sum.CoverageDepth
+	return target
 }
 
 func first[T any](items []T) (listed []T, more int) {
 	return items[:min(len(items), maxListed)], max(0, len(items)-maxListed)
 }
 
-// compareHosts puts first what needs another look, and addresses before names.
-func compareHosts(a, b engagement.HostCoverage) int {
-	order := []engagement.CoverageState{engagement.CoverageCutShort, engagement.CoverageBlocked, engagement.CoverageTested}
+func (t targets) list(attempts []Attempt) (hosts []engagement.HostCoverage, more int) {
+	slices.SortFunc(attempts, compareAttempts)
+	attempts, more = first(attempts)
+	hosts = make([]engagement.HostCoverage, len(attempts))
+	for i, a := range attempts {
+		hosts[i] = describe(a, t.allowed(a.Host))
+	}
+	return hosts, more
+}
+
+var listedFirst = []engagement.CoverageState{engagement.CoverageCutShort, engagement.CoverageAddressOnly, engagement.CoverageBlocked, engagement.CoverageTested}
+
+// compareAttempts puts first what needs another look, and addresses before names.
+func compareAttempts(a, b Attempt) int {
 	x, _ := netip.ParseAddr(a.Host)
 	y, _ := netip.ParseAddr(b.Host)
 	byAddress := x.Compare(y)
 	if x.IsValid() != y.IsValid() {
 		byAddress = -byAddress
 	}
-	return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), byAddress, cmp.Compare(a.Host, b.Host))
+	return cmp.Or(slices.Index(listedFirst, a.state())-slices.Index(listedFirst, b.state()), byAddress, cmp.Compare(a.Host, b.Host))
 }
 
-func describe(a Attempt) engagement.HostCoverage {
+func describe(a Attempt, allowed scope.Ports) engagement.HostCoverage {
 	h := engagement.HostCoverage{Host: findings.Clean(a.Host), State: a.state(), Answered: a.Answered}
 	h.Tested, h.TestedPorts = describePorts(a.Tested)
 	h.CutShort, h.CutShortPorts = describePorts(a.CutShort)
+	h.AddressOnly, h.AddressOnlyPorts = describePorts(a.addressOnly)
 	h.Blocked, h.BlockedPorts = describePorts(a.Blocked)
+	h.Untried, h.UntriedPorts = describePorts(allowed.Minus(a.Tested).Minus(a.CutShort).Minus(a.addressOnly))
 	return h
-}
-
-func describePorts(ports scope.Ports) (text string, n int) {
-	var items []string
-	for i, r := range ports {
-		n += int(r.To-r.From) + 1
-		switch {
-		case i > maxPortRanges:
-		case i == maxPortRanges:
-			items = append(items, "…")
-		case r.Proto == scope.TCP || r.Proto == scope.UDP:
-			items = append(items, r.String())
-		default:
-			items = append(items, string(r.Proto))
-		}
-	}
-	return strings.Join(slices.Compact(items), ", "), n
-}
-
-func add(sum *engagement.CoverageCounts, c engagement.CoverageCounts) {
-	sum.Tested += c.Tested
-	sum.CutShort += c.CutShort
-	sum.Blocked += c.Blocked
-	sum.Untouched += c.Untouched
-	sum.Excluded += c.Excluded
-}
-
-func one(state engagement.CoverageState) (c engagement.CoverageCounts) {
-	switch state {
-	case engagement.CoverageTested:
-		c.Tested = 1
-	case engagement.CoverageCutShort:
-		c.CutShort = 1
-	case engagement.CoverageBlocked:
-		c.Blocked = 1
-	case engagement.CoverageUntouched:
-		c.Untouched = 1
-	case engagement.CoverageExcluded:
-		c.Excluded = 1
-	}
-	return c
-}
-
-func newCell(first, last string, c engagement.CoverageCounts) engagement.CoverageCell {
-	cell := engagement.CoverageCell{First: first, CoverageCounts: c, State: engagement.CoverageExcluded}
-	if last != first {
-		cell.Last = last
-	}
-	switch {
-	case c.CutShort > 0:
-		cell.State = engagement.CoverageCutShort
-	case c.Tested > 0:
-		cell.State = engagement.CoverageTested
-	case c.Blocked > 0:
-		cell.State = engagement.CoverageBlocked
-	case c.Untouched > 0:
-		cell.State = engagement.CoverageUntouched
-	}
-	return cell
 }

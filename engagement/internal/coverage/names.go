@@ -1,10 +1,10 @@
 package coverage
 
 import (
-	"iter"
+	"maps"
+	"slices"
 	"strings"
 
-	"engage/engagement"
 	"engage/findings"
 	"engage/scope"
 )
@@ -14,62 +14,68 @@ import (
 type names struct {
 	scope *scope.Scope
 	// tried has a key for each target's host, and lists what was tried of it.
-	tried map[string][]engagement.CoverageCell
+	tried map[string][]cell
 }
 
-func newNames(sc *scope.Scope, attempts []Attempt) *names {
-	n := &names{scope: sc, tried: map[string][]engagement.CoverageCell{}}
+func newNames(sc *scope.Scope) *names {
+	n := &names{scope: sc, tried: map[string][]cell{}}
 	for _, e := range sc.Targets {
 		if e.IsName() {
 			n.tried[e.Host] = nil
 		}
 	}
-	for _, a := range attempts {
-		for host := range n.holders(a.Host) {
-			name := findings.Clean(a.Host)
-			n.tried[host] = append(n.tried[host], newCell(name, name, one(a.state())))
-		}
-	}
 	return n
 }
 
-// holders yields the targets that hold a name.
-func (n *names) holders(name string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for host, more := name, true; more; host = "*." + name {
-			if _, ok := n.tried[host]; ok && !yield(host) {
-				return
-			}
-			_, name, more = strings.Cut(name, ".")
+// portsOf returns the ports that are allowed on a name, or on any below a wildcard.
+func (n *names) portsOf(name string) scope.Ports {
+	if domain, wild := strings.CutPrefix(name, "*."); wild {
+		name = "any-name." + domain
+	}
+	return n.scope.NamePorts(name).Minus(portZero)
+}
+
+func (n *names) lay(attempts map[string]Attempt) {
+	for _, name := range slices.Sorted(maps.Keys(attempts)) {
+		for _, host := range n.holders(name) {
+			allowed := n.portsOf(name)
+			c := cell{first: findings.Clean(name), tally: tallyOf(attempts[name], allowed)}
+			c.AllowedPorts = float64(countPorts(allowed))
+			n.tried[host] = append(n.tried[host], c)
 		}
 	}
 }
 
-func (n *names) holds(name string) bool {
-	for range n.holders(name) {
-		return true
+// holders returns the targets that hold a name.
+func (n *names) holders(name string) (hosts []string) {
+	for host, more := name, true; more; host = "*." + name {
+		if _, ok := n.tried[host]; ok {
+			hosts = append(hosts, host)
+		}
+		_, name, more = strings.Cut(name, ".")
 	}
-	return false
+	return hosts
 }
 
-func (n *names) cells(host string) []engagement.CoverageCell {
+func (n *names) cells(host string) []cell {
 	if cells := n.tried[host]; len(cells) > 0 {
 		return cells
 	}
-	state := engagement.CoverageUntouched
-	if n.scope.Lookup(host).Code == scope.CodeExcluded {
-		state = engagement.CoverageExcluded
+	c := cell{first: host}
+	if c.AllowedPorts = float64(countPorts(n.portsOf(host))); c.AllowedPorts > 0 {
+		c.Untouched = 1
+	} else {
+		c.Excluded = 1
 	}
-	return []engagement.CoverageCell{newCell(host, host, one(state))}
+	return []cell{c}
 }
 
-// all returns each name once, whichever targets hold it.
-func (n *names) all() map[string]engagement.CoverageCell {
-	all := map[string]engagement.CoverageCell{}
+// all returns each name once, whichever targets hold it, in order.
+func (n *names) all() []cell {
+	var all []cell
 	for host := range n.tried {
-		for _, cell := range n.cells(host) {
-			all[cell.First] = cell
-		}
+		all = append(all, n.cells(host)...)
 	}
-	return all
+	slices.SortFunc(all, func(a, b cell) int { return strings.Compare(a.first, b.first) })
+	return slices.CompactFunc(all, func(a, b cell) bool { return a.first == b.first })
 }

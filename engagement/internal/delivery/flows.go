@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
@@ -29,7 +25,17 @@ func (s *Delivery) Flows(ctx context.Context, a engagement.Actor, name string, f
 		if err != nil {
 			return page, err
 		}
-		return s.db.Flows(ctx, e.ID, f, within)
+		if page, err = s.db.Flows(ctx, e.ID, f, within); err != nil {
+			return page, err
+		}
+		return page, s.nameSenders(ctx, page.Items)
+	})
+}
+
+// Blocked lists the flows, lookups and requests that an engagement's scope refused.
+func (s *Delivery) Blocked(ctx context.Context, a engagement.Actor, name string, f engagement.BlockedFilter) (engagement.Page[engagement.BlockedAttempt], error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.BlockedAttempt], error) {
+		return s.db.Blocked(ctx, e.ID, f)
 	})
 }
 
@@ -80,27 +86,4 @@ func stepFor(first, last, buckets int64) int64 {
 			step = steps[0]
 		}
 	}
-}
-
-// Who says which runs sent to or from an address at about some time, in the
-// engagements that the actor may see.
-func (s *Delivery) Who(ctx context.Context, a engagement.Actor, req engagement.WhoRequest) (answer engagement.WhoAnswer, err error) {
-	const most = 100
-	within := txn.Seconds(cmp.Or(req.WithinSeconds, 60))
-	if req.At.IsZero() || req.Address == "" || within < 0 || within > 24*time.Hour {
-		return answer, engagement.Refuse(engagement.CodeInvalid, "give a time, an address, and at most a day to either side")
-	}
-	answer.Since, answer.Until = req.At.Add(-within), req.At.Add(within)
-	search := store.Search{All: a.Role.Covers(engagement.Viewer), IDs: slices.Collect(maps.Keys(a.Roles)), Since: answer.Since, Until: answer.Until, Port: req.Port}
-	if search.Within, err = results.ParsePrefix(req.Address); err != nil {
-		return answer, err
-	}
-	if answer.Matches, err = s.db.Matches(ctx, search, most+1); err != nil {
-		return answer, txn.ForCaller(err)
-	}
-	if answer.More = len(answer.Matches) > most; answer.More {
-		answer.Matches = answer.Matches[:most]
-	}
-	answer.Gaps, err = s.db.GapsDuring(ctx, search, txn.Now().Add(-fleet.OnlineWithin))
-	return answer, err
 }

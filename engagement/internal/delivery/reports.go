@@ -45,9 +45,10 @@ func (s *Delivery) Report(ctx context.Context, a engagement.Actor, name string, 
 		}
 		var out []byte
 		err = txn.InTurn(ctx, rendering, func() (err error) {
-			if err = s.reportInput(ctx, a, e, in); err == nil {
-				out, err = write(in)
+			if err := s.db.AtOneMoment(ctx, func(ctx context.Context) error { return s.reportInput(ctx, a, e, in) }); err != nil {
+				return err
 			}
+			out, err = write(in)
 			return err
 		})
 		return out, err
@@ -59,7 +60,10 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 	for _, read := range []func() error{
 		func() (err error) { in.Status, err = s.Status(ctx, a, e.Name); return err },
 		func() (err error) { in.Checkpoint, err = s.Checkpoint(ctx, a, e.Name); return err },
-		func() (err error) { in.Scope, err = s.db.ScopeAt(ctx, s.db.Queries, e.ID, e.Revision); return err },
+		func() (err error) {
+			in.Scope, err = s.db.ScopeAt(ctx, s.db.Queries, e.ID, in.Status.Revision)
+			return err
+		},
 		func() (err error) { in.Coverage, err = s.results.Coverage(ctx, a, e.Name); return err },
 		func() (err error) { in.Findings, err = s.results.AllFindings(ctx, a, e.Name, filter); return err },
 		func() (err error) { in.Services, err = s.results.AllServices(ctx, a, e.Name, ""); return err },

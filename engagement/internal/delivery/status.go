@@ -12,7 +12,7 @@ import (
 
 // Status returns an engagement at a glance, with its verdict so far.
 func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) (engagement.Status, error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (status engagement.Status, err error) {
+	return txn.ViewAtOneMoment(ctx, s.db, a, name, func(ctx context.Context, e *store.Engagement) (status engagement.Status, err error) {
 		if e.State == engagement.Purged {
 			return s.purgedStatus(ctx, e)
 		}

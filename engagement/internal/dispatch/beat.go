@@ -32,6 +32,7 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	for _, h := range b.VMs {
 		held[h.VM] = h
 	}
+	s.noteBacklogs(ctx, claimed, held)
 	engagements := map[string]bool{}
 	for _, v := range claimed {
 		engagements[v.EngagementID] = true
@@ -77,6 +78,25 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 		orders.DestroySnapshots, err = s.db.UnwantedSnapshots(ctx, b.Snapshots)
 	}
 	return orders, err
+}
+
+// noteBacklogs keeps which VMs have evidence on its way, so that nobody takes their record for whole.
+func (s *Dispatcher) noteBacklogs(ctx context.Context, claimed []*store.VM, held map[string]wire.Holding) {
+	var (
+		behind  []string
+		spooled []int64
+	)
+	for _, v := range claimed {
+		if last := held[v.ID].Spooled; last > v.Batch {
+			behind, spooled = append(behind, v.ID), append(spooled, last)
+		}
+	}
+	if len(behind) == 0 {
+		return
+	}
+	if err := s.db.NoteBacklogs(ctx, behind, spooled, txn.Now()); err != nil {
+		s.log.Warn("cannot note which evidence is yet to be stored", "error", err)
+	}
 }
 
 func (s *Dispatcher) seeWorker(ctx context.Context, worker string, b wire.Beat) error {

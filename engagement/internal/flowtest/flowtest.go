@@ -17,7 +17,8 @@ import (
 func Flow() *rapid.Generator[engagement.Flow] {
 	return rapid.Custom(func(t *rapid.T) (f engagement.Flow) {
 		for field, v := range reflect.ValueOf(&f).Elem().Fields() {
-			if rapid.IntRange(0, 3).Draw(t, "leave "+field.Name) < 3 {
+			// Senders is no part of the record.
+			if field.Name != "Senders" && rapid.IntRange(0, 3).Draw(t, "leave "+field.Name) < 3 {
 				v.Set(reflect.ValueOf(draw(t, field)).Convert(field.Type))
 			}
 		}

@@ -61,6 +61,9 @@ func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this token has expired")
 	}
 	a := engagement.Actor{ID: t.ID, Name: t.Name, Person: t.Person, Role: t.Role, Budget: t.Budget}
+	if a.Name, err = nameOnRecord(ctx, q, t.Name); err != nil {
+		return engagement.Actor{}, err
+	}
 	if t.EngagementID != nil {
 		a.Role, a.Roles = "", map[string]engagement.Role{*t.EngagementID: t.Role}
 	}

@@ -16,7 +16,10 @@ import (
 // counters and against the scope.
 func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 	t, v := b.Traffic, in.vm
-	records := in.attribute(ctx, t)
+	records, err := in.attribute(ctx, t)
+	if err != nil {
+		return err
+	}
 	vouched, err := ledger.Attach(records)
 	if err != nil {
 		return err
@@ -60,37 +63,6 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 		}
 	}
 	return in.countBytes(ctx, sent, t.Spent)
-}
-
-// attribute says whose each record is, which is not for a worker to say, and
-// returns them all in the order of store.Records.
-func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) (records []ledger.Line) {
-	v := in.vm
-	records = make([]ledger.Line, 0, len(t.Queries)+len(t.Flows)+len(t.Requests))
-	actors := map[string]string{"": v.Actor}
-	actor := func(run string) string {
-		if _, ok := actors[run]; !ok {
-			actors[run] = v.Actor
-			if r, err := in.Run(ctx, run); err == nil && r.VM == v.ID {
-				actors[run] = r.Actor
-			}
-		}
-		return actors[run]
-	}
-	for i := range t.Queries {
-		t.Queries[i].VM = v.ID
-		records = append(records, ledger.Line{Query: &t.Queries[i]})
-	}
-	for i := range t.Flows {
-		f := &t.Flows[i]
-		f.VM, f.Actor = v.ID, actor(f.Run)
-		records = append(records, ledger.Line{Flow: f})
-	}
-	for i := range t.Requests {
-		t.Requests[i].VM = v.ID
-		records = append(records, ledger.Line{Request: &t.Requests[i]})
-	}
-	return records
 }
 
 // checkScope puts a batch's records to the judge that the offline check uses, with

@@ -37,6 +37,7 @@ type Entry struct {
 	At       time.Time       `json:"at"`
 	Kind     string          `json:"kind"`
 	Actor    string          `json:"actor"`
+	ActorID  string          `json:"actor_id,omitempty"`
 	Subject  string          `json:"subject,omitempty"`
 	Data     json.RawMessage `json:"data,omitempty"`
 	Attached []Attachment    `json:"attached,omitempty"`

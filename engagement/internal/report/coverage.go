@@ -19,18 +19,26 @@ const maxDrawn = 64
 func (c *composer) coverage() {
 	c.section("Coverage")
 	c.paragraph("Coverage comes from the recorded packets, and not from what the tools claimed. A host counts as tested on the ports listed for it, and on no others. ",
-		"Cut short means that a run was throttled, paused or ended early, so that a silent port may yet be open.")
-	c.add(block{Kind: "picture", Class: "coverage", Picture: drawCoverage(c.Coverage.Targets)})
-	table(&c.document, "counts", "Target|Ports in scope|Tested|Cut short|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
-		func(t engagement.TargetCoverage) []line {
-			return row(code(t.Target), safe.Shorten(t.Ports, 60), prose.Number(t.Tested), prose.Number(t.CutShort), prose.Number(t.Blocked), prose.Number(t.Untouched), prose.Number(t.Excluded))
-		})
-	if len(c.Coverage.Hosts) > 0 {
-		c.heading("What was tried")
+		"Cut short means that a run failed, or was throttled, paused or ended early, so that a silent port may yet be open.")
+	if c.Coverage.AddressOnly > 0 {
+		c.paragraph("Address only means that packets went to an address of that name, and nothing shows that they were for the name. Its own site may be untested.")
 	}
-	table(&c.document, "tried", "Hosts|State|Ports|Answered", alike(c.Coverage.Hosts), c.Coverage.MoreHosts, func(g hostGroup) []line {
-		return row(g.names(), tag(g.State), portsTried(g.HostCoverage), map[bool]string{true: "yes", false: "no"}[g.Answered])
-	})
+	c.add(block{Kind: "picture", Class: "coverage", Picture: drawCoverage(c.Coverage.Targets)})
+	table(&c.document, "counts", "Target|Ports in scope|Tested|Cut short|Address only|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
+		func(t engagement.TargetCoverage) []line {
+			depth := prose.Number(t.TestedPorts) + " of " + prose.Count(t.AllowedPorts, "port") + " tested; " + prose.Number(t.Answered) + " answered, " + prose.Number(t.Silent) + " silent"
+			return row(text(code(t.Target), "\n", muted(depth)), safe.Shorten(t.Ports, 60), prose.Number(t.Tested), prose.Number(t.CutShort), prose.Number(t.AddressOnly),
+				prose.Number(t.Blocked), prose.Number(t.Untouched), prose.Number(t.Excluded))
+		})
+	c.tried("What was tried", c.Coverage.Hosts, c.Coverage.MoreHosts)
+	if untried := c.Coverage.Untried; len(untried) > 0 {
+		c.heading("What was not tried")
+		c.paragraph("No probe is on record for ", code(strings.Join(untried, ", ")), ".")
+		if more := c.Coverage.MoreUntried; more > 0 {
+			c.aside("This list leaves out ", prose.Number(more), " more.")
+		}
+	}
+	c.tried("Tried under an earlier revision, and no target now", c.Coverage.Former, c.Coverage.MoreFormer)
 	if len(c.Coverage.Outside) > 0 {
 		c.heading("Blocked outside the targets")
 		c.paragraph("A tool tried to reach these. The packets were dropped before they left the tester's machine.")
@@ -40,6 +48,20 @@ func (c *composer) coverage() {
 			return row(g.names(), muted("the name was not resolved"))
 		}
 		return row(g.names(), ports(g.Blocked, g.BlockedPorts))
+	})
+}
+
+func (c *composer) tried(title string, hosts []engagement.HostCoverage, more int) {
+	if len(hosts) == 0 {
+		return
+	}
+	c.heading(title)
+	table(&c.document, "tried", "Hosts|State|Ports|Answered", alike(hosts), more, func(g hostGroup) []line {
+		tried := text(portsTried(g.HostCoverage))
+		if g.UntriedPorts > 0 {
+			tried = text(tried, "\n", muted("not tried: "+ports(g.Untried, g.UntriedPorts)))
+		}
+		return row(g.names(), tag(g.State), tried, map[bool]string{true: "yes", false: "no"}[g.Answered])
 	})
 }
 
@@ -97,8 +119,8 @@ func portsTried(h engagement.HostCoverage) string {
 	for _, set := range []struct {
 		what, list string
 		n          int
-	}{{"tested ", h.Tested, h.TestedPorts}, {"cut short ", h.CutShort, h.CutShortPorts}, {"blocked ", h.Blocked, h.BlockedPorts}} {
-		if set.n == h.TestedPorts+h.CutShortPorts+h.BlockedPorts {
+	}{{"tested ", h.Tested, h.TestedPorts}, {"cut short ", h.CutShort, h.CutShortPorts}, {"address only ", h.AddressOnly, h.AddressOnlyPorts}, {"blocked ", h.Blocked, h.BlockedPorts}} {
+		if set.n == h.TestedPorts+h.CutShortPorts+h.AddressOnlyPorts+h.BlockedPorts {
 			set.what = "" // the state says it
 		}
 		if set.n > 0 {
@@ -116,7 +138,8 @@ const (
 )
 
 var coverageStates = []engagement.CoverageState{
-	engagement.CoverageTested, engagement.CoverageCutShort, engagement.CoverageBlocked, engagement.CoverageUntouched, engagement.CoverageExcluded,
+	engagement.CoverageTested, engagement.CoveragePartial, engagement.CoverageCutShort, engagement.CoverageAddressOnly,
+	engagement.CoverageBlocked, engagement.CoverageUntouched, engagement.CoverageExcluded,
 }
 
 // drawCoverage draws each target as a grid, with a square for each address or
@@ -135,6 +158,10 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 			fmt.Fprintf(&b, `<path d="M%d %dH%d"/>`, x+low, y+side/2, x+high)
 		case engagement.CoverageExcluded:
 			fmt.Fprintf(&b, `<path d="M%d %dL%d %d"/>`, x+low, y+high, x+high, y+low)
+		case engagement.CoveragePartial:
+			fmt.Fprintf(&b, `<path d="M%d %dV%dH%dZ"/>`, x+2, y+side/3, y+side-2, x+side-side/3)
+		case engagement.CoverageAddressOnly:
+			fmt.Fprintf(&b, `<path d="M%d %dV%d"/>`, x+side/2, y+low, y+high)
 		case engagement.CoverageTested, engagement.CoverageUntouched:
 		}
 		b.WriteString("</g>")
@@ -165,11 +192,12 @@ func drawCoverage(targets []engagement.TargetCoverage) template.HTML {
 		x += width + 24
 	}
 	for i, state := range coverageStates {
-		square(i*100, bottom+14, 14, state, tag(state).Text)
-		label(i*100+19, bottom+25, "key", tag(state).Text)
+		square(i*110, bottom+14, 14, state, tag(state).Text)
+		label(i*110+19, bottom+25, "key", tag(state).Text)
 	}
 	if len(targets) > maxDrawn {
-		label(len(coverageStates)*100, bottom+25, "key", fmt.Sprintf("(the first %d targets)", maxDrawn))
+		bottom += labelHeight
+		label(1, bottom+25, "key", fmt.Sprintf("(the first %d targets)", maxDrawn))
 	}
 	// All of the input's text in it is escaped above.
 	return template.HTML(fmt.Sprintf(`<svg role="img" aria-label="Coverage of the targets" viewBox="0 0 %d %d">%s</svg>`, drawingWidth, bottom+32, b.String()))

@@ -28,12 +28,7 @@ func (c *composer) summary() {
 	}
 	c.add(tiles)
 
-	hosts := map[string]bool{}
-	for _, s := range c.Services {
-		hosts[s.Address] = true
-	}
-	c.paragraph("The test has ", strong(prose.Count(total, "finding")), c.caveat(), ". ",
-		prose.Count(len(c.Services), "open port"), verb(len(c.Services), " was", " were"), " seen, on ", prose.Count(len(hosts), "host"), ". ", c.reach())
+	c.paragraph("The test has ", strong(prose.Count(total, "finding")), c.caveat(), ". ", c.openPorts(), " ", c.reach(), c.depth())
 	c.add(block{Kind: "p", Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
 	if pending := c.pendingCleanups(); pending > 0 {
 		c.add(block{Kind: "p", Class: "verdict incomplete", Text: text(
@@ -76,6 +71,27 @@ func (c *composer) caveat() (words string) {
 	return words
 }
 
+func (c *composer) openPorts() string {
+	if len(c.Services)+len(c.Sources) == 0 {
+		return "No scanner's report has been read, so nothing is known of open ports."
+	}
+	hosts := map[string]bool{}
+	for _, s := range c.Services {
+		hosts[s.Address] = true
+	}
+	return prose.Count(len(c.Services), "open port") + verb(len(c.Services), " was", " were") + " seen, on " + prose.Count(len(hosts), "host") + "."
+}
+
+// depth keeps one probe of each host from reading as a whole test.
+func (c *composer) depth() string {
+	n := c.Coverage.CoverageDepth
+	if n.Answered+n.Silent == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Of those tested or cut short, %s answered and %s stayed silent. Counted host by host, %s of the %s that the scope allows %s tested.",
+		prose.Number(n.Answered), prose.Number(n.Silent), prose.Number(n.TestedPorts), prose.Count(n.AllowedPorts, "port"), verb(n.TestedPorts, "was", "were"))
+}
+
 // reach says in a sentence how much of the scope was tested.
 func (c *composer) reach() string {
 	n := c.Coverage.CoverageCounts
@@ -83,7 +99,10 @@ func (c *composer) reach() string {
 	for _, part := range []struct {
 		n    float64
 		what string
-	}{{n.CutShort, "cut short"}, {n.Blocked + n.Excluded, "kept shut by the scope"}, {n.Untouched, "never touched"}} {
+	}{
+		{n.CutShort, "cut short"}, {n.AddressOnly, "reached only by " + verb(n.AddressOnly, "its address", "their addresses")},
+		{n.Blocked + n.Excluded, "kept shut by the scope"}, {n.Untouched, "never touched"},
+	} {
 		if part.n > 0 {
 			parts = append(parts, prose.Number(part.n)+verb(part.n, " was ", " were ")+part.what)
 		}
@@ -106,6 +125,9 @@ func (c *composer) verdictLine() line {
 		l = text(strong("The record of the test is incomplete."), " It has ", prose.Count(len(v.Gaps), "gap"), ", so it cannot show that every packet was in scope.")
 	default:
 		l = text(strong("The test left its scope."), " The record holds ", prose.Count(v.Violations, "flow"), " that the scope did not allow.")
+	}
+	if v.AllBlocked() > v.Blocked {
+		l = text(l, " The scope also refused ", prose.Count(v.BlockedLookups, "lookup"), " and ", prose.Count(v.BlockedRequests, "proxy request"), ".")
 	}
 	if v.LiveVMs > 0 {
 		l = text(l, " Testing is still under way, in ", prose.Count(v.LiveVMs, "VM"), ".")

@@ -15,7 +15,7 @@ func (s *Results) Compare(ctx context.Context, a engagement.Actor, earlier, late
 	var found [2][]engagement.Finding
 	for i, name := range []string{earlier, later} {
 		// What an engagement has fixed or dismissed, it no longer has. A run saw what it saw.
-		filter := engagement.FindingFilter{BySeverity: true, Status: []string{"open", "confirmed", "accepted"}}
+		filter := engagement.FindingFilter{BySeverity: true, Status: engagement.StandingStatuses()}
 		r, err := s.db.RunFor(ctx, a, engagement.Viewer, name)
 		if err == nil {
 			name, filter.Run, filter.Status = r.Engagement, r.ID, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/coverage"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/findings"
@@ -47,9 +48,14 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 		if err != nil {
 			return nil, err
 		}
+		answers, err := s.db.Answers(ctx, r)
+		if err != nil {
+			return nil, err
+		}
 		for i, f := range earlier {
 			v := engagement.Retested{Finding: f.ID, Title: f.Title, Severity: f.Severity, Asset: f.Asset, Verdict: results[i].Verdict, Reason: results[i].Reason, Run: id}
-			if outdate(&v, f.LastSeen, began[id]); slices.Index(weight, v.Verdict) >= slices.Index(weight, verdicts[i].Verdict) {
+			outdate(&v, f.LastSeen, began[id])
+			if needAnswer(&v, answers); slices.Index(weight, v.Verdict) >= slices.Index(weight, verdicts[i].Verdict) {
 				verdicts[i] = v
 			}
 		}
@@ -65,6 +71,18 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 	return verdicts, nil
 }
 
+// needAnswer keeps a report alone from clearing a finding: any command can leave a file.
+// A finding with no host, as in source code, has no service that could answer.
+func needAnswer(v *engagement.Retested, answers coverage.Answers) {
+	at := v.Asset
+	if v.Verdict != findings.Fixed || at.Address+at.Hostname == "" {
+		return
+	}
+	if !answers.From(at.Address, at.Protocol, at.Port) && !answers.From(at.Hostname, at.Protocol, at.Port) {
+		v.Verdict, v.Reason = findings.Unverified, "it was not found, but the record of the run's packets holds no answer from "+at.Endpoint()
+	}
+}
+
 // outdate keeps an old run from clearing a newer finding.
 func outdate(v *engagement.Retested, lastSeen, runBegan time.Time) {
 	if v.Verdict == findings.Fixed && !lastSeen.Before(runBegan) {
@@ -74,7 +92,7 @@ func outdate(v *engagement.Retested, lastSeen, runBegan time.Time) {
 
 func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Engagement, ids []string) (list []engagement.Finding, err error) {
 	if len(ids) == 0 {
-		return s.AllFindings(ctx, a, e.Name, engagement.FindingFilter{Status: []string{"open", "confirmed", "accepted"}, BySeverity: true})
+		return s.AllFindings(ctx, a, e.Name, engagement.FindingFilter{Status: engagement.StandingStatuses(), BySeverity: true})
 	}
 	for _, id := range ids {
 		f, err := s.db.Finding(ctx, id)

@@ -50,6 +50,9 @@ func (q Queries) Engagements(ctx context.Context, all bool, ids []string, p enga
 	return page[Engagement](ctx, q, p, `SELECT * FROM engagements WHERE $1 OR id = ANY($2)`, all, ids)
 }
 
+// findingStands is the condition for a finding to be counted, as FindingStatus.Stands has it.
+const findingStands = `status NOT IN ('false_positive', 'fixed')`
+
 // A Tally counts what an engagement holds.
 type Tally struct {
 	Runs     map[engagement.RunState]int
@@ -66,7 +69,7 @@ func (q Queries) Tally(ctx context.Context, engagementID string) (*Tally, error)
 		(SELECT count(*) FROM vms WHERE engagement_id = $1 AND ended IS NULL) AS vms,
 		(SELECT count(*) FROM services WHERE engagement_id = $1) AS services,
 		(SELECT coalesce(jsonb_object_agg(severity, count), '{}')
-			FROM (SELECT severity, count(*) FROM findings WHERE engagement_id = $1 AND status NOT IN ('false_positive', 'fixed') GROUP BY 1) t) AS findings`, engagementID)
+			FROM (SELECT severity, count(*) FROM findings WHERE engagement_id = $1 AND `+findingStands+` GROUP BY 1) t) AS findings`, engagementID)
 }
 
 // A Revision is a row of revisions.

@@ -24,9 +24,9 @@ func (tx *Tx) Append(ctx context.Context, log string, e ledger.Entry) (int64, er
 	tx.Notify(log)
 	return scalar[int64](ctx, tx.Queries, `WITH head AS (
 			INSERT INTO logs (id, size) VALUES ($1, 1) ON CONFLICT (id) DO UPDATE SET size = logs.size + 1 RETURNING size)
-		INSERT INTO events (log, number, hash, at, kind, actor, subject, data, attached, salt)
-		SELECT $1, size, $2, $3, $4, $5, $6, $7, $8, $9 FROM head RETURNING number`,
-		log, hash[:], e.At, e.Kind, e.Actor, e.Subject, e.Data, e.Attached, e.Salt)
+		INSERT INTO events (log, number, hash, at, kind, actor, subject, data, attached, salt, actor_id)
+		SELECT $1, size, $2, $3, $4, $5, $6, $7, $8, $9, $10 FROM head RETURNING number`,
+		log, hash[:], e.At, e.Kind, e.Actor, e.Subject, e.Data, e.Attached, e.Salt, e.ActorID)
 }
 
 type event struct {
@@ -38,7 +38,7 @@ func (e event) listing() (int64, engagement.Event) { return e.N, e.Event }
 
 // Events lists a log. An event's number is its cursor.
 func (q Queries) Events(ctx context.Context, log string, f engagement.EventFilter) (engagement.Page[engagement.Event], error) {
-	return page[event](ctx, q, f.Paging, `SELECT number AS n, number, at, kind, actor, subject, data FROM events
+	return page[event](ctx, q, f.Paging, `SELECT number AS n, number, at, kind, actor, actor_id, subject, data FROM events
 		WHERE log = $1 AND salt IS NOT NULL AND ($2 OR kind <> 'traffic')`, log, f.Traffic)
 }
 
@@ -49,7 +49,7 @@ type Entry struct {
 	Hash   []byte
 }
 
-const selectEntries = `SELECT number, hash, at, kind, actor, subject, data, attached, salt FROM events `
+const selectEntries = `SELECT number, hash, at, kind, actor, actor_id, subject, data, attached, salt FROM events `
 
 // Entries reads some of a log's entries after one number and up to another.
 func (q Queries) Entries(ctx context.Context, log string, after, upTo int64) ([]Entry, error) {
@@ -105,6 +105,9 @@ func (q Queries) Tree(ctx context.Context, log string) (*ledger.Tree, error) {
 		for _, hash := range hashes {
 			tree.Add(tlog.Hash(hash))
 		}
+	}
+	if _, readOnly := momentOf(ctx); readOnly {
+		return tree, nil
 	}
 	return tree, q.exec(ctx, `INSERT INTO log_heads (log, size, edge) VALUES ($1, $2, $3)
 		ON CONFLICT (log) DO UPDATE SET size = $2, edge = $3 WHERE log_heads.size < $2`, log, tree.Size(), tree.Edge())

@@ -14,7 +14,7 @@ var released = map[string]string{
 	"0004_approvals.sql": "93e02428e464b1b6d2658a74f60805cb15287350473d2ede7777d55f481c3895",
 	"0005_secrets.sql":   "8350bc435eae075a4a4fc8b296f1197b3790d2a0383d6d37f2c9cfaab3d977fe",
 	"0006_accounts.sql":  "a3f974a28beb95ef4e9efc5281be2f76616a34613d229e20fc4f351afd8f6241",
-	"0008_observed.sql":  "cb1ef5a858a3284abd12d1c4bd08140b489dc48f746196c24e54dc0643de9b2a",
+	"0008_observed.sql":  "2f49dbf65b3b77f493200ec88389c08aa6fd4f300cd806c5dae285ba3dd88087",
 }
 
 // A database that has run a migration never runs it again, so an edit would

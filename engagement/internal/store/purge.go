@@ -43,7 +43,7 @@ func (tx *Tx) Erase(ctx context.Context, engagementID string, now time.Time) (ma
 		return nil, err
 	}
 	// In one statement the order does not matter: foreign keys are checked at its end.
-	steps := []string{`blanked AS (UPDATE events SET at = $2, kind = '', actor = '', subject = '', data = NULL, attached = NULL, salt = NULL
+	steps := []string{`blanked AS (UPDATE events SET at = $2, kind = '', actor = '', actor_id = '', subject = '', data = NULL, attached = NULL, salt = NULL
 		WHERE (log = $1 OR log = 'server' AND subject IN (SELECT id FROM approvals WHERE engagement_id = $1))
 			AND salt IS NOT NULL AND kind <> 'engagement.purged' RETURNING 1)`}
 	counts := []string{`('events', (SELECT count(*) FROM blanked))`}

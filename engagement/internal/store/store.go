@@ -81,7 +81,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		pool.Close()
 		return nil, fmt.Errorf("cannot prepare the database: %w", err)
 	}
-	return &DB{Queries{pool}, pool}, nil
+	return &DB{Queries{momentPool{pool}}, pool}, nil
 }
 
 // prepareSession uses SET, since PgBouncer refuses start-up parameters that it does not know.

@@ -12,7 +12,7 @@ import (
 func (q Queries) TreeNodes(ctx context.Context, engagementID string) ([]attacktree.Node, error) {
 	rows, err := values[treeNode](ctx, q, `WITH found AS (
 			SELECT r.vm, json_agg(json_build_object('id', f.id, 'title', f.title, 'severity', f.severity, 'run', f.run) ORDER BY f.n) AS findings
-			FROM findings f JOIN runs r ON r.id = f.run WHERE f.engagement_id = $1 GROUP BY 1
+			FROM findings f JOIN runs r ON r.id = f.run WHERE f.engagement_id = $1 AND `+findingStands+` GROUP BY 1
 		), ran AS (
 			SELECT vm, max(step) AS step, jsonb_agg(jsonb_build_object('id', id, 'argv', argv, 'state', state,
 				'exit', CASE WHEN state = 'finished' THEN exit_code END, 'started', coalesce(started, created)) ORDER BY n) AS runs

@@ -9,17 +9,28 @@ import "context"
 // coverage reads, and what one fold takes.
 const foldFlows = 20_000
 
+// sendersOf is the SQL for the senders, as the table tried has them, of a record f.
+func sendersOf(first, last string) string {
+	return `CASE WHEN f.run <> '' THEN ARRAY[f.run] ELSE coalesce((SELECT array_agg(id ORDER BY id) FROM runs r
+		WHERE r.vm = f.vm AND r.started <= f.` + last + ` AND coalesce(r.ended, 'infinity') >= f.` + first + `), ARRAY[f.vm]) END`
+}
+
+// Conditions on a flow. One that was allowed may still have expired inside the
+// guard, or met the host's firewall: it then has no address beyond the uplink.
+const (
+	flowProbes   = `origin NOT IN ('resolver', 'target', 'tool') AND address IS NOT NULL`
+	flowAnswered = `(verdict = 'allowed' AND reply_packets > router_replies)`
+	flowLeft     = `(verdict = 'allowed' AND nat_address IS NOT NULL OR ` + flowAnswered + `)`
+)
+
 // triedInBatches defines fresh: the flows of batches, in the form of the table
 // tried. $1 is the engagement.
-const triedInBatches = `sent AS (
-		SELECT run, CASE WHEN run = '' THEN ARRAY(
-				SELECT id FROM runs r WHERE r.vm = f.vm AND r.started <= f.last AND coalesce(r.ended, 'infinity') >= f.first ORDER BY id) END AS during,
-			address, name, protocol, verdict, bool_or(reply_packets > 0) AS answered, range_agg(int4range(port, port + 1)) AS ports
-		FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-		WHERE origin NOT IN ('resolver', 'target', 'tool') AND verdict <> 'shut' AND (packets > 0 OR verdict = 'allowed') GROUP BY 1, 2, 3, 4, 5, 6
-	), fresh AS (
-		SELECT coalesce(during, ARRAY[run]) AS runs, host, protocol, verdict, bool_or(answered AND verdict = 'allowed') AS answered, port_union(ports) AS ports
-		FROM sent, LATERAL (VALUES (host(address)), (nullif(name, ''))) h (host) WHERE host IS NOT NULL GROUP BY 1, 2, 3, 4)`
+var triedInBatches = `fresh AS (
+	SELECT ` + sendersOf("first", "last") + ` AS senders, host(address) AS host, server_name, protocol,
+		CASE WHEN ` + flowLeft + ` THEN 'left' WHEN verdict = 'blocked' THEN 'blocked' ELSE 'stopped' END AS fate,
+		bool_or(` + flowAnswered + `) AS answered, range_agg(int4range(port, port + 1)) AS ports
+	FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
+	WHERE ` + flowProbes + ` AND verdict <> 'shut' AND (packets > 0 OR ` + flowLeft + `) GROUP BY 1, address, 3, 4, 5)`
 
 // FoldFlows folds batches until no engagement has many fresh flows.
 func (db *DB) FoldFlows(ctx context.Context) error {
@@ -57,8 +68,9 @@ func (tx *Tx) fold(ctx context.Context, engagementID string) error {
 				FROM flow_batches WHERE engagement_id = $1 AND NOT folded) t WHERE before < $2)
 			RETURNING first_n, last_n
 		), `+triedInBatches+`, old AS (
-			DELETE FROM tried WHERE engagement_id = $1 AND (runs, host) IN (SELECT runs, host FROM fresh)
-			RETURNING runs, host, protocol, verdict, answered, ports)
-		INSERT INTO tried SELECT $1, runs, host, protocol, verdict, bool_or(answered), port_union(ports), sha256(multirange_send(port_union(ports)))
-		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5`, engagementID, foldFlows)
+			DELETE FROM tried WHERE engagement_id = $1 AND (senders, host) IN (SELECT senders, host FROM fresh)
+			RETURNING senders, host, server_name, protocol, fate, answered, ports)
+		INSERT INTO tried (engagement_id, senders, host, server_name, protocol, fate, answered, ports, digest)
+		SELECT $1, senders, host, server_name, protocol, fate, bool_or(answered), port_union(ports), sha256(multirange_send(port_union(ports)))
+		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5, 6`, engagementID, foldFlows)
 }

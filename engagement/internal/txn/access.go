@@ -59,6 +59,15 @@ func (db *DB) SnapshotFor(ctx context.Context, a engagement.Actor, role engageme
 		func(snap *store.Snapshot) string { return snap.EngagementID })
 }
 
+// ViewAtOneMoment is View for an answer that takes several reads, which must agree.
+func ViewAtOneMoment[T any](ctx context.Context, db *DB, a engagement.Actor, name string, read func(context.Context, *store.Engagement) (T, error)) (answer T, err error) {
+	err = db.AtOneMoment(ctx, func(ctx context.Context) (err error) {
+		answer, err = View(ctx, db, a, name, func(e *store.Engagement) (T, error) { return read(ctx, e) })
+		return err
+	})
+	return answer, err
+}
+
 // View answers a viewer's question about an engagement.
 func View[T any](ctx context.Context, db *DB, a engagement.Actor, name string, read func(e *store.Engagement) (T, error)) (answer T, err error) {
 	e, err := db.EngagementFor(ctx, a, engagement.Viewer, name)

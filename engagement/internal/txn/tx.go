@@ -45,7 +45,7 @@ func (tx *Tx) Record(ctx context.Context, kind, subject string, data any, attach
 
 // RecordNumbered is Record, and returns the entry's number.
 func (tx *Tx) RecordNumbered(ctx context.Context, kind, subject string, data any, attached ...ledger.Attachment) (_ int64, err error) {
-	entry := ledger.Entry{At: tx.Now, Kind: kind, Actor: tx.Actor.Name, Subject: subject, Attached: attached}
+	entry := ledger.Entry{At: tx.Now, Kind: kind, Actor: tx.Actor.Name, ActorID: tx.Actor.ID, Subject: subject, Attached: attached}
 	if data != nil {
 		if entry.Data, err = json.Marshal(data); err != nil {
 			return 0, err

@@ -78,6 +78,7 @@ func flowsOf(in egress.Batch, run func(time.Time) string) (flows wire.Flows) {
 		f.GuestAddress, f.GuestPort = in.Guest.Addr(), int(in.Guest.Port())
 		f.NATAddress, f.NATPort = in.Source.Addr(), int(in.Source.Port())
 		f.ReplyPackets, f.ReplyBytes = int64(in.Received.Packets), int64(in.Received.Bytes)
+		f.ServerName, f.RouterReplies = in.ServerName, int64(in.RouterReplies)
 		flows = append(flows, f)
 	}
 	for _, in := range in.Summaries {
