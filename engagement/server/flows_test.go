@@ -24,6 +24,9 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 	ctx, random, began := t.Context(), rand.New(rand.NewPCG(1, 2)), txn.Now().Truncate(time.Second)
 	e := w.start("a")
 	runs := []*testimony{w.begin(e, "first"), w.begin(e, "second")}
+	// Each run has a sender of its own, who does not own its VM.
+	senders := map[string]string{runs[0].run: "first", runs[1].run: "second"}
+	w.exec(`UPDATE runs SET actor = argv[2]`)
 	fates := []engagement.Fate{engagement.Allowed, engagement.Allowed, engagement.Blocked, engagement.Shut}
 	address := func() string { return fmt.Sprint("203.0.113.", 10+random.IntN(20)) }
 	moment := func() time.Time { return began.Add(time.Duration(random.IntN(600_000)) * time.Millisecond) }
@@ -40,7 +43,7 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 			if sweeps {
 				f.Address = netip.AddrFrom4([4]byte{203, 0, 113, byte(10 + i)})
 			}
-			f.First, f.VM, f.Actor = at.Add(time.Duration(random.IntN(5))*time.Second), r.vm, w.admin.Name
+			f.First, f.VM, f.Actor = at.Add(time.Duration(random.IntN(5))*time.Second), r.vm, senders[r.run]
 			f.Last, f.Bytes = f.First.Add(time.Duration(random.IntN(3))*time.Second), int64(len(all)+len(flows))
 			flows = append(flows, f)
 		}
@@ -52,6 +55,7 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 	}
 	maybe := func() bool { return random.IntN(3) == 0 }
 
+	matched := 0
 	for range 60 {
 		filter := engagement.FlowFilter{Paging: engagement.Paging{Limit: 1 + random.IntN(60), Newest: maybe()}}
 		want, prefix := slices.Clone(all), netip.MustParsePrefix(fmt.Sprint(address(), "/", 29+random.IntN(4))).Masked()
@@ -77,7 +81,7 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 			w.check(err)
 			got, filter.Cursor = append(got, page.Items...), page.Next
 		}
-		if !slices.EqualFunc(got, want, func(a, b engagement.Flow) bool { return a.Bytes == b.Bytes }) {
+		if !slices.EqualFunc(got, want, func(a, b engagement.Flow) bool { return a.Bytes == b.Bytes && a.Actor == b.Actor }) {
 			t.Fatalf("%+v gives %d flows, want %d", filter, len(got), len(want))
 		}
 
@@ -96,10 +100,15 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 			}
 		}
 		if len(answer.Matches) != len(packets) || slices.ContainsFunc(answer.Matches, func(m engagement.Match) bool {
-			return m.Packets != packets[m.Run+string(m.Verdict)] || m.Flows != flows[m.Run+string(m.Verdict)] || len(m.Argv) != 2 || m.Actor != w.admin.Name
+			return m.Packets != packets[m.Run+string(m.Verdict)] || m.Flows != flows[m.Run+string(m.Verdict)] ||
+				!slices.Equal(m.Argv, []string{"nmap", senders[m.Run]}) || m.Actor != senders[m.Run]
 		}) {
 			t.Fatalf("%+v gives %+v, want %v", req, answer.Matches, packets)
 		}
+		matched += len(answer.Matches)
+	}
+	if matched == 0 {
+		t.Fatal("no search found anything")
 	}
 
 	for _, buckets := range []int{1, 7, 120, 2000} {
@@ -138,7 +147,7 @@ func TestFlowsAreReadAsTheyWereReported(t *testing.T) {
 	r.send(sent...)
 	page, err := w.Flows(t.Context(), w.admin, "a", engagement.FlowFilter{Paging: engagement.Paging{Limit: len(sent)}})
 	w.check(err)
-	if diff := cmp.Diff(sent, page.Items, cmpopts.EquateComparable(netip.Addr{})); diff != "" {
+	if diff := cmp.Diff(sent, page.Items, cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreFields(engagement.Flow{}, "Senders")); diff != "" {
 		t.Errorf("sent (-) and read (+) differ by %s", diff)
 	}
 	if zone := page.Items[0].First.Location(); zone != time.UTC {
