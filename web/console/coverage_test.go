@@ -14,7 +14,7 @@ import (
 // flows, as one that had received them would have.
 func (s *stack) seed(t testing.TB, batches, findings string) {
 	s.db.SQL(t, strings.NewReplacer(":batches", batches, ":findings", findings).Replace(string(must(os.ReadFile("testdata/large.sql")))))
-	for s.db.SQL(t, `SELECT prose.Count(*) >= 20 FROM flow_batches WHERE NOT folded`) == "t" {
+	for s.db.SQL(t, `SELECT count(*) >= 20 FROM flow_batches WHERE NOT folded`) == "t" {
 		time.Sleep(200 * time.Millisecond)
 	}
 }
@@ -25,7 +25,7 @@ func TestCoverageCountsFoldedAndFreshFlows(t *testing.T) {
 	s := newStack(t, Config{})
 	s.open(t, "large")
 	s.seed(t, "45", "60")
-	if folded := s.db.SQL(t, `SELECT prose.Count(*) FROM flow_batches WHERE folded`); folded != "40" {
+	if folded := s.db.SQL(t, `SELECT count(*) FROM flow_batches WHERE folded`); folded != "40" {
 		t.Fatalf("%s batches are folded", folded)
 	}
 	// What befalls a run after its flows were folded still counts.

@@ -125,7 +125,7 @@ func TestSessions(t *testing.T) {
 			guessing.Go(func() { from(fmt.Sprintf("2001:db8::%d", i+1)).signIn("guessed", "a wrong password") })
 		}
 		guessing.Wait()
-		if judged := s.db.SQL(t, `SELECT prose.Count(*) FROM events WHERE kind = 'session.refused' AND data->>'name' = 'guessed'`); judged != "5" {
+		if judged := s.db.SQL(t, `SELECT count(*) FROM events WHERE kind = 'session.refused' AND data->>'name' = 'guessed'`); judged != "5" {
 			t.Errorf("%s guesses were judged, want 5", judged)
 		}
 		from("2001:db8::99").signIn("guessed", password).expect(t, http.StatusTooManyRequests, "try again in 15 minutes")
