@@ -25,7 +25,7 @@ func TestFormats(t *testing.T) {
 	for _, c := range [][2]string{
 		{fileName("../../.ssh/id\r\n\u202e.txt"), "_.._.ssh_id___.txt"}, {fileName("..."), "file"},
 		{span(0.25), "0.2s"}, {span(59.9), "59s"}, {span(3600), "1h"}, {span(90061), "1d 1h"},
-		{prose.Number("18446744073709551616"), "18,446,744,073,709,551,616"}, {prose.Number(float64(1 << 64)), "1.8e+19"}, {prose.Number(1e7), "10,000,000"},
+		{prose.Number("18446744073709551616"), "18,446,744,073,709,551,616"}, {prose.Number(float64(1 << 64)), "1.8×10¹⁹"}, {prose.Number(1e7), "10,000,000"},
 		{prose.Count(1, "address"), "1 address"}, {prose.Count(1200, "address"), "1,200 addresses"},
 		{command([]string{"echo", "it's", "", "a b"}), `echo 'it'\''s' '' 'a b'`}, {command([]string{"sh", "-c", "a | b"}), "a | b"},
 		{sentence("the window is closed"), "The window is closed"}, {sentence("harbour is paused"), "harbour is paused"},
