@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -70,8 +69,8 @@ func (t tools) runs() {
 			page
 			patience
 		}) (any, error) {
-			var from place
-			if _, err := fmt.Sscanf(in.Cursor, placeFormat, &from.chunk, &from.byte, &from.blocks); in.Cursor != "" && (err != nil || from.byte < 0) {
+			from, ok := parsePlace(in.Cursor)
+			if !ok {
 				return nil, engagement.Refuse(engagement.CodeInvalid, "%.40q is no cursor; pass the next_cursor of the result before", in.Cursor)
 			}
 			return follow(ctx, c, in.Run, from, in.wait())
@@ -84,16 +83,10 @@ func (t tools) runs() {
 	})
 }
 
-// A place is how much of a run an agent has been told: whole chunks, bytes of
-// the next, and blocked destinations.
-type place struct{ chunk, byte, blocks int }
-
-const placeFormat = "%d.%d.%d"
-
 // started follows a new run. Whatever goes wrong now, the agent must learn the
 // run's ID, or it would start the command again.
 func started(ctx context.Context, c *client.Client, run engagement.Run, wait time.Duration) result {
-	out, err := follow(ctx, c, run.ID, place{}, wait)
+	out, err := follow(ctx, c, run.ID, beginning(), wait)
 	if err != nil {
 		out = describeRun(run)
 		out["done"], out["cannot_follow"] = false, refusalOf(err)
@@ -115,18 +108,7 @@ func follow(ctx context.Context, c *client.Client, id string, at place, wait tim
 		if err != nil {
 			return nil, err
 		}
-		full := false
-		for _, chunk := range out.Chunks {
-			before := streams[chunk.Stream]
-			joined := before + string(chunk.Data[min(at.byte, len(chunk.Data)):])
-			_, used := visible(joined, maxText)
-			streams[chunk.Stream] = joined[:used]
-			if full = used < len(joined); full {
-				at.byte += max(0, used-len(before))
-				break
-			}
-			at.chunk, at.byte = at.chunk+1, 0
-		}
+		full := at.take(out.Chunks, streams)
 		if run, done = out.Run, out.Done && !full; !out.Done {
 			if run, err = c.Run(ctx, id); err != nil {
 				return nil, err
@@ -141,11 +123,15 @@ func follow(ctx context.Context, c *client.Client, id string, at place, wait tim
 	out := describeRun(run)
 	out["done"] = done
 	if !done {
-		out["next_cursor"] = fmt.Sprintf(placeFormat, at.chunk, at.byte, len(run.Blocked))
+		at.blocks = len(run.Blocked)
+		out["next_cursor"] = at.cursor()
 	}
 	for _, stream := range []engagement.Stream{engagement.Stdout, engagement.Stderr} {
+		if done { // nothing will complete it
+			streams[stream] += at.held[stream]
+		}
 		if text := streams[stream]; text != "" {
-			out["untrusted_"+string(stream)] = clip(text, maxText)
+			out["untrusted_"+string(stream)] = clip(text, maxText+maxHeld)
 		}
 	}
 	return out, nil
