@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -104,7 +103,7 @@ func imageListCommand() *cobra.Command {
 				return printJSON(cmd.OutOrStdout(), list)
 			}
 			return printTable(cmd.OutOrStdout(), "NAME DIGEST KERNEL SIZE BUILT", list, func(i *images.Image) []any {
-				return []any{i.Name, i.Digest, i.KernelRelease, humanize.IBytes(uint64(i.Size)), i.Built.Format(time.RFC3339)}
+				return []any{i.Name, i.Digest, i.KernelRelease, humanize.IBytes(uint64(i.Size)), when(&i.Built)}
 			})
 		},
 	})

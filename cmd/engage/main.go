@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,9 +23,37 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for an orderly end; a second one kills.
 	context.AfterFunc(ctx, stop)
-	cmd, err := rootCommand().ExecuteContextC(ctx)
+	root, stdout := rootCommand(), &checkedOutput{file: os.Stdout}
+	root.SetOut(stdout)
+	cmd, err := root.ExecuteContextC(ctx)
 	stop()
-	os.Exit(report(cmd, err))
+	os.Exit(report(cmd, stdout.check(err)))
+}
+
+// A checkedOutput remembers a write that failed, so that no command has to.
+type checkedOutput struct {
+	file *os.File
+	lost atomic.Pointer[error]
+}
+
+func (o *checkedOutput) Fd() uintptr { return o.file.Fd() }
+
+func (o *checkedOutput) Write(p []byte) (int, error) {
+	n, err := o.file.Write(p)
+	if err != nil {
+		o.lost.Store(&err)
+	}
+	return n, err
+}
+
+// check returns the failed write in place of a success, or of a bare status
+// that only the lost output would have explained.
+func (o *checkedOutput) check(err error) error {
+	exit, chosen := errors.AsType[exitError](err)
+	if lost := o.lost.Load(); lost != nil && (err == nil || chosen && exit.cause == nil) {
+		return *lost
+	}
+	return err
 }
 
 // An exitError ends the program with a chosen status. Its cause, if it has

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"engage/internal/prose"
 	"engage/internal/safe"
 )
 
@@ -49,10 +50,10 @@ func say(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), safe.Line(fmt.Sprintf(format, args...)))
 }
 
-// when shows a time in the local zone, and a dash for none.
+// when shows a time in the local zone, which it names, and a dash for none.
 func when(t *time.Time) string {
 	if t == nil || t.IsZero() {
 		return "-"
 	}
-	return t.Local().Format("2006-01-02 15:04:05")
+	return prose.Time(t.Local())
 }

@@ -33,7 +33,9 @@ func vmProxyCommand() *cobra.Command {
 			}
 			return conn, err
 		}}
-		fmt.Fprintf(cmd.OutOrStdout(), "socks5h://%s:%s@%s\n", proxy.User, proxy.Password, listener.Addr())
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "socks5h://%s:%s@%s\n", proxy.User, proxy.Password, listener.Addr()); err != nil {
+			return err
+		}
 		return proxy.Serve(cmd.Context(), listener)
 	})
 	cmd.Long = `Offer a SOCKS5 port on loopback whose connections start in a VM, so that a

@@ -109,7 +109,7 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 
 func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 	out := cmd.OutOrStdout()
-	period := fmt.Sprintf("between %s and %s %s", when(&a.Since), when(&a.Until), a.Until.Local().Format("MST"))
+	period := fmt.Sprintf("between %s and %s", when(&a.Since), when(&a.Until))
 	switch {
 	case a.Answer == engagement.WhoYes:
 		fmt.Fprintf(out, "Yes: such traffic is on record %s.\n", period)
@@ -128,7 +128,7 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 				example = fmt.Sprintf("%s > %s", netip.AddrPortFrom(m.NATAddress, uint16(m.NATPort)), example)
 			}
 			return []any{
-				m.Engagement, cmp.Or(m.Run, m.VM), m.Actor, m.Verdict, m.First.Local().Format(time.TimeOnly), m.Last.Local().Format(time.TimeOnly),
+				m.Engagement, cmp.Or(m.Run, m.VM), m.Actor, m.Verdict, when(&m.First), when(&m.Last),
 				humanize.Comma(m.Packets), example, cmp.Or(safe.Shorten(engagement.CommandLine(m.Argv), 60), "-"),
 			}
 		})

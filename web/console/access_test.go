@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -118,6 +119,8 @@ func TestEveryRoute(t *testing.T) {
 	})
 }
 
+var clockTime = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d((?: UTC)*)`)
+
 // checkPage checks what holds for every answer that is no refusal.
 func checkPage(t *testing.T, a answer) {
 	t.Helper()
@@ -129,6 +132,11 @@ func checkPage(t *testing.T, a answer) {
 	}
 	if strings.HasPrefix(a.header.Get("Content-Disposition"), "attachment") {
 		return
+	}
+	for _, shown := range clockTime.FindAllStringSubmatch(a.body, -1) {
+		if shown[1] != " UTC" {
+			t.Errorf("the page shows %q, and should name its zone once", shown[0])
+		}
 	}
 	for _, fault := range []string{markup, "ZgotmplZ", "%!", "&lt;nil&gt;", "style=", "<script>"} {
 		if i := strings.Index(a.body, fault); i >= 0 {

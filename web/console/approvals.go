@@ -47,7 +47,7 @@ func answerApproval(answer func(context.Context, engagement.Actor, string, engag
 		a, err := answer(r.ctx, r.actor, r.id(), word)
 		out := outcome{Title: "The request is " + string(a.State)}
 		if a.State == engagement.ApprovalGranted {
-			out.Title += " until " + stamp(a.Expires) + " UTC"
+			out.Title += " until " + stamp(a.Expires)
 		}
 		return out, err
 	}

@@ -89,7 +89,7 @@ func timeOf(v any) time.Time {
 // stamp writes a time in UTC, as the evidence has it.
 func stamp(v any) string {
 	if t := timeOf(v); !t.IsZero() {
-		return t.UTC().Format(time.DateTime)
+		return prose.Time(t.UTC())
 	}
 	return ""
 }

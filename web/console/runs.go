@@ -103,7 +103,7 @@ func extendVM(r *request) (outcome, error) {
 		return outcome{}, r.problem
 	}
 	vm, err := r.server.ExtendVM(r.ctx, r.actor, r.id(), engagement.Extension{TTLSeconds: ttl})
-	return outcome{Title: vm.ID + " lives until " + stamp(vm.Expires) + " UTC"}, err
+	return outcome{Title: vm.ID + " lives until " + stamp(vm.Expires)}, err
 }
 
 func removeVM(r *request) (outcome, error) {
