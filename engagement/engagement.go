@@ -79,8 +79,9 @@ type RevisedScope struct {
 
 // A ScopeFile is a scope as a caller submits it.
 type ScopeFile struct {
-	Scope  string `json:"scope" doc:"The scope file, in YAML."`
-	Reason string `json:"reason,omitempty" maxLength:"2000" doc:"Why, for the audit log."`
+	Scope   string `json:"scope" doc:"The scope file, in YAML."`
+	Reason  string `json:"reason,omitempty" maxLength:"2000" doc:"Why, for the audit log."`
+	Against int    `json:"against,omitempty" minimum:"0" doc:"For an amendment, the revision that it was written from. If the file has been amended since, this one is refused."`
 }
 
 // An Opening is what starting an engagement set in motion.

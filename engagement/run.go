@@ -182,6 +182,14 @@ type Input struct {
 	Terminal *Terminal `json:"terminal,omitempty" doc:"A new size for the terminal."`
 }
 
+// A SentInput is a piece of input, as the record holds it.
+type SentInput struct {
+	At     time.Time `json:"at"`
+	Bytes  int       `json:"bytes"`
+	Data   []byte    `json:"data,omitempty" doc:"What was typed, if the run had a terminal."`
+	SHA256 string    `json:"sha256,omitempty" doc:"The hash of what was piped, if it had none."`
+}
+
 // A RunFilter narrows a listing of runs.
 type RunFilter struct {
 	Paging

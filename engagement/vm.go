@@ -10,7 +10,7 @@ type Machine struct {
 	MemoryMiB int      `json:"memory_mib,omitempty" minimum:"192" maximum:"65536" doc:"512 by default."`
 	CPUs      int      `json:"cpus,omitempty" minimum:"1" maximum:"32" doc:"1 by default."`
 	DiskMiB   int      `json:"disk_mib,omitempty" minimum:"64" maximum:"262144" doc:"The scratch disk, which takes every write; 2048 by default."`
-	Scope     string   `json:"scope,omitempty" maxLength:"65536" doc:"A scope file. The VM gets only what both it and the engagement's scope allow."`
+	Scope     string   `json:"scope,omitempty" maxLength:"65536" doc:"A scope file. The VM gets only what both it and the engagement's scope allow. A fork has its parent's, or one within that."`
 	Targets   []string `json:"targets,omitempty" maxItems:"1000" doc:"The short form of scope: addresses, ranges and names, with a port if need be, as in 203.0.113.7:443."`
 	Record    bool     `json:"record,omitempty" doc:"Record its exchanges with targets behind the proxy, for its snapshots."`
 	Replay    bool     `json:"replay,omitempty" doc:"Answer its requests from the snapshot's recording, with the network shut."`
@@ -24,6 +24,7 @@ type VMRequest struct {
 	TTLSeconds float64           `json:"ttl_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's vm_ttl."`
 	Labels     map[string]string `json:"labels,omitempty"`
 	Reason     string            `json:"reason,omitempty" maxLength:"2000"`
+	Shared     bool              `json:"shared,omitempty" doc:"Let the engagement's agents use it and fork its snapshots. An agent's own VM is always shared."`
 }
 
 // A VMState is where a VM stands.
@@ -50,6 +51,8 @@ type VM struct {
 	Kept    bool              `json:"kept" doc:"False for a VM that ends with its one run."`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Actor   string            `json:"actor"`
+	Reason  string            `json:"reason,omitempty"`
+	Shared  bool              `json:"shared" doc:"Agents may use it, and fork its snapshots."`
 
 	State       VMState    `json:"state" enum:"queued,starting,running,ended,lost"`
 	StateReason string     `json:"state_reason,omitempty"`

@@ -59,7 +59,7 @@ type Actor struct {
 // AdmitScope holds a scope to the address table and to the team's rules. Its
 // error is always [scope.Problems].
 func (set *Set) AdmitScope(ctx context.Context, s *scope.Scope) error {
-	return problems(set.judge(ctx, stageScope, s, nil))
+	return problems(set.denials(ctx, stageScope, s, nil))
 }
 
 // A Start asks to open an engagement, or to amend one.
@@ -76,7 +76,7 @@ func (set *Set) AdmitStart(ctx context.Context, s *scope.Scope, start Start) err
 		return err
 	}
 	open, next := s.Window.At(start.Now, start.Now)
-	return problems(set.judge(ctx, stageStart, s, object{
+	return problems(set.denials(ctx, stageStart, s, object{
 		"actor": start.Actor,
 		"start": object{"amend": start.Amend, "window_open": open, "window_over": next.IsZero()},
 	}))
@@ -93,6 +93,11 @@ const (
 	KindVM       Kind = "vm"       // a new VM that stays
 	KindFork     Kind = "fork"     // new VMs from a snapshot
 	KindSnapshot Kind = "snapshot" // a snapshot of a VM
+	KindExtend   Kind = "extend"   // a longer life for a VM
+	KindDial     Kind = "dial"     // a connection from inside a VM
+	KindCopyIn   Kind = "copy_in"  // files into a VM
+	KindCopyOut  Kind = "copy_out" // files out of one
+	KindInput    Kind = "input"    // input to a running command
 )
 
 // Usage is what an actor has used, or its budget, where zero is no bound.
@@ -108,7 +113,7 @@ type Run struct {
 	Kind    Kind
 	Command []string
 	Toolkit string
-	// Timeout is that of the command, or for new VMs that stay, their lifetime.
+	// Timeout is that of the command, or the whole life of a VM that stays.
 	Timeout time.Duration
 	Reason  string
 	// Count is the number of VMs that a fork makes. Zero means one.
@@ -135,9 +140,9 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Reason }
 
-// AdmitRun judges one piece of work. Its error is always a [*Refusal].
+// AdmitRun admits one piece of work. Its error is always a [*Refusal].
 func (set *Set) AdmitRun(ctx context.Context, s *scope.Scope, run Run) error {
-	denials := set.judge(ctx, stageRun, s, object{
+	denials := set.denials(ctx, stageRun, s, object{
 		"actor":  run.Actor,
 		"budget": run.Budget,
 		"used":   run.Used,
@@ -169,8 +174,8 @@ func (set *Set) AdmitRun(ctx context.Context, s *scope.Scope, run Run) error {
 // maxDenials keeps the answer readable when one mistake is made on every line.
 const maxDenials = 100
 
-// judge returns the denials of both sets of rules, in the order of the file.
-func (set *Set) judge(ctx context.Context, stage string, s *scope.Scope, request object) []denial {
+// denials returns the denials of both sets of rules, in the order of the file.
+func (set *Set) denials(ctx context.Context, stage string, s *scope.Scope, request object) []denial {
 	denials := set.builtin.eval(ctx, stage, input(s, request, builtinEntries(stage)))
 	if _, ok := set.team[stage]; ok {
 		denials = append(denials, set.team.eval(ctx, stage, input(s, request, teamEntries(stage)))...)

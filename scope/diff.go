@@ -27,6 +27,8 @@ type Change struct {
 	After   string `json:"after"`
 }
 
+func (c Change) String() string { return c.Subject + ": " + c.Before + " → " + c.After }
+
 // A Difference compares what two scopes mean, however they are written.
 type Difference struct {
 	Widens  bool `json:"widens"`

@@ -36,9 +36,16 @@ func runsCommand() *cobra.Command {
 }
 
 func logsCommand() *cobra.Command {
-	var follow, cast bool
+	var follow, cast, input bool
 	var after int
 	cmd := online("logs RUN", "Print a run's output", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if input {
+			return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.SentInput], error) {
+				return c.SentInput(cmd.Context(), args[0], p)
+			}, "TIME BYTES INPUT", func(in engagement.SentInput) []any {
+				return []any{when(&in.At), in.Bytes, cmp.Or(in.SHA256, fmt.Sprintf("%q", in.Data))}
+			})
+		}
 		if cast {
 			recording, err := c.Cast(cmd.Context(), args[0])
 			if err != nil {
@@ -61,8 +68,9 @@ func logsCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run is over")
 	cmd.Flags().IntVar(&after, "after", 0, "start after the chunk with this `number`")
 	cmd.Flags().BoolVar(&cast, "cast", false, "print it as an asciicast, with its timing")
-	cmd.MarkFlagsMutuallyExclusive("cast", "follow")
-	cmd.MarkFlagsMutuallyExclusive("cast", "after")
+	cmd.Flags().BoolVar(&input, "input", false, "print what was typed, or the hashes of what was piped, in place of the output")
+	cmd.MarkFlagsMutuallyExclusive("cast", "input", "follow")
+	cmd.MarkFlagsMutuallyExclusive("cast", "input", "after")
 	return cmd
 }
 

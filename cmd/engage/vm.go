@@ -29,6 +29,7 @@ type vmFlags struct {
 	labels  []string
 	secrets []string
 	reason  string
+	shared  bool
 }
 
 func (f *vmFlags) add(cmd *cobra.Command, fork bool) {
@@ -39,6 +40,7 @@ func (f *vmFlags) add(cmd *cobra.Command, fork bool) {
 	cmd.Flags().IntVarP(&f.count, "count", "n", 1, "how many")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "label the VM with `KEY=VALUE`")
 	cmd.Flags().StringVar(&f.reason, "reason", "", "why, for the record")
+	cmd.Flags().BoolVar(&f.shared, "shared", false, "let the engagement's agents use it, and fork its snapshots")
 	withJSON(cmd)
 }
 
@@ -47,7 +49,7 @@ func (f *vmFlags) create(cmd *cobra.Command, c *client.Client, name string) (err
 	if f.count < 1 {
 		return errors.New("--count must be at least 1")
 	}
-	req := engagement.VMRequest{Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason, Secrets: f.secrets}
+	req := engagement.VMRequest{Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason, Secrets: f.secrets, Shared: f.shared}
 	if req.Labels, err = pairs("--label", f.labels); err != nil {
 		return err
 	}

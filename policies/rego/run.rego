@@ -1,13 +1,20 @@
-# What must hold for each run, exec, VM, fork and snapshot.
+# What must hold for whatever touches a VM.
 package engage.run
 
 commands := {"run", "plan", "exec"}
 
-kinds := commands | {"vm", "fork", "snapshot"}
+makes_vms := {"run", "plan", "vm", "fork"}
 
-new_vms := 0 if input.run.kind in {"exec", "snapshot"}
+kinds := (commands | makes_vms) | {"snapshot", "extend", "dial", "copy_in", "copy_out", "input"}
 
-else := input.run.count
+new_vms := input.run.count if input.run.kind in makes_vms
+
+else := 0
+
+# Input goes to a run that has been counted already.
+runs_needed := 0 if input.run.kind == "input"
+
+else := 1
 
 deny contains sprintf("%q is not a kind of work", [input.run.kind]) if not input.run.kind in kinds
 
@@ -32,13 +39,21 @@ deny contains {
 }
 
 deny contains {
+	"cause": sprintf("an agent's VM lives for the scope's vm_ttl of %v s in all", [input.scope.limits.vm_ttl_seconds]),
+	"fix": "ask for less, or ask an operator to extend it",
+} if {
+	input.run.kind == "extend"
+	input.actor.role == "agent"
+	input.run.timeout_seconds > input.scope.limits.vm_ttl_seconds
+}
+
+deny contains {
 	"code": "budget",
 	"cause": sprintf("the budget of %d runs is spent", [input.budget.runs]),
 	"fix": "ask an operator for a new token",
 } if {
-	input.run.kind in commands
 	input.budget.runs > 0
-	input.used.runs >= input.budget.runs
+	input.used.runs + runs_needed > input.budget.runs
 }
 
 deny contains {

@@ -42,3 +42,13 @@ test_the_unknown_is_refused if {
 	count(denials({"run": {"kind": "other"}})) == 1
 	count(denials({"actor": {"role": ""}})) == 1
 }
+
+test_only_a_person_extends_a_life_past_the_limit if {
+	longer := {"kind": "extend", "timeout_seconds": 601}
+	count(denials({"run": longer})) == 1
+	count(denials({"run": longer, "actor": {"role": "operator"}})) == 0
+}
+
+test_a_spent_budget_leaves_only_input_to_its_last_run if {
+	{kind | some kind in run.kinds; count(denials({"run": {"kind": kind}, "used": {"runs": 5}})) == 0} == {"input"}
+}

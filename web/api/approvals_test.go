@@ -271,7 +271,7 @@ func TestBudgets(t *testing.T) {
 		refused(t, run(c, names[0], 0), engagement.CodeBudget, "shorter timeout")
 		refused(t, errOf(c.CreateVMs(ctx, names[0], engagement.VMRequest{Count: 2, TTLSeconds: 100})), engagement.CodeBudget, "200 s")
 		own := must(c.CreateVMs(ctx, names[0], engagement.VMRequest{TTLSeconds: 100}))[0].ID
-		others := must(s.owner.CreateVMs(ctx, names[0], engagement.VMRequest{TTLSeconds: 100}))[0].ID
+		others := must(s.owner.CreateVMs(ctx, names[0], engagement.VMRequest{TTLSeconds: 100, Shared: true}))[0].ID
 		s.db.SQL(t, `UPDATE vms SET state = 'running', worker = 'absent', started = now() WHERE id IN ('`+own+`', '`+others+`')`)
 		refused(t, errOf(c.ExtendVM(ctx, own, engagement.Extension{TTLSeconds: 151})), engagement.CodeBudget, "50 s are left")
 		refused(t, errOf(c.ExtendVM(ctx, others, engagement.Extension{TTLSeconds: 101})), engagement.CodeForbidden, "its own")

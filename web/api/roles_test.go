@@ -103,6 +103,7 @@ var roleTable = []struct {
 	{"GET /runs/$run/cast", viewer, ``},
 	{"GET /runs/$run/artifact?name=scan.xml", viewer, ``},
 	{"POST /runs/$run/input", agent, `{}`},
+	{"GET /runs/$run/input", operator, ``},
 	{"POST /runs/$run/cancel", agent, ``},
 
 	{"POST /engagements/$name/vms", agent, `{}`},
@@ -199,7 +200,7 @@ func (f fixture) make(t *testing.T, w string) string {
 	case "$run":
 		return must(f.owner.Submit(ctx, name, command("true"))).ID
 	case "$vm":
-		return must(f.owner.CreateVMs(ctx, name, engagement.VMRequest{}))[0].ID
+		return must(f.owner.CreateVMs(ctx, name, engagement.VMRequest{Shared: true}))[0].ID
 	case "$snapshot":
 		id := newName()
 		f.db.SQL(t, `INSERT INTO snapshots (id, engagement_id, vm, state, actor, note, created, worker)

@@ -40,6 +40,13 @@ func (r *router) runs() {
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Input]) error {
 			return s.SendInput(ctx, a, in.ID, in.Body)
 		})
+	answer(r, route{pattern: "GET /runs/{id}/input", id: "list-input", summary: "What was typed or piped to a run"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			ID string `path:"id" maxLength:"64"`
+			engagement.Paging
+		}) (engagement.Page[engagement.SentInput], error) {
+			return s.SentInput(ctx, a, in.ID, in.Paging)
+		})
 	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run", restraint: true},
 		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
 			return s.Cancel(ctx, a, in.ID)

@@ -37,6 +37,11 @@ func (c *Client) Cancel(ctx context.Context, id string) (engagement.Run, error) 
 	return post[engagement.Run](ctx, c, at("/runs/%s/cancel", id), nil)
 }
 
+// SentInput lists what was typed or piped to a run.
+func (c *Client) SentInput(ctx context.Context, id string, p engagement.Paging) (engagement.Page[engagement.SentInput], error) {
+	return get[engagement.Page[engagement.SentInput]](ctx, c, at("/runs/%s/input", id), query{}.with(p))
+}
+
 // SendInput passes input to a run that the same token started.
 func (c *Client) SendInput(ctx context.Context, id string, in engagement.Input) error {
 	body, err := json.Marshal(in)

@@ -94,7 +94,7 @@ func reviewPage(r *request) (view, error) {
 
 // reviewed returns the form's scope, if it is the one whose review was on the screen.
 func (r *request) reviewed(against int) (engagement.ScopeFile, error) {
-	file := engagement.ScopeFile{Scope: r.source(), Reason: r.text("reason")}
+	file := engagement.ScopeFile{Scope: r.source(), Reason: r.text("reason"), Against: against}
 	if err := r.need(engagement.Operator); err != nil {
 		return file, err
 	}

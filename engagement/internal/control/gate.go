@@ -3,43 +3,20 @@ package control
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/identity"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/policies"
 	"engage/scope"
 )
 
-// PolicyActor is an actor as the policies see it.
-func PolicyActor(a engagement.Actor, engagementID string) policies.Actor {
-	return policies.Actor{Name: a.Name, Role: string(a.RoleIn(engagementID))}
-}
-
-// openScope returns the revision in force, if the engagement may send now.
-func openScope(ctx context.Context, tx *txn.Tx) (*scope.Scope, error) {
-	if tx.Engagement.State != engagement.Open {
-		return nil, txn.NotOpen(tx.Engagement)
-	}
-	sc, err := tx.Scope(ctx)
-	if err != nil {
-		return nil, err
-	}
-	switch window := txn.WindowOf(sc, tx.Engagement, tx.Now); {
-	case window.Open:
-		return sc, nil
-	case window.Changes.IsZero():
-		return nil, engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s has closed for good; only an amendment opens it again", tx.Engagement.Name)
-	default:
-		refusal := engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s is closed until %s", tx.Engagement.Name, window.Changes.Format(time.RFC3339))
-		return nil, txn.Later(refusal, window.Changes.Sub(tx.Now))
-	}
-}
-
-// A work is something that an actor asks to have done.
+// A work is something that an actor asks to have done in a VM, or with new ones.
 type work struct {
 	kind policies.Kind
 	// vm is where it is done, and vms is how many such are to be made.
@@ -51,26 +28,134 @@ type work struct {
 	reason   string
 	// longer is the time that is to be added to vm's life.
 	longer time.Duration
+	// continued is set for a command that a fork takes over from its snapshot.
+	continued bool
+	// claimed is set when a worker takes work that passed the gate as it was queued.
+	claimed bool
+	// entry goes into the log, for work that leaves no run or VM behind.
+	entry *entry
 }
 
-// admit puts work to the policies, and checks that new VMs have somewhere to go.
+type entry struct {
+	kind, subject string
+	data          any
+}
+
+// admit is the gate. Whatever touches a VM passes it, under the engagement's
+// lock, so that nothing it has checked can change before the work is stored.
+// What only ends things (cancel, remove, prune, pause, stop) needs no gate.
 func (s *Control) admit(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work) error {
-	budget := tx.Actor.Budget
+	// The caller's token may have been revoked while it waited for the lock.
+	if err := identity.Confirm(ctx, tx, engagement.Agent); err != nil {
+		return err
+	}
+	if tx.Engagement.State != engagement.Open {
+		return txn.NotOpen(tx.Engagement)
+	}
+	// A plan may be queued ahead of its window, and waits for it.
+	if w.kind != policies.KindPlan || w.claimed {
+		if err := inWindow(tx, sc); err != nil {
+			return err
+		}
+	}
+	if err := mayEnter(ctx, tx, w); err != nil {
+		return err
+	}
+	used, err := s.withinPolicy(ctx, tx, sc, w)
+	if err != nil {
+		return err
+	}
+	if err := hasWorker(ctx, tx, sc, w, used.Queued); err != nil {
+		return err
+	}
+	if w.entry == nil {
+		return nil
+	}
+	return tx.Record(ctx, w.entry.kind, w.entry.subject, w.entry.data)
+}
+
+func inWindow(tx *txn.Tx, sc *scope.Scope) error {
+	switch window := txn.WindowOf(sc, tx.Engagement, tx.Now); {
+	case window.Open:
+		return nil
+	case window.Changes.IsZero():
+		return engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s has closed for good; only an amendment opens it again", tx.Engagement.Name)
+	default:
+		refusal := engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s is closed until %s", tx.Engagement.Name, window.Changes.Format(time.RFC3339))
+		return txn.Later(refusal, window.Changes.Sub(tx.Now))
+	}
+}
+
+// mayEnter refuses a VM that cannot take the work, and keeps an agent out of a
+// person's VM and its snapshots, which hold that person's logins and secrets.
+func mayEnter(ctx context.Context, tx *txn.Tx, w work) (err error) {
+	v := w.vm
+	if w.snapshot != nil {
+		if v, err = tx.VM(ctx, w.snapshot.VM); err != nil {
+			return fmt.Errorf("reading the VM of %s: %w", w.snapshot.ID, err)
+		}
+	}
+	if !v.Shared && v.ActorID != tx.Actor.ID && isAgent(tx) {
+		return engagement.Refuse(engagement.CodeForbidden, "%s belongs to %s, who has not shared it; an agent can use neither it nor its snapshots", v.ID, v.Actor)
+	}
+	switch {
+	case w.vms > 0, w.continued, w.claimed, w.kind == policies.KindInput:
+		return nil
+	case w.kind == policies.KindExec:
+		return txn.Usable(v)
+	}
+	return txn.Running(v)
+}
+
+func isAgent(tx *txn.Tx) bool { return !tx.Actor.RoleIn(tx.Engagement.ID).Covers(engagement.Operator) }
+
+// PolicyActor is an actor as the policies see it.
+func PolicyActor(a engagement.Actor, engagementID string) policies.Actor {
+	return policies.Actor{Name: a.Name, Role: string(a.RoleIn(engagementID))}
+}
+
+// withinPolicy puts the work to the policies, with the actor's budget and what it has used.
+func (s *Control) withinPolicy(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work) (*store.Usage, error) {
+	budget, used, err := budgetFor(ctx, tx, w)
+	if err != nil {
+		return nil, err
+	}
+	err = s.policies.AdmitRun(ctx, sc, policies.Run{
+		Actor: PolicyActor(tx.Actor, tx.Engagement.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms,
+		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL,
+		Budget: policies.Usage(budget), Used: policies.Usage{Runs: used.Runs, VMs: used.VMs, VMSeconds: int(used.VMSeconds)},
+	})
+	denied, ok := errors.AsType[*policies.Refusal](err)
+	if !ok {
+		return used, err
+	}
+	refusal := engagement.Refuse(engagement.Code(denied.Code), "%s", denied.Reason)
+	if denied.Code == policies.CodeBudget && used.VMs > 0 && (budget.Runs == 0 || used.Runs < budget.Runs) {
+		return nil, txn.Later(refusal, 29*time.Second) // a VM that ends gives back its place, and the time that it did not use
+	}
+	return nil, refusal
+}
+
+// budgetFor returns the part of the actor's budget that bears on the work, and what is used of it.
+func budgetFor(ctx context.Context, tx *txn.Tx, w work) (budget engagement.Budget, used *store.Usage, err error) {
+	if w.claimed {
+		return budget, &store.Usage{}, nil // its part was set aside as it was queued
+	}
+	budget = tx.Actor.Budget
 	metered := budget != engagement.Budget{}
 	if metered {
 		// A token may hold in several engagements, whose locks do not order its requests.
 		if err := tx.LockActor(ctx, tx.Actor.ID); err != nil {
-			return err
+			return budget, nil, err
 		}
 	}
-	used, err := tx.Usage(ctx, tx.Engagement.ID, tx.Actor.ID, metered)
-	if err != nil {
-		return err
+	if used, err = tx.Usage(ctx, tx.Engagement.ID, tx.Actor.ID, metered); err != nil {
+		return budget, nil, fmt.Errorf("reading what %s has used: %w", tx.Actor.Name, err)
 	}
 	used.VMSeconds = math.Ceil(used.VMSeconds)
 	if budget.VMSeconds > 0 {
 		if w.longer > 0 && w.vm.ActorID != tx.Actor.ID {
-			return engagement.Refuse(engagement.CodeForbidden, "a token with a budget extends only its own VMs")
+			return budget, nil, engagement.Refuse(engagement.CodeForbidden, "a token with a budget extends only its own VMs")
 		}
 		// A VM's keeper ends it when its time to live is over, so that is what is
 		// set aside. The last of a budget need not cover a run's grace as well.
@@ -81,23 +166,16 @@ func (s *Control) admit(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work
 	if w.vms == 0 {
 		budget.VMs = 0
 	}
-	err = s.policies.AdmitRun(ctx, sc, policies.Run{
-		Actor: PolicyActor(tx.Actor, tx.Engagement.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms,
-		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL,
-		Budget: policies.Usage(budget), Used: policies.Usage{Runs: used.Runs, VMs: used.VMs, VMSeconds: int(used.VMSeconds)},
-	})
-	if denied, ok := errors.AsType[*policies.Refusal](err); ok {
-		refusal := engagement.Refuse(engagement.Code(denied.Code), "%s", denied.Reason)
-		if denied.Code == policies.CodeBudget && used.VMs > 0 && (budget.Runs == 0 || used.Runs < budget.Runs) {
-			return txn.Later(refusal, 29*time.Second) // a VM that ends gives back its place, and the time that it did not use
-		}
-		return refusal
+	return budget, used, nil
+}
+
+// hasWorker checks that new VMs have somewhere to go.
+func hasWorker(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work, queued int) error {
+	if w.vms == 0 || w.claimed || w.kind == policies.KindPlan {
+		return nil
 	}
-	if err != nil || w.vms == 0 || w.kind == policies.KindPlan {
-		return err
-	}
-	if used.Queued+w.vms > maxQueued {
-		return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d VMs waiting for a worker, and the limit is %d", tx.Engagement.Name, used.Queued, maxQueued), 29*time.Second)
+	if queued+w.vms > maxQueued {
+		return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d VMs waiting for a worker, and the limit is %d", tx.Engagement.Name, queued, maxQueued), 29*time.Second)
 	}
 	d := fleet.Demand{Scope: sc, Machine: w.vm.Machine}
 	if w.snapshot != nil {

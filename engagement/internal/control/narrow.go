@@ -1,6 +1,11 @@
 package control
 
 import (
+	"cmp"
+	"time"
+
+	"engage/engagement/internal/store"
+
 	"encoding/json"
 	"errors"
 	"slices"
@@ -59,4 +64,24 @@ func overlap(a, b scope.Ports) bool {
 	return slices.ContainsFunc(a, func(x scope.PortRange) bool {
 		return slices.ContainsFunc(b, func(y scope.PortRange) bool { return x.Proto == y.Proto && x.From <= y.To && y.From <= x.To })
 	})
+}
+
+// inheritNarrowing keeps a fork within what its parent was given.
+func inheritNarrowing(m *engagement.Machine, parent *store.VM, started time.Time) error {
+	if m.Scope == "" || parent.Scope == "" {
+		m.Scope = cmp.Or(m.Scope, parent.Scope)
+		return nil
+	}
+	before, err := txn.ParseScope(parent.Scope)
+	if err != nil {
+		return err
+	}
+	after, err := txn.ParseScope(m.Scope)
+	if err != nil {
+		return err
+	}
+	if difference := scope.Diff(before, after, started); difference.Widens {
+		return engagement.Refuse(engagement.CodeForbidden, "%s was narrowed, and its fork can get no more than it had: %v", parent.ID, difference.Changes[0])
+	}
+	return nil
 }

@@ -59,7 +59,7 @@ func (s *Control) QueuePlan(ctx context.Context, tx *txn.Tx, sc *scope.Scope) (e
 		if err := s.admit(ctx, tx, sc, work{kind: policies.KindPlan, vm: v, vms: 1, argv: batch.Argv, timeout: batch.Timeout}); err != nil {
 			return opening, err
 		}
-		if err := queueVM(ctx, tx, v, nil, ""); err != nil {
+		if err := queueVM(ctx, tx, v, ""); err != nil {
 			return opening, err
 		}
 		req := engagement.ExecRequest{Command: engagement.Command{Argv: batch.Argv, TimeoutSeconds: batch.Timeout.Seconds()}}

@@ -25,7 +25,7 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 		return run, err
 	}
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
-		sc, err := openScope(ctx, tx)
+		sc, err := tx.Scope(ctx)
 		if err != nil {
 			return err
 		}
@@ -46,11 +46,13 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 		if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
 			return err
 		}
-		if err := queueVM(ctx, tx, v, snap, req.Reason); err != nil {
+		if err := queueVM(ctx, tx, v, req.Reason); err != nil {
 			return err
 		}
-		run, err = queueRun(ctx, tx, v, req.ExecRequest, origin{})
-		return err
+		if run, err = queueRun(ctx, tx, v, req.ExecRequest, origin{}); err != nil {
+			return err
+		}
+		return s.continueRuns(ctx, tx, sc, v, snap)
 	})
 	return run, err
 }
@@ -58,11 +60,8 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 // Exec queues a command in a VM that stays.
 func (s *Control) Exec(ctx context.Context, a engagement.Actor, vmID string, req engagement.ExecRequest) (run engagement.Run, err error) {
 	err = s.editVM(ctx, a, vmID, func(tx *txn.Tx, v *store.VM) error {
-		sc, err := openScope(ctx, tx)
+		sc, err := tx.Scope(ctx)
 		if err != nil {
-			return err
-		}
-		if err := txn.Usable(v); err != nil {
 			return err
 		}
 		if err := checkExec(&req, sc); err != nil {

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,14 +21,12 @@ func (s *Control) Snapshot(ctx context.Context, a engagement.Actor, vmID string,
 	// The row comes first, since a worker destroys any snapshot that has none.
 	snap := &store.Snapshot{}
 	err := s.editVM(ctx, a, vmID, func(tx *txn.Tx, v *store.VM) error {
-		if tx.Engagement.State != engagement.Open {
-			return txn.NotOpen(tx.Engagement)
-		}
 		sc, err := tx.Scope(ctx)
-		if err = cmp.Or(err, txn.Running(v)); err != nil {
+		if err != nil {
 			return err
 		}
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindSnapshot, vm: v, reason: req.Note}); err != nil {
+		w := work{kind: policies.KindSnapshot, vm: v, reason: req.Note, entry: &entry{"vm.snapshot", v.ID, req}}
+		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
 		snap = &store.Snapshot{EngagementID: tx.Engagement.ID, Snapshot: engagement.Snapshot{
@@ -78,8 +75,8 @@ func (s *Control) withinQuota(ctx context.Context, tx *txn.Tx, snap *store.Snaps
 	return err
 }
 
-// forkable returns the snapshot that m names, and gives m the toolkit and the
-// size of the VM that it was taken from.
+// forkable returns the snapshot that m names, and gives m the toolkit, the
+// size and the narrowing of the VM that it was taken from.
 func forkable(ctx context.Context, tx *txn.Tx, m *engagement.Machine) (*store.Snapshot, error) {
 	snap, err := tx.Snapshot(ctx, m.Snapshot)
 	switch {
@@ -97,7 +94,7 @@ func forkable(ctx context.Context, tx *txn.Tx, m *engagement.Machine) (*store.Sn
 		return nil, err
 	}
 	m.Toolkit, m.MemoryMiB, m.CPUs, m.DiskMiB = parent.Toolkit, parent.MemoryMiB, parent.CPUs, parent.DiskMiB
-	return snap, nil
+	return snap, inheritNarrowing(m, parent, tx.Engagement.Started)
 }
 
 // SnapshotInfo returns one snapshot.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"engage/policies"
+
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/store"
@@ -30,21 +32,12 @@ type Tunnel struct {
 // tunnelPatience bounds each piece, so that a lost reply fails the stream.
 const tunnelPatience = 2 * time.Minute
 
-func (s *Control) openTunnel(ctx context.Context, a engagement.Actor, order wire.TunnelOrder) (*Tunnel, error) {
-	t := &Tunnel{bus: s.bus}
-	err := s.editVM(ctx, a, order.VM, func(tx *txn.Tx, v *store.VM) error {
-		if tx.Engagement.State != engagement.Open {
-			return txn.NotOpen(tx.Engagement)
-		}
-		if err := txn.Running(v); err != nil {
-			return err
-		}
-		t.worker = v.Worker
-		return tx.Record(ctx, "vm."+string(order.Kind), v.ID, txn.Fields{"target": order.Target})
-	})
+func (s *Control) openTunnel(ctx context.Context, a engagement.Actor, kind policies.Kind, order wire.TunnelOrder) (*Tunnel, error) {
+	v, err := s.enter(ctx, a, order.VM, work{kind: kind, entry: &entry{"vm." + string(order.Kind), order.VM, txn.Fields{"target": order.Target}}})
 	if err != nil {
 		return nil, err
 	}
+	t := &Tunnel{bus: s.bus, worker: v.Worker}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	if t.id, err = tunnelCall(t, wire.OpenTunnel, order); err != nil {
 		t.cancel()
@@ -105,13 +98,13 @@ func (s *Control) Dial(ctx context.Context, a engagement.Actor, vmID, address st
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, txn.Invalid("%q is not HOST:PORT", address)
 	}
-	return s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.Dial, Target: address})
+	return s.openTunnel(ctx, a, policies.KindDial, wire.TunnelOrder{VM: vmID, Kind: wire.Dial, Target: address})
 }
 
 // CopyOut returns a tar archive of a guest's file or folder. The guest writes
 // the archive, so its names are not to be trusted.
 func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID, path string) (io.ReadCloser, error) {
-	t, err := s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.CopyOut, Target: path})
+	t, err := s.openTunnel(ctx, a, policies.KindCopyOut, wire.TunnelOrder{VM: vmID, Kind: wire.CopyOut, Target: path})
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +113,7 @@ func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID, path st
 
 // CopyIn unpacks a tar archive in a guest's folder.
 func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID, dir string, archive io.Reader) error {
-	t, err := s.openTunnel(ctx, a, wire.TunnelOrder{VM: vmID, Kind: wire.CopyIn, Target: dir})
+	t, err := s.openTunnel(ctx, a, policies.KindCopyIn, wire.TunnelOrder{VM: vmID, Kind: wire.CopyIn, Target: dir})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"engage/engagement"
@@ -28,7 +29,7 @@ func (s *Control) CreateVMs(ctx context.Context, a engagement.Actor, name string
 		return nil, err
 	}
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
-		sc, err := openScope(ctx, tx)
+		sc, err := tx.Scope(ctx)
 		if err != nil {
 			return err
 		}
@@ -39,7 +40,7 @@ func (s *Control) CreateVMs(ctx context.Context, a engagement.Actor, name string
 		if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(engagement.ExecRequest{Labels: req.Labels, Reason: req.Reason})...); err != nil {
 			return err
 		}
-		v.Kept, v.Secrets = true, req.Secrets
+		v.Kept, v.Secrets, v.Shared = true, req.Secrets, v.Shared || req.Shared
 		if v.TTL, err = bounded(req.TTLSeconds, sc.Limits.VMTTL, "vm_ttl"); err != nil {
 			return err
 		}
@@ -52,7 +53,10 @@ func (s *Control) CreateVMs(ctx context.Context, a engagement.Actor, name string
 		}
 		for range w.vms {
 			v.ID = txn.NewID("vm")
-			if err := queueVM(ctx, tx, v, snap, req.Reason); err != nil {
+			if err := queueVM(ctx, tx, v, req.Reason); err != nil {
+				return err
+			}
+			if err := s.continueRuns(ctx, tx, sc, v, snap); err != nil {
 				return err
 			}
 			vms = append(vms, v.VM)
@@ -86,26 +90,34 @@ func newVM(ctx context.Context, tx *txn.Tx, sc *scope.Scope, m engagement.Machin
 	m.Toolkit = cmp.Or(m.Toolkit, sc.Toolkit, images.Default)
 	m.MemoryMiB, m.CPUs, m.DiskMiB = cmp.Or(m.MemoryMiB, 512), cmp.Or(m.CPUs, 1), cmp.Or(m.DiskMiB, 2048)
 	return &store.VM{EngagementID: tx.Engagement.ID, ActorID: tx.Actor.ID, VM: engagement.VM{
-		ID: txn.NewID("vm"), Engagement: tx.Engagement.Name, Machine: m, Labels: labels, Actor: tx.Actor.Name, State: engagement.VMQueued, Created: tx.Now,
+		ID: txn.NewID("vm"), Engagement: tx.Engagement.Name, Machine: m, Labels: labels, Actor: tx.Actor.Name, Shared: isAgent(tx), State: engagement.VMQueued, Created: tx.Now,
 	}}, snap, nil
 }
 
-// queueVM stores a VM, with a run for each command that its snapshot has running.
-func queueVM(ctx context.Context, tx *txn.Tx, v *store.VM, snap *store.Snapshot, reason string) error {
+func queueVM(ctx context.Context, tx *txn.Tx, v *store.VM, reason string) error {
+	v.Reason = reason
 	if err := tx.AddVM(ctx, v); err != nil {
 		return err
 	}
-	err := tx.Record(ctx, ledger.KindVMQueued, v.ID, txn.Fields{"machine": v.Machine, "kept": v.Kept, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
-	if err != nil || snap == nil {
-		return err
+	return tx.Record(ctx, ledger.KindVMQueued, v.ID, txn.Fields{"machine": v.Machine, "kept": v.Kept, "shared": v.Shared, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
+}
+
+// continueRuns queues a run in a fork for each command that its snapshot has running.
+func (s *Control) continueRuns(ctx context.Context, tx *txn.Tx, sc *scope.Scope, v *store.VM, snap *store.Snapshot) error {
+	if snap == nil {
+		return nil
 	}
 	for _, id := range snap.Running {
 		r, err := tx.Run(ctx, id)
 		if err != nil {
-			return err
+			return fmt.Errorf("reading %s, which the snapshot has running: %w", id, err)
 		}
 		req := engagement.ExecRequest{Command: r.Command, Labels: r.Labels, Reason: "continues " + id + " after a fork"}
 		req.Secrets = nil // it has them already
+		req.TimeoutSeconds = min(req.TimeoutSeconds, sc.Limits.RunTimeout.Seconds())
+		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, continued: true}); err != nil {
+			return err
+		}
 		if _, err := queueRun(ctx, tx, v, req, origin{continues: cmp.Or(r.Continues, id)}); err != nil {
 			return err
 		}
@@ -125,6 +137,19 @@ func (s *Control) editVM(ctx context.Context, a engagement.Actor, id string, f f
 		}
 		return f(tx, v)
 	})
+}
+
+// enter passes work in a VM that exists through the gate, and returns that VM.
+func (s *Control) enter(ctx context.Context, a engagement.Actor, vmID string, w work) (*store.VM, error) {
+	err := s.editVM(ctx, a, vmID, func(tx *txn.Tx, v *store.VM) error {
+		sc, err := tx.Scope(ctx)
+		if err != nil {
+			return err
+		}
+		w.vm, w.reason = v, cmp.Or(w.reason, v.Reason)
+		return s.admit(ctx, tx, sc, w)
+	})
+	return w.vm, err
 }
 
 // VM returns a VM. If it has not started, it waits up to the given time for that.
@@ -182,14 +207,16 @@ func (s *Control) ExtendVM(ctx context.Context, a engagement.Actor, id string, r
 	var ttl time.Duration
 	err = s.editVM(ctx, a, id, func(tx *txn.Tx, v *store.VM) error {
 		sc, err := tx.Scope(ctx)
-		if err = cmp.Or(err, txn.Running(v)); err != nil {
+		if err != nil {
 			return err
 		}
 		if ttl, err = bounded(req.TTLSeconds, sc.Limits.VMTTL, "vm_ttl"); err != nil {
 			return err
 		}
-		total := tx.Now.Sub(*v.Started) + ttl
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindVM, vm: v, timeout: ttl, longer: max(0, total-v.TTL)}); err != nil {
+		total := tx.Now.Sub(*cmp.Or(v.Started, &tx.Now)) + ttl
+		w := work{kind: policies.KindExtend, vm: v, timeout: total, longer: max(0, total-v.TTL), reason: v.Reason}
+		w.entry = &entry{"vm.extend", id, txn.Fields{"ttl_seconds": ttl.Seconds()}}
+		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
 		v.TTL, vm = max(v.TTL, total), v.VM

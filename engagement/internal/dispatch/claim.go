@@ -22,12 +22,17 @@ func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (wo
 	} else if err != nil {
 		return won, err
 	}
+	refused := false
 	err = s.db.Edit(ctx, txn.Worker(worker), v.EngagementID, func(tx *txn.Tx) error {
 		if v, err = tx.VM(ctx, c.VM); err != nil {
 			return err
 		}
 		if v.Worker != worker || v.State.Final() {
 			return errNotYours
+		}
+		// What the gate ends must be committed, so its refusal is no error here.
+		if refused, err = s.refuses(ctx, tx, v, c); refused || err != nil {
+			return err
 		}
 		if won.Grant, err = grant(ctx, tx, worker, wire.Applied{}); err != nil {
 			return err
@@ -64,7 +69,28 @@ func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (wo
 		}
 		return nil
 	})
+	if refused {
+		return wire.Assignment{}, errNotYours
+	}
 	return won, err
+}
+
+// refuses puts a job that is still queued to the gate. A winner that asks again has passed it.
+func (s *Dispatcher) refuses(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim) (bool, error) {
+	var r *store.Run
+	if c.Run != "" {
+		var err error
+		if r, err = tx.Run(ctx, c.Run); errors.Is(err, store.ErrNotFound) || err == nil && r.VM != v.ID {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	if r != nil && r.State != engagement.RunQueued || r == nil && v.State != engagement.VMQueued {
+		return false, nil
+	}
+	admitted, err := s.control.AdmitClaim(ctx, tx, v, r)
+	return !admitted && err == nil, err
 }
 
 // take settles a claim on something that may be queued. It reports whether

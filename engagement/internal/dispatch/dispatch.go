@@ -6,20 +6,23 @@ import (
 	"log/slog"
 	"sync"
 
+	"engage/engagement/internal/control"
+
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/txn"
 )
 
 // A Dispatcher answers workers' beats and claims, and offers them jobs.
 type Dispatcher struct {
-	db  *txn.DB
-	bus *bus.Conn
-	log *slog.Logger
+	db      *txn.DB
+	bus     *bus.Conn
+	control *control.Control
+	log     *slog.Logger
 	// queues holds the time at which each worker's job queue was last checked.
 	queues sync.Map
 }
 
 // New returns a dispatcher that reaches workers through conn.
-func New(db *txn.DB, conn *bus.Conn, log *slog.Logger) *Dispatcher {
-	return &Dispatcher{db: db, bus: conn, log: log}
+func New(db *txn.DB, conn *bus.Conn, vms *control.Control, log *slog.Logger) *Dispatcher {
+	return &Dispatcher{db: db, bus: conn, control: vms, log: log}
 }

@@ -55,6 +55,12 @@ func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this is no token of this server")
 	case err != nil:
 		return engagement.Actor{}, err
+	}
+	return holderOf(ctx, q, t)
+}
+
+func holderOf(ctx context.Context, q store.Queries, t *store.Token) (_ engagement.Actor, err error) {
+	switch {
 	case t.Revoked != nil:
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this token was revoked")
 	case !t.Expires.After(txn.Now()):

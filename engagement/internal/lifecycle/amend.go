@@ -3,6 +3,10 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+
+	"engage/engagement/internal/identity"
 
 	"engage/engagement"
 	"engage/engagement/internal/approvals"
@@ -84,6 +88,12 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 		if tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)
 		}
+		if err := identity.Confirm(ctx, tx, engagement.Operator); err != nil {
+			return err
+		}
+		if err := unchangedSince(ctx, tx, file.Against); err != nil {
+			return err
+		}
 		if err := approvals.Use(ctx, tx, second); err != nil {
 			return err
 		}
@@ -94,4 +104,33 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 	})
 	change.Notices = notices
 	return change, err
+}
+
+// unchangedSince refuses an amendment that was written from a file which is no
+// longer in force: it would silently undo the one between, exclusions and all.
+// A revision that only grants or ends an approval has the same file.
+func unchangedSince(ctx context.Context, tx *txn.Tx, revision int) error {
+	if revision == 0 {
+		return nil
+	}
+	if revision < 0 || revision > tx.Engagement.Revision {
+		return txn.Invalid("%s has no revision %d", tx.Engagement.Name, revision)
+	}
+	seen, err := tx.File(ctx, revision)
+	if err != nil {
+		return err
+	}
+	current, err := tx.File(ctx, tx.Engagement.Revision)
+	if err != nil {
+		return err
+	}
+	changes := scope.Diff(seen, current, tx.Engagement.Started).Changes
+	if len(changes) == 0 {
+		return nil
+	}
+	var lines strings.Builder
+	for _, c := range changes[:min(len(changes), 20)] {
+		fmt.Fprintf(&lines, "\n  %v", c)
+	}
+	return engagement.Refuse(engagement.CodeConflict, "the scope has been amended since revision %d, and nothing was done; write your change into revision %d, which differs in:%s", revision, tx.Engagement.Revision, &lines)
 }

@@ -79,8 +79,8 @@ func (q Queries) LiveApprovals(ctx context.Context, realm string) ([]*Approval, 
 
 // LastDenial reads the newest denial of the same request by the same actor.
 func (q Queries) LastDenial(ctx context.Context, like *Approval) (*Approval, error) {
-	return one[Approval](ctx, q, selectApprovals+`WHERE engagement_id = $1 AND actor_id = $2 AND summary = $3 AND state = 'denied'
-		ORDER BY n DESC LIMIT 1`, like.EngagementID, like.ActorID, like.Summary)
+	return one[Approval](ctx, q, selectApprovals+`WHERE coalesce(engagement_id, '') = $1 AND actor_id = $2 AND summary = $3 AND state = 'denied'
+		ORDER BY n DESC LIMIT 1`, like.Realm(), like.ActorID, like.Summary)
 }
 
 // RealmsDue returns the realms that have a live approval which expires before

@@ -42,6 +42,12 @@ func (q Queries) Events(ctx context.Context, log string, f engagement.EventFilte
 		WHERE log = $1 AND salt IS NOT NULL AND ($2 OR kind <> 'traffic')`, log, f.Traffic)
 }
 
+// EventsAbout lists a log's entries of one kind about one subject.
+func (q Queries) EventsAbout(ctx context.Context, log, kind, subject string, p engagement.Paging) (engagement.Page[engagement.Event], error) {
+	return page[event](ctx, q, p, `SELECT number AS n, number, at, kind, actor, subject, data FROM events
+		WHERE log = $1 AND kind = $2 AND subject = $3 AND kind <> 'traffic'`, log, kind, subject)
+}
+
 // An Entry is a row of events. One that was purged has no salt.
 type Entry struct {
 	ledger.Entry

@@ -15,6 +15,7 @@ var released = map[string]string{
 	"0005_secrets.sql":   "8350bc435eae075a4a4fc8b296f1197b3790d2a0383d6d37f2c9cfaab3d977fe",
 	"0006_accounts.sql":  "a3f974a28beb95ef4e9efc5281be2f76616a34613d229e20fc4f351afd8f6241",
 	"0008_observed.sql":  "2f49dbf65b3b77f493200ec88389c08aa6fd4f300cd806c5dae285ba3dd88087",
+	"0011_gate.sql":      "82d504ccdca71216a5bdd94e82789c68e5891b46e3dec992510df18b1d40f64a",
 }
 
 // A database that has run a migration never runs it again, so an edit would

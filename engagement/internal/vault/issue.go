@@ -101,7 +101,7 @@ func issuedLabel(i *store.Issued) string {
 
 func (s *Vault) valueOf(ctx context.Context, secret *store.Secret, env ...string) ([]byte, error) {
 	if secret.Minter == "" {
-		return s.unseal(secretLabel(secret), secret.Sealed)
+		return s.Unseal(secretLabel(secret), secret.Sealed)
 	}
 	value, err := secrets.Mint(ctx, s.minterDir, secret.Minter, env...)
 	if err = cmp.Or(err, checkValue(value, len(secret.Hosts) > 0)); err != nil {
@@ -128,7 +128,7 @@ func (s *Vault) gatherSecrets(ctx context.Context, tx *txn.Tx, q wire.SecretsQue
 
 	size := 0
 	place := func(label string, sealed []byte) int {
-		value, failure := s.unseal(label, sealed)
+		value, failure := s.Unseal(label, sealed)
 		err = cmp.Or(err, failure)
 		if i := slices.IndexFunc(reply.Values, func(v []byte) bool { return bytes.Equal(v, value) }); i >= 0 {
 			return i

@@ -187,7 +187,7 @@ func (s *Vault) keyring(ctx context.Context, tx *txn.Tx) (ring secrets.Keyring, 
 	}
 	label := "keyring " + tx.Engagement.ID
 	if row.Sealed != nil {
-		data, err := s.unseal(label, row.Sealed)
+		data, err := s.Unseal(label, row.Sealed)
 		if err != nil {
 			return ring, err
 		}
@@ -200,7 +200,11 @@ func (s *Vault) keyring(ctx context.Context, tx *txn.Tx) (ring secrets.Keyring, 
 	return ring, cmp.Or(err, tx.AddKeyring(ctx, tx.Engagement.ID, s.secretKey.Seal(label, data)))
 }
 
-func (s *Vault) unseal(label string, sealed []byte) ([]byte, error) {
+// Seal encrypts data with the server's key, bound to a label.
+func (s *Vault) Seal(label string, data []byte) []byte { return s.secretKey.Seal(label, data) }
+
+// Unseal undoes Seal.
+func (s *Vault) Unseal(label string, sealed []byte) ([]byte, error) {
 	data, err := s.secretKey.Open(label, sealed)
 	if err != nil {
 		return nil, engagement.Refuse(engagement.CodeConflict, "the server cannot read the engagement's secrets: %v; every server needs the same --secret-key", err)
