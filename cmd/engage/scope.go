@@ -89,64 +89,6 @@ func printAtLines(w io.Writer, path, label string, problems []scope.Problem) {
 	}
 }
 
-func scopeExplainCommand() *cobra.Command {
-	var asJSON bool
-	var method, path string
-	cmd := &cobra.Command{
-		Use:   "explain FILE DEST",
-		Short: "Say whether a scope allows a destination, and by which line",
-		Long: `Say whether a scope allows a destination, and by which line. It works offline,
-and ignores the window.
-
-Exit status: 0 allowed, 1 denied, 2 the file is refused, 3 any other failure.`,
-		Example: `  engage scope explain scope.yaml 203.0.113.7:443/tcp
-  engage scope explain scope.yaml '[2001:db8::1]:53/udp'
-  engage scope explain scope.yaml 203.0.113.7/icmp
-  engage scope explain scope.yaml api.example.com:443/tcp --method DELETE --path /v2/users`,
-		Args:        cobra.ExactArgs(2),
-		Annotations: map[string]string{failureStatus: "3"},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := loadScope(cmd, args[0], 2)
-			if err != nil {
-				return err
-			}
-			dest, err := scope.ParseDest(args[1])
-			if err != nil {
-				return err
-			}
-			d := s.Decide(dest)
-			if (cmd.Flags().Changed("method") || cmd.Flags().Changed("path")) && s.DecideProxy(dest).Allowed {
-				d = s.DecideRequest(scope.Request{Name: dest.Name, Port: dest.Port, Method: method, Path: path})
-			}
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), d)
-			} else {
-				err = printExplanation(cmd.OutOrStdout(), args[0], dest, d)
-			}
-			if err == nil && !d.Allowed {
-				return exitError{status: 1}
-			}
-			return err
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the decision as JSON")
-	cmd.Flags().StringVar(&method, "method", "GET", "judge an HTTP request with this method")
-	cmd.Flags().StringVar(&path, "path", "/", "judge an HTTP request with this path")
-	return cmd
-}
-
-func printExplanation(w io.Writer, path string, dest scope.Dest, d scope.Decision) error {
-	verdict := "denied"
-	if d.Allowed {
-		verdict = "allowed"
-	}
-	if d.Line > 0 {
-		verdict += fmt.Sprintf(" by %s:%d", path, d.Line)
-	}
-	_, err := fmt.Fprintln(w, safe.Line(fmt.Sprintf("%s is %s: %s", dest, verdict, d.Reason)))
-	return err
-}
-
 func scopeDiffCommand() *cobra.Command {
 	var asJSON, failIfWider bool
 	cmd := &cobra.Command{

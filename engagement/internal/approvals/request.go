@@ -92,6 +92,9 @@ func describe(ctx context.Context, tx *txn.Tx, a *store.Approval, req engagement
 	if err != nil {
 		return err
 	}
+	if file, err = txn.Resolved(ctx, tx.Queries, tx.Engagement, file); err != nil {
+		return err
+	}
 	host, err := gatedHost(file, req.Target)
 	a.Kind, a.Target, a.Summary = engagement.ForTarget, host, targetSummary(file, host)
 	return err

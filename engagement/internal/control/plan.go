@@ -38,6 +38,10 @@ func (s *Control) RunPlan(ctx context.Context, a engagement.Actor, name string) 
 // QueuePlan queues a run for each batch of the plan. They start one after
 // another, while the window is open. If no worker could run one, none is queued.
 func (s *Control) QueuePlan(ctx context.Context, tx *txn.Tx, sc *scope.Scope) (engagement.Opening, error) {
+	sc, err := txn.Resolved(ctx, tx.Queries, tx.Engagement, sc)
+	if err != nil {
+		return engagement.Opening{}, err
+	}
 	schedule := plan.Of(sc.Protect(s.db.Protected...))
 	opening := engagement.Opening{
 		Engagement: tx.Engagement.Engagement, Window: txn.WindowOf(sc, tx.Engagement, tx.Now), Notices: []scope.Problem{}, Senders: []engagement.Sender{},

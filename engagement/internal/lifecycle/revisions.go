@@ -7,7 +7,6 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
-	"engage/scope"
 )
 
 // Revisions lists an engagement's revisions.
@@ -31,20 +30,5 @@ func (s *Lifecycle) ScopeFile(ctx context.Context, a engagement.Actor, name stri
 		}
 		source, err := txn.ReadSource(ctx, s.db.Queries, rev)
 		return engagement.RevisedScope{Revision: rev.Public(), Scope: string(source)}, err
-	})
-}
-
-// Explain says whether the revision in force allows a destination. It ignores the window.
-func (s *Lifecycle) Explain(ctx context.Context, a engagement.Actor, name, destination string) (scope.Decision, error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (scope.Decision, error) {
-		dest, err := scope.ParseDest(destination)
-		if err != nil {
-			return scope.Decision{}, engagement.Refuse(engagement.CodeInvalid, "%v", err)
-		}
-		sc, err := s.db.ScopeAt(ctx, s.db.Queries, e.ID, e.Revision)
-		if err != nil {
-			return scope.Decision{}, err
-		}
-		return sc.Decide(dest), nil
 	})
 }

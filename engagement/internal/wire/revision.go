@@ -22,6 +22,9 @@ type RevisionDoc struct {
 	// Approved is what people have opened. A grant, and its end, each make a
 	// new revision.
 	Approved []Approved `json:"approved,omitempty"`
+	// Resolved has the addresses that workers found for the file's ExcludedNames
+	// when it was submitted. It decides no rule: each guard asks for itself.
+	Resolved map[string][]netip.Addr `json:"resolved,omitempty"`
 }
 
 // Approved is one target or one listener that is open for a time.
