@@ -79,6 +79,7 @@ type Approval struct {
 	Expires   time.Time     `json:"expires" doc:"While pending, when silence becomes a no; once granted, when the grant ends."`
 	Decided   *time.Time    `json:"decided,omitempty"`
 	DecidedBy string        `json:"decided_by,omitempty"`
+	EndedBy   string        `json:"ended_by,omitempty" doc:"Who revoked it."`
 	Own       bool          `json:"own,omitempty" doc:"No second person granted it: the two credentials may be in one hand."`
 	Note      string        `json:"note,omitempty" doc:"What the person who answered said, or why it ended."`
 }

@@ -117,6 +117,7 @@ type Change struct {
 	Engagement Engagement      `json:"engagement"`
 	Workers    []Confirmation  `json:"workers"`
 	Notices    []scope.Problem `json:"notices,omitempty"`
+	Unrecorded string          `json:"unrecorded,omitempty" doc:"Why the change, which holds, is not yet on record."`
 }
 
 // A Confirmation says how one worker came to obey a change.

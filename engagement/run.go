@@ -105,10 +105,11 @@ type Run struct {
 	Engagement string `json:"engagement" doc:"The engagement's name."`
 	VM         string `json:"vm"`
 	Command
-	Labels map[string]string `json:"labels,omitempty"`
-	Actor  string            `json:"actor"`
-	Reason string            `json:"reason,omitempty"`
-	Step   string            `json:"step,omitempty" doc:"The step of the plan that this run belongs to."`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Actor   string            `json:"actor"`
+	ActorID string            `json:"actor_id" doc:"The ID of the token or the account that asked for it."`
+	Reason  string            `json:"reason,omitempty"`
+	Step    string            `json:"step,omitempty" doc:"The step of the plan that this run belongs to."`
 
 	State       RunState    `json:"state" enum:"queued,starting,running,finished,timed_out,cancelled,cut_short,failed,lost"`
 	StateReason string      `json:"state_reason,omitempty"`

@@ -154,6 +154,9 @@ func printApproval(cmd *cobra.Command, a engagement.Approval) error {
 	} else if a.Decided != nil {
 		line("  answered: by %s", a.DecidedBy)
 	}
+	if a.EndedBy != "" {
+		line("  ended:    by %s, at %s", a.EndedBy, when(&a.Expires))
+	}
 	if a.Note != "" {
 		line("  note:     %s", a.Note)
 	}

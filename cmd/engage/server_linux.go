@@ -59,6 +59,8 @@ runs inside it unless --nats names another.`,
 	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
+	flags.BoolVar(&f.config.Recovery.PauseOnRestart, "pause-on-restart", false, "pause the engagements that have work after any restart, however short the outage")
+	flags.BoolVar(&f.config.Recovery.Restored, "restored", false, "say, for this one start, that the database's files have come from a backup")
 	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
 	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
 	flags.StringVar(&f.metrics, "metrics-listen", "", metricsUsage)

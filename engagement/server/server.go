@@ -6,8 +6,8 @@
 // that the API and the console cannot differ in what they allow. An error that
 // is meant for the caller is an *engagement.Refusal.
 //
-// A server keeps no state of its own beyond caches: several can share one
-// database and one NATS cluster.
+// A server keeps no state of its own, beyond caches and the brakes that a full
+// disk has no room for: several can share one database and one NATS cluster.
 package server
 
 import (
@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"engage/engagement"
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/bus/broker"
@@ -64,6 +65,7 @@ type Config struct {
 	// SecondPerson demands that another person than the one who asks grants
 	// each approval, start and amendment.
 	SecondPerson bool
+	Recovery     Recovery
 	Webhooks     Webhooks
 	Log          *slog.Logger
 }
@@ -73,6 +75,7 @@ type (
 	Session  = identity.Session
 	Identity = identity.Identity
 	Tunnel   = control.Tunnel
+	Recovery = lifecycle.Recovery
 )
 
 // A Server is a running control plane. Its methods are those of its parts.
@@ -128,14 +131,21 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	}
 	s.db.Nudge = s.bus.Nudge
 
+	watch := lifecycle.NewWatch(s.db, c.Recovery)
+	// With a full disk the server still starts, to take brakes and to say why.
+	if err := watch.Attend(ctx); err != nil && (c.Recovery.Restored || !errors.Is(err, store.ErrFull)) {
+		return nil, err
+	}
+
 	s.Idempotency = txn.NewIdempotency(s.db, s.log)
 	s.Accounts = identity.New(s.db, c.OwnerToken)
+	s.EndWork = func(ctx context.Context, a engagement.Actor) error { return lifecycle.AwaitDisowned(ctx, s.db, a) }
 	s.Vault = vault.New(s.db, cmp.Or(c.SecretKey, secrets.NewKey()), c.MinterDir)
 	s.Desk = approvals.New(s.db, s.bus, c.SecondPerson)
 	s.Control = control.New(s.db, s.bus, rules, s.Vault, cmp.Or(c.SnapshotQuota, 20<<30))
-	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control)
+	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control, watch)
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
-	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, s.log)
+	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
 	s.Results = results.New(s.db, s.log)
 	s.intake = intake.New(s.db, s.Results, s.log)
 	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
@@ -161,6 +171,8 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "expire", "", s.ExpireApprovals)
 	s.repeat(life, "forget scopes", delivery.PurgeTopic, s.HeedPurges())
 	s.repeat(life, "forget requests", "", s.ForgetRequests)
+	s.repeat(life, "watch", "", watch.Attend)
+	s.repeat(life, "end disowned work", "", func(ctx context.Context) error { return lifecycle.EndDisowned(ctx, s.db, txn.System) })
 	s.repeat(life, "sweep", "", s.dispatcher.Sweeper(s.Ready))
 	return s, nil
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"net"
@@ -119,4 +120,14 @@ func (c *Cluster) Crash() {
 		_ = c.running.Wait() // reports the signal
 		c.running = nil
 	}
+}
+
+// CopyTo dumps the database, and restores it in another cluster.
+func (c *Cluster) CopyTo(t T, other *Cluster) {
+	t.Helper()
+	dump, err := c.command("pg_dump", "--format=custom", c.URL()).Output()
+	check(t, "dump the database", err)
+	restore := other.command("pg_restore", "--dbname", other.URL())
+	restore.Stdin = bytes.NewReader(dump)
+	check(t, "restore the database", restore.Run())
 }

@@ -37,7 +37,8 @@ func (s *Desk) Approve(ctx context.Context, a engagement.Actor, id string, answe
 }
 
 // Deny refuses a pending request, or ends a grant early; then it returns once
-// no worker can still be acting on it. An agent may only withdraw its own.
+// no worker can still be acting on it. Every other grant of the same target or
+// listener ends with it. An agent may only withdraw its own.
 func (s *Desk) Deny(ctx context.Context, a engagement.Actor, id string, answer engagement.Answer) (engagement.Approval, error) {
 	return s.answer(ctx, a, engagement.Agent, id, func(tx *txn.Tx, asked *store.Approval) error {
 		switch own := asked.ActorID == a.ID; {
@@ -48,7 +49,16 @@ func (s *Desk) Deny(ctx context.Context, a engagement.Actor, id string, answer e
 		case asked.State == engagement.ApprovalPending && !own:
 			return decide(ctx, tx, asked, engagement.ApprovalDenied, answer.Note)
 		}
-		return settle(ctx, tx, asked, engagement.ApprovalRevoked, answer.Note)
+		shuts := asked.State == engagement.ApprovalGranted && opens(asked)
+		if err := settle(ctx, tx, asked, engagement.ApprovalRevoked, answer.Note); err != nil || !shuts {
+			return err
+		}
+		return revokeWhere(ctx, tx, func(other *store.Approval) string {
+			if other.State != engagement.ApprovalGranted || other.Summary != asked.Summary {
+				return ""
+			}
+			return "it ended with " + id + ", which granted the same"
+		})
 	})
 }
 
@@ -110,7 +120,7 @@ func settle(ctx context.Context, tx *txn.Tx, a *store.Approval, state engagement
 		a.Note = note
 	}
 	if state == engagement.ApprovalRevoked {
-		a.Expires = tx.Now
+		a.Expires, a.EndedBy = tx.Now, tx.Actor.Name
 	}
 	if err := tx.SaveApproval(ctx, a); err != nil {
 		return err

@@ -61,13 +61,28 @@ func RevokeChanged(ctx context.Context, tx *txn.Tx, file *scope.Scope) error {
 	})
 }
 
-// RevokeAll ends the approvals of an engagement that is stopped or closed, so
-// that resuming it opens nothing that a person has not looked at again.
-func RevokeAll(ctx context.Context, tx *txn.Tx) error {
-	reason := "the engagement was " + string(tx.Engagement.State)
+// RevokeAll ends an engagement's approvals, so that resuming it opens nothing
+// that a person has not looked at again. The caller starts a new epoch.
+func RevokeAll(ctx context.Context, tx *txn.Tx, reason string) error {
 	if err := revokeWhere(ctx, tx, func(*store.Approval) string { return reason }); err != nil {
 		return err
 	}
 	_, err := reviseApprovals(ctx, tx, reason)
+	return err
+}
+
+// Revoke ends one approval, unless it has ended, and has the workers told.
+func Revoke(ctx context.Context, tx *txn.Tx, id, reason string) error {
+	a, err := tx.Approval(ctx, id)
+	if err != nil || a.State.Final() {
+		return err
+	}
+	if err := settle(ctx, tx, a, engagement.ApprovalRevoked, reason); err != nil {
+		return err
+	}
+	if revised, err := reviseApprovals(ctx, tx, id+" is revoked"); err != nil || !revised {
+		return err
+	}
+	_, err = tx.NewEpoch(ctx)
 	return err
 }

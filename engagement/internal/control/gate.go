@@ -54,7 +54,7 @@ func (s *Control) admit(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work
 	}
 	// A plan may be queued ahead of its window, and waits for it.
 	if w.kind != policies.KindPlan || w.claimed {
-		if err := inWindow(tx, sc); err != nil {
+		if err := txn.MaySend(sc, tx.Engagement, tx.Now); err != nil {
 			return err
 		}
 	}
@@ -72,18 +72,6 @@ func (s *Control) admit(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work
 		return nil
 	}
 	return tx.Record(ctx, w.entry.kind, w.entry.subject, w.entry.data)
-}
-
-func inWindow(tx *txn.Tx, sc *scope.Scope) error {
-	switch window := txn.WindowOf(sc, tx.Engagement, tx.Now); {
-	case window.Open:
-		return nil
-	case window.Changes.IsZero():
-		return engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s has closed for good; only an amendment opens it again", tx.Engagement.Name)
-	default:
-		refusal := engagement.Refuse(engagement.CodeOutsideWindow, "the window of %s is closed until %s", tx.Engagement.Name, window.Changes.Format(time.RFC3339))
-		return txn.Later(refusal, window.Changes.Sub(tx.Now))
-	}
 }
 
 // mayEnter refuses a VM that cannot take the work, and keeps an agent out of a

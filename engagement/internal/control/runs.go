@@ -93,9 +93,9 @@ type origin struct {
 }
 
 func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecRequest, from origin) (engagement.Run, error) {
-	r := &store.Run{EngagementID: tx.Engagement.ID, ActorID: tx.Actor.ID, Continues: from.continues, Run: engagement.Run{
+	r := &store.Run{EngagementID: tx.Engagement.ID, Continues: from.continues, Run: engagement.Run{
 		ID: txn.NewID("run"), Engagement: tx.Engagement.Name, VM: v.ID, Command: req.Command, Labels: req.Labels,
-		Actor: tx.Actor.Name, Reason: req.Reason, Step: from.step, State: engagement.RunQueued, Created: tx.Now,
+		Actor: tx.Actor.Name, ActorID: tx.Actor.ID, Reason: req.Reason, Step: from.step, State: engagement.RunQueued, Created: tx.Now,
 		Conditions: []engagement.Condition{}, Artifacts: []engagement.Artifact{},
 	}}
 	for _, f := range req.Files {
@@ -143,37 +143,4 @@ func (s *Control) Runs(ctx context.Context, a engagement.Actor, name string, f e
 		}
 		return s.db.Runs(ctx, e.ID, f, labels)
 	})
-}
-
-// Cancel ends a run, and waits a while for its worker to say that it has.
-func (s *Control) Cancel(ctx context.Context, a engagement.Actor, id string) (engagement.Run, error) {
-	r, err := s.db.RunFor(ctx, a, engagement.Agent, id)
-	if err != nil {
-		return engagement.Run{}, err
-	}
-	err = s.editVM(ctx, a, r.VM, func(tx *txn.Tx, v *store.VM) error {
-		if r, err = tx.Run(ctx, id); err != nil || r.State.Final() {
-			return err
-		}
-		if err := tx.Record(ctx, "run.cancelled", id, nil); err != nil {
-			return err
-		}
-		reason := "cancelled by " + a.Name
-		// A continuation is in the snapshot, and would go on if its VM started.
-		if v.State == engagement.VMQueued && (!v.Kept || r.Continues != "") {
-			return OrderEnd(ctx, tx, v, reason)
-		}
-		return orderCancel(ctx, tx, r, v, reason)
-	})
-	if err != nil {
-		return engagement.Run{}, err
-	}
-	err = s.db.Poll(ctx, r.VM, endWait, func() (bool, error) {
-		r, err = s.db.Run(ctx, id)
-		return err != nil || r.State.Final(), err
-	})
-	if err != nil {
-		return engagement.Run{}, err
-	}
-	return s.withBlocks(ctx, r)
 }

@@ -21,7 +21,13 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	ctx, cancel := context.WithTimeout(ctx, wire.Authority/3)
 	defer cancel()
 	orders := wire.Orders{EndVMs: map[string]string{}, EndRuns: map[string]string{}}
-	if err := s.seeWorker(ctx, worker, b); err != nil {
+	err := s.seeWorker(ctx, worker, b)
+	if err == nil {
+		err = s.watch.Attend(ctx)
+	}
+	if errors.Is(err, store.ErrFull) {
+		return orders, s.endsOnly(ctx, worker, &orders)
+	} else if err != nil {
 		return orders, err
 	}
 	claimed, err := s.db.ClaimedVMs(ctx, worker)

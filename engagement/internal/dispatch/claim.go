@@ -16,6 +16,9 @@ var errNotYours = engagement.Refuse(engagement.CodeConflict, "this job is not to
 
 // Claim gives a job to the worker that it was offered to, once.
 func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (won wire.Assignment, err error) {
+	if err := s.watch.Attend(ctx); err != nil {
+		return won, err
+	}
 	v, err := s.db.VM(ctx, c.VM)
 	if errors.Is(err, store.ErrNotFound) || c.Nonce == "" {
 		return won, errNotYours

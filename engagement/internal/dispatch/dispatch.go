@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"sync"
 
-	"engage/engagement/internal/control"
-
 	"engage/engagement/internal/bus"
+	"engage/engagement/internal/control"
+	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/txn"
 )
 
@@ -17,12 +17,13 @@ type Dispatcher struct {
 	db      *txn.DB
 	bus     *bus.Conn
 	control *control.Control
+	watch   *lifecycle.Watch
 	log     *slog.Logger
 	// queues holds the time at which each worker's job queue was last checked.
 	queues sync.Map
 }
 
 // New returns a dispatcher that reaches workers through conn.
-func New(db *txn.DB, conn *bus.Conn, vms *control.Control, log *slog.Logger) *Dispatcher {
-	return &Dispatcher{db: db, bus: conn, control: vms, log: log}
+func New(db *txn.DB, conn *bus.Conn, vms *control.Control, watch *lifecycle.Watch, log *slog.Logger) *Dispatcher {
+	return &Dispatcher{db: db, bus: conn, control: vms, watch: watch, log: log}
 }

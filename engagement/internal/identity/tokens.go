@@ -82,7 +82,7 @@ func (s *Accounts) CreateToken(ctx context.Context, a engagement.Actor, req enga
 	if err != nil {
 		return engagement.Token{}, err
 	}
-	t := &store.Token{Token: engagement.Token{ID: txn.NewID("tok"), Role: req.Role, Engagement: req.Engagement, Budget: req.Budget, CreatedBy: a.Name}}
+	t := &store.Token{Issuer: a.ID, Token: engagement.Token{ID: txn.NewID("tok"), Role: req.Role, Engagement: req.Engagement, Budget: req.Budget, CreatedBy: a.Name}}
 	t.Name, t.Person = cmp.Or(req.Name, string(req.Role)+"-"+t.ID), personOf(a, t.ID)
 	switch {
 	case !req.Role.Covers(engagement.Viewer):
@@ -118,19 +118,35 @@ func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, 
 	return s.db.Tokens(ctx, engagementID, p)
 }
 
-// RevokeToken ends a token's validity. Its runs go on.
+// RevokeToken ends a token, the tokens that it made, and all their work.
 func (s *Accounts) RevokeToken(ctx context.Context, a engagement.Actor, id string) error {
 	realm := func(t *store.Token) string { return *cmp.Or(t.EngagementID, new(string)) }
 	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*store.Token, error) { return s.db.Token(ctx, id) }, realm)
-	if err != nil || t.Revoked != nil {
+	if err != nil {
 		return err
 	}
-	return s.db.EditRealm(ctx, a, realm(t), func(tx *txn.Tx) error {
-		if err := tx.RevokeToken(ctx, id, tx.Now); err != nil {
+	if err := s.db.EditRealm(ctx, a, realm(t), func(tx *txn.Tx) error { return revokeTokens(ctx, tx, id) }); err != nil {
+		return err
+	}
+	return s.EndWork(context.WithoutCancel(ctx), a) // the caller may have revoked itself
+}
+
+// revokeTokens revokes the token with this ID, and those that descend from it or from the account with this ID.
+func revokeTokens(ctx context.Context, tx *txn.Tx, id string) error {
+	revoked, err := tx.RevokeTokens(ctx, id, tx.Now)
+	if err != nil {
+		return err
+	}
+	for _, token := range revoked {
+		var data any
+		if token != id {
+			data = txn.Fields{"with": id}
+		}
+		if err := tx.Record(ctx, "token.revoked", token, data); err != nil {
 			return err
 		}
-		return tx.Record(ctx, "token.revoked", id, nil)
-	})
+	}
+	return nil
 }
 
 // tokenRealm returns the ID of the engagement whose tokens an admin means, or

@@ -141,17 +141,22 @@ func (s *Accounts) SetRole(ctx context.Context, a engagement.Actor, name string,
 	if err = cmp.Or(err, checkRole(change.Role)); err != nil {
 		return err
 	}
-	return s.db.EditRealm(ctx, a, realm, func(tx *txn.Tx) error {
+	err = s.db.EditRealm(ctx, a, realm, func(tx *txn.Tx) error {
 		u, err := tx.LockUser(ctx, userName(name))
 		if err != nil {
 			return noUser(err, name)
 		}
 		return setRole(ctx, tx, u, change.Role)
 	})
+	if err != nil {
+		return err
+	}
+	return s.EndWork(ctx, a)
 }
 
 // ChangeUser sets an account's password, or disables or enables it. The
-// account's sessions end, and its failed sign-ins are forgotten.
+// account's sessions end, and its failed sign-ins are forgotten. Disabling it
+// also ends its work, and revokes the tokens that it made.
 func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name string, change engagement.UserChange) (user engagement.User, err error) {
 	if err := txn.Needs(a, engagement.Admin); err != nil {
 		return user, err
@@ -169,6 +174,11 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 		}
 		if change.Disabled != nil {
 			u.Disabled = *change.Disabled
+		}
+		if u.Disabled {
+			if err := revokeTokens(ctx, tx, u.ID); err != nil {
+				return err
+			}
 		}
 		if hash != "" {
 			if u.SignIn != engagement.ByPassword {
@@ -189,5 +199,8 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 		}
 		return tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": name, "disabled": u.Disabled, "password_set": hash != ""})
 	})
-	return user, err
+	if err != nil || !user.Disabled {
+		return user, err
+	}
+	return user, s.EndWork(ctx, a)
 }

@@ -16,9 +16,10 @@ type Lifecycle struct {
 	policies  *policies.Set
 	approvals *approvals.Desk
 	control   *control.Control
+	watch     *Watch
 }
 
 // New returns a Lifecycle that queues its plans with vms.
-func New(db *txn.DB, conn *bus.Conn, rules *policies.Set, desk *approvals.Desk, vms *control.Control) *Lifecycle {
-	return &Lifecycle{db, conn, rules, desk, vms}
+func New(db *txn.DB, conn *bus.Conn, rules *policies.Set, desk *approvals.Desk, vms *control.Control, watch *Watch) *Lifecycle {
+	return &Lifecycle{db, conn, rules, desk, vms, watch}
 }

@@ -62,5 +62,9 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 
 // Engagements lists the engagements in which the actor has a role.
 func (s *Lifecycle) Engagements(ctx context.Context, a engagement.Actor, p engagement.Paging) (engagement.Page[engagement.Engagement], error) {
-	return s.db.Engagements(ctx, a.Role != "", slices.Collect(maps.Keys(a.Roles)), p)
+	page, err := s.db.Engagements(ctx, a.Role != "", slices.Collect(maps.Keys(a.Roles)), p)
+	for i := range page.Items {
+		s.db.AsHeld(&page.Items[i])
+	}
+	return page, err
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -43,7 +44,20 @@ func (s *Lifecycle) moveTo(ctx context.Context, a engagement.Actor, role engagem
 	if err != nil {
 		return engagement.Change{}, err
 	}
-	change, err := s.db.Change(ctx, a, e.ID, func(tx *txn.Tx) error { return SetState(ctx, tx, to, reason) })
+	if to == engagement.Open {
+		// Or what has yet to be paused would be so after the resume.
+		if err := s.watch.Attend(ctx); err != nil {
+			return engagement.Change{}, err
+		}
+	}
+	set := func(ctx context.Context, tx *txn.Tx) error { return SetState(ctx, tx, to, reason) }
+	change, err := s.db.Change(ctx, a, e.ID, func(tx *txn.Tx) error { return set(ctx, tx) })
+	if errors.Is(err, store.ErrFull) && (to == engagement.Paused || to == engagement.Stopped) {
+		change = engagement.Change{Engagement: e.Engagement, Unrecorded: txn.Unrecorded}
+		change.Workers, err = s.db.Hold(ctx, txn.Brake{Actor: a, EngagementID: e.ID, State: to, Reason: reason, Write: set})
+		s.db.AsHeld(&change.Engagement)
+		return change, err
+	}
 	if err != nil || to == engagement.Open || to == engagement.Paused {
 		return change, err
 	}
@@ -77,7 +91,7 @@ func SetState(ctx context.Context, tx *txn.Tx, to engagement.State, reason strin
 		return err
 	}
 
-	if err := approvals.RevokeAll(ctx, tx); err != nil {
+	if err := approvals.RevokeAll(ctx, tx, "the engagement was "+string(to)); err != nil {
 		return err
 	}
 	vms, err := tx.LiveVMs(ctx, tx.Engagement.ID)

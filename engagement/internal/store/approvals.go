@@ -32,7 +32,7 @@ func (a *Approval) Realm() string {
 // Scope files are large, and are read only for one approval at a time.
 const (
 	selectApprovals = `SELECT n, id, engagement_id, engagement, kind, summary, target, listener, reason, requested, requested_by,
-		actor_id, person, state, ttl_seconds, expires, decided, decided_by, own, note, epoch FROM approvals `
+		actor_id, person, state, ttl_seconds, expires, decided, decided_by, own, note, epoch, ended_by FROM approvals `
 	liveApproval = ` state IN ('pending', 'granted') `
 )
 
@@ -58,8 +58,8 @@ func (tx *Tx) AddApproval(ctx context.Context, a *Approval) error {
 // nobody can act on it, so that a refused start leaves no client's addresses behind.
 func (tx *Tx) SaveApproval(ctx context.Context, a *Approval) error {
 	return tx.exec(ctx, `UPDATE approvals SET engagement_id = $2, state = $3, ttl_seconds = $4, expires = $5, decided = $6, decided_by = $7,
-		own = $8, note = $9, epoch = $10, scope = CASE WHEN $11 THEN '' ELSE scope END WHERE id = $1`,
-		a.ID, a.EngagementID, a.State, a.TTLSeconds, a.Expires, a.Decided, a.DecidedBy, a.Own, a.Note, a.Epoch, a.State.Final())
+		own = $8, note = $9, epoch = $10, ended_by = $12, scope = CASE WHEN $11 THEN '' ELSE scope END WHERE id = $1`,
+		a.ID, a.EngagementID, a.State, a.TTLSeconds, a.Expires, a.Decided, a.DecidedBy, a.Own, a.Note, a.Epoch, a.State.Final(), a.EndedBy)
 }
 
 // Approval reads one approval, with its scope file.

@@ -48,3 +48,9 @@ func (tx *Tx) ReleaseGrant(ctx context.Context, engagementID, worker string) err
 func (q Queries) HasGrant(ctx context.Context, engagementID, worker string) (bool, error) {
 	return scalar[bool](ctx, q, `SELECT EXISTS (SELECT FROM grants WHERE engagement_id = $1 AND worker = $2)`, engagementID, worker)
 }
+
+// WorkersBehind reports whether some worker may still be sending under a grant that predates a change.
+func (q Queries) WorkersBehind(ctx context.Context) (bool, error) {
+	return scalar[bool](ctx, q, `SELECT EXISTS (SELECT FROM grants g JOIN engagements e ON e.id = g.engagement_id
+		WHERE g.confirmed_epoch < e.epoch AND g.expires > now())`)
+}

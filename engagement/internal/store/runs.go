@@ -13,7 +13,6 @@ type Run struct {
 	Claim
 	N            int64
 	EngagementID string
-	ActorID      string
 	Files        []wire.FileRef
 	// Continues is the run that first started the command, if this one only
 	// follows it on in a branch.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/multitracer"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -38,7 +39,8 @@ var migrations embed.FS
 // A DB is a pool of connections.
 type DB struct {
 	Queries
-	pool *pgxpool.Pool
+	pool  *pgxpool.Pool
+	gauge *gauge
 }
 
 // Queries are those that may run inside a transaction or outside one.
@@ -70,8 +72,8 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	watch := &schemaWatch{}
-	config.AfterConnect, config.ConnConfig.Tracer = prepareSession, watch
+	watch, disk := &schemaWatch{}, &gauge{}
+	config.AfterConnect, config.ConnConfig.Tracer = prepareSession, multitracer.New(watch, disk)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
@@ -81,7 +83,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		pool.Close()
 		return nil, fmt.Errorf("cannot prepare the database: %w", err)
 	}
-	return &DB{Queries{momentPool{pool}}, pool}, nil
+	return &DB{Queries{momentPool{pool}}, pool, disk}, nil
 }
 
 // prepareSession uses SET, since PgBouncer refuses start-up parameters that it does not know.
@@ -126,13 +128,15 @@ func (db *DB) Ping(ctx context.Context) error { return db.pool.Ping(ctx) }
 
 // Transact runs f in a transaction, which commits unless f fails.
 func (db *DB) Transact(ctx context.Context, f func(*Tx) error) error {
-	return translate(pgx.BeginFunc(ctx, db.pool, func(pgxTx pgx.Tx) error {
+	err := translate(pgx.BeginFunc(ctx, db.pool, func(pgxTx pgx.Tx) error {
 		tx := &Tx{Queries: Queries{pgxTx}, tx: pgxTx}
 		if err := f(tx); err != nil {
 			return err
 		}
 		return tx.announce(ctx)
 	}))
+	db.gauge.note(err) // a copy is not traced
+	return err
 }
 
 // translate turns Postgres' errors into the store's.
@@ -143,6 +147,8 @@ func translate(err error) error {
 		return ErrNotFound
 	case pgErr == nil:
 		return err
+	case pgErr.Code == "53100":
+		return ErrFull
 	case pgErr.Code == "23505":
 		return ErrExists
 	case strings.HasPrefix(pgErr.Code, "22"):

@@ -14,6 +14,8 @@ type Token struct {
 	Hash []byte
 	// Person is who the token counts as.
 	Person string
+	// Issuer is the ID of the token or the account that made it.
+	Issuer string
 	// EngagementID is nil for a token that holds on the whole server.
 	EngagementID *string
 }
@@ -24,8 +26,8 @@ const selectTokens = `SELECT t.*, coalesce(e.name, '') AS engagement FROM tokens
 
 // AddToken stores a token.
 func (tx *Tx) AddToken(ctx context.Context, t *Token) error {
-	return tx.exec(ctx, `INSERT INTO tokens (id, hash, name, role, engagement_id, budget, created, created_by, expires, person)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, t.ID, t.Hash, t.Name, t.Role, t.EngagementID, t.Budget, t.Created, t.CreatedBy, t.Expires, t.Person)
+	return tx.exec(ctx, `INSERT INTO tokens (id, hash, name, role, engagement_id, budget, created, created_by, expires, person, issuer)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, t.ID, t.Hash, t.Name, t.Role, t.EngagementID, t.Budget, t.Created, t.CreatedBy, t.Expires, t.Person, t.Issuer)
 }
 
 // Token reads a token by its ID.
@@ -48,7 +50,9 @@ func (tx *Tx) LockActor(ctx context.Context, id string) error {
 	return tx.exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, id)
 }
 
-// RevokeToken ends a token's validity.
-func (tx *Tx) RevokeToken(ctx context.Context, id string, now time.Time) error {
-	return tx.exec(ctx, `UPDATE tokens SET revoked = $2 WHERE id = $1 AND revoked IS NULL`, id, now)
+// RevokeTokens revokes the token with this ID, and all that descend from it or
+// from the account with this ID. It returns those that were not revoked before.
+func (tx *Tx) RevokeTokens(ctx context.Context, id string, now time.Time) ([]string, error) {
+	return column[string](ctx, tx.Queries, `WITH RECURSIVE line AS (SELECT $1::text AS id UNION SELECT t.id FROM tokens t JOIN line ON t.issuer = line.id)
+		UPDATE tokens SET revoked = $2 WHERE id IN (SELECT id FROM line) AND revoked IS NULL RETURNING id`, id, now)
 }

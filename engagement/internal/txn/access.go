@@ -33,9 +33,13 @@ func Reach[T any](a engagement.Actor, role engagement.Role, what, name string, r
 
 // EngagementFor reads an engagement for an actor who has the role there.
 func (db *DB) EngagementFor(ctx context.Context, a engagement.Actor, role engagement.Role, name string) (*store.Engagement, error) {
-	return Reach(a, role, "engagement", name,
+	e, err := Reach(a, role, "engagement", name,
 		func() (*store.Engagement, error) { return db.EngagementNamed(ctx, name) },
 		func(e *store.Engagement) string { return e.ID })
+	if err == nil {
+		db.AsHeld(&e.Engagement)
+	}
+	return e, err
 }
 
 // RunFor reads a run for an actor who has the role there.

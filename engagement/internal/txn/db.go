@@ -16,6 +16,7 @@ import (
 type DB struct {
 	*store.DB
 	hub
+	brakes brakes
 	// Protected addresses are cut out of every revision.
 	Protected []netip.Prefix
 	// Scopes spares parsing a scope file twice.
