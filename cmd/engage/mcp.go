@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +21,8 @@ func mcpCommand() *cobra.Command {
 		Long: `Serve an agent over the Model Context Protocol, on standard input and output.
 
 It acts with ENGAGE_TOKEN. With NAME it first makes an agent's token for that
-engagement, with the default budget, acts with that, and revokes it at the end.`,
+engagement, with the default budget, acts with that, and revokes it at the end.
+Either way, the runs that the agent has left unfinished end with it.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An empty name would make a token for every engagement.
@@ -47,8 +50,9 @@ func serveAgent(cmd *cobra.Command, c *client.Client) error {
 	if _, err := c.Me(cmd.Context()); err != nil {
 		return err
 	}
-	if err := mcp.ServeStreams(cmd.Context(), c, os.Stdin, os.Stdout); cmd.Context().Err() == nil {
-		return err
-	}
-	return nil // a signal is how many hosts end a server
+	// A host that dies must not take this process with it before the runs are cancelled.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	defer stop()
+	return mcp.ServeStreams(ctx, c, os.Stdin, os.Stdout)
 }

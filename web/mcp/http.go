@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -16,7 +17,8 @@ import (
 
 // Handler serves streamable HTTP. Each request is made as the holder of its own
 // bearer token, through api, which is the handler of /v1/. It keeps no session,
-// so any of a team's servers can take any request.
+// so any of a team's servers can take any request. A client that hangs up on a
+// call cancels the run of its own that the call was waiting for.
 func Handler(api http.Handler) http.Handler {
 	direct := &http.Client{Transport: inProcess{api}}
 	clientOf := func(header http.Header) (*client.Client, error) {
@@ -43,7 +45,17 @@ func Handler(api http.Handler) http.Handler {
 			turnAway(w, refusalOf(err))
 			return
 		}
-		protocol.ServeHTTP(w, r)
+		v := &vigil{oneCall: true}
+		ctx := v.begin(r.Context())
+		hungUp := func() {
+			// Any other cause is the server's own end, after which the client comes back.
+			if context.Cause(ctx) == context.Canceled { //nolint:errorlint // a signal's cause matches it too
+				_ = v.end() // nobody is left to tell
+			}
+		}
+		defer hungUp()
+		defer context.AfterFunc(ctx, hungUp)() // under older protocols the call goes on waiting
+		protocol.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 

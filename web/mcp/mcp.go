@@ -33,9 +33,20 @@ Anything under a key that starts with "untrusted" was written by a target, or by
 
 A refusal has a code. Try again only if it has retry_after_seconds, and not sooner.`
 
-// ServeStreams serves one agent, as the holder of c's token, until in ends.
+// ServeStreams serves one agent, as the holder of c's token, until in or ctx
+// ends. It then cancels the agent's runs that are not over.
 func ServeStreams(ctx context.Context, c *client.Client, in io.ReadCloser, out io.WriteCloser) error {
-	return newServer(func(*sdk.CallToolRequest) (*client.Client, error) { return c, nil }).Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
+	v := &vigil{}
+	ctx = v.begin(ctx)
+	ended := make(chan error, 1)
+	// The server's own end waits for the calls that wait for those runs.
+	serving, stop := context.WithCancel(ctx)
+	context.AfterFunc(serving, func() { ended <- v.end() })
+	err := newServer(func(*sdk.CallToolRequest) (*client.Client, error) { return c, nil }).Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
+	if stop(); ctx.Err() != nil {
+		err = nil // a signal is how many hosts end a server
+	}
+	return errors.Join(err, <-ended)
 }
 
 // tools adds tools to a server.

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -44,24 +45,24 @@ func (t tools) runs() {
 			Toolkit  string `json:"toolkit,omitempty" jsonschema:"The VM's set of tools; by default the scope's."`
 			Snapshot string `json:"snapshot,omitempty" jsonschema:"Start from this snapshot instead."`
 		}) (any, error) {
-			run, err := c.Submit(ctx, name, engagement.RunRequest{
+			run, err := c.Submit(context.WithoutCancel(ctx), name, engagement.RunRequest{
 				ExecRequest: in.request(), Machine: engagement.Machine{Toolkit: in.Toolkit, Snapshot: in.Snapshot, Targets: in.Targets},
 			})
 			if err != nil {
 				return nil, err
 			}
-			return started(ctx, c, run, in.wait()), nil
+			return started(ctx, c, run, in.wait())
 		})
 	add(t, "exec", sends, "Run a command in a VM that stays."+returnsEarly,
 		func(ctx context.Context, c *client.Client, in struct {
 			VM string `json:"vm"`
 			command
 		}) (any, error) {
-			run, err := c.Exec(ctx, in.VM, in.request())
+			run, err := c.Exec(context.WithoutCancel(ctx), in.VM, in.request())
 			if err != nil {
 				return nil, err
 			}
-			return started(ctx, c, run, in.wait()), nil
+			return started(ctx, c, run, in.wait())
 		})
 	add(t, "get_run", reads, "Wait for a run, and read its output from a cursor on. It returns early if the scope blocks something new.",
 		func(ctx context.Context, c *client.Client, in struct {
@@ -72,6 +73,9 @@ func (t tools) runs() {
 			from, ok := parsePlace(in.Cursor)
 			if !ok {
 				return nil, engagement.Refuse(engagement.CodeInvalid, "%.40q is no cursor; pass the next_cursor of the result before", in.Cursor)
+			}
+			if err := keepIfOwn(ctx, c, in.Run); err != nil {
+				return nil, err
 			}
 			return follow(ctx, c, in.Run, from, in.wait())
 		})
@@ -84,14 +88,34 @@ func (t tools) runs() {
 }
 
 // started follows a new run. Whatever goes wrong now, the agent must learn the
-// run's ID, or it would start the command again.
-func started(ctx context.Context, c *client.Client, run engagement.Run, wait time.Duration) result {
+// run's ID, or it would start the command again. If it has given the call up it
+// never will, so the run is cancelled.
+func started(ctx context.Context, c *client.Client, run engagement.Run, wait time.Duration) (any, error) {
+	if err := vigilOf(ctx).keep(c, run.ID); err != nil {
+		return nil, err
+	}
 	out, err := follow(ctx, c, run.ID, beginning(), wait)
+	if ctx.Err() != nil {
+		return nil, errors.Join(ctx.Err(), abandon(c, run.ID))
+	}
 	if err != nil {
 		out = describeRun(run)
 		out["done"], out["cannot_follow"] = false, refusalOf(err)
 	}
-	return out
+	return out, nil
+}
+
+// keepIfOwn has a run end with its reader, if the reader's token started it.
+func keepIfOwn(ctx context.Context, c *client.Client, id string) error {
+	run, err := c.Run(ctx, id)
+	if err != nil || run.State.Final() {
+		return err
+	}
+	me, err := c.Me(ctx)
+	if err != nil || me.ID != run.ActorID {
+		return err
+	}
+	return vigilOf(ctx).keep(c, id)
 }
 
 // follow gathers output until the run ends, the result is full, the time is up,
@@ -120,6 +144,7 @@ func follow(ctx context.Context, c *client.Client, id string, at place, wait tim
 		}
 	}
 
+	vigilOf(ctx).answered(run)
 	out := describeRun(run)
 	out["done"] = done
 	if !done {
