@@ -80,6 +80,16 @@ func online(use, short string, args cobra.PositionalArgs, run action) *cobra.Com
 	}}
 }
 
+// ordersWorker names the annotation that withWorker sets.
+const ordersWorker = "orders-worker"
+
+// withWorker marks an order that the worker carries out on what it already
+// holds, so that the local one is started again for it. A reader starts none.
+func withWorker(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations = map[string]string{ordersWorker: "yes"}
+	return cmd
+}
+
 // withJSON adds the flag that wantsJSON reads.
 func withJSON(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Bool("json", false, "print JSON")

@@ -18,10 +18,10 @@ func controlCommands() []*cobra.Command {
 	return []*cobra.Command{
 		amendCommand(),
 		shiftCommand("pause", "Shut an engagement's networks and freeze its VMs", (*client.Client).Pause, true),
-		shiftCommand("resume", "Undo a pause or a stop", (*client.Client).Resume, false),
+		withWorker(shiftCommand("resume", "Undo a pause or a stop", (*client.Client).Resume, false)),
 		shiftCommand("stop", "End an engagement's runs and VMs, and keep its snapshots", (*client.Client).Stop, true),
-		shiftCommand("close", "Stop an engagement for good, and destroy its snapshots and secrets", (*client.Client).Close, false),
-		purgeCommand(),
+		withWorker(shiftCommand("close", "Stop an engagement for good, and destroy its snapshots and secrets", (*client.Client).Close, false)),
+		withWorker(purgeCommand()),
 	}
 }
 
@@ -58,9 +58,6 @@ func amendCommand() *cobra.Command {
 	addPoliciesFlag(cmd)
 	return withJSON(cmd)
 }
-
-// restrains names an annotation for the emergency commands, which start no local worker.
-const restrains = "restrains"
 
 type shift func(c *client.Client, ctx context.Context, name, reason string) (engagement.Change, error)
 
@@ -111,7 +108,6 @@ func shiftCommand(verb, short string, do shift, offerAll bool) *cobra.Command {
 	cmd.Long = short + ".\n\nIt returns once each worker has confirmed, or its authority has run out, and says which."
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the audit log")
 	if offerAll {
-		cmd.Annotations = map[string]string{restrains: verb}
 		cmd.Flags().BoolVar(&all, "all", false, "every engagement")
 	}
 	return withJSON(cmd)
@@ -123,9 +119,14 @@ func printChange(w io.Writer, change engagement.Change) {
 	for _, c := range change.Workers {
 		if c.Confirmed {
 			fmt.Fprintf(w, "worker %s confirmed\n", safe.Line(c.Worker))
+		} else if change.Unrecorded != "" {
+			fmt.Fprintf(w, "the authority of worker %s ran out at %s\n", safe.Line(c.Worker), when(&c.At))
 		} else {
 			fmt.Fprintf(w, "worker %s did not answer; its authority ran out at %s\n", safe.Line(c.Worker), when(&c.At))
 		}
+	}
+	if change.Unrecorded != "" {
+		fmt.Fprintln(w, safe.Line(change.Unrecorded))
 	}
 	if len(change.Workers) == 0 {
 		fmt.Fprintln(w, "no worker had a VM of it")

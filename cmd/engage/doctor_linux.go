@@ -37,7 +37,7 @@ func doctorCommand() *cobra.Command {
 			if err = errors.Join(err, stackErr, builderErr); err != nil {
 				return err
 			}
-			found = append(found, diagnoses("server", true, stack.Check())...)
+			found = append(found, diagnoses("server", true, errors.Join(stack.Check(), stack.CheckRoom()))...)
 			found = append(found, diagnoses("toolkits", false, builder.Check(cmd.Context()))...)
 
 			out, fatal := cmd.OutOrStdout(), false

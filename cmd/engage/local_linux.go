@@ -41,11 +41,11 @@ func startLocal(cmd *cobra.Command, n need) (client.Config, error) {
 	if err != nil {
 		return client.Config{}, err
 	}
-	wish := local.IfDied
+	wish := local.Never
 	if n.worker {
 		wish = local.Always
-	} else if cmd.Annotations[restrains] != "" {
-		wish = local.Never
+	} else if cmd.Annotations[ordersWorker] != "" {
+		wish = local.IfUsed
 	}
 	config, err := stack.Up(cmd.Context(), wish)
 	for _, name := range n.toolkits {

@@ -167,7 +167,7 @@ func vmExtendCommand() *cobra.Command {
 }
 
 func vmRemoveCommand() *cobra.Command {
-	return online("rm VM...", "End VMs; their runs and flows stay", cobra.MinimumNArgs(1), func(cmd *cobra.Command, c *client.Client, ids []string) (failures error) {
+	return withWorker(online("rm VM...", "End VMs; their runs and flows stay", cobra.MinimumNArgs(1), func(cmd *cobra.Command, c *client.Client, ids []string) (failures error) {
 		for _, id := range ids {
 			v, err := c.RemoveVM(cmd.Context(), id)
 			if err == nil && !v.State.Final() {
@@ -176,5 +176,5 @@ func vmRemoveCommand() *cobra.Command {
 			failures = errors.Join(failures, err)
 		}
 		return failures
-	})
+	}))
 }

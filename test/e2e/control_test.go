@@ -147,7 +147,7 @@ func TestFailsClosed(t *testing.T) {
 		to.cutOffBy(t, lease, func() { signal(t, worker, syscall.SIGKILL) })
 	})
 
-	b.Worker(t) // any command starts another, which adopts the VM
+	b.Must(t, "resume", "lease") // which starts another, and that adopts the VM
 	to.awaitTraffic(t)
 	run.Interrupt(t)
 	run.Wait(t)

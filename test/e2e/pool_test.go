@@ -94,11 +94,10 @@ func TestPool(t *testing.T) {
 		kill()
 		rig.Eventually(t, "the end of the pooled VM's time to live", func() bool { return !b.keeps(waiting) })
 
-		// Any command starts the worker again.
-		b.Status(t, "pool")
+		b.Must(t, "resume", "pool") // which starts the worker again
 		next := b.newSpare(t, claimed, waiting)
 		kill()
-		b.Status(t, "pool")
+		b.Must(t, "resume", "pool")
 		if left := b.spares(); b.keeps(next) || slices.Contains(left, next) || slices.Contains(left, waiting) {
 			t.Errorf("after a restart there are %v", left)
 		}

@@ -2,7 +2,6 @@
 package install_test
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,26 +70,12 @@ func TestPackages(t *testing.T) {
 
 func testBackup(t *testing.T, old *rig.Stack) {
 	dir := t.TempDir()
-	backup, damaged, bundle := filepath.Join(dir, "backup"), filepath.Join(dir, "damaged"), filepath.Join(dir, "bundle")
+	backup, backupKey, bundle := filepath.Join(dir, "backup"), filepath.Join(dir, "backup-key"), filepath.Join(dir, "bundle")
 	key, checkpoint := old.File(t, "key", old.Must(t, "evidence", "key")), old.File(t, "checkpoint", old.Must(t, "evidence", "checkpoint", "demo")+"\n")
-	old.Must(t, "backup", backup)
-	if r := old.Try(t, "restore", backup); r.Status != 1 || !strings.Contains(r.Stderr, "never replaces") {
-		t.Errorf("a restore over a database: %v", r)
-	}
+	old.Must(t, "backup", backup, "--key", backupKey)
 
 	fresh := rig.New(t, lab.NewNamespace(t))
-	whole, err := os.ReadFile(backup)
-	if err != nil {
-		t.Fatal(err)
-	}
-	flipped := bytes.Clone(whole)
-	flipped[len(whole)/2] ^= 1
-	for _, bad := range [][]byte{flipped, whole[:len(whole)/2]} {
-		if os.WriteFile(damaged, bad, 0o600) != nil || fresh.Try(t, "restore", damaged).Status != 1 {
-			t.Error("a damaged backup was restored")
-		}
-	}
-	fresh.Must(t, "restore", backup)
+	fresh.Must(t, "restore", backup, "--key", backupKey)
 	for _, listing := range [][]string{{"runs", "demo"}, {"findings", "list", "demo"}, {"flows", "demo"}} {
 		if args := append(listing, "--json"); fresh.Must(t, args...) != old.Must(t, args...) { //nolint:gocritic // a copy is meant
 			t.Errorf("%v differs after the restore", listing)

@@ -173,6 +173,7 @@ func TestKeptVM(t *testing.T) {
 		run := b.Start(t, b.Command("vm", "exec", vm, "--", "sh", "-c", "echo before; until [ -e go ]; do sleep 0.2; done; echo after"))
 		run.Await(t, "before")
 		b.kill(t, b.Worker(t).PID)
+		b.Must(t, "resume", "kept")
 		b.sh(t, vm, "touch go")
 		if got := run.Wait(t); got.Status != 0 || got.Stdout != "before\nafter\n" || !strings.Contains(got.Stderr, "worker restarted") {
 			t.Error(got)
@@ -190,6 +191,7 @@ func TestKeptVM(t *testing.T) {
 				return bytes.Contains(line, []byte(vm))
 			})
 		})
+		b.Must(t, "resume", "kept")
 		b.Verdict(t, "kept")
 		fails(t, b.Try(t, "vm", "exec", vm, "--", "true"), 125, "has ended")
 	})

@@ -11,20 +11,25 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
-	"syscall"
+
+	"filippo.io/age"
 )
 
-// A backup is a zip archive, whose checksums cover all of it:
+// A backup is a zip archive inside an age file (https://age-encryption.org/v1):
 //
-//	format      "engage-backup 1"
+//	format      "engage-backup 2"
 //	database    pg_dump's custom format
 //	keys/NAME   each file of the server's folder
-const backupFormat = "engage-backup 1\n"
+//
+// Version 1 is the same archive in the clear.
+const (
+	backupFormat = "engage-backup 2\n"
+	clearFormat  = "engage-backup 1\n"
+)
 
-// Backup writes the database and the server's keys.
-func (s Stack) Backup(ctx context.Context, w io.Writer) error {
+// Backup writes the database and the server's keys, for the recipients alone to read.
+func (s Stack) Backup(ctx context.Context, w io.Writer, recipients ...age.Recipient) error {
 	if _, err := os.Stat(s.path("postgres", "data")); err != nil {
 		return fmt.Errorf("there is no database in %s", s.Home)
 	}
@@ -33,12 +38,25 @@ func (s Stack) Backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer ss.lock.Close()
+	if ss.Restoring {
+		return s.halfRestored()
+	}
 	if !ss.Postgres.alive() {
 		if err := ss.startPostgres(ctx); err != nil {
 			return err
 		}
 	}
+	sealed, err := age.Encrypt(w, recipients...)
+	if err != nil {
+		return fmt.Errorf("cannot encrypt the backup: %w", err)
+	}
+	if err := s.writeArchive(ctx, sealed); err != nil {
+		return err
+	}
+	return sealed.Close()
+}
 
+func (s Stack) writeArchive(ctx context.Context, w io.Writer) error {
 	archive := zip.NewWriter(w)
 	format, err := archive.Create("format")
 	if err == nil {
@@ -76,71 +94,6 @@ func addKey(archive *zip.Writer, keys *os.Root, name string) error {
 		_, err = w.Write(data)
 	}
 	return err
-}
-
-// Restore makes the stack's database and keys from a backup. It replaces
-// nothing, and after an error leaves no database.
-func (s Stack) Restore(ctx context.Context, f *os.File) (err error) {
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	archive, err := zip.NewReader(f, info.Size())
-	if err != nil {
-		return fmt.Errorf("%s is not a whole backup: %w", f.Name(), err)
-	}
-	if format, _ := fs.ReadFile(archive, "format"); string(format) != backupFormat {
-		return fmt.Errorf("%s is not a backup in a format that this engage reads", f.Name())
-	}
-	ss, err := s.open(ctx)
-	if err != nil {
-		return err
-	}
-	defer ss.lock.Close()
-	if _, err := os.Stat(s.path("postgres", "data")); err == nil {
-		return fmt.Errorf("%s has a database, which a restore never replaces; choose an empty ENGAGE_HOME", s.Home)
-	}
-	if err := s.Check(); err != nil {
-		return err
-	}
-
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, ss.Postgres.end(context.WithoutCancel(ctx), syscall.SIGINT), os.RemoveAll(s.path("postgres")))
-		}
-	}()
-	if err := ss.startPostgres(ctx); err != nil {
-		return err
-	}
-	database, err := archive.Open("database")
-	if err != nil {
-		return err
-	}
-	if err := s.postgresTool(ctx, database, nil, "pg_restore", "--single-transaction", "--no-owner", "--dbname=postgres"); err != nil {
-		return err
-	}
-	if _, err := io.Copy(io.Discard, database); err != nil { // the checksum comes at the end
-		return fmt.Errorf("%s is damaged: %w", f.Name(), err)
-	}
-	return s.restoreKeys(archive)
-}
-
-func (s Stack) restoreKeys(archive *zip.Reader) error {
-	names, err := fs.Glob(archive, "keys/*")
-	if err = cmp.Or(err, ownDir(s.path("server"), 0o700, serverID, serverID)); err != nil {
-		return err
-	}
-	for _, name := range names {
-		data, err := fs.ReadFile(archive, name)
-		if err != nil {
-			return err
-		}
-		file := s.path("server", path.Base(name))
-		if err := cmp.Or(writeFile(file, data), os.Lchown(file, serverID, serverID)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // postgresTool runs one of Postgres' clients on the stack's database.

@@ -2,8 +2,9 @@
 // server with NATS inside it, and a worker. They are the same programs that a
 // team runs, started in the background, and only the worker keeps root.
 //
-// Nothing watches over them. Each command starts whatever is missing, and
-// until then a missing part means that no traffic leaves.
+// Nothing watches over them, and a missing part means that no traffic leaves.
+// The next command starts Postgres and the server again, which pauses whatever
+// was at work. Only a command that has work for the worker starts that.
 //
 // The state folder holds
 //
@@ -45,7 +46,7 @@ type Stack struct {
 	Progress io.Writer
 }
 
-const stateVersion = 1
+const stateVersion = 2
 
 // state is what outlives a command.
 type state struct {
@@ -59,6 +60,12 @@ type state struct {
 	Postgres process `json:"postgres,omitzero"`
 	Server   process `json:"server,omitzero"`
 	Worker   process `json:"worker,omitzero"`
+	// WorkerUsed says that the stack has had a worker, and WorkerDied that no
+	// other has cleared up after the last.
+	WorkerUsed bool `json:"worker_used,omitempty"`
+	WorkerDied bool `json:"worker_died,omitempty"`
+	// Restoring is set until a restore is whole. What it made so far counts for nothing.
+	Restoring bool `json:"restoring,omitempty"`
 }
 
 // A session holds the stack's lock.
@@ -119,7 +126,14 @@ func writeFile(path string, data []byte) error {
 	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), path)
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // A WorkerWish says when a worker that is not running is started.
@@ -127,11 +141,10 @@ type WorkerWish int
 
 // The wishes.
 const (
-	IfDied WorkerWish = iota
+	Never WorkerWish = iota
+	// IfUsed is for an order about what the stack's worker may still hold.
+	IfUsed
 	Always
-	// Never is for what restrains an engagement: a worker that came back first
-	// would send again until it heard.
-	Never
 )
 
 // Up starts what is not running, and returns how to reach the server as its owner.
@@ -141,24 +154,24 @@ func (s Stack) Up(ctx context.Context, worker WorkerWish) (client.Config, error)
 		return client.Config{}, err
 	}
 	defer ss.lock.Close()
-	return ss.up(ctx, worker)
+	if ss.Restoring {
+		return client.Config{}, s.halfRestored()
+	}
+	config, err := ss.up(ctx, worker)
+	if err != nil {
+		return config, errors.Join(s.CheckRoom(), err)
+	}
+	return config, nil
 }
 
 func (s *session) up(ctx context.Context, worker WorkerWish) (config client.Config, err error) {
-	if _, err := os.Stat(s.path("worker", "enrolment")); err == nil {
-		return config, fmt.Errorf("%s belongs to a worker of another server; name that server in ENGAGE_SERVER, or choose another ENGAGE_HOME", s.Home)
-	}
-	network, err := os.Readlink("/proc/self/ns/net")
-	if err != nil {
+	if err := s.checkPlace(); err != nil {
 		return config, err
 	}
-	// Another namespace's loopback may have a stranger on the same port.
-	if (s.Server.alive() || s.Worker.alive()) && network != s.Network {
-		return config, errors.New("the local server runs in another network namespace; use engage there, or end it with `engage down`")
+	if err := s.noticeDeadWorker(ctx); err != nil {
+		return config, err
 	}
-	s.Network = network
-
-	needWorker := !s.Worker.alive() && (worker == Always || worker == IfDied && s.Worker != process{})
+	needWorker := !s.Worker.alive() && (worker == Always || worker == IfUsed && s.WorkerUsed)
 	if !s.Postgres.alive() || !s.Server.alive() {
 		if err := s.Check(); err != nil {
 			return config, err
@@ -190,6 +203,40 @@ func (s *session) up(ctx context.Context, worker WorkerWish) (config client.Conf
 	return config, err
 }
 
+// checkPlace refuses a folder or a network namespace that is not the stack's own.
+func (s *session) checkPlace() error {
+	if _, err := os.Stat(s.path("worker", "enrolment")); err == nil {
+		return fmt.Errorf("%s belongs to a worker of another server; name that server in ENGAGE_SERVER, or choose another ENGAGE_HOME", s.Home)
+	}
+	network, err := os.Readlink("/proc/self/ns/net")
+	if err != nil {
+		return err
+	}
+	// Another namespace's loopback may have a stranger on the same port.
+	if (s.Server.alive() || s.Worker.alive()) && network != s.Network {
+		return errors.New("the local server runs in another network namespace; use engage there, or end it with `engage down`")
+	}
+	s.Network = network
+	return nil
+}
+
+// noticeDeadWorker ends the server if the worker has died. The server's next
+// start pauses what was at work, so the next worker adopts its VMs frozen.
+func (s *session) noticeDeadWorker(ctx context.Context) error {
+	if s.Worker == (process{}) {
+		return nil
+	}
+	s.WorkerUsed = true
+	if s.Worker.alive() {
+		return nil
+	}
+	if err := s.Server.end(ctx, syscall.SIGTERM); err != nil {
+		return fmt.Errorf("cannot stop the server, whose worker has died: %w", err)
+	}
+	s.Worker, s.WorkerDied = process{}, true
+	return nil
+}
+
 // WorkerRunning reports whether the stack's worker is running. It starts nothing.
 func (s Stack) WorkerRunning(ctx context.Context) bool {
 	ss, err := s.open(ctx)
@@ -213,8 +260,14 @@ func (s Stack) Down(ctx context.Context) (running bool, err error) {
 	defer ss.lock.Close()
 	running = ss.Postgres.alive() || ss.Server.alive() || ss.Worker.alive()
 
+	if ss.Restoring {
+		return running, ss.discardRestore(ctx)
+	}
+	if err := ss.noticeDeadWorker(ctx); err != nil {
+		return running, err
+	}
 	// Only a worker can end a dead worker's VMs, and their last evidence needs a server.
-	if left, _ := os.ReadDir(s.path("worker", "vms")); ss.Worker != (process{}) && (len(left) > 0 || !ss.Worker.alive()) {
+	if left, _ := os.ReadDir(s.path("worker", "vms")); ss.WorkerDied || ss.Worker.alive() && len(left) > 0 {
 		if _, err := ss.up(ctx, Always); err != nil {
 			fmt.Fprintln(s.Progress, "engage: going on, although", err)
 		}

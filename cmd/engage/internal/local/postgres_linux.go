@@ -15,6 +15,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
+
+	"engage/internal/sleep"
 )
 
 // maxSocketPath is the most that a Unix socket's address holds.
@@ -118,6 +121,19 @@ func (s *session) startPostgres(ctx context.Context) error {
 		}
 	}
 
+	// Postgres refuses to start until the last processes of one that was killed have gone.
+	for tries := 10; s.Postgres != (process{}) && tries > 0; tries-- {
+		if err := s.launchPostgres(ctx, data, command); err == nil || s.Postgres.alive() || s.CheckRoom() != nil {
+			return err
+		}
+		if err := sleep.For(ctx, 500*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return s.launchPostgres(ctx, data, command)
+}
+
+func (s *session) launchPostgres(ctx context.Context, data string, command func(string, ...string) *exec.Cmd) error {
 	postgres := command("postgres", "-D", data, "-c", "listen_addresses=", "-c", `unix_socket_directories="`+s.socketDir()+`"`,
 		"-c", "dynamic_shared_memory_type=mmap", "-c", "max_wal_size=2GB")
 	return s.launch(ctx, "postgres", postgres, &s.Postgres, func() error {
@@ -143,6 +159,7 @@ func (s *session) makeCluster(data string, account *syscall.Credential, command 
 		return err
 	}
 	initdb := command("initdb", "-D", next, "--username=engage", "--pwfile="+password, "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--data-checksums")
+	initdb.SysProcAttr.Pdeathsig = syscall.SIGKILL // or it would write into the next attempt's folder
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

@@ -37,12 +37,16 @@ func (s *session) startServer(ctx context.Context) (err error) {
 		if err := s.Worker.end(ctx, syscall.SIGKILL); err != nil {
 			return err
 		}
+		if err := s.noticeDeadWorker(ctx); err != nil {
+			return err
+		}
 	}
 	database, err := s.postgresURL()
 	if err = errors.Join(err, ownDir(s.path("server"), 0o700, serverID, serverID)); err != nil {
 		return err
 	}
-	cmd := exec.Command(s.Program, "server", "--listen", s.API, "--nats-listen", s.NATS, "--user", strconv.Itoa(serverID))
+	cmd := exec.Command(s.Program, "server", "--listen", s.API, "--nats-listen", s.NATS, "--user", strconv.Itoa(serverID),
+		"--pause-on-restart", "--restored="+strconv.FormatBool(s.Restoring))
 	cmd.Env = append(slices.Clone(s.Env), "ENGAGE_HOME="+s.Home, "ENGAGE_POSTGRES="+database, "ENGAGE_NATS=")
 	probe := http.Client{Timeout: 5 * time.Second}
 	return s.launch(ctx, "server", cmd, &s.Server, func() error {
@@ -67,6 +71,7 @@ func (s *session) startWorker(ctx context.Context, config client.Config) error {
 		return err
 	}
 	fmt.Fprintln(s.Progress, "starting the local worker")
+	s.WorkerUsed, s.WorkerDied = true, false
 	cmd := exec.Command(s.Program, "worker")
 	cmd.Env = append(slices.Clone(s.Env), "ENGAGE_HOME="+s.Home, "ENGAGE_JOIN="+enrolment.Token())
 	return s.launch(ctx, "worker", cmd, &s.Worker, func() error {
