@@ -65,5 +65,12 @@ func place(path string, name func(from, to string) error, fill func(*os.File) er
 	if err := errors.Join(fill(f), f.Close()); err != nil {
 		return fmt.Errorf("%s was not written: %w", path, err)
 	}
-	return name(f.Name(), path)
+	if err := name(f.Name(), path); err != nil {
+		return err
+	}
+	// Until its folder is on the disk, a loss of power takes the name back. Not every system can sync one.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = errors.Join(dir.Sync(), dir.Close())
+	}
+	return nil
 }

@@ -30,6 +30,7 @@ import (
 	"syscall"
 	"time"
 
+	"engage/internal/disk"
 	"engage/internal/sleep"
 	"engage/web/client"
 )
@@ -113,27 +114,7 @@ func (s *session) save() error {
 	if err != nil {
 		return err
 	}
-	return writeFile(s.path("local", "state.json"), data)
-}
-
-// writeFile replaces a file that only its owner can read, whole or not at all.
-func writeFile(path string, data []byte) error {
-	f, err := os.OpenFile(path+".next", os.O_CREATE|os.O_WRONLY|os.O_TRUNC|syscall.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return disk.Replace(s.path("local", "state.json"), 0o600, disk.Bytes(data))
 }
 
 // A WorkerWish says when a worker that is not running is started.

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"engage/internal/disk"
 	"engage/internal/sleep"
 )
 
@@ -153,7 +154,7 @@ func (s *session) makeCluster(data string, account *syscall.Credential, command 
 	next, password := data+".next", s.path("postgres", "password")
 	err := errors.Join(
 		os.RemoveAll(next), ownDir(next, 0o700, account.Uid, account.Gid),
-		writeFile(password, []byte(rand.Text())), os.Lchown(password, int(account.Uid), 0),
+		disk.Replace(password, 0o600, disk.Bytes([]byte(rand.Text()))), os.Lchown(password, int(account.Uid), 0),
 	)
 	if err != nil {
 		return err

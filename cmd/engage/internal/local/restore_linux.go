@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"filippo.io/age"
+
+	"engage/internal/disk"
 )
 
 // Restore makes the stack's database and keys from a backup, and starts the
@@ -116,7 +118,7 @@ func (s Stack) restoreKeys(archive *zip.Reader) error {
 			return fmt.Errorf("it is damaged: %w", err)
 		}
 		file := s.path("server", path.Base(name))
-		if err := writeFile(file, data); err != nil {
+		if err := disk.Replace(file, 0o600, disk.Bytes(data)); err != nil {
 			return err
 		}
 		if err := os.Lchown(file, serverID, serverID); err != nil {
