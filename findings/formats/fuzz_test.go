@@ -49,12 +49,13 @@ func storable(t *testing.T, r report) {
 	}
 }
 
-func fuzzReports(f *testing.F, names ...string) {
-	for _, name := range names {
+// FuzzRead covers every format, since the content picks the reader.
+func FuzzRead(f *testing.F) {
+	for _, name := range samples(f) {
 		f.Add(fixture(f, name))
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		r, err := readAll(strings.NewReader(content))
+		r, err := readFrom(Origin{Target: "http://192.0.2.7/"}, strings.NewReader(content))
 		if errors.Is(err, findings.ErrNotReport) && len(r.Hosts)+len(r.Findings)+len(r.Checks)+len(r.Scans) > 0 {
 			t.Fatalf("records from what is no report: %+v", r)
 		}
@@ -64,10 +65,6 @@ func fuzzReports(f *testing.F, names ...string) {
 		storable(t, r)
 	})
 }
-
-func FuzzNmap(f *testing.F)   { fuzzReports(f, "scripts.xml", "masscan.xml") }
-func FuzzNuclei(f *testing.F) { fuzzReports(f, "nuclei.jsonl") }
-func FuzzSARIF(f *testing.F)  { fuzzReports(f, "code.sarif") }
 
 func FuzzNormal(f *testing.F) {
 	f.Add("192.0.2.7.", "a\r\n\x00\u202e", 80)

@@ -25,6 +25,11 @@ var (
 			`<script id="ftp-anon" output="Anonymous FTP login allowed %d ` + filler + `"/></port></ports></host>` + "\n", "<runstats/></nmaprun>"},
 		{"nuclei", "[", `{"template-id":"t","info":{"severity":"low"},"matched-at":"http://192.0.2.7/%d","response":"` + filler + `"},` + "\n", "]"},
 		{"sarif", `{"version":"2.1.0","runs":[{` + sarifDriver + `,"results":[`, sarifResultLine, "]}]}"},
+		{"nessus", `<NessusClientData_v2><ReportHost name="192.0.2.7">`,
+			`<ReportItem port="80" protocol="tcp" pluginID="%d"><plugin_output>` + filler + "</plugin_output></ReportItem>\n", "</NessusClientData_v2>"},
+		{"zap", `{"@version":"2","site":[{"@name":"http://192.0.2.7","alerts":[`, `{"pluginid":"%d","desc":"` + filler + `"},` + "\n", "]}]}"},
+		{"csv", "id,fqdn/ip,port,severity,finding\n", "check%d,/192.0.2.7,443,LOW," + filler + "\n", ""},
+		{"paths", "DIRB v2\n", "+ http://192.0.2.7/%d" + strings.Repeat("a", 400) + ".bak (CODE:200|SIZE:1)\n", "END_TIME: now\n"},
 		{"sarif-rules-last", `{"version":"2.1.0","runs":[{"results":[`, sarifResultLine, "]," + sarifDriver + "}]}"},
 	}
 )

@@ -9,6 +9,7 @@ import (
 
 type naabuRecord struct {
 	Host, IP, Timestamp, Protocol string
+	Name, Product, Version        string // if it was told to identify services
 	Port                          json.RawMessage
 	TLS                           bool
 }
@@ -28,7 +29,7 @@ func readNaabu(p *parser) error {
 			return errNoHost
 		}
 		p.when = parseTime(r.Timestamp)
-		p.gather(findings.Service{Asset: asset, TLS: r.TLS})
+		p.gather(findings.Service{Asset: asset, TLS: r.TLS, Name: r.Name, Product: r.Product, Version: r.Version})
 		return nil
 	})
 }

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,6 +50,31 @@ func readNiktoJSON(p *parser) error {
 			}
 		}
 		return nil
+	})
+}
+
+var niktoCSVMark = regexp.MustCompile(`^"?Nikto - v\d`)
+
+// readNiktoCSV reads a table with no header: name, address, port, references,
+// method, path and message. A host's first row has only its banner.
+func readNiktoCSV(p *parser) error {
+	var host niktoHost
+	return p.eachLine(func(line string) error {
+		if strings.TrimSpace(line) == "" || niktoCSVMark.MatchString(line) {
+			return nil
+		}
+		c, err := splitRow(line, ',')
+		if err != nil || len(c) != 7 {
+			return cmp.Or(err, fmt.Errorf("it has %d cells, and a row has 7", len(c)))
+		}
+		if c[3]+c[4]+c[5] == "" {
+			host = niktoHost{Host: c[0], IP: c[1], Port: loose{c[2]}, Banner: c[6]}
+			return nil
+		}
+		if host.IP != c[1] || host.Host != c[0] || host.Port.String() != c[2] {
+			host = niktoHost{Host: c[0], IP: c[1], Port: loose{c[2]}}
+		}
+		return p.nikto(&host, &niktoItem{References: loose{c[3]}, Method: c[4], URL: c[5], Msg: c[6]})
 	})
 }
 

@@ -47,6 +47,7 @@ var registry = []format{
 	{"nmap", textLine(nmapGrepableMark), readNmapGrepable},
 	{"nmap", textLine(nmapNormalMark), readNmapNormal},
 	{"nikto", textLine(niktoMark), readNiktoText},
+	{"nikto", textLine(niktoCSVMark), readNiktoCSV},
 	{"sqlmap", textLine(sqlmapMark), readSQLMapLog},
 	{"dirb", textLine(dirbMark), readDirb},
 	{"gobuster", textLine(gobusterMark), readGobuster},

@@ -74,8 +74,8 @@ func (p *parser) eachTag(readers map[string]tagReader) error {
 // listEnd is what whatweb and old versions of masscan end a list with.
 var listEnd = regexp.MustCompile(`^\{\s*(?:finished: 1\s*)?\}$`)
 
-// trailingComma is what nikto can leave after its last item.
-var trailingComma = regexp.MustCompile(`,(\s*\]\s*\})$`)
+// trailingComma is what nikto can leave after its last item, and after their list.
+var trailingComma = regexp.MustCompile(`(?:,\s*\],?|\],)\s*\}$`)
 
 // eachRecord walks JSON objects, whether they stand on lines or in arrays.
 func eachRecord[T any](p *parser, take func(*T) error) error {
@@ -86,7 +86,7 @@ func eachRecord[T any](p *parser, take func(*T) error) error {
 		}
 		var v T
 		if tail := max(0, len(raw)-32); trailingComma.Match(raw[tail:]) {
-			raw = append(raw[:tail], trailingComma.ReplaceAll(raw[tail:], []byte("$1"))...)
+			raw = append(raw[:tail], trailingComma.ReplaceAll(raw[tail:], []byte("]}"))...)
 		}
 		if err := p.decodeJSON(raw, &v, at); err != nil {
 			return err

@@ -1,0 +1,7 @@
+FUZZTIME ?= 10m
+
+.PHONY: fuzz-findings
+fuzz-findings: ## Fuzz the readers of scanners' reports, each target for FUZZTIME (10m)
+	for target in FuzzRead FuzzNormal; do \
+		go test ./findings/formats -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s || exit; \
+	done

@@ -1,0 +1,33 @@
+<log>
+<target>
+	<uri>http://203.0.113.10/</uri>
+	<http-status>200</http-status>
+	<request-config>
+		<header>
+			<header-name>User-Agent</header-name>
+			<header-value>WhatWeb/0.5.5</header-value>
+		</header>
+	</request-config>
+	<plugin>
+		<name>Country</name>
+		<string>RESERVED</string>
+		<module>ZZ</module>
+	</plugin>
+	<plugin>
+		<name>IP</name>
+		<string>203.0.113.10</string>
+	</plugin>
+	<plugin>
+		<name>PHP</name>
+		<version>8.2.7</version>
+	</plugin>
+	<plugin>
+		<name>Title</name>
+		<string>Shop</string>
+	</plugin>
+	<plugin>
+		<name>X-Powered-By</name>
+		<string>PHP/8.2.7</string>
+	</plugin>
+</target>
+</log>
