@@ -10,7 +10,7 @@ import (
 // A Sighting says when something was seen, and how it came to be known.
 type Sighting struct {
 	Run       string    `json:"run,omitempty" doc:"The run that saw it first, if one has."`
-	FirstSeen time.Time `json:"first_seen"`
+	FirstSeen time.Time `json:"first_seen" doc:"By the scan's own clock, where its report gives one."`
 	LastSeen  time.Time `json:"last_seen"`
 	// OutOfScope is about the record and not about traffic: a report can name any host.
 	OutOfScope bool `json:"out_of_scope,omitempty" doc:"The scope did not hold it when it was seen, and does not now."`
@@ -58,6 +58,7 @@ type Finding struct {
 	ReportedSeverity findings.Severity `json:"reported_severity,omitempty" doc:"The severity before triage, if triage changed it."`
 	AddedBy          string            `json:"added_by,omitempty" doc:"Who wrote it, if it came from no scanner."`
 	Citations        []Citation        `json:"citations,omitempty"`
+	AlsoReportedBy   []string          `json:"also_reported_by,omitempty" doc:"Other tools that found the same weakness. Their evidence follows that of the first."`
 }
 
 // A Citation points to a run, or to one of its artifacts, as evidence.
@@ -120,8 +121,27 @@ type FindingDetail struct {
 	Finding
 	Engagement string            `json:"engagement" doc:"The engagement's name."`
 	Sources    []Source          `json:"sources" doc:"The reports that showed it; the newest hundred."`
+	Sightings  []Observation     `json:"sightings" doc:"What each of those said, the newest scan first."`
 	History    []TriageEntry     `json:"history"`
 	Path       []attacktree.Node `json:"path" doc:"The VMs, snapshots and commands that led to the run that first found it."`
+}
+
+// An Observation is what one report said of a finding. Its evidence is in the report, which is kept.
+type Observation struct {
+	Source   string            `json:"source"`
+	Seen     time.Time         `json:"seen"`
+	Tool     string            `json:"tool,omitempty"`
+	Severity findings.Severity `json:"severity,omitempty"`
+}
+
+// SeenIn returns what one of the finding's sources said of it.
+func (d FindingDetail) SeenIn(source string) Observation {
+	for _, o := range d.Sightings {
+		if o.Source == source {
+			return o
+		}
+	}
+	return Observation{}
 }
 
 // A Source is a scanner's report that has been read: an artifact of a run, or
@@ -134,11 +154,22 @@ type Source struct {
 	SHA256  string    `json:"sha256"`
 	Actor   string    `json:"actor"`
 	Created time.Time `json:"created"`
+	Target  string    `json:"target,omitempty" doc:"The host that was given with an import."`
 	findings.Summary
 }
 
 // MaxImportBytes is the size of the largest report that can be imported.
 const MaxImportBytes = 512 << 20
+
+// ImportAgain is the advice for an import that was interrupted.
+const ImportAgain = "a report is stored whole or not at all, so import the file again"
+
+// An ImportRequest says what a report may not say itself.
+type ImportRequest struct {
+	File      string    `query:"file" maxLength:"255" doc:"The file's name, for the record."`
+	Target    string    `query:"target" maxLength:"2048" doc:"The URL, or the host and port, that was scanned, for a report that names none."`
+	ScannedAt time.Time `query:"scanned_at" doc:"The time of the scan, for a report that gives none. By default it is now."`
+}
 
 // An Import is what came of importing a report.
 type Import struct {

@@ -122,6 +122,9 @@ func (h Host) Key() string { return key("host", ParseAddress(h.Address)) }
 func (h Host) Merge(later Host) Host {
 	later.Names = bound.List(slices.Concat(later.Names, h.Names), NormalName)
 	later.MAC, later.Vendor, later.OS = cmp.Or(later.MAC, h.MAC), cmp.Or(later.Vendor, h.Vendor), cmp.Or(later.OS, h.OS)
+	if later.PortStates == nil {
+		later.PortStates = h.PortStates
+	}
 	later.Up, later.Scripts = later.Up || h.Up, mergeScripts(h.Scripts, later.Scripts)
 	return later
 }

@@ -109,7 +109,27 @@ func (f Finding) Kind() string {
 
 // Confirms reports whether f is another tool's word for the weakness that g is about.
 func (f Finding) Confirms(g Finding) bool {
-	return f.Tool != g.Tool && f.service().SameService(g.service()) && f.Kind() != "" && f.Kind() == g.Kind()
+	return f.Tool != g.Tool && f.SameServiceAs(g) && f.Kind() != "" && f.Kind() == g.Kind()
+}
+
+// SameServiceAs reports whether two findings can be about one service.
+func (f Finding) SameServiceAs(g Finding) bool { return f.service().SameService(g.service()) }
+
+// A Mark is what a finding is looked up by: one that it [Finding.Confirms] shares a mark with it.
+type Mark struct {
+	Host string `json:"host"`
+	Port int    `json:"port"`
+	Kind string `json:"kind"`
+}
+
+// Marks returns a mark for the finding's address and one for its name, if it has a kind.
+func (f Finding) Marks() (marks []Mark) {
+	for _, host := range []string{f.Address, f.Hostname} {
+		if kind := f.Kind(); host != "" && kind != "" {
+			marks = append(marks, Mark{host, f.service().Port, kind})
+		}
+	}
+	return marks
 }
 
 // service returns the asset, with the port that nmap's SMB scripts leave out.

@@ -58,12 +58,39 @@ type Path struct {
 	Title    string `json:"title,omitempty"`
 }
 
+// String gives the path with its answer: "/admin (301, to /admin/)".
+func (p Path) String() string {
+	var answer []string
+	if p.Status != 0 {
+		answer = append(answer, strconv.Itoa(p.Status))
+	}
+	if p.Redirect != "" {
+		answer = append(answer, "to "+p.Redirect)
+	}
+	if p.Title != "" {
+		answer = append(answer, `"`+p.Title+`"`)
+	}
+	return withAside(p.Path, strings.Join(answer, ", "))
+}
+
+func withAside(s, aside string) string {
+	if aside == "" {
+		return s
+	}
+	return s + " (" + aside + ")"
+}
+
 // A Technology is something that a web service runs, or stands behind.
 type Technology struct {
 	Hostname string `json:"hostname,omitempty"`
 	Name     string `json:"name"`
 	Version  string `json:"version,omitempty"`
 	Detail   string `json:"detail,omitempty"`
+}
+
+// String gives the technology as people name it: "PHP 8.2".
+func (t Technology) String() string {
+	return withAside(strings.TrimSpace(t.Name+" "+t.Version), t.Detail)
 }
 
 // Key is the service's identity: its address or else its name, its protocol and its port.

@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -17,8 +19,16 @@ import (
 )
 
 func findingsImportCommand() *cobra.Command {
+	var req engagement.ImportRequest
+	var scannedAt string
 	cmd := online("import NAME FILE", "Take hosts, services and findings from a scanner's report", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		result, err := importReport(cmd, c, args[0], args[1])
+		if scannedAt != "" {
+			var err error
+			if req.ScannedAt, err = parseMoment(scannedAt, time.Now()); err != nil {
+				return fmt.Errorf("--scanned-at: %w", err)
+			}
+		}
+		result, err := importReport(cmd, c, args[0], args[1], req)
 		if err != nil {
 			return err
 		}
@@ -42,15 +52,30 @@ func findingsImportCommand() *cobra.Command {
 	})
 	cmd.Long = `Keep a scanner's report, and take hosts, services and findings from it.
 
-FILE is nmap or masscan XML, nuclei JSON or JSON lines, or SARIF 2.1, of at most
-512 MiB; - is standard input. Importing a file twice changes nothing. What lies
-outside the scope is kept and flagged. No host is contacted.`
+FILE holds at most 512 MiB; - is standard input. It is stored whole or not at
+all, and importing it twice changes nothing. What lies outside the scope is kept
+and flagged. No host is contacted.
+
+` + knownFormats()
+	addTargetFlag(cmd, &req.Target)
+	cmd.Flags().StringVar(&scannedAt, "scanned-at", "", "the `time` of the scan, for a report that gives none (default now)")
 	return withJSON(cmd)
 }
 
-func importReport(cmd *cobra.Command, c *client.Client, name, path string) (result engagement.Import, err error) {
+func importReport(cmd *cobra.Command, c *client.Client, name, path string, req engagement.ImportRequest) (result engagement.Import, err error) {
+	send := func(fileName string, report io.Reader) (engagement.Import, error) {
+		req.File = fileName
+		result, err := c.ImportScan(cmd.Context(), name, req, report)
+		switch code := engagement.CodeOf(err); {
+		case code == engagement.CodeInvalid:
+			return result, fmt.Errorf("%s: %w", path, err)
+		case code == "" && err != nil:
+			return result, fmt.Errorf("the import of %s was interrupted; %s (%w)", path, engagement.ImportAgain, err)
+		}
+		return result, err
+	}
 	if path == "-" {
-		return c.Import(cmd.Context(), name, "standard input", cmd.InOrStdin())
+		return send("standard input", cmd.InOrStdin())
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -65,10 +90,7 @@ func importReport(cmd *cobra.Command, c *client.Client, name, path string) (resu
 	case info.Size() > engagement.MaxImportBytes:
 		return result, fmt.Errorf("%s is larger than the limit of %d MiB; split it", path, engagement.MaxImportBytes>>20)
 	}
-	if result, err = c.Import(cmd.Context(), name, filepath.Base(path), file); engagement.CodeOf(err) == engagement.CodeInvalid {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return result, err
+	return send(filepath.Base(path), file)
 }
 
 func findingsSourcesCommand() *cobra.Command {

@@ -33,6 +33,7 @@ func findingsCommand() *cobra.Command {
 		findingsImportCommand(),
 		findingsListCommand(),
 		findingsHostsCommand(),
+		findingsWebCommand(),
 		findingsSourcesCommand(),
 		findingsShowCommand(),
 		findingsAddCommand(),

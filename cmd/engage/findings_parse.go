@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,16 +18,21 @@ import (
 )
 
 func findingsParseCommand() *cobra.Command {
-	return withJSON(&cobra.Command{
+	var origin formats.Origin
+	cmd := withJSON(&cobra.Command{
 		Use:   "parse FILE",
 		Short: "Show the services and findings in a scanner's report, offline",
 		Long: `Show the services and findings in a scanner's report, one for each record.
 
-FILE is nmap or masscan XML, nuclei JSON or JSON lines, or SARIF 2.1; - is
-standard input. A report that is cut off or partly bad gives its good records
-and a warning. Nothing is stored, and no host is contacted.`,
+FILE may be -, for standard input. A report that is cut off or partly bad gives
+its good records and a warning. Nothing is stored, and no host is contacted.
+
+` + knownFormats(),
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, _, err := findings.ParseTarget(origin.Target); origin.Target != "" && err != nil {
+				return err
+			}
 			in, err := openInput(cmd, args[0])
 			if err != nil {
 				return err
@@ -38,7 +44,7 @@ and a warning. Nothing is stored, and no host is contacted.`,
 				show = printReportJSON
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
-			summary, err := show(out, interruptible{cmd.Context().Err, in})
+			summary, err := show(out, interruptible{cmd.Context().Err, in}, origin)
 			if err = cmp.Or(err, out.Flush()); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
@@ -51,6 +57,21 @@ and a warning. Nothing is stored, and no host is contacted.`,
 			return nil
 		},
 	})
+	addTargetFlag(cmd, &origin.Target)
+	return cmd
+}
+
+func addTargetFlag(cmd *cobra.Command, target *string) {
+	cmd.Flags().StringVar(target, "target", "", "the `URL`, or host and port, that was scanned, for a report that names none")
+}
+
+// knownFormats is a paragraph of help.
+func knownFormats() string {
+	text := "The format is told from the content:"
+	for names := range slices.Chunk(formats.Names(), 7) {
+		text += "\n  " + strings.Join(names, "  ")
+	}
+	return text
 }
 
 // An interruptible reader ends with the command, which Ctrl-C cancels.
@@ -66,22 +87,31 @@ func (i interruptible) Read(p []byte) (int, error) {
 	return i.r.Read(p)
 }
 
-func printReportText(w io.Writer, report io.Reader) (findings.Summary, error) {
+func printReportText(w io.Writer, report io.Reader, origin formats.Origin) (findings.Summary, error) {
 	row := func(kind string, asset findings.Asset, words ...string) error {
 		what := strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 		text := fmt.Sprintf("%-8s  %-26s  %s", kind, safe.Line(cmp.Or(asset.Endpoint(), "-")), safe.Line(what))
 		_, err := fmt.Fprintln(w, strings.TrimRight(text, " "))
 		return err
 	}
-	return formats.Read(report, formats.Origin{}, findings.Handler{
-		Service: func(s findings.Service) error { return row("open", s.Asset, s.Name, s.Product, s.Version) },
+	return formats.Read(report, origin, findings.Handler{
+		Service: func(s findings.Service) error {
+			err := row("open", s.Asset, s.Name, s.Product, s.Version)
+			for _, t := range s.Technologies {
+				err = cmp.Or(err, row("runs", s.Asset, t.String()))
+			}
+			for _, p := range s.Paths {
+				err = cmp.Or(err, row("path", s.Asset, p.String()))
+			}
+			return err
+		},
 		Finding: func(f findings.Finding) error { return row(string(f.Severity), f.Asset, f.Title, f.Location) },
 	})
 }
 
 // printReportJSON prints services at once. Findings come among them but belong
 // in a list of their own, so they wait in a temporary file.
-func printReportJSON(w io.Writer, report io.Reader) (findings.Summary, error) {
+func printReportJSON(w io.Writer, report io.Reader, origin formats.Origin) (findings.Summary, error) {
 	file, err := os.CreateTemp("", "engage-findings-")
 	if err != nil {
 		return findings.Summary{}, err
@@ -94,7 +124,7 @@ func printReportJSON(w io.Writer, report io.Reader) (findings.Summary, error) {
 	later := bufio.NewWriter(file)
 	services := jsonList{w: w, before: "{\n  \"version\": 1,\n  \"services\": ["}
 	found := jsonList{w: later, before: ",\n  \"findings\": ["}
-	summary, err := formats.Read(report, formats.Origin{}, findings.Handler{
+	summary, err := formats.Read(report, origin, findings.Handler{
 		Service: func(s findings.Service) error {
 			return services.add(struct {
 				Key string `json:"key"`

@@ -46,6 +46,7 @@ func printFinding(w io.Writer, f engagement.FindingDetail) error {
 		{"asset", flagged(f.Endpoint(), f.Sighting)},
 		{"location", f.Location},
 		{"found by", cmp.Or(f.AddedBy, strings.TrimSpace(f.Tool+" "+f.Check))},
+		{"also by", strings.Join(f.AlsoReportedBy, ", ")},
 		{"classed as", strings.Join(classes, ", ")},
 		{"first seen", when(&f.FirstSeen)},
 		{"last seen", when(&f.LastSeen)},
@@ -69,7 +70,8 @@ func printFinding(w io.Writer, f engagement.FindingDetail) error {
 		cited = append(cited, safe.Line(strings.TrimSpace(c.Run+"  "+c.Artifact+"  "+c.SHA256)))
 	}
 	for _, s := range f.Sources {
-		sources = append(sources, fmt.Sprintf("%s  %s  %s (%s)", when(&s.Created), s.ID, s.Name, cmp.Or(s.Run, "imported by "+s.Actor)))
+		seen := f.SeenIn(s.ID)
+		sources = append(sources, strings.TrimSpace(fmt.Sprintf("%s  %s  %s (%s)  %s %s", when(&seen.Seen), s.ID, s.Name, cmp.Or(s.Run, "imported by "+s.Actor), seen.Tool, seen.Severity)))
 	}
 	for _, entry := range f.History {
 		history = append(history, historyLine(entry))

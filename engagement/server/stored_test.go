@@ -83,6 +83,10 @@ func TestStoredDatabasesOpen(t *testing.T) {
 					t.Errorf("the report in %s lacks a finding: %v", format, err)
 				}
 			}
+			const known = "Plugin ID,CVE,Risk,Host,Protocol,Port,Name\n10079,,Medium,192.0.2.7,tcp,21,Anonymous FTP\n1,CVE-2099-0002,High,192.0.2.7,tcp,445,Flaw\n"
+			if result, err := w.Import(t.Context(), owner, "done", "known.csv", strings.NewReader(known)); err != nil || result.Findings != 2 || result.NewFindings != 0 {
+				t.Errorf("another tool's word for two stored findings gave %+v, %v", result, err)
+			}
 		})
 	}
 }

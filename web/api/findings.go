@@ -12,9 +12,9 @@ import (
 
 // An upload names a scanner's report, and holds the request's body unread.
 type upload struct {
-	Name   string `path:"name" maxLength:"200"`
-	File   string `query:"file" maxLength:"255" doc:"The file's name, for the record."`
-	Length int64  `header:"Content-Length" hidden:"true"`
+	Name string `path:"name" maxLength:"200"`
+	engagement.ImportRequest
+	Length int64 `header:"Content-Length" hidden:"true"`
 	body   io.Reader
 }
 
@@ -73,7 +73,7 @@ func (r *router) sources() {
 		if in.Length > engagement.MaxImportBytes {
 			return engagement.Import{}, engagement.Refuse(engagement.CodeTooLarge, "a report is at most %d MiB; split it", engagement.MaxImportBytes>>20)
 		}
-		return s.Import(ctx, a, in.Name, in.File, in.body)
+		return s.ImportScan(ctx, a, in.Name, in.ImportRequest, in.body)
 	})
 	// Described after it is registered, or huma would read the report into memory.
 	r.huma.OpenAPI().Paths[importing.operation().Path].Post.RequestBody = &huma.RequestBody{Content: content(binaryType)}

@@ -43,10 +43,15 @@ func (c *Client) Triage(ctx context.Context, id string, t engagement.Triage) (en
 	return post[engagement.FindingDetail](ctx, c, at("/findings/%s/triage", id), t)
 }
 
-// Import streams a scanner's report to the server, and returns once it has been read.
-func (c *Client) Import(ctx context.Context, name, fileName string, report io.Reader) (result engagement.Import, err error) {
+// Import is ImportScan for a report that says all about itself.
+func (c *Client) Import(ctx context.Context, name, fileName string, report io.Reader) (engagement.Import, error) {
+	return c.ImportScan(ctx, name, engagement.ImportRequest{File: fileName}, report)
+}
+
+// ImportScan streams a scanner's report to the server, and returns once it has been read.
+func (c *Client) ImportScan(ctx context.Context, name string, req engagement.ImportRequest, report io.Reader) (result engagement.Import, err error) {
 	header := http.Header{"Content-Type": {"application/octet-stream"}, "Expect": {"100-continue"}}
-	resp, err := c.send(ctx, http.MethodPost, at("/engagements/%s/sources", name), query{"file": fileName}, header, report)
+	resp, err := c.send(ctx, http.MethodPost, at("/engagements/%s/sources", name), query{"file": req.File, "target": req.Target, "scanned_at": req.ScannedAt}, header, report)
 	if err != nil {
 		return result, err
 	}

@@ -24,6 +24,10 @@ func (c *composer) services() {
 		} else if s.Name != "" && !s.Probed {
 			name = text(name, " ", muted("(by its port)"))
 		}
-		return row(at, name, safe.Shorten(strings.Join(strings.Fields(strings.Join([]string{s.Product, s.Version, s.Info, s.Banner}, " ")), " "), 200))
+		says := []string{s.Product, s.Version, s.Info, s.Banner}
+		for _, t := range s.Technologies {
+			says = append(says, "·", t.Name, t.Version)
+		}
+		return row(at, name, safe.Shorten(strings.TrimPrefix(strings.Join(strings.Fields(strings.Join(says, " ")), " "), "· "), 200))
 	})
 }

@@ -1,11 +1,13 @@
 package results
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"engage/attacktree"
 	"engage/engagement"
@@ -13,6 +15,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/findings"
+	"engage/internal/sleep"
 )
 
 // Hosts lists the hosts that have answered.
@@ -82,7 +85,10 @@ func (s *Results) Finding(ctx context.Context, a engagement.Actor, id string) (d
 		return d, err
 	}
 	d = engagement.FindingDetail{Finding: one[0], Engagement: e.Name, Path: []attacktree.Node{}}
-	if d.Sources, err = s.db.SourcesOfKey(ctx, e.ID, f.Doc.Key()); err != nil {
+	if d.Sources, err = s.db.SourcesOfKey(ctx, e.ID, f.Key); err != nil {
+		return d, err
+	}
+	if d.Sightings, err = s.db.Observations(ctx, f); err != nil {
 		return d, err
 	}
 	if d.History, err = s.db.History(ctx, id); err != nil || f.Run == "" {
@@ -105,9 +111,29 @@ func (s *Results) findingFor(ctx context.Context, a engagement.Actor, role engag
 		func(f *store.Finding) string { return f.EngagementID })
 }
 
-// editResults is Edit for what a test found. That may change after the
-// engagement is closed, when reports are written, but not after a purge.
+// editResults is Edit for what a test found. It waits for a report that is being
+// read, but not with the engagement's lock or a connection in hand: a stop needs both.
 func (s *Results) editResults(ctx context.Context, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
+	for {
+		err := s.editUnlessPurged(ctx, a, engagementID, func(tx *txn.Tx) error {
+			if free, err := tx.TryLockResults(ctx, engagementID); err != nil || !free {
+				return cmp.Or(err, errReading)
+			}
+			return f(tx)
+		})
+		if !errors.Is(err, errReading) {
+			return err
+		}
+		if err := sleep.For(ctx, 200*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+var errReading = errors.New("a report is being read")
+
+// editUnlessPurged is Edit for what may change after the engagement is closed, when reports are written.
+func (s *Results) editUnlessPurged(ctx context.Context, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
 	return s.db.Edit(ctx, a, engagementID, func(tx *txn.Tx) error {
 		if tx.Engagement.State == engagement.Purged {
 			return errPurged

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
@@ -16,7 +18,7 @@ import (
 )
 
 const (
-	// A batch is written under the engagement's lock, and must not hold up a stop.
+	// A batch bounds memory, and what is done under the engagement's lock, which must not hold up a stop.
 	batchRecords = 500
 	batchBytes   = 2 << 20
 
@@ -37,88 +39,117 @@ func newAllowance() *allowance { return &allowance{maxRecords, maxRecordBytes} }
 
 var errAllowance = fmt.Errorf("only its first records were taken: the limit is %d records or %d MiB for one import or run; split it", maxRecords, maxRecordBytes>>20)
 
-// A reading takes one source's records into the store, a batch at a time.
-// Doing so again, whole or in part, changes nothing: every time is the source's own.
+// A reading takes one source's records into the store, whole or not at all. Its one
+// transaction holds the results' lock, and the engagement's only at the very end.
 type reading struct {
 	results *Results
 	actor   engagement.Actor
 	source  *store.Source
+	origin  formats.Origin
 	left    *allowance
-	result  engagement.Import
+	// notBefore is when the run began, if a run left the report: a guest's clock cannot date it earlier.
+	notBefore time.Time
+	// undated is the time of what the report gives none for. By default it is now.
+	undated time.Time
+
+	result engagement.Import
+	events []event
+	now    time.Time
 
 	hosts    gathered[findings.Host]
 	services gathered[findings.Service]
 	findings gathered[findings.Finding]
 	records  int
 	bytes    int
+	// tookNow means that a finding had no time, and nobody gave one.
+	tookNow bool
+	// scanned is the time of the last scan in the report, if it says.
+	scanned time.Time
 	// trouble is the store's, and is worth another try. The report's own is not.
 	trouble error
 }
 
-// gathered holds the records of one kind in a batch, merged by key.
-type gathered[T interface{ Key() string }] struct {
-	seen   []store.Seen[T]
-	assets []findings.Asset
-	at     map[string]int
-}
+// errRepeated ends a reading of what another has read meanwhile.
+var errRepeated = errors.New("the report has been read already")
 
-func (g *gathered[T]) add(record T, asset findings.Asset, merge func(earlier, later T) T) {
-	key := record.Key()
-	if i, ok := g.at[key]; ok {
-		g.seen[i].Doc = merge(g.seen[i].Doc, record)
-		return
-	}
-	if g.at == nil {
-		g.at = map[string]int{}
-	}
-	g.at[key] = len(g.seen)
-	g.seen = append(g.seen, store.Seen[T]{Key: key, Address: asset.Address, Hostname: asset.Hostname, Doc: record})
-	g.assets = append(g.assets, asset)
-}
+// errDatedLate starts a reading over: sslyze and SARIF may give their time after their results.
+var errDatedLate = errors.New("the report's time comes after its findings")
 
-// flag marks what is outside the scope, and counts it.
-func (g *gathered[T]) flag(outside func(findings.Asset) bool) (n int) {
-	for i, asset := range g.assets {
-		if g.seen[i].OutOfScope = outside(asset); g.seen[i].OutOfScope {
-			n++
-		}
-	}
-	return n
-}
-
-// read stores the source with its first batch. It returns an unreadable error
-// if there was none; any later fault of the report becomes a warning.
+// read returns an unreadable error if no record could be taken; any later fault of the report becomes a warning.
 func (r *reading) read(ctx context.Context) error {
+	fresh, left := *r, *r.left
+	err := r.transact(ctx)
+	if errors.Is(err, errDatedLate) {
+		fresh.undated = r.scanned
+		*r, *fresh.left = fresh, left
+		err = r.transact(ctx)
+	}
+	if errors.Is(err, errRepeated) {
+		r.result = engagement.Import{Source: r.source.Public(), Repeated: true}
+		return nil
+	}
+	if err == nil {
+		r.recordTheRest(context.WithoutCancel(ctx))
+	}
+	return err
+}
+
+func (r *reading) transact(ctx context.Context) error {
 	return txn.InTurn(ctx, parsing, func() error {
-		summary, err := formats.Read(r.results.openSource(ctx, r.source, &r.trouble), formats.Origin{}, findings.Handler{
-			Host: func(h findings.Host) error {
-				if !h.Up {
-					return nil
-				}
-				return r.take(ctx, h, func() { r.hosts.add(h, hostAsset(h), findings.Host.Merge) })
-			},
-			Service: func(s findings.Service) error {
-				if s.Port == 0 {
-					return nil
-				}
-				return r.take(ctx, s, func() { r.services.add(s, s.Asset, findings.Service.Merge) })
-			},
-			Finding: func(f findings.Finding) error {
-				return r.take(ctx, f, func() { r.findings.add(f, f.Asset, func(_, later findings.Finding) findings.Finding { return later }) })
-			},
+		return r.results.db.EditServer(ctx, r.actor, func(tx *txn.Tx) error {
+			r.now = tx.Now
+			summary, err := r.parse(ctx, tx)
+			if err != nil {
+				return err
+			}
+			return r.finish(ctx, tx, &summary)
 		})
-		switch {
-		case r.trouble != nil:
-			return r.trouble
-		case err != nil && r.source.N == 0 && r.records == 0 && !errors.Is(err, errAllowance):
-			return unreadable{err}
-		case err != nil:
-			summary.Partial, summary.Warnings = true, append(summary.Warnings, err.Error())
-		case summary.Format == "empty" && r.source.Run != "":
-			return unreadable{findings.ErrNotReport}
-		}
-		return r.flush(ctx, &summary)
 	})
+}
+
+func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, error) {
+	summary, err := formats.Read(openSource(ctx, tx.Queries, r.source, &r.trouble), r.origin, findings.Handler{
+		Host: func(h findings.Host) error {
+			if !h.Up {
+				return nil
+			}
+			return r.take(ctx, tx, h, func() { r.hosts.add(h, hostAsset(h), r.when(h.Seen)) })
+		},
+		Service: func(s findings.Service) error {
+			if s.Port == 0 {
+				return nil
+			}
+			return r.take(ctx, tx, s, func() { r.services.add(s, s.Asset, r.when(s.Seen)) })
+		},
+		Finding: func(f findings.Finding) error {
+			r.tookNow = r.tookNow || f.Seen.IsZero() && r.undated.IsZero()
+			return r.take(ctx, tx, f, func() { r.findings.add(f, f.Asset, r.when(f.Seen)) })
+		},
+		Scan: func(s findings.Scan) error {
+			r.scanned = latest(r.scanned, cmp.Or(s.Start, s.End))
+			return nil
+		},
+	})
+	switch {
+	case r.trouble != nil:
+		return summary, r.trouble
+	case r.tookNow && !r.scanned.IsZero() && r.source.Run == "":
+		return summary, errDatedLate
+	case summary.NeedsTarget && r.source.Run == "":
+		return summary, unreadable{fmt.Errorf("this output of %s names no host: say what was scanned, as in --target https://shop.example.com/", summary.Format)}
+	case err != nil && tx.Engagement == nil && r.records == 0 && !errors.Is(err, errAllowance):
+		return summary, unreadable{err}
+	case err != nil:
+		summary.Partial, summary.Warnings = true, append(summary.Warnings, err.Error())
+	case summary.Format == "empty" && r.source.Run != "":
+		return summary, unreadable{findings.ErrNotReport}
+	}
+	return summary, nil
+}
+
+// when returns the time of a sighting: the scan's own, as far as that can be true.
+func (r *reading) when(seen time.Time) time.Time {
+	return earliest(latest(cmp.Or(seen, r.undated, r.now), r.notBefore), r.now).UTC().Truncate(time.Microsecond)
 }
 
 // An unreadable error says why nothing could be taken from a file.
@@ -128,8 +159,8 @@ func (u unreadable) Unwrap() error { return u.error }
 
 // openSource reads a source's bytes. The parser cannot tell the store's failure
 // from a report that is cut off, so that is also left in trouble.
-func (s *Results) openSource(ctx context.Context, source *store.Source, trouble *error) io.Reader {
-	blob := s.db.OpenBlob(ctx, source.EngagementID, source.Blob, source.Size)
+func openSource(ctx context.Context, q store.Queries, source *store.Source, trouble *error) io.Reader {
+	blob := q.OpenBlob(ctx, source.EngagementID, source.Blob, source.Size)
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := blob.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -144,8 +175,8 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // take adds a record to the batch, if the allowance holds it.
-func (r *reading) take(ctx context.Context, record any, add func()) error {
-	doc, err := json.Marshal(record)
+func (r *reading) take(ctx context.Context, tx *txn.Tx, taken any, add func()) error {
+	doc, err := json.Marshal(taken)
 	if err != nil {
 		return err
 	}
@@ -155,49 +186,41 @@ func (r *reading) take(ctx context.Context, record any, add func()) error {
 	add()
 	r.left.records, r.left.bytes = r.left.records-1, r.left.bytes-len(doc)
 	if r.records, r.bytes = r.records+1, r.bytes+len(doc); r.records >= batchRecords || r.bytes >= batchBytes {
-		r.trouble = r.flush(ctx, nil)
+		r.trouble = r.flush(ctx, tx)
 	}
 	return r.trouble
 }
 
-// flush writes the batch. With a summary, it is the last.
-func (r *reading) flush(ctx context.Context, summary *findings.Summary) error {
-	err := r.results.editResults(ctx, r.actor, r.source.EngagementID, func(tx *txn.Tx) error {
-		if r.source.N == 0 {
-			if err := r.keepSource(ctx, tx); err != nil {
-				return err
-			}
-		}
-		if err := r.write(ctx, tx); err != nil || summary == nil {
-			return err
-		}
-		r.source.Outcome = summary
-		if err := tx.FinishSource(ctx, r.source); err != nil {
-			return err
-		}
-		r.result.Source = r.source.Public()
-		return tx.Record(ctx, "source.read", r.source.ID, r.result)
-	})
-	r.hosts, r.services, r.findings = gathered[findings.Host]{}, gathered[findings.Service]{}, gathered[findings.Finding]{}
-	r.records, r.bytes = 0, 0
-	return err
-}
-
-// keepSource stores the source, unless another reading of it got there first.
-func (r *reading) keepSource(ctx context.Context, tx *txn.Tx) error {
-	r.source.Created = tx.Now
-	stored, err := tx.SourceWithHash(ctx, tx.Engagement.ID, r.source.SHA256)
+// begin takes the results' lock and stores the source, unless another reading of it got there first.
+func (r *reading) begin(ctx context.Context, tx *txn.Tx) (err error) {
+	if err := tx.LockResults(ctx, r.source.EngagementID); err != nil {
+		return err
+	}
+	if tx.Engagement, err = tx.Queries.Engagement(ctx, r.source.EngagementID); err != nil {
+		return err
+	}
+	tx.Now, r.source.Created = txn.Now(), r.now
+	stored, err := tx.SourceLike(ctx, r.source)
 	// Two runs may leave the same bytes, and each has then seen what they say.
 	if r.source.Run != "" || errors.Is(err, store.ErrNotFound) {
 		stored, err = tx.AddSource(ctx, r.source)
 	}
-	if err == nil {
-		r.source = stored
+	if err != nil {
+		return err
 	}
-	return err
+	if r.source = stored; stored.Outcome != nil {
+		return errRepeated
+	}
+	return nil
 }
 
-func (r *reading) write(ctx context.Context, tx *txn.Tx) error {
+// flush writes the batch.
+func (r *reading) flush(ctx context.Context, tx *txn.Tx) error {
+	if tx.Engagement == nil {
+		if err := r.begin(ctx, tx); err != nil {
+			return err
+		}
+	}
 	sc, err := tx.Scope(ctx)
 	if err != nil {
 		return err
@@ -213,28 +236,78 @@ func (r *reading) write(ctx context.Context, tx *txn.Tx) error {
 		return err
 	}
 	r.result.NewHosts, r.result.NewServices = r.result.NewHosts+hosts, r.result.NewServices+services
-
-	met, err := tx.SeeFindings(ctx, r.source, r.findings.seen, func() string { return txn.NewID("find") })
-	for _, m := range met {
-		switch {
-		case err != nil:
-		case m.New:
-			r.result.NewFindings++
-			err = announceFinding(ctx, tx, m.ID, r.source.Run, r.findings.seen[r.findings.at[m.Key]].Doc)
-		case m.Status == engagement.FindingFixed:
-			r.result.Reopened++
-			err = triage(ctx, tx, m.ID, engagement.Triage{
-				Status: engagement.FindingOpen, Note: fmt.Sprintf("Seen again, in %s (%s).", r.source.Name, cmp.Or(r.source.Run, r.source.ID)),
-			})
-		}
-	}
+	err = r.writeFindings(ctx, tx)
+	r.hosts, r.services, r.findings = gathered[findings.Host]{}, gathered[findings.Service]{}, gathered[findings.Finding]{}
+	r.records, r.bytes = 0, 0
 	return err
 }
 
-// announceFinding records a new finding that somebody may want to be woken for.
-func announceFinding(ctx context.Context, tx *txn.Tx, id, run string, f findings.Finding) error {
-	if f.Severity.Rank() < findings.High.Rank() {
-		return nil
+// finish writes the last batch, and then the log, under the engagement's lock.
+func (r *reading) finish(ctx context.Context, tx *txn.Tx, summary *findings.Summary) error {
+	if err := r.flush(ctx, tx); err != nil {
+		return err
 	}
-	return tx.Record(ctx, "finding.found", id, txn.Fields{"severity": f.Severity, "title": f.Title, "asset": f.Endpoint(), "run": run})
+	if summary.Services > 0 {
+		joined, err := tx.JoinNamedServices(ctx, r.source.EngagementID)
+		if err != nil {
+			return err
+		}
+		r.result.NewServices = max(0, r.result.NewServices-joined)
+	}
+	if r.tookNow && r.result.Reopened > 0 && r.source.Run == "" {
+		summary.Warnings = append(summary.Warnings, "it gives no time, so it counts as a scan of now, and has reopened findings; --scanned-at dates such a file")
+	}
+	r.source.Outcome = summary
+	if err := tx.FinishSource(ctx, r.source); err != nil {
+		return err
+	}
+	r.result.Source = r.source.Public()
+
+	var err error
+	if tx.Engagement, err = tx.LockEngagement(ctx, r.source.EngagementID); err != nil {
+		return err
+	}
+	if tx.Engagement.State == engagement.Purged {
+		return errPurged
+	}
+	tx.Now = txn.Now()
+	n := min(len(r.events), batchRecords)
+	if err := record(ctx, tx, r.events[:n]...); err != nil {
+		return err
+	}
+	r.events = r.events[n:]
+	return tx.Record(ctx, "source.read", r.source.ID, r.result)
+}
+
+// recordTheRest logs, a batch at a time, the events that would have held the lock for too long.
+// The report is stored by now, so a failure is not the caller's.
+func (r *reading) recordTheRest(ctx context.Context) {
+	for batch := range slices.Chunk(r.events, batchRecords) {
+		err := r.results.editUnlessPurged(ctx, r.actor, r.source.EngagementID, func(tx *txn.Tx) error { return record(ctx, tx, batch...) })
+		if err != nil {
+			r.results.log.Warn("cannot announce all of a report's findings", "source", r.source.ID, "error", err)
+			return
+		}
+	}
+}
+
+// An event is an entry that waits for the log.
+type event struct {
+	kind, subject string
+	data          any
+}
+
+func record(ctx context.Context, tx *txn.Tx, events ...event) error {
+	for _, e := range events {
+		if err := tx.Record(ctx, e.kind, e.subject, e.data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// foundEvent announces a new finding, and says whether somebody may want to be woken for it.
+func foundEvent(id, run string, f findings.Finding) (e event, worth bool) {
+	e = event{"finding.found", id, txn.Fields{"severity": f.Severity, "title": f.Title, "asset": f.Endpoint(), "run": run}}
+	return e, f.Severity.Rank() >= findings.High.Rank()
 }

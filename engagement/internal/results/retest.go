@@ -128,7 +128,7 @@ func (s *Results) retestBy(ctx context.Context, r *store.Run, earlier []engageme
 		err = txn.InTurn(ctx, parsing, func() (trouble error) {
 			// It doubts a report that it cannot read.
 			_, _ = retest.Read(func(h findings.Handler) (findings.Summary, error) {
-				return formats.Read(s.openSource(ctx, source, &trouble), formats.Origin{Command: r.Argv, File: source.Name}, h)
+				return formats.Read(openSource(ctx, s.db.Queries, source, &trouble), formats.Origin{Command: r.Argv, File: source.Name}, h)
 			})
 			return trouble
 		})

@@ -19,6 +19,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
+	"engage/findings/formats"
 )
 
 // readingRuns joins a worker that asks again to the reading that it gave up waiting for.
@@ -62,7 +63,8 @@ func (s *Results) readArtifact(ctx context.Context, r *store.Run, blob string, f
 	case source.Outcome != nil:
 		return source.Outcome.Warnings, nil
 	}
-	in := reading{results: s, actor: txn.System, source: source, left: left}
+	in := reading{results: s, actor: txn.System, source: source, left: left, origin: formats.Origin{Command: r.Argv, File: source.Name}}
+	in.notBefore = *cmp.Or(r.Started, &r.Created)
 	err = in.read(ctx)
 	if _, bad := errors.AsType[unreadable](err); errors.Is(err, findings.ErrNotReport) {
 		return nil, nil
@@ -75,18 +77,24 @@ func (s *Results) readArtifact(ctx context.Context, r *store.Run, blob string, f
 // oneLine makes a name safe to show anywhere.
 func oneLine(s string) string { return strings.Join(strings.Fields(findings.Clean(s)), " ") }
 
-// Import keeps a scanner's report, and then takes hosts, services and findings
-// from it. A file that the engagement already has changes nothing.
-func (s *Results) Import(ctx context.Context, a engagement.Actor, name, fileName string, report io.Reader) (result engagement.Import, err error) {
+// Import is ImportScan for a report that says all about itself.
+func (s *Results) Import(ctx context.Context, a engagement.Actor, name, fileName string, report io.Reader) (engagement.Import, error) {
+	return s.ImportScan(ctx, a, name, engagement.ImportRequest{File: fileName}, report)
+}
+
+// ImportScan keeps a scanner's report with its hosts, services and findings, whole
+// or not at all. A file that the engagement already has changes nothing.
+func (s *Results) ImportScan(ctx context.Context, a engagement.Actor, name string, req engagement.ImportRequest, report io.Reader) (result engagement.Import, err error) {
 	// Not for agents, since no budget bounds what imports store.
 	e, err := s.db.EngagementFor(ctx, a, engagement.Operator, name)
 	if err != nil {
 		return result, err
 	}
-	if len(fileName) > 255 {
-		return result, txn.Invalid("the file's name is longer than 255 bytes")
+	if err := checkImport(req); err != nil {
+		return result, err
 	}
-	upload := newUpload(e.ID, fileName, a)
+	upload := newUpload(e.ID, req.File, a)
+	upload.Target = strings.TrimSpace(req.Target)
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
@@ -95,10 +103,10 @@ func (s *Results) Import(ctx context.Context, a engagement.Actor, name, fileName
 		}
 	}()
 	if err := s.upload(ctx, a, upload, report); err != nil {
-		return result, err
+		return result, s.interrupted(err)
 	}
 
-	source, err := s.db.SourceWithHash(ctx, e.ID, upload.SHA256)
+	source, err := s.db.SourceLike(ctx, upload)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		source = upload
@@ -107,12 +115,46 @@ func (s *Results) Import(ctx context.Context, a engagement.Actor, name, fileName
 	case source.Outcome != nil:
 		return engagement.Import{Source: source.Public(), Repeated: true}, nil
 	}
-	in := reading{results: s, actor: a, source: source, left: newAllowance()}
+	in := reading{results: s, actor: a, source: source, left: newAllowance(), origin: formats.Origin{Target: upload.Target}, undated: req.ScannedAt}
 	err = in.read(ctx)
 	if _, bad := errors.AsType[unreadable](err); bad {
 		return result, txn.Invalid("%v", err)
 	}
-	return in.result, err
+	if err != nil {
+		return result, s.interrupted(err)
+	}
+	return in.result, nil
+}
+
+func checkImport(req engagement.ImportRequest) error {
+	switch {
+	case len(req.File) > 255:
+		return txn.Invalid("the file's name is longer than 255 bytes")
+	case req.ScannedAt.After(time.Now().Add(time.Minute)):
+		return txn.Invalid("the time of the scan, %s, is in the future", req.ScannedAt.UTC().Format(time.RFC3339))
+	case req.Target == "":
+		return nil
+	}
+	if _, _, err := findings.ParseTarget(req.Target); err != nil {
+		return txn.Invalid("%v", err)
+	}
+	return nil
+}
+
+// interrupted says what a failure of the store means for an import. Even a commit
+// that failed may have gone through, so it does not say that nothing was stored.
+func (s *Results) interrupted(err error) error {
+	cause := "the database failed"
+	switch engagement.CodeOf(err) {
+	case "":
+	case engagement.CodeUnavailable:
+		refusal, _ := errors.AsType[*engagement.Refusal](err)
+		cause = refusal.Detail
+	default:
+		return err
+	}
+	s.log.Warn("an import was interrupted", "error", err)
+	return engagement.Refuse(engagement.CodeUnavailable, "%s; %s", cause, engagement.ImportAgain)
 }
 
 func newUpload(engagementID, fileName string, a engagement.Actor) *store.Source {
@@ -137,7 +179,7 @@ func (s *Results) upload(ctx context.Context, a engagement.Actor, source *store.
 			source.SHA256 = hex.EncodeToString(hash.Sum(nil))
 			return nil
 		}
-		if err := s.editResults(ctx, a, source.EngagementID, func(tx *txn.Tx) error { return tx.AddPart(ctx, ref, part) }); err != nil {
+		if err := s.editUnlessPurged(ctx, a, source.EngagementID, func(tx *txn.Tx) error { return tx.AddPart(ctx, ref, part) }); err != nil {
 			return err
 		}
 		_, _ = in.Discard(len(part)) // it is in the buffer

@@ -58,7 +58,10 @@ func (s *Results) AddFinding(ctx context.Context, a engagement.Actor, name strin
 		if err := tx.Record(ctx, "finding.added", f.ID, added); err != nil {
 			return err
 		}
-		return announceFinding(ctx, tx, f.ID, f.Run, doc)
+		if e, worth := foundEvent(f.ID, f.Run, doc); worth {
+			return record(ctx, tx, e)
+		}
+		return nil
 	})
 	return added, err
 }
@@ -171,14 +174,22 @@ func (s *Results) Triage(ctx context.Context, a engagement.Actor, id string, t e
 	return s.Finding(ctx, a, id)
 }
 
-// triage applies a checked judgement. Its history holds only what changed.
+// triage applies a checked judgement, and records it.
 func triage(ctx context.Context, tx *txn.Tx, id string, t engagement.Triage) error {
-	f, err := tx.Finding(ctx, id)
-	if err != nil {
+	if changed, err := applyTriage(ctx, tx, id, &t); err != nil || !changed {
 		return err
 	}
+	return tx.Record(ctx, "finding.triaged", id, t)
+}
+
+// applyTriage leaves in t, and in the finding's history, only what changed.
+func applyTriage(ctx context.Context, tx *txn.Tx, id string, t *engagement.Triage) (changed bool, err error) {
+	f, err := tx.Finding(ctx, id)
+	if err != nil {
+		return false, err
+	}
 	if t.Citations, err = cite(ctx, tx, f, t.Citations); err != nil {
-		return err
+		return false, err
 	}
 	if t.Status == f.Status {
 		t.Status = ""
@@ -187,11 +198,8 @@ func triage(ctx context.Context, tx *txn.Tx, id string, t engagement.Triage) err
 		t.Severity = ""
 	}
 	if t.Note = findings.Clean(t.Note); t.Status == "" && t.Severity == "" && t.Note == "" && len(t.Citations) == 0 {
-		return nil
+		return false, nil
 	}
 	f.Status, f.Severity, f.Rated = cmp.Or(t.Status, f.Status), cmp.Or(t.Severity, f.Severity), f.Rated || t.Severity != ""
-	if err := tx.SaveTriage(ctx, f, engagement.TriageEntry{At: tx.Now, Actor: tx.Actor.Name, Triage: t}); err != nil {
-		return err
-	}
-	return tx.Record(ctx, "finding.triaged", id, t)
+	return true, tx.SaveTriage(ctx, f, engagement.TriageEntry{At: tx.Now, Actor: tx.Actor.Name, Triage: *t})
 }

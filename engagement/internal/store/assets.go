@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,16 +15,31 @@ import (
 // A Seen is a host, a service or a finding as one source shows it. No two in a
 // batch may share a key.
 type Seen[T any] struct {
-	Key        string `json:"key"`
-	Address    string `json:"address"`
-	Hostname   string `json:"hostname"`
-	OutOfScope bool   `json:"out_of_scope"`
-	Doc        T      `json:"doc"`
+	Key        string    `json:"key"`
+	Address    string    `json:"address"`
+	Hostname   string    `json:"hostname"`
+	OutOfScope bool      `json:"out_of_scope"`
+	Run        string    `json:"run"`
+	FirstSeen  time.Time `json:"first_seen"`
+	LastSeen   time.Time `json:"last_seen"`
+	Doc        T         `json:"doc"`
 }
 
-// seenAgain brings up to date the row t that a later sighting meets.
-const seenAgain = `hostname = excluded.hostname, last_seen = greatest(t.last_seen, excluded.last_seen),
-	run = coalesce(nullif(t.run, ''), excluded.run), out_of_scope = t.out_of_scope AND excluded.out_of_scope`
+const seenColumns = `key, hostname, out_of_scope, run, first_seen, last_seen, doc`
+
+// Join merges two sightings of one record in the order of their scans, whichever was read first.
+func Join[T interface{ Merge(T) T }](known, read Seen[T]) Seen[T] {
+	earlier, later := known, read
+	if read.LastSeen.Before(known.LastSeen) {
+		earlier, later = read, known
+	}
+	if earlier.FirstSeen.Before(later.FirstSeen) {
+		later.FirstSeen = earlier.FirstSeen
+	}
+	later.Doc, later.Address, later.Hostname = earlier.Doc.Merge(later.Doc), read.Address, cmp.Or(later.Hostname, earlier.Hostname)
+	later.Run, later.OutOfScope = cmp.Or(known.Run, read.Run), known.OutOfScope && read.OutOfScope
+	return later
+}
 
 // SeeHosts merges a batch into the known hosts, and returns how many are new.
 func (tx *Tx) SeeHosts(ctx context.Context, s *Source, batch []Seen[findings.Host]) (int, error) {
@@ -38,6 +55,18 @@ func seeAssets[T interface{ Merge(T) T }](ctx context.Context, tx *Tx, table str
 	if len(batch) == 0 {
 		return 0, nil
 	}
+	sighted := make([]Sighted, len(batch))
+	for i := range batch {
+		batch[i].Run, sighted[i] = s.Run, Sighted{Key: batch[i].Key, Seen: batch[i].LastSeen}
+	}
+	added, err := mergeAssets(ctx, tx, table, s.EngagementID, batch)
+	if err != nil {
+		return 0, err
+	}
+	return added, tx.AddSightings(ctx, s, sighted)
+}
+
+func mergeAssets[T interface{ Merge(T) T }](ctx context.Context, tx *Tx, table, engagementID string, batch []Seen[T]) (added int, err error) {
 	keys, at := make([]string, len(batch)), map[string]*Seen[T]{}
 	for i := range batch {
 		keys[i], at[batch[i].Key] = batch[i].Key, &batch[i]
@@ -45,24 +74,46 @@ func seeAssets[T interface{ Merge(T) T }](ctx context.Context, tx *Tx, table str
 	// While a report is read the table outgrows its statistics. LIMIT holds the
 	// planner to one look-up a key, where it would scan all that came before.
 	known, err := values[Seen[T]](ctx, tx.Queries, `SELECT t.* FROM unnest($2::text[]) k,
-		LATERAL (SELECT key, hostname, doc FROM `+table+` WHERE engagement_id = $1 AND key = k LIMIT 1) t`, pgx.QueryExecModeCacheDescribe, s.EngagementID, keys)
+		LATERAL (SELECT `+seenColumns+` FROM `+table+` WHERE engagement_id = $1 AND key = k LIMIT 1) t`, pgx.QueryExecModeCacheDescribe, engagementID, keys)
 	if err != nil {
 		return 0, err
 	}
 	for _, old := range known {
-		seen := at[old.Key]
-		if seen.Doc = old.Doc.Merge(seen.Doc); seen.Hostname == "" {
-			seen.Hostname = old.Hostname
-		}
+		*at[old.Key] = Join(old, *at[old.Key])
 	}
-	err = tx.exec(ctx, `INSERT INTO `+table+` AS t (engagement_id, key, address, hostname, doc, run, first_seen, last_seen, out_of_scope)
-		SELECT $1, key, nullif(address, '')::inet, hostname, doc, $2, $3, $3, out_of_scope
-		FROM jsonb_to_recordset($4) AS b (key text, address text, hostname text, out_of_scope boolean, doc jsonb)
-		ON CONFLICT (engagement_id, key) DO UPDATE SET doc = excluded.doc, `+seenAgain, s.EngagementID, s.Run, s.Created, batch)
+	return len(batch) - len(known), tx.exec(ctx, `INSERT INTO `+table+` (engagement_id, address, `+seenColumns+`)
+		SELECT $1, nullif(address, '')::inet, `+seenColumns+` FROM jsonb_to_recordset($2)
+			AS b (key text, address text, hostname text, out_of_scope boolean, run text, first_seen timestamptz, last_seen timestamptz, doc jsonb)
+		ON CONFLICT (engagement_id, key) DO UPDATE SET (hostname, out_of_scope, run, first_seen, last_seen, doc) =
+			(excluded.hostname, excluded.out_of_scope, excluded.run, excluded.first_seen, excluded.last_seen, excluded.doc)`, engagementID, batch)
+}
+
+// JoinNamedServices merges each service that is known only by name, as web tools
+// give it, into the one with that name, that port and an address. Where the name
+// has several addresses nobody knows which answered, and it stays apart.
+func (tx *Tx) JoinNamedServices(ctx context.Context, engagementID string) (joined int, err error) {
+	pairs, err := values[struct{ Named, Addressed, Address string }](ctx, tx.Queries, `SELECT min(key) FILTER (WHERE address IS NULL) AS named,
+			min(key) FILTER (WHERE address IS NOT NULL) AS addressed, min(host(address)) AS address
+		FROM services, LATERAL (SELECT hostname UNION SELECT jsonb_array_elements_text(doc->'names')) t (name)
+		WHERE engagement_id = $1 AND hostname <> '' AND EXISTS (SELECT FROM services WHERE engagement_id = $1 AND address IS NULL)
+		GROUP BY name, doc->'protocol', doc->'port' HAVING count(*) = 2 AND count(address) = 1`, pgx.QueryExecModeCacheDescribe, engagementID)
 	if err != nil {
 		return 0, err
 	}
-	return len(batch) - len(known), tx.addSightings(ctx, s, keys)
+	for _, pair := range pairs {
+		named, err := one[Seen[findings.Service]](ctx, tx.Queries, `DELETE FROM services WHERE engagement_id = $1 AND key = $2 RETURNING `+seenColumns, engagementID, pair.Named)
+		if err != nil {
+			return 0, err
+		}
+		named.Key, named.Address = pair.Addressed, pair.Address
+		if _, err := mergeAssets(ctx, tx, "services", engagementID, []Seen[findings.Service]{*named}); err != nil {
+			return 0, err
+		}
+		if err := tx.moveSightings(ctx, engagementID, pair.Named, pair.Addressed); err != nil {
+			return 0, err
+		}
+	}
+	return len(pairs), nil
 }
 
 // A Place narrows a listing to a prefix, if that is valid, and to a name, if there is one.
@@ -73,7 +124,7 @@ type Place struct {
 
 // The conditions of a listing of the engagement $1, at the place $2 and $3, seen by the run $4.
 const (
-	atPlace   = `engagement_id = $1 AND ($2::inet IS NULL OR address <<= $2) AND ($3 = '' OR hostname = $3)`
+	atPlace   = `engagement_id = $1 AND ($2::inet IS NULL OR address <<= $2) AND ($3 = '' OR hostname = $3 OR doc->'names' ? $3)`
 	seenByRun = `$4 = '' OR key IN (SELECT g.key FROM sightings g JOIN sources s ON s.id = g.source WHERE s.run = $4)`
 )
 

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"engage/engagement"
 	"engage/findings"
@@ -14,6 +17,7 @@ type Finding struct {
 	N            int64
 	ID           string
 	EngagementID string
+	Key          string
 	Doc          findings.Finding
 	Severity     findings.Severity
 	// Rated means that triage chose the severity.
@@ -21,15 +25,27 @@ type Finding struct {
 	Status    engagement.FindingStatus
 	AddedBy   string
 	Citations []engagement.Citation
+	// Reported is when Doc was seen, and ReportedIn its source. A written finding
+	// has neither, nor has one that no report has shown since version 0.1.
+	Reported   *time.Time
+	ReportedIn string
+	Also       []ToolResult
 }
 
-const findingColumns = `id, engagement_id, doc, severity, rated, status, added_by, citations, run, first_seen, last_seen, out_of_scope`
+const findingColumns = `id, engagement_id, doc, severity, rated, status, added_by, citations, run, first_seen, last_seen, out_of_scope, key, reported, reported_in, also`
 
 // Public returns the finding as callers see it.
 func (f Finding) Public() engagement.Finding {
 	public := engagement.Finding{ID: f.ID, Finding: f.Doc, Sighting: f.Sighting, Status: f.Status, AddedBy: f.AddedBy, Citations: f.Citations}
-	if f.Severity != f.Doc.Severity {
-		public.Severity, public.ReportedSeverity = f.Severity, f.Doc.Severity
+	if public.Severity = f.Severity; f.Severity != f.reportedSeverity() {
+		public.ReportedSeverity = f.reportedSeverity()
+	}
+	for _, c := range f.Also {
+		heading := strings.TrimSpace(fmt.Sprintf("Also reported by %s (%s, %s): %s %s", c.Doc.Tool, c.Doc.Check, c.Doc.Severity, c.Doc.Title, c.Doc.Location))
+		public.Evidence = strings.TrimSpace(public.Evidence + "\n\n" + heading + "\n" + c.Doc.Evidence)
+		if !slices.Contains(public.AlsoReportedBy, c.Doc.Tool) {
+			public.AlsoReportedBy = append(public.AlsoReportedBy, c.Doc.Tool)
+		}
 	}
 	return public
 }
@@ -41,46 +57,6 @@ func (f Finding) listing() (int64, engagement.Finding) { return f.N, f.Public() 
 func searchText(f findings.Finding) string {
 	parts := append([]string{f.Title, f.Endpoint(), f.Location, f.Tool, f.Check, f.Variant}, f.CVEs...)
 	return strings.ToLower(strings.Join(append(parts, f.CWEs...), "\n"))
-}
-
-// A Met is the stored finding that a sighting met, or made.
-type Met struct {
-	Key, ID  string
-	New      bool
-	Status   engagement.FindingStatus
-	Severity findings.Severity
-}
-
-// SeeFindings merges a batch into the known findings. One that a person wrote
-// is left alone: a guest chooses its reports' keys, and could otherwise rewrite it.
-func (tx *Tx) SeeFindings(ctx context.Context, s *Source, batch []Seen[findings.Finding], newID func() string) ([]Met, error) {
-	if len(batch) == 0 {
-		return nil, nil
-	}
-	type row struct {
-		Seen[findings.Finding]
-		ID     string `json:"id"`
-		Search string `json:"search"`
-	}
-	rows := make([]row, len(batch))
-	for i, seen := range batch {
-		rows[i] = row{seen, newID(), searchText(seen.Doc)}
-	}
-	met, err := values[Met](ctx, tx.Queries, `INSERT INTO findings AS t
-			(engagement_id, key, address, hostname, doc, run, first_seen, last_seen, out_of_scope, id, title, search, severity, added_by)
-		SELECT $1, key, nullif(address, '')::inet, hostname, doc, $2, $3, $3, out_of_scope, id, doc->>'title', search, doc->>'severity', ''
-		FROM jsonb_to_recordset($4) AS b (key text, address text, hostname text, out_of_scope boolean, doc jsonb, id text, search text)
-		ON CONFLICT (engagement_id, key) DO UPDATE SET doc = excluded.doc, title = excluded.title, search = excluded.search,
-			severity = CASE WHEN t.rated THEN t.severity ELSE excluded.severity END, `+seenAgain+` WHERE t.added_by = ''
-		RETURNING key, id, xmax = 0 AS new, status, severity`, s.EngagementID, s.Run, s.Created, rows)
-	if err != nil {
-		return nil, err
-	}
-	keys := make([]string, len(met))
-	for i, m := range met {
-		keys[i] = m.Key
-	}
-	return met, tx.addSightings(ctx, s, keys)
 }
 
 // AddFinding stores a finding that somebody wrote.

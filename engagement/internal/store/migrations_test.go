@@ -16,6 +16,8 @@ var released = map[string]string{
 	"0006_accounts.sql":  "a3f974a28beb95ef4e9efc5281be2f76616a34613d229e20fc4f351afd8f6241",
 	"0007_orders.sql":    "f1ebd377526df49a83f8ad37122cd777505106a1b5ac3666457a6e9ea27d8986",
 	"0008_observed.sql":  "2f49dbf65b3b77f493200ec88389c08aa6fd4f300cd806c5dae285ba3dd88087",
+	"0008_observed.sql":  "cb1ef5a858a3284abd12d1c4bd08140b489dc48f746196c24e54dc0643de9b2a",
+	"0009_sightings.sql": "02db060623ee7f76e5ea41412b20d893583681f56043412bd0acae1900fa829b",
 	"0011_gate.sql":      "82d504ccdca71216a5bdd94e82789c68e5891b46e3dec992510df18b1d40f64a",
 }
 

@@ -13,7 +13,7 @@ type Source struct {
 	N            int64
 	EngagementID string
 	Blob         string
-	// Outcome is nil until the report has been read to its end.
+	// Outcome is nil only if version 0.1 was interrupted while it read the report.
 	Outcome *findings.Summary
 }
 
@@ -30,9 +30,9 @@ func (s Source) listing() (int64, engagement.Source) { return s.N, s.Public() }
 
 // AddSource stores a source, and returns the one that is stored for its blob.
 func (tx *Tx) AddSource(ctx context.Context, s *Source) (*Source, error) {
-	err := tx.exec(ctx, `INSERT INTO sources (id, engagement_id, blob, run, name, size, sha256, actor, created)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (engagement_id, blob) DO NOTHING`,
-		s.ID, s.EngagementID, s.Blob, s.Run, s.Name, s.Size, s.SHA256, s.Actor, s.Created)
+	err := tx.exec(ctx, `INSERT INTO sources (id, engagement_id, blob, run, name, size, sha256, actor, created, target)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (engagement_id, blob) DO NOTHING`,
+		s.ID, s.EngagementID, s.Blob, s.Run, s.Name, s.Size, s.SHA256, s.Actor, s.Created, s.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -60,9 +60,10 @@ func (q Queries) SourceOfBlob(ctx context.Context, engagementID, blob string) (*
 	return one[Source](ctx, q, `SELECT * FROM sources WHERE engagement_id = $1 AND blob = $2`, engagementID, blob)
 }
 
-// SourceWithHash reads a source that has these bytes: one read to its end, if there is one.
-func (q Queries) SourceWithHash(ctx context.Context, engagementID, sha256 string) (*Source, error) {
-	return one[Source](ctx, q, `SELECT * FROM sources WHERE engagement_id = $1 AND sha256 = $2 ORDER BY outcome IS NULL, n LIMIT 1`, engagementID, sha256)
+// SourceLike reads a source that has the bytes and the target of s: one read to its end, if there is one.
+func (q Queries) SourceLike(ctx context.Context, s *Source) (*Source, error) {
+	return one[Source](ctx, q, `SELECT * FROM sources WHERE engagement_id = $1 AND sha256 = $2 AND target = $3 ORDER BY outcome IS NULL, n LIMIT 1`,
+		s.EngagementID, s.SHA256, s.Target)
 }
 
 // Sources lists an engagement's sources.
@@ -80,9 +81,4 @@ func (q Queries) SourcesOfKey(ctx context.Context, engagementID, key string) ([]
 	p, err := page[Source](ctx, q, engagement.Paging{Newest: true, Limit: 100},
 		`SELECT * FROM sources WHERE id IN (SELECT source FROM sightings WHERE engagement_id = $1 AND key = $2)`, engagementID, key)
 	return p.Items, err
-}
-
-// addSightings notes that a source showed the records with these keys.
-func (tx *Tx) addSightings(ctx context.Context, s *Source, keys []string) error {
-	return tx.exec(ctx, `INSERT INTO sightings (engagement_id, key, source) SELECT $1, unnest($2::text[]), $3 ON CONFLICT DO NOTHING`, s.EngagementID, keys, s.ID)
 }
