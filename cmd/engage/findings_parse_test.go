@@ -41,6 +41,14 @@ open      192.0.2.7:53/udp
 		}
 	}
 
+	const paths = "/old (Status: 301) [Size: 9] [--> /new]\n"
+	if out, _, err := parse(paths, "--target", "https://192.0.2.7"); err != nil || !strings.Contains(out, "path      192.0.2.7:443/tcp           /old (301, to /new)\n") {
+		t.Errorf("with a target: %v\n%s", err, out)
+	}
+	if _, notices, err := parse(paths); err != nil || !strings.Contains(notices, "--target") {
+		t.Errorf("without one: %v\n%s", err, notices)
+	}
+
 	if out, _, err := parse("hello", "--json"); !errors.Is(err, findings.ErrNotReport) || out != "" {
 		t.Errorf("no report gave %v and %q", err, out)
 	}

@@ -194,3 +194,12 @@ func TestBadFiltersKeepWhatWasTyped(t *testing.T) {
 		}
 	}
 }
+
+func TestAServiceShowsItsPathsAndTechnologies(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, Config{})
+	s.open(t, "ours")
+	page := s.holder(t, ownerToken).get("/engagements/ours/services")
+	page.expect(t, http.StatusOK, "/shelf (200")
+	page.expect(t, http.StatusOK, "PHP 8.2")
+}

@@ -76,6 +76,8 @@ func (s *stack) open(t testing.TB, name string) map[string]string {
 	vm := must(s.CreateVMs(ctx, a, name, engagement.VMRequest{Labels: map[string]string{"note": markup}}))[0]
 	report := fmt.Sprintf(`{"template-id": "t", "info": {"name": %q, "severity": "high", "description": %[1]q}, "host": "203.0.113.7", "ip": "203.0.113.7"}`, markup)
 	source := must(s.Import(ctx, a, name, markup, strings.NewReader(report)))
+	web := fmt.Sprintf(`{"url": "http://203.0.113.7/shelf", "failed": false, "status_code": 200, "title": %q, "tech": [%[1]q, "PHP:8.2"]}`, markup)
+	must(s.Import(ctx, a, name, "httpx", strings.NewReader(web)))
 	return map[string]string{
 		"engagements": name, "vms": vm.ID, "nodes": vm.ID, "sources": source.ID,
 		"runs":      must(s.Exec(ctx, a, vm.ID, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"echo", markup}}, Reason: markup})).ID,
