@@ -6,6 +6,7 @@ require (
 	filippo.io/age v1.3.2
 	github.com/Ullaakut/nmap/v3 v3.0.6
 	github.com/agnivade/levenshtein v1.2.2
+	github.com/alexedwards/argon2id v1.0.0
 	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/creack/pty v1.1.24
 	github.com/danielgtaylor/huma/v2 v2.40.0

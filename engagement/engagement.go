@@ -4,6 +4,7 @@
 package engagement
 
 import (
+	"context"
 	"net/netip"
 	"time"
 
@@ -141,4 +142,19 @@ type Paging struct {
 	Limit  int    `query:"limit" minimum:"0" maximum:"5000" doc:"At most this many items; 100 by default."`
 	// Newest lists from the newest item backwards.
 	Newest bool `query:"newest" doc:"List the newest first."`
+}
+
+func (p *Paging) turn(to Paging) { *p = to }
+
+// Pages returns a function that reads any page of one engagement's listing. The
+// filter is a Paging, or a type that embeds one.
+func Pages[T, F any, P interface {
+	*F
+	turn(Paging)
+}](ctx context.Context, list func(context.Context, string, F) (Page[T], error), name string, filter F) func(Paging) (Page[T], error) {
+	return func(p Paging) (Page[T], error) {
+		filter := filter
+		P(&filter).turn(p)
+		return list(ctx, name, filter)
+	}
 }

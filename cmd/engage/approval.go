@@ -67,9 +67,8 @@ func denyCommand() *cobra.Command {
 func approvalListCommand() *cobra.Command {
 	var all bool
 	cmd := online("list [NAME]", "List the approvals that are pending or in force", cobra.MaximumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Approval], error) {
-			return c.Approvals(cmd.Context(), append(args, "")[0], engagement.ApprovalFilter{Paging: p, All: all})
-		}, "ID ENGAGEMENT STATE UNTIL BY FOR REASON", func(a engagement.Approval) []any {
+		page := engagement.Pages(cmd.Context(), c.Approvals, append(args, "")[0], engagement.ApprovalFilter{All: all})
+		return printListing(cmd, page, "ID ENGAGEMENT STATE UNTIL BY FOR REASON", func(a engagement.Approval) []any {
 			return []any{a.ID, a.Engagement, a.State, when(&a.Expires), a.RequestedBy, safe.Shorten(a.Summary, 70), safe.Shorten(a.Reason, 50)}
 		})
 	})

@@ -17,20 +17,15 @@ func cleanupCommand() *cobra.Command {
 
 func cleanupAddCommand() *cobra.Command {
 	var req engagement.CleanupRequest
-	cmd := online("add NAME TARGET CHANGE", "Note a change made on a target, and print its ID", cobra.ExactArgs(3), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd := answering("add NAME TARGET CHANGE", "Note a change made on a target, and print its ID", cobra.ExactArgs(3), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Cleanup, error) {
 		req.Target, req.Change = args[1], args[2]
-		cleanup, err := c.AddCleanup(cmd.Context(), args[0], req)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), cleanup)
-		}
+		return c.AddCleanup(cmd.Context(), args[0], req)
+	}, func(cmd *cobra.Command, cleanup engagement.Cleanup) error {
 		return printIDs(cmd.OutOrStdout(), []string{cleanup.ID})
 	})
 	cmd.Flags().StringVar(&req.Undo, "undo", "", "how to undo it")
 	cmd.Flags().StringVar(&req.Run, "run", "", "the `ID` of the run that made it")
-	return withJSON(cmd)
+	return cmd
 }
 
 const cleanupHeader = "ID STATE TARGET CHANGE UNDO"
@@ -47,10 +42,7 @@ func cleanupRow(c engagement.Cleanup) []any {
 func cleanupListCommand() *cobra.Command {
 	var filter engagement.CleanupFilter
 	cmd := online("list NAME", "List the changes made on targets", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Cleanup], error) {
-			filter.Paging = p
-			return c.Cleanups(cmd.Context(), args[0], filter)
-		}, cleanupHeader, cleanupRow)
+		return printListing(cmd, engagement.Pages(cmd.Context(), c.Cleanups, args[0], filter), cleanupHeader, cleanupRow)
 	})
 	cmd.Flags().BoolVar(&filter.Pending, "pending", false, "only those that are still to be undone")
 	return withJSON(cmd)
@@ -58,16 +50,11 @@ func cleanupListCommand() *cobra.Command {
 
 func cleanupDoneCommand() *cobra.Command {
 	var note string
-	cmd := online("done ID", "Mark a change as undone", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		cleanup, err := c.FinishCleanup(cmd.Context(), args[0], note)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), cleanup)
-		}
+	cmd := answering("done ID", "Mark a change as undone", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Cleanup, error) {
+		return c.FinishCleanup(cmd.Context(), args[0], note)
+	}, func(cmd *cobra.Command, cleanup engagement.Cleanup) error {
 		return printTable(cmd.OutOrStdout(), cleanupHeader, []engagement.Cleanup{cleanup}, cleanupRow)
 	})
 	cmd.Flags().StringVar(&note, "note", "", "how it was checked")
-	return withJSON(cmd)
+	return cmd
 }

@@ -15,16 +15,7 @@ import (
 )
 
 func coverageCommand() *cobra.Command {
-	cmd := online("coverage NAME", "Show what of the scope was tested, cut short, blocked or never touched", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		coverage, err := c.Coverage(cmd.Context(), args[0])
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), coverage)
-		}
-		return printCoverage(cmd.OutOrStdout(), coverage)
-	})
+	cmd := answering("coverage NAME", "Show what of the scope was tested, cut short, blocked or never touched", cobra.ExactArgs(1), about((*client.Client).Coverage), printCoverage)
 	cmd.Long = `Show what of the scope was tested, by the recorded packets. The first table counts
 addresses and names; the second gives the ports that were tried on each.
 
@@ -37,10 +28,11 @@ addresses and names; the second gives the ports that were tried on each.
   blocked       it was tried, and the scope let nothing through
   untouched     nothing tried it
   excluded      the scope shuts it, and nothing tried it`
-	return withJSON(cmd)
+	return cmd
 }
 
-func printCoverage(w io.Writer, c engagement.Coverage) error {
+func printCoverage(cmd *cobra.Command, c engagement.Coverage) error {
+	w := cmd.OutOrStdout()
 	if len(c.Targets) > 1 {
 		c.Targets = append(c.Targets, engagement.TargetCoverage{Target: "(in all)", CoverageCounts: c.CoverageCounts, CoverageDepth: c.CoverageDepth})
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"engage/engagement"
 	"engage/internal/prose"
 	"engage/internal/safe"
 	"engage/web/client"
@@ -36,22 +37,15 @@ func evidenceKeyCommand() *cobra.Command {
 }
 
 func checkpointCommand() *cobra.Command {
-	cmd := online("checkpoint NAME", "Print a signed checkpoint of an engagement's log", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		checkpoint, err := c.Checkpoint(cmd.Context(), args[0])
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), checkpoint)
-		}
-		_, err = io.WriteString(cmd.OutOrStdout(), safe.Text(checkpoint.Note))
+	cmd := answering("checkpoint NAME", "Print a signed checkpoint of an engagement's log", cobra.ExactArgs(1), about((*client.Client).Checkpoint), func(cmd *cobra.Command, checkpoint engagement.Checkpoint) error {
+		_, err := io.WriteString(cmd.OutOrStdout(), safe.Text(checkpoint.Note))
 		return err
 	})
 	cmd.Long = `Print a signed checkpoint of an engagement's log.
 
 Hand it to the client as the work goes on. It reveals nothing but the log's
 length, and with it they can tell if anything logged so far is changed later.`
-	return withJSON(cmd)
+	return cmd
 }
 
 func evidenceExportCommand() *cobra.Command {

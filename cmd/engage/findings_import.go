@@ -103,9 +103,8 @@ func findingsSourcesCommand() *cobra.Command {
 			}
 			return deliver(cmd, out, file)
 		}
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Source], error) {
-			return c.Sources(cmd.Context(), args[0], p)
-		}, "ID FROM FORMAT SIZE SERVICES FINDINGS WARNINGS NAME", func(s engagement.Source) []any {
+		page := engagement.Pages(cmd.Context(), c.Sources, args[0], engagement.Paging{})
+		return printListing(cmd, page, "ID FROM FORMAT SIZE SERVICES FINDINGS WARNINGS NAME", func(s engagement.Source) []any {
 			return []any{s.ID, cmp.Or(s.Run, "import"), cmp.Or(s.Format, "-"), humanize.IBytes(uint64(s.Size)), s.Services, s.Findings, len(s.Warnings), safe.Shorten(s.Name, 60)}
 		})
 	})

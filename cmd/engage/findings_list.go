@@ -55,14 +55,9 @@ func addFindingFilter(cmd *cobra.Command, f *engagement.FindingFilter) {
 
 func findingsListCommand() *cobra.Command {
 	var filter engagement.FindingFilter
-	cmd := online("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		found, err := readFindings(cmd.Context(), c, args[0], filter)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), found)
-		}
+	cmd := answering("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (foundSoFar, error) {
+		return readFindings(cmd.Context(), c, args[0], filter)
+	}, func(cmd *cobra.Command, found foundSoFar) error {
 		for _, warning := range found.Warnings {
 			say(cmd, "warning: %s", warning)
 		}
@@ -73,7 +68,7 @@ func findingsListCommand() *cobra.Command {
 	})
 	cmd.Long = "List an engagement's services and findings, merged, the most severe first.\nWith --severity, --status or --text, services are left out."
 	addFindingFilter(cmd, &filter)
-	return withJSON(cmd)
+	return cmd
 }
 
 // onlyFindings reports whether a filter asks for what no service has.
@@ -83,14 +78,9 @@ func onlyFindings(f engagement.FindingFilter) bool {
 
 func readFindings(ctx context.Context, c *client.Client, name string, filter engagement.FindingFilter) (found foundSoFar, err error) {
 	found = foundSoFar{Services: []engagement.Service{}, Warnings: []string{}}
-	found.Findings, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-		filter.Paging = p
-		return c.Findings(ctx, name, filter)
-	})
+	found.Findings, err = collect(engagement.Pages(ctx, c.Findings, name, filter))
 	if err == nil && !onlyFindings(filter) {
-		found.Services, err = collect(func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
-			return c.Services(ctx, name, engagement.AssetFilter{Paging: p, Host: filter.Host, Run: filter.Run})
-		})
+		found.Services, err = collect(engagement.Pages(ctx, c.Services, name, engagement.AssetFilter{Host: filter.Host, Run: filter.Run}))
 	}
 	if err != nil {
 		return found, err
@@ -100,7 +90,7 @@ func readFindings(ctx context.Context, c *client.Client, name string, filter eng
 		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), compareAssets(a.Asset, b.Asset), cmp.Compare(a.Title, b.Title))
 	})
 
-	sources, err := collect(func(p engagement.Paging) (engagement.Page[engagement.Source], error) { return c.Sources(ctx, name, p) })
+	sources, err := collect(engagement.Pages(ctx, c.Sources, name, engagement.Paging{}))
 	found.unscanned = !slices.ContainsFunc(sources, func(s engagement.Source) bool { return filter.Run == "" || filter.Run == s.Run })
 	for _, source := range sources {
 		for _, warning := range source.Warnings {
@@ -160,10 +150,8 @@ func flagged(place string, seen engagement.Sighting) string {
 func findingsHostsCommand() *cobra.Command {
 	var filter engagement.AssetFilter
 	cmd := online("hosts NAME", "List the hosts that answered", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Host], error) {
-			filter.Paging = p
-			return c.Hosts(cmd.Context(), args[0], filter)
-		}, "ADDRESS NAMES OS SEEN", func(h engagement.Host) []any {
+		page := engagement.Pages(cmd.Context(), c.Hosts, args[0], filter)
+		return printListing(cmd, page, "ADDRESS NAMES OS SEEN", func(h engagement.Host) []any {
 			return []any{flagged(h.Address, h.Sighting), safe.Shorten(cmp.Or(strings.Join(h.Names, ","), "-"), 60), safe.Shorten(cmp.Or(h.OS, "-"), 40), when(&h.LastSeen)}
 		})
 	})

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -17,20 +16,11 @@ import (
 )
 
 func findingsShowCommand() *cobra.Command {
-	return withJSON(online("show ID", "Show a finding's evidence, its history and the commands that led to it", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		f, err := c.Finding(cmd.Context(), args[0])
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), f)
-		}
-		return printFinding(cmd.OutOrStdout(), f)
-	}))
+	return answering("show ID", "Show a finding's evidence, its history and the commands that led to it", cobra.ExactArgs(1), about((*client.Client).Finding), printFinding)
 }
 
-func printFinding(w io.Writer, f engagement.FindingDetail) error {
-	out := bufio.NewWriter(w)
+func printFinding(cmd *cobra.Command, f engagement.FindingDetail) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
 	fmt.Fprintf(out, "%s\n\n", safe.Line(f.Title))
 	severity, classes := string(f.Severity), slices.Concat(f.CVEs, f.CWEs)
 	if f.ReportedSeverity != "" {

@@ -120,15 +120,11 @@ func findingsTriageCommand() *cobra.Command {
 
 func findingsRetestCommand() *cobra.Command {
 	var req engagement.RetestRequest
-	cmd := online("retest NAME RUN...", "Judge findings by later runs, and mark those that are fixed", cobra.MinimumNArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd := answering("retest NAME RUN...", "Judge findings by later runs, and mark those that are fixed", cobra.MinimumNArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) ([]engagement.Retested, error) {
 		req.Runs = args[1:]
-		verdicts, err := c.Retest(cmd.Context(), args[0], req)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), verdicts)
-		case req.DryRun:
+		return c.Retest(cmd.Context(), args[0], req)
+	}, func(cmd *cobra.Command, verdicts []engagement.Retested) error {
+		if req.DryRun {
 			say(cmd, "nothing is marked, since this is a dry run")
 		}
 		return printTable(cmd.OutOrStdout(), "VERDICT WHERE FINDING ID REASON", verdicts, func(v engagement.Retested) []any {
@@ -143,18 +139,13 @@ which answered, in a run that was not throttled, paused, blocked or cut short.
 One that is merely missing is unverified, and stays as it is.`
 	cmd.Flags().StringSliceVar(&req.Findings, "finding", nil, "only the finding with this `ID`")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "mark nothing as fixed")
-	return withJSON(cmd)
+	return cmd
 }
 
 func findingsCompareCommand() *cobra.Command {
-	cmd := online("compare EARLIER LATER", "Show what is new and gone between two runs or engagements", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		diff, err := c.Compare(cmd.Context(), args[0], args[1])
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), diff)
-		}
+	cmd := answering("compare EARLIER LATER", "Show what is new and gone between two runs or engagements", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Comparison, error) {
+		return c.Compare(cmd.Context(), args[0], args[1])
+	}, func(cmd *cobra.Command, diff engagement.Comparison) error {
 		var rows [][]any
 		add := func(change string, services []engagement.Service, found []engagement.Finding) {
 			for _, s := range services {
@@ -166,7 +157,7 @@ func findingsCompareCommand() *cobra.Command {
 		}
 		add("new", diff.Services.New, diff.Findings.New)
 		add("gone", diff.Services.Gone, diff.Findings.Gone)
-		err = printTable(cmd.OutOrStdout(), "CHANGE KIND WHERE WHAT", rows, func(row []any) []any { return row })
+		err := printTable(cmd.OutOrStdout(), "CHANGE KIND WHERE WHAT", rows, func(row []any) []any { return row })
 		say(cmd, "in both: %s, %s", prose.Count(len(diff.Services.Both), "service"), prose.Count(len(diff.Findings.Both), "finding"))
 		if len(diff.Findings.Gone) > 0 {
 			say(cmd, "gone does not mean fixed; `engage findings retest` can tell")
@@ -174,5 +165,5 @@ func findingsCompareCommand() *cobra.Command {
 		return err
 	})
 	cmd.Long = "Show what is new and gone between two runs or engagements. Each is a run's ID or an engagement's name."
-	return withJSON(cmd)
+	return cmd
 }

@@ -26,10 +26,7 @@ func flowsCommand() *cobra.Command {
 		if dns {
 			return printQueries(cmd, c, args[0])
 		}
-		flows := client.All(func(p engagement.Paging) (engagement.Page[engagement.Flow], error) {
-			filter.Paging = p
-			return c.Flows(cmd.Context(), args[0], filter)
-		})
+		flows := client.All(engagement.Pages(cmd.Context(), c.Flows, args[0], filter))
 		if wantsJSON(cmd) {
 			return printLines(cmd, flows)
 		}
@@ -105,9 +102,7 @@ func portWords(sorted []int) string {
 }
 
 func printQueries(cmd *cobra.Command, c *client.Client, name string) error {
-	page := func(p engagement.Paging) (engagement.Page[engagement.Query], error) {
-		return c.Queries(cmd.Context(), name, p)
-	}
+	page := engagement.Pages(cmd.Context(), c.Queries, name, engagement.Paging{})
 	if wantsJSON(cmd) {
 		return printLines(cmd, client.All(page))
 	}

@@ -13,9 +13,7 @@ import (
 
 func requestsCommand() *cobra.Command {
 	return withJSON(online("requests NAME", "Show what an engagement's VMs asked of the proxy", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		page := func(p engagement.Paging) (engagement.Page[engagement.Request], error) {
-			return c.Requests(cmd.Context(), args[0], p)
-		}
+		page := engagement.Pages(cmd.Context(), c.Requests, args[0], engagement.Paging{})
 		if wantsJSON(cmd) {
 			return printLines(cmd, client.All(page))
 		}

@@ -17,10 +17,8 @@ import (
 func runsCommand() *cobra.Command {
 	var filter engagement.RunFilter
 	cmd := online("runs NAME", "List an engagement's runs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Run], error) {
-			filter.Paging = p
-			return c.Runs(cmd.Context(), args[0], filter)
-		}, "ID STATE EXIT CONDITIONS STARTED ACTOR COMMAND", func(r engagement.Run) []any {
+		page := engagement.Pages(cmd.Context(), c.Runs, args[0], filter)
+		return printListing(cmd, page, "ID STATE EXIT CONDITIONS STARTED ACTOR COMMAND", func(r engagement.Run) []any {
 			exit := "-"
 			if r.ExitCode != nil {
 				exit = fmt.Sprint(*r.ExitCode)
@@ -40,9 +38,8 @@ func logsCommand() *cobra.Command {
 	var after int
 	cmd := online("logs RUN", "Print a run's output", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		if input {
-			return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.SentInput], error) {
-				return c.SentInput(cmd.Context(), args[0], p)
-			}, "TIME BYTES INPUT", func(in engagement.SentInput) []any {
+			page := engagement.Pages(cmd.Context(), c.SentInput, args[0], engagement.Paging{})
+			return printListing(cmd, page, "TIME BYTES INPUT", func(in engagement.SentInput) []any {
 				return []any{when(&in.At), in.Bytes, cmp.Or(in.SHA256, fmt.Sprintf("%q", in.Data))}
 			})
 		}

@@ -20,9 +20,8 @@ import (
 
 func secretCommand() *cobra.Command {
 	list := online("list NAME", "List an engagement's secrets, without their values", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Secret], error) {
-			return c.Secrets(cmd.Context(), args[0], p)
-		}, "KEY KIND HOSTS HEADER MINTER EXPIRES", func(s engagement.Secret) []any {
+		page := engagement.Pages(cmd.Context(), c.Secrets, args[0], engagement.Paging{})
+		return printListing(cmd, page, "KEY KIND HOSTS HEADER MINTER EXPIRES", func(s engagement.Secret) []any {
 			kind, expires := "file", when(&s.Expires)
 			if len(s.Hosts) > 0 {
 				kind = "brokered"
@@ -52,19 +51,14 @@ func secretSetCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd := online("set NAME KEY", "Store a secret, read from standard input", args, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+	cmd := answering("set NAME KEY", "Store a secret, read from standard input", args, func(cmd *cobra.Command, c *client.Client, args []string) (secret engagement.Secret, err error) {
 		if req.TTLSeconds = ttl.Seconds(); req.Minter == "" {
 			if req.Value, err = readSecret(cmd, raw); err != nil {
-				return err
+				return secret, err
 			}
 		}
-		secret, err := c.SetSecret(cmd.Context(), args[0], args[1], req)
-		if err != nil {
-			return err
-		}
-		if wantsJSON(cmd) {
-			return printJSON(cmd.OutOrStdout(), secret)
-		}
+		return c.SetSecret(cmd.Context(), args[0], args[1], req)
+	}, func(cmd *cobra.Command, secret engagement.Secret) error {
 		say(cmd, "%s is set until %s; give it to a run with --secret %[1]s", secret.Key, when(&secret.Expires))
 		return nil
 	})
@@ -78,7 +72,7 @@ that file holds a placeholder, and the proxy puts the value in for those hosts.`
 	flags.StringVar(&req.Minter, "mint", "", "have the server's minter of this `name` make a value for each run")
 	flags.DurationVar(&ttl, "ttl", 0, "how long it is good for (default 720h)")
 	flags.BoolVar(&raw, "raw", false, "keep every byte, even the end of a single line")
-	return withJSON(cmd)
+	return cmd
 }
 
 // maxSecret is the server's limit on a value.

@@ -11,14 +11,9 @@ import (
 
 func snapshotCommand() *cobra.Command {
 	var req engagement.SnapshotRequest
-	cmd := online("snapshot VM", "Save a VM's memory, processes and disk, and print the snapshot's ID", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		snapshot, err := c.Snapshot(cmd.Context(), args[0], req)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), snapshot)
-		}
+	cmd := answering("snapshot VM", "Save a VM's memory, processes and disk, and print the snapshot's ID", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Snapshot, error) {
+		return c.Snapshot(cmd.Context(), args[0], req)
+	}, func(cmd *cobra.Command, snapshot engagement.Snapshot) error {
 		return printIDs(cmd.OutOrStdout(), []string{snapshot.ID})
 	})
 	cmd.Flags().StringVar(&req.Note, "note", "", "what this state is, for the tree")
@@ -26,9 +21,8 @@ func snapshotCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.WithSecrets, "with-secrets", false, "save it, encrypted, though it has held a file secret")
 
 	list := online("list NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
-			return c.Snapshots(cmd.Context(), args[0], p)
-		}, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
+		page := engagement.Pages(cmd.Context(), c.Snapshots, args[0], engagement.Paging{})
+		return printListing(cmd, page, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
 			holds := map[[2]bool]string{{}: "-", {true, false}: "secret", {false, true}: "recording", {true, true}: "secret,recording"}[[2]bool{s.HeldSecret, s.Recorded}]
 			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, safe.Shorten(s.Note, 60)}
 		})
@@ -36,7 +30,7 @@ func snapshotCommand() *cobra.Command {
 	cmd.AddCommand(withJSON(list), online("rm SNAPSHOT", "Free a snapshot that no living branch needs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.DestroySnapshot(cmd.Context(), args[0])
 	}))
-	return withJSON(cmd)
+	return cmd
 }
 
 func forkCommand() *cobra.Command {

@@ -29,15 +29,8 @@ func listCommand() *cobra.Command {
 }
 
 func statusCommand() *cobra.Command {
-	return withJSON(online("status NAME", "Show an engagement at a glance, with its verdict so far", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		s, err := c.Status(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
+	return answering("status NAME", "Show an engagement at a glance, with its verdict so far", cobra.ExactArgs(1), about((*client.Client).Status), func(cmd *cobra.Command, s engagement.Status) error {
 		out := cmd.OutOrStdout()
-		if wantsJSON(cmd) {
-			return printJSON(out, s)
-		}
 		if s.State == engagement.Purged {
 			fmt.Fprintf(out, "%s is purged. Its verdict was:\n\n", safe.Line(s.Name))
 			printVerdict(out, s.Verdict)
@@ -62,7 +55,7 @@ func statusCommand() *cobra.Command {
 		fmt.Fprintln(out)
 		printVerdict(out, s.Verdict)
 		return nil
-	}))
+	})
 }
 
 func windowWords(w engagement.Window) string {
@@ -108,10 +101,7 @@ func printVerdict(w io.Writer, v engagement.Verdict) {
 func auditCommand() *cobra.Command {
 	var filter engagement.EventFilter
 	cmd := online("audit [NAME]", "Print the audit log of an engagement, or the server's own", cobra.MaximumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		page := func(p engagement.Paging) (engagement.Page[engagement.Event], error) {
-			filter.Paging = p
-			return c.Events(cmd.Context(), append(args, "")[0], filter)
-		}
+		page := engagement.Pages(cmd.Context(), c.Events, append(args, "")[0], filter)
 		if wantsJSON(cmd) {
 			return printLines(cmd, client.All(page))
 		}

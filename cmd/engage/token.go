@@ -14,9 +14,8 @@ import (
 
 func tokenCommand() *cobra.Command {
 	list := online("list [NAME]", "List the tokens of an engagement, or all", cobra.MaximumNArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.Token], error) {
-			return c.Tokens(cmd.Context(), append(args, "")[0], p)
-		}, "ID HOLDER ROLE ENGAGEMENT EXPIRES REVOKED", func(t engagement.Token) []any {
+		page := engagement.Pages(cmd.Context(), c.Tokens, append(args, "")[0], engagement.Paging{})
+		return printListing(cmd, page, "ID HOLDER ROLE ENGAGEMENT EXPIRES REVOKED", func(t engagement.Token) []any {
 			return []any{t.ID, t.Name, t.Role, cmp.Or(t.Engagement, "(all)"), when(&t.Expires), when(t.Revoked)}
 		})
 	})

@@ -68,17 +68,10 @@ func markCommand() *cobra.Command {
 }
 
 func cutCommand(verb, short string, do func(*client.Client, context.Context, string) (attacktree.Plan, error)) *cobra.Command {
-	return withJSON(online(verb+" NODE", short, cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		plan, err := do(c, cmd.Context(), args[0])
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), plan)
-		}
+	return answering(verb+" NODE", short, cobra.ExactArgs(1), about(do), func(cmd *cobra.Command, plan attacktree.Plan) error {
 		for _, node := range plan.Free {
 			fmt.Fprintln(cmd.OutOrStdout(), "freed", safe.Line(node.ID))
 		}
 		return nil
-	}))
+	})
 }

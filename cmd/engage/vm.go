@@ -132,10 +132,8 @@ func vmExecCommand() *cobra.Command {
 func vmListCommand() *cobra.Command {
 	var filter engagement.VMFilter
 	cmd := online("list NAME", "List an engagement's VMs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return printListing(cmd, func(p engagement.Paging) (engagement.Page[engagement.VM], error) {
-			filter.Paging = p
-			return c.VMs(cmd.Context(), args[0], filter)
-		}, "ID STATE TOOLKIT FORK-OF WORKER EXPIRES LABELS", func(v engagement.VM) []any {
+		page := engagement.Pages(cmd.Context(), c.VMs, args[0], filter)
+		return printListing(cmd, page, "ID STATE TOOLKIT FORK-OF WORKER EXPIRES LABELS", func(v engagement.VM) []any {
 			var labels []string
 			for _, key := range slices.Sorted(maps.Keys(v.Labels)) {
 				labels = append(labels, key+"="+v.Labels[key])
@@ -149,21 +147,16 @@ func vmListCommand() *cobra.Command {
 }
 
 func vmExtendCommand() *cobra.Command {
-	return withJSON(online("extend VM DURATION", "Give a VM a new time to live, counted from now", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	return answering("extend VM DURATION", "Give a VM a new time to live, counted from now", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (v engagement.VM, err error) {
 		ttl, err := time.ParseDuration(args[1])
 		if err != nil {
-			return fmt.Errorf("%q is not a duration such as 90m", args[1])
+			return v, fmt.Errorf("%q is not a duration such as 90m", args[1])
 		}
-		v, err := c.ExtendVM(cmd.Context(), args[0], engagement.Extension{TTLSeconds: ttl.Seconds()})
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), v)
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), v.ID, "ends at", when(v.Expires))
+		return c.ExtendVM(cmd.Context(), args[0], engagement.Extension{TTLSeconds: ttl.Seconds()})
+	}, func(cmd *cobra.Command, v engagement.VM) error {
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), v.ID, "ends at", when(v.Expires))
 		return err
-	}))
+	})
 }
 
 func vmRemoveCommand() *cobra.Command {

@@ -23,16 +23,9 @@ func whoCommand() *cobra.Command {
 		req    engagement.WhoRequest
 		within time.Duration
 	)
-	cmd := online("who TIME ADDRESS[:PORT]", "Say which run, if any, was behind traffic that somebody saw", cobra.RangeArgs(2, 6), func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		answer, err := c.Who(cmd.Context(), req)
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), answer)
-		}
-		return printWho(cmd, answer)
-	})
+	cmd := answering("who TIME ADDRESS[:PORT]", "Say which run, if any, was behind traffic that somebody saw", cobra.RangeArgs(2, 6), func(cmd *cobra.Command, c *client.Client, _ []string) (engagement.WhoAnswer, error) {
+		return c.Who(cmd.Context(), req)
+	}, printWho)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
 		if within <= 0 || within > 24*time.Hour {
 			return fmt.Errorf("--within: %v is not between a moment and 24h", within)
@@ -50,7 +43,7 @@ target's, or the one that the target saw. A TIME without a zone is local, and
 one without a date is the latest such time. A date alone stands for that whole day.`
 	cmd.Example = "  engage who 14:07 203.0.113.7\n  engage who 2027-01-12T14:07:31Z 192.0.2.1:51234 --within 5s"
 	cmd.Flags().DurationVar(&within, "within", time.Minute, "how far to look to either side of TIME")
-	return withJSON(cmd)
+	return cmd
 }
 
 // parseWho reads a time, which may be several words, an address and perhaps a port.

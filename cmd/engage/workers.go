@@ -12,16 +12,8 @@ import (
 )
 
 func workerCommand() *cobra.Command {
-	add := online("add NAME", "Enrol a worker, and print the token that it joins with", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		enrolment, err := c.EnrolWorker(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		if wantsJSON(cmd) {
-			return printJSON(cmd.OutOrStdout(), enrolment)
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), enrolment.Token())
-		return err
+	add := answering("add NAME", "Enrol a worker, and print the token that it joins with", cobra.ExactArgs(1), about((*client.Client).EnrolWorker), func(cmd *cobra.Command, enrolment engagement.Enrolment) error {
+		return printIDs(cmd.OutOrStdout(), []string{enrolment.Token()})
 	})
 	var undo bool
 	drain := online("drain NAME", "Keep new VMs from a worker; it finishes what it has", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
@@ -43,7 +35,7 @@ func workerCommand() *cobra.Command {
 		})
 	})
 
-	cmd := group("worker", "Run a worker, or manage the server's workers", withJSON(add), withJSON(list), drain, remove)
+	cmd := group("worker", "Run a worker, or manage the server's workers", add, withJSON(list), drain, remove)
 	addWorkerRole(cmd)
 	return cmd
 }

@@ -16,10 +16,7 @@ func (r *router) administration() {
 	answer(r, route{pattern: "GET /me", id: "whoami", summary: "Who the caller is, with roles and budget"},
 		func(_ context.Context, a engagement.Actor, _ *struct{}) (engagement.Actor, error) { return a, nil })
 
-	answer(r, route{pattern: "POST /tokens", id: "create-token", summary: "Make a bearer token", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *struct{ Body engagement.TokenRequest }) (engagement.Token, error) {
-			return s.CreateToken(ctx, a, in.Body)
-		})
+	answer(r, route{pattern: "POST /tokens", id: "create-token", summary: "Make a bearer token", status: http.StatusCreated}, byBody(s.CreateToken))
 	answer(r, route{pattern: "GET /tokens", id: "list-tokens", summary: "List tokens"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Engagement string `query:"engagement" maxLength:"200" doc:"Only this engagement's."`
@@ -27,7 +24,7 @@ func (r *router) administration() {
 		}) (engagement.Page[engagement.Token], error) {
 			return s.Tokens(ctx, a, in.Engagement, in.Paging)
 		})
-	obey(r, route{pattern: "DELETE /tokens/{id}", id: "revoke-token", summary: "Revoke a token"},
+	perform(r, route{pattern: "DELETE /tokens/{id}", id: "revoke-token", summary: "Revoke a token"},
 		func(ctx context.Context, a engagement.Actor, in *identified) error {
 			return s.RevokeToken(ctx, a, in.ID)
 		})
@@ -41,15 +38,15 @@ func (r *router) administration() {
 		func(ctx context.Context, a engagement.Actor, in *workerNamed) (engagement.Enrolment, error) {
 			return s.EnrolWorker(ctx, a, in.Worker)
 		})
-	obey(r, route{pattern: "PUT /workers/{worker}/drain", id: "drain-worker", summary: "Keep new VMs from a worker"},
+	perform(r, route{pattern: "PUT /workers/{worker}/drain", id: "drain-worker", summary: "Keep new VMs from a worker"},
 		func(ctx context.Context, a engagement.Actor, in *workerNamed) error {
 			return s.DrainWorker(ctx, a, in.Worker, true)
 		})
-	obey(r, route{pattern: "DELETE /workers/{worker}/drain", id: "undrain-worker", summary: "Let a worker have new VMs again"},
+	perform(r, route{pattern: "DELETE /workers/{worker}/drain", id: "undrain-worker", summary: "Let a worker have new VMs again"},
 		func(ctx context.Context, a engagement.Actor, in *workerNamed) error {
 			return s.DrainWorker(ctx, a, in.Worker, false)
 		})
-	obey(r, route{pattern: "DELETE /workers/{worker}", id: "remove-worker", summary: "Revoke a worker's credentials"},
+	perform(r, route{pattern: "DELETE /workers/{worker}", id: "remove-worker", summary: "Revoke a worker's credentials"},
 		func(ctx context.Context, a engagement.Actor, in *workerNamed) error {
 			return s.RemoveWorker(ctx, a, in.Worker)
 		})

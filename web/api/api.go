@@ -158,8 +158,8 @@ func answer[In, Out any](r *router, rt route, handle func(context.Context, engag
 	})
 }
 
-// obey adds a route that answers with no content.
-func obey[In any](r *router, rt route, handle func(context.Context, engagement.Actor, *In) error) {
+// perform adds a route that answers with no content.
+func perform[In any](r *router, rt route, handle func(context.Context, engagement.Actor, *In) error) {
 	op := rt.operation()
 	once := repeatable(r, rt, &op, func(ctx context.Context, a engagement.Actor, in *In) (struct{}, error) {
 		return struct{}{}, handle(ctx, a, in)
@@ -167,35 +167,6 @@ func obey[In any](r *router, rt route, handle func(context.Context, engagement.A
 	register(r, op, func(ctx context.Context, a engagement.Actor, in *In) (*struct{}, error) {
 		out, err := once(ctx, a, in)
 		return &out, err
-	})
-}
-
-// The parameters that many routes share.
-type (
-	named struct {
-		Name string `path:"name" maxLength:"200" doc:"The engagement's name."`
-	}
-	identified struct {
-		ID string `path:"id" maxLength:"64"`
-	}
-	namedWith[T any] struct {
-		Name string `path:"name" maxLength:"200" doc:"The engagement's name."`
-		Body T
-	}
-	identifiedWith[T any] struct {
-		ID   string `path:"id" maxLength:"64"`
-		Body T
-	}
-	paged struct {
-		Name string `path:"name" maxLength:"200" doc:"The engagement's name."`
-		engagement.Paging
-	}
-)
-
-// list adds a route for one of an engagement's listings that has no filter.
-func list[T any](r *router, rt route, read func(context.Context, engagement.Actor, string, engagement.Paging) (engagement.Page[T], error)) {
-	answer(r, rt, func(ctx context.Context, a engagement.Actor, in *paged) (engagement.Page[T], error) {
-		return read(ctx, a, in.Name, in.Paging)
 	})
 }
 

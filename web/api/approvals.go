@@ -10,10 +10,7 @@ import (
 
 func (r *router) approvals() {
 	s := r.server
-	answer(r, route{pattern: "POST /engagements/{name}/approvals", id: "request-approval", summary: "Ask a person to open a gated target, or a listener", status: http.StatusAccepted},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.ApprovalRequest]) (engagement.Approval, error) {
-			return s.RequestApproval(ctx, a, in.Name, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements/{name}/approvals", id: "request-approval", summary: "Ask a person to open a gated target, or a listener", status: http.StatusAccepted}, byNameWith(s.RequestApproval))
 	answer(r, route{pattern: "GET /approvals", id: "list-approvals", summary: "List the approvals that are pending or in force"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Engagement string `query:"engagement" maxLength:"200" doc:"Only this engagement's."`

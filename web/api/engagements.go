@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -15,27 +16,15 @@ type reason struct {
 
 func (r *router) engagements() {
 	s := r.server
-	answer(r, route{pattern: "POST /engagements", id: "start", summary: "Admit a scope, open its engagement and queue its plan", status: http.StatusCreated, limit: largeBody},
-		func(ctx context.Context, a engagement.Actor, in *struct{ Body engagement.ScopeFile }) (engagement.Opening, error) {
-			return s.Start(ctx, a, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements", id: "start", summary: "Admit a scope, open its engagement and queue its plan", status: http.StatusCreated, limit: largeBody}, byBody(s.Start))
 	answer(r, route{pattern: "GET /engagements", id: "list-engagements", summary: "List the engagements that the caller may see"},
 		func(ctx context.Context, a engagement.Actor, in *engagement.Paging) (engagement.Page[engagement.Engagement], error) {
 			return s.Engagements(ctx, a, *in)
 		})
-	answer(r, route{pattern: "GET /engagements/{name}", id: "status", summary: "An engagement at a glance, with its verdict so far"},
-		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Status, error) {
-			return s.Status(ctx, a, in.Name)
-		})
-	answer(r, route{pattern: "POST /engagements/{name}/plan", id: "run-plan", summary: "Queue the plan of the revision in force", status: http.StatusAccepted},
-		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Opening, error) {
-			return s.RunPlan(ctx, a, in.Name)
-		})
+	answer(r, route{pattern: "GET /engagements/{name}", id: "status", summary: "An engagement at a glance, with its verdict so far"}, byName(s.Status))
+	answer(r, route{pattern: "POST /engagements/{name}/plan", id: "run-plan", summary: "Queue the plan of the revision in force", status: http.StatusAccepted}, byName(s.RunPlan))
 
-	answer(r, route{pattern: "POST /engagements/{name}/revisions", id: "amend", summary: "Put a new scope in force, and wait until every worker obeys it", limit: largeBody},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.ScopeFile]) (engagement.Change, error) {
-			return s.Amend(ctx, a, in.Name, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements/{name}/revisions", id: "amend", summary: "Put a new scope in force, and wait until every worker obeys it", limit: largeBody}, byNameWith(s.Amend))
 	list(r, route{pattern: "GET /engagements/{name}/revisions", id: "list-revisions", summary: "List an engagement's revisions"}, s.Revisions)
 	answer(r, route{pattern: "GET /engagements/{name}/scope", id: "get-scope", summary: "Read the scope file"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
@@ -63,10 +52,7 @@ func (r *router) engagements() {
 	} {
 		answer(r, route{pattern: "POST /engagements/{name}/" + shift.verb, id: shift.verb, summary: shift.summary, restraint: shift.verb == "pause" || shift.verb == "stop"},
 			func(ctx context.Context, a engagement.Actor, in *namedWith[*reason]) (engagement.Change, error) {
-				if in.Body == nil {
-					in.Body = &reason{}
-				}
-				return shift.do(ctx, a, in.Name, in.Body.Reason)
+				return shift.do(ctx, a, in.Name, cmp.Or(in.Body, &reason{}).Reason)
 			})
 	}
 }

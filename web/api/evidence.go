@@ -1,8 +1,8 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"time"
 
 	"engage/engagement"
@@ -18,14 +18,8 @@ func (r *router) evidence() {
 		func(context.Context, engagement.Actor, *struct{}) (engagement.EvidenceKey, error) {
 			return s.EvidenceKey(), nil
 		})
-	answer(r, route{pattern: "GET /engagements/{name}/evidence/checkpoint", id: "get-checkpoint", summary: "Get a signed checkpoint of the log as it is now"},
-		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Checkpoint, error) {
-			return s.Checkpoint(ctx, a, in.Name)
-		})
-	download(r, route{pattern: "GET /engagements/{name}/evidence/bundle", id: "export-evidence", summary: "Download all the evidence so far, for checking offline"}, "application/gzip",
-		func(ctx context.Context, a engagement.Actor, in *named) (io.ReadCloser, error) {
-			return s.Bundle(ctx, a, in.Name)
-		})
+	answer(r, route{pattern: "GET /engagements/{name}/evidence/checkpoint", id: "get-checkpoint", summary: "Get a signed checkpoint of the log as it is now"}, byName(s.Checkpoint))
+	download(r, route{pattern: "GET /engagements/{name}/evidence/bundle", id: "export-evidence", summary: "Download all the evidence so far, for checking offline"}, "application/gzip", byName(s.Bundle))
 	answer(r, route{pattern: "GET /engagements/{name}/timeline", id: "get-timeline", summary: "Count packets by verdict over time"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`
@@ -45,10 +39,7 @@ func (r *router) evidence() {
 		})
 	answer(r, route{pattern: "POST /engagements/{name}/purge", id: "purge", summary: "Close an engagement and erase its data, for good"},
 		func(ctx context.Context, a engagement.Actor, in *namedWith[*purgeRequest]) (engagement.Purge, error) {
-			if in.Body == nil {
-				in.Body = &purgeRequest{}
-			}
-			return s.Purge(ctx, a, in.Name, in.Body.Reason)
+			return s.Purge(ctx, a, in.Name, cmp.Or(in.Body, &purgeRequest{}).Reason)
 		})
 }
 

@@ -45,18 +45,9 @@ func (r *router) findings() {
 		}) (engagement.Page[engagement.Finding], error) {
 			return s.Findings(ctx, a, in.Name, in.FindingFilter)
 		})
-	answer(r, route{pattern: "POST /engagements/{name}/findings", id: "add-finding", summary: "Add a finding", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.FindingRequest]) (engagement.Finding, error) {
-			return s.AddFinding(ctx, a, in.Name, in.Body)
-		})
-	answer(r, route{pattern: "GET /findings/{id}", id: "get-finding", summary: "Read a finding, its history and the commands that led to it"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.FindingDetail, error) {
-			return s.Finding(ctx, a, in.ID)
-		})
-	answer(r, route{pattern: "POST /findings/{id}/triage", id: "triage-finding", summary: "Change a finding's status or severity, or add a note or citations"},
-		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Triage]) (engagement.FindingDetail, error) {
-			return s.Triage(ctx, a, in.ID, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements/{name}/findings", id: "add-finding", summary: "Add a finding", status: http.StatusCreated}, byNameWith(s.AddFinding))
+	answer(r, route{pattern: "GET /findings/{id}", id: "get-finding", summary: "Read a finding, its history and the commands that led to it"}, byID(s.Finding))
+	answer(r, route{pattern: "POST /findings/{id}/triage", id: "triage-finding", summary: "Change a finding's status or severity, or add a note or citations"}, byIDWith(s.Triage))
 }
 
 func (r *router) sources() {
@@ -92,10 +83,7 @@ func (r *router) cleanups() {
 		}) (engagement.Page[engagement.Cleanup], error) {
 			return s.Cleanups(ctx, a, in.Name, in.CleanupFilter)
 		})
-	answer(r, route{pattern: "POST /engagements/{name}/cleanups", id: "add-cleanup", summary: "Note a change made on a target", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.CleanupRequest]) (engagement.Cleanup, error) {
-			return s.AddCleanup(ctx, a, in.Name, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements/{name}/cleanups", id: "add-cleanup", summary: "Note a change made on a target", status: http.StatusCreated}, byNameWith(s.AddCleanup))
 	answer(r, route{pattern: "POST /cleanups/{id}/done", id: "finish-cleanup", summary: "Mark a change as undone"},
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[cleanupNote]) (engagement.Cleanup, error) {
 			return s.FinishCleanup(ctx, a, in.ID, in.Body.Note)

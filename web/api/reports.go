@@ -25,10 +25,7 @@ func (r *router) reports() {
 		}) (engagement.Comparison, error) {
 			return s.Compare(ctx, a, in.Earlier, in.Later)
 		})
-	answer(r, route{pattern: "GET /engagements/{name}/coverage", id: "get-coverage", summary: "Say what of the scope was tested"},
-		func(ctx context.Context, a engagement.Actor, in *named) (engagement.Coverage, error) {
-			return s.Coverage(ctx, a, in.Name)
-		})
+	answer(r, route{pattern: "GET /engagements/{name}/coverage", id: "get-coverage", summary: "Say what of the scope was tested"}, byName(s.Coverage))
 	download(r, route{pattern: "GET /engagements/{name}/report", id: "get-report", summary: "Download the report, as HTML or Markdown"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`

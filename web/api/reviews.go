@@ -8,10 +8,7 @@ import (
 
 func (r *router) reviews() {
 	s := r.server
-	answer(r, route{pattern: "POST /reviews", id: "review-scope", summary: "Judge a scope file as a start or an amendment would, and change nothing", limit: largeBody},
-		func(ctx context.Context, a engagement.Actor, in *struct{ Body engagement.ReviewRequest }) (engagement.Review, error) {
-			return s.ReviewScope(ctx, a, in.Body)
-		})
+	answer(r, route{pattern: "POST /reviews", id: "review-scope", summary: "Judge a scope file as a start or an amendment would, and change nothing", limit: largeBody}, byBody(s.ReviewScope))
 	answer(r, route{pattern: "GET /engagements/{name}/review", id: "review-revision", summary: "Summarise a revision, and how it differs from the one before"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name     string `path:"name" maxLength:"200"`

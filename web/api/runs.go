@@ -9,14 +9,8 @@ import (
 
 func (r *router) runs() {
 	s := r.server
-	answer(r, route{pattern: "POST /engagements/{name}/runs", id: "run", summary: "Queue a command in a VM of its own", status: http.StatusAccepted, limit: largeBody},
-		func(ctx context.Context, a engagement.Actor, in *namedWith[engagement.RunRequest]) (engagement.Run, error) {
-			return s.Submit(ctx, a, in.Name, in.Body)
-		})
-	answer(r, route{pattern: "POST /vms/{id}/runs", id: "exec", summary: "Queue a command in a VM that stays", status: http.StatusAccepted, limit: largeBody},
-		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.ExecRequest]) (engagement.Run, error) {
-			return s.Exec(ctx, a, in.ID, in.Body)
-		})
+	answer(r, route{pattern: "POST /engagements/{name}/runs", id: "run", summary: "Queue a command in a VM of its own", status: http.StatusAccepted, limit: largeBody}, byNameWith(s.Submit))
+	answer(r, route{pattern: "POST /vms/{id}/runs", id: "exec", summary: "Queue a command in a VM that stays", status: http.StatusAccepted, limit: largeBody}, byIDWith(s.Exec))
 	answer(r, route{pattern: "GET /engagements/{name}/runs", id: "list-runs", summary: "List an engagement's runs"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`
@@ -24,10 +18,7 @@ func (r *router) runs() {
 		}) (engagement.Page[engagement.Run], error) {
 			return s.Runs(ctx, a, in.Name, in.RunFilter)
 		})
-	answer(r, route{pattern: "GET /runs/{id}", id: "get-run", summary: "A run, with what the scope has refused it so far"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
-			return s.Run(ctx, a, in.ID)
-		})
+	answer(r, route{pattern: "GET /runs/{id}", id: "get-run", summary: "A run, with what the scope has refused it so far"}, byID(s.Run))
 	answer(r, route{pattern: "GET /runs/{id}/output", id: "get-output", summary: "Read a run's output from a chunk on, waiting for more"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			ID    string  `path:"id" maxLength:"64"`
@@ -36,7 +27,7 @@ func (r *router) runs() {
 		}) (engagement.Output, error) {
 			return s.Output(ctx, a, in.ID, in.After, seconds(in.Wait))
 		})
-	obey(r, route{pattern: "POST /runs/{id}/input", id: "send-input", summary: "Send standard input, or a terminal's size, to one's own run"},
+	perform(r, route{pattern: "POST /runs/{id}/input", id: "send-input", summary: "Send standard input, or a terminal's size, to one's own run"},
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Input]) error {
 			return s.SendInput(ctx, a, in.ID, in.Body)
 		})
@@ -47,8 +38,5 @@ func (r *router) runs() {
 		}) (engagement.Page[engagement.SentInput], error) {
 			return s.SentInput(ctx, a, in.ID, in.Paging)
 		})
-	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run", restraint: true},
-		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Run, error) {
-			return s.Cancel(ctx, a, in.ID)
-		})
+	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run", restraint: true}, byID(s.Cancel))
 }

@@ -17,7 +17,7 @@ func (r *router) secrets() {
 			return s.SetSecret(ctx, a, in.Name, in.Key, in.Body)
 		})
 	list(r, route{pattern: "GET /engagements/{name}/secrets", id: "list-secrets", summary: "List the secrets, without their values"}, s.Secrets)
-	obey(r, route{pattern: "DELETE /engagements/{name}/secrets/{key}", id: "remove-secret", summary: "Remove a secret"},
+	perform(r, route{pattern: "DELETE /engagements/{name}/secrets/{key}", id: "remove-secret", summary: "Remove a secret"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`
 			Key  string `path:"key" maxLength:"128"`

@@ -39,20 +39,11 @@ func (r *router) tree() {
 			}
 			return io.NopCloser(&drawing), err
 		})
-	obey(r, route{pattern: "PATCH /nodes/{id}", id: "mark-node", summary: "Set the note or the outcome of a VM or a snapshot"},
+	perform(r, route{pattern: "PATCH /nodes/{id}", id: "mark-node", summary: "Set the note or the outcome of a VM or a snapshot"},
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Mark]) error {
 			return s.MarkNode(ctx, a, in.ID, in.Body)
 		})
-	answer(r, route{pattern: "POST /nodes/{id}/keep", id: "keep-node", summary: "Keep a node, and prune the other children of its parent"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (attacktree.Plan, error) {
-			return s.Keep(ctx, a, in.ID)
-		})
-	answer(r, route{pattern: "POST /nodes/{id}/prune", id: "prune-node", summary: "Free a node and all below it, and keep their evidence"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (attacktree.Plan, error) {
-			return s.Prune(ctx, a, in.ID)
-		})
-	download(r, route{pattern: "GET /runs/{id}/cast", id: "get-cast", summary: "A run's output as an asciicast"}, "application/x-asciicast",
-		func(ctx context.Context, a engagement.Actor, in *identified) (io.ReadCloser, error) {
-			return s.Cast(ctx, a, in.ID)
-		})
+	answer(r, route{pattern: "POST /nodes/{id}/keep", id: "keep-node", summary: "Keep a node, and prune the other children of its parent"}, byID(s.Keep))
+	answer(r, route{pattern: "POST /nodes/{id}/prune", id: "prune-node", summary: "Free a node and all below it, and keep their evidence"}, byID(s.Prune))
+	download(r, route{pattern: "GET /runs/{id}/cast", id: "get-cast", summary: "A run's output as an asciicast"}, "application/x-asciicast", byID(s.Cast))
 }

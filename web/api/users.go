@@ -14,14 +14,8 @@ type userWith[T any] struct {
 
 func (r *router) users() {
 	s := r.server
-	answer(r, route{pattern: "POST /links", id: "create-link", summary: "Make a link that signs one browser in to the console, as the caller", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *struct{ Body engagement.LinkRequest }) (engagement.Link, error) {
-			return s.CreateLink(ctx, a, in.Body)
-		})
-	answer(r, route{pattern: "POST /users", id: "create-user", summary: "Make an account for the console", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *struct{ Body engagement.UserRequest }) (engagement.User, error) {
-			return s.CreateUser(ctx, a, in.Body)
-		})
+	answer(r, route{pattern: "POST /links", id: "create-link", summary: "Make a link that signs one browser in to the console, as the caller", status: http.StatusCreated}, byBody(s.CreateLink))
+	answer(r, route{pattern: "POST /users", id: "create-user", summary: "Make an account for the console", status: http.StatusCreated}, byBody(s.CreateUser))
 	answer(r, route{pattern: "GET /users", id: "list-users", summary: "List the accounts"},
 		func(ctx context.Context, a engagement.Actor, in *struct{ engagement.Paging }) (engagement.Page[engagement.User], error) {
 			return s.Users(ctx, a, in.Paging)
@@ -30,7 +24,7 @@ func (r *router) users() {
 		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.UserChange]) (engagement.User, error) {
 			return s.ChangeUser(ctx, a, in.User, in.Body)
 		})
-	obey(r, route{pattern: "POST /users/{user}/roles", id: "set-role", summary: "Give a user a role on the server or in an engagement, or take it away"},
+	perform(r, route{pattern: "POST /users/{user}/roles", id: "set-role", summary: "Give a user a role on the server or in an engagement, or take it away"},
 		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.RoleChange]) error {
 			return s.SetRole(ctx, a, in.User, in.Body)
 		})

@@ -28,25 +28,13 @@ func (r *router) vms() {
 		}) (engagement.VM, error) {
 			return s.VM(ctx, a, in.ID, seconds(in.Wait))
 		})
-	answer(r, route{pattern: "DELETE /vms/{id}", id: "remove-vm", summary: "End a VM, and keep its record"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.VM, error) {
-			return s.RemoveVM(ctx, a, in.ID)
-		})
-	answer(r, route{pattern: "POST /vms/{id}/extend", id: "extend-vm", summary: "Give a VM a new time to live"},
-		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Extension]) (engagement.VM, error) {
-			return s.ExtendVM(ctx, a, in.ID, in.Body)
-		})
+	answer(r, route{pattern: "DELETE /vms/{id}", id: "remove-vm", summary: "End a VM, and keep its record"}, byID(s.RemoveVM))
+	answer(r, route{pattern: "POST /vms/{id}/extend", id: "extend-vm", summary: "Give a VM a new time to live"}, byIDWith(s.ExtendVM))
 
-	answer(r, route{pattern: "POST /vms/{id}/snapshots", id: "snapshot", summary: "Save a VM's memory, processes and disk", status: http.StatusCreated},
-		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.SnapshotRequest]) (engagement.Snapshot, error) {
-			return s.Snapshot(ctx, a, in.ID, in.Body)
-		})
+	answer(r, route{pattern: "POST /vms/{id}/snapshots", id: "snapshot", summary: "Save a VM's memory, processes and disk", status: http.StatusCreated}, byIDWith(s.Snapshot))
 	list(r, route{pattern: "GET /engagements/{name}/snapshots", id: "list-snapshots", summary: "List an engagement's snapshots"}, s.Snapshots)
-	answer(r, route{pattern: "GET /snapshots/{id}", id: "get-snapshot", summary: "A snapshot"},
-		func(ctx context.Context, a engagement.Actor, in *identified) (engagement.Snapshot, error) {
-			return s.SnapshotInfo(ctx, a, in.ID)
-		})
-	obey(r, route{pattern: "DELETE /snapshots/{id}", id: "destroy-snapshot", summary: "Free a snapshot that no living branch needs"},
+	answer(r, route{pattern: "GET /snapshots/{id}", id: "get-snapshot", summary: "A snapshot"}, byID(s.SnapshotInfo))
+	perform(r, route{pattern: "DELETE /snapshots/{id}", id: "destroy-snapshot", summary: "Free a snapshot that no living branch needs"},
 		func(ctx context.Context, a engagement.Actor, in *identified) error {
 			return s.DestroySnapshot(ctx, a, in.ID)
 		})

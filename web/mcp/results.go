@@ -19,9 +19,8 @@ func (t tools) results() {
 		within
 		hostFilter
 	}) (any, error) {
-		return listing("untrusted_services", engagement.Paging{Cursor: in.Cursor}, func(p engagement.Paging) (engagement.Page[engagement.Service], error) {
-			return c.Services(ctx, name, engagement.AssetFilter{Paging: p, Host: in.Host, Run: in.Run})
-		}, func(s engagement.Service) any {
+		read := engagement.Pages(ctx, c.Services, name, engagement.AssetFilter{Host: in.Host, Run: in.Run})
+		return listing("untrusted_services", engagement.Paging{Cursor: in.Cursor}, read, func(s engagement.Service) any {
 			return findings.Service{Asset: shown(s.Asset), Name: clip(s.Name, 100), Product: clip(s.Product, 200), Version: clip(s.Version, 100), TLS: s.TLS}
 		})
 	})
@@ -30,9 +29,8 @@ func (t tools) results() {
 		hostFilter
 		Severity []string `json:"severity,omitempty" jsonschema:"Any of info, low, medium, high and critical."`
 	}) (any, error) {
-		return listing("untrusted_findings", engagement.Paging{Cursor: in.Cursor}, func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-			return c.Findings(ctx, name, engagement.FindingFilter{Paging: p, Host: in.Host, Run: in.Run, Severity: in.Severity, BySeverity: true})
-		}, func(f engagement.Finding) any { return describeFinding(f) })
+		read := engagement.Pages(ctx, c.Findings, name, engagement.FindingFilter{Host: in.Host, Run: in.Run, Severity: in.Severity, BySeverity: true})
+		return listing("untrusted_findings", engagement.Paging{Cursor: in.Cursor}, read, func(f engagement.Finding) any { return describeFinding(f) })
 	})
 	add(t, "get_finding", reads, "Read one finding, with its evidence.", func(ctx context.Context, c *client.Client, in struct {
 		Finding string `json:"finding"`
@@ -68,9 +66,8 @@ func (t tools) results() {
 		VM  string `json:"vm,omitempty" jsonschema:"Only this VM's."`
 		page
 	}) (any, error) {
-		return listing("flows", engagement.Paging{Cursor: in.Cursor, Newest: true}, func(p engagement.Paging) (engagement.Page[engagement.BlockedAttempt], error) {
-			return c.Blocked(ctx, name, engagement.BlockedFilter{Paging: p, Run: in.Run, VM: in.VM})
-		}, func(f engagement.BlockedAttempt) any {
+		read := engagement.Pages(ctx, c.Blocked, name, engagement.BlockedFilter{Run: in.Run, VM: in.VM})
+		return listing("flows", engagement.Paging{Cursor: in.Cursor, Newest: true}, read, func(f engagement.BlockedAttempt) any {
 			out := result{"at": f.At, "address": f.Address, "port": f.Port, "protocol": f.Protocol, "packets": f.Count, "code": f.Code, "line": f.Line, "reason": clip(f.Reason, 300), "run": f.Run}
 			if f.Name != "" {
 				out["untrusted_name"] = clip(f.Name, 300)

@@ -7,11 +7,11 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"engage/engagement"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
+	"engage/internal/safe"
 )
 
 // Artifact opens a file that a run left in its output folder.
@@ -49,7 +49,7 @@ func writeCast(w io.Writer, run engagement.Run, read func(after int) ([]engageme
 		"title": run.ID, "command": engagement.CommandLine(run.Argv),
 	})
 	// An event holds text, so a character that two chunks share waits for its end.
-	held := map[engagement.Stream][]byte{}
+	held := map[engagement.Stream]string{}
 	for after := 0; err == nil; {
 		var chunks []engagement.Chunk
 		if chunks, err = read(after); len(chunks) == 0 {
@@ -57,21 +57,15 @@ func writeCast(w io.Writer, run engagement.Run, read func(after int) ([]engageme
 		}
 		for _, chunk := range chunks {
 			var text string
-			text, held[chunk.Stream] = wholeCharacters(append(held[chunk.Stream], chunk.Data...))
+			text, held[chunk.Stream] = safe.Whole(held[chunk.Stream] + string(chunk.Data))
 			if run.Terminal == nil {
 				text = strings.ReplaceAll(text, "\n", "\r\n") // as a terminal would have
 			}
-			after, err = chunk.Number, cmp.Or(err, lines.Encode([]any{max(chunk.At.Sub(*began).Seconds(), 0), "o", text}))
+			if err := lines.Encode([]any{max(chunk.At.Sub(*began).Seconds(), 0), "o", text}); err != nil {
+				return err
+			}
+			after = chunk.Number
 		}
 	}
 	return err
-}
-
-func wholeCharacters(data []byte) (whole string, rest []byte) {
-	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
-		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
-			return string(data[:i]), data[i:]
-		}
-	}
-	return string(data), nil
 }

@@ -71,21 +71,15 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 		func() (err error) { in.Tree, err = s.control.Tree(ctx, a, e.Name); return err },
 		func() (err error) { in.Notes, err = s.db.LastNotes(ctx, e.ID); return err },
 		func() (err error) {
-			in.Revisions, err = results.Gather("revisions", func(p engagement.Paging) (engagement.Page[engagement.Revision], error) {
-				return s.db.Revisions(ctx, e.ID, p)
-			})
+			in.Revisions, err = results.Gather("revisions", engagement.Pages(ctx, s.db.Revisions, e.ID, engagement.Paging{}))
 			return err
 		},
 		func() (err error) {
-			in.Sources, err = results.Gather("sources", func(p engagement.Paging) (engagement.Page[engagement.Source], error) {
-				return s.db.Sources(ctx, e.ID, p)
-			})
+			in.Sources, err = results.Gather("sources", engagement.Pages(ctx, s.db.Sources, e.ID, engagement.Paging{}))
 			return err
 		},
 		func() (err error) {
-			in.Cleanups, err = results.Gather("clean-ups", func(p engagement.Paging) (engagement.Page[engagement.Cleanup], error) {
-				return s.db.Cleanups(ctx, e.ID, engagement.CleanupFilter{Paging: p})
-			})
+			in.Cleanups, err = results.Gather("clean-ups", engagement.Pages(ctx, s.db.Cleanups, e.ID, engagement.CleanupFilter{}))
 			return err
 		},
 	} {

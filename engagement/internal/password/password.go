@@ -11,56 +11,26 @@ package password
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
-	"encoding/base64"
 	"errors"
-	"fmt"
-	"strings"
 
-	"golang.org/x/crypto/argon2"
+	"github.com/alexedwards/argon2id"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/unicode/norm"
 )
 
-const (
-	costFormat = "m=%d,t=%d,p=%d"
-	saltSize   = 16
-	keySize    = 32
-)
-
-type cost struct {
-	memoryKiB, passes uint32
-	lanes             uint8
-}
-
 var (
-	current  = cost{memoryKiB: 64 << 10, passes: 3, lanes: 1}
-	encoding = base64.RawStdEncoding
+	cost = &argon2id.Params{Memory: 64 << 10, Iterations: 3, Parallelism: 1, SaltLength: 16, KeyLength: 32}
 	// turns bounds the memory that a flood of sign-ins can make a server hold.
-	turns = make(chan struct{}, 2)
+	turns = semaphore.NewWeighted(2)
 )
-
-func (c cost) derive(ctx context.Context, password string, salt []byte) ([]byte, error) {
-	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return argon2.IDKey(norm.NFKC.Bytes([]byte(password)), salt, c.passes, c.memoryKiB, c.lanes, keySize), nil
-}
-
-func format(salt, key []byte) string {
-	return fmt.Sprintf("$argon2id$v=19$"+costFormat+"$%s$%s",
-		current.memoryKiB, current.passes, current.lanes, encoding.EncodeToString(salt), encoding.EncodeToString(key))
-}
 
 // Hash returns a password's hash, with a fresh salt.
 func Hash(ctx context.Context, password string) (string, error) {
-	salt := make([]byte, saltSize)
-	rand.Read(salt)
-	key, err := current.derive(ctx, password, salt)
-	return format(salt, key), err
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer turns.Release(1)
+	return argon2id.CreateHash(norm.NFKC.String(password), cost)
 }
 
 // Matches reports whether a password has this hash. The empty hash matches
@@ -70,19 +40,13 @@ func Matches(ctx context.Context, password, hash string) (bool, error) {
 		_, err := Hash(ctx, password)
 		return false, err
 	}
-	unknown := errors.New("a stored password's hash has an unknown format; upgrade engage, or set the password again")
-	rest, ok := strings.CutPrefix(hash, "$argon2id$v=19$")
-	parts := strings.Split(rest, "$")
-	if !ok || len(parts) != 3 {
-		return false, unknown
+	// The library would compare as few bytes as the hash has, and panic at a cost of zero.
+	if c, _, _, err := argon2id.DecodeHash(hash); err != nil || c.Iterations == 0 || c.Parallelism == 0 || c.KeyLength != cost.KeyLength {
+		return false, errors.New("a stored password's hash has an unknown format; upgrade engage, or set the password again")
 	}
-	var c cost
-	_, costErr := fmt.Sscanf(parts[0], costFormat, &c.memoryKiB, &c.passes, &c.lanes)
-	salt, saltErr := encoding.DecodeString(parts[1])
-	want, keyErr := encoding.DecodeString(parts[2])
-	if errors.Join(costErr, saltErr, keyErr) != nil || c.passes == 0 || c.lanes == 0 {
-		return false, unknown
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return false, err
 	}
-	key, err := c.derive(ctx, password, salt)
-	return err == nil && subtle.ConstantTimeCompare(key, want) == 1, err
+	defer turns.Release(1)
+	return argon2id.ComparePasswordAndHash(norm.NFKC.String(password), hash)
 }
