@@ -32,6 +32,7 @@ import (
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/vault"
 	"engage/engagement/internal/wire"
@@ -133,7 +134,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 
 	watch := lifecycle.NewWatch(s.db, c.Recovery)
 	// With a full disk the server still starts, to take brakes and to say why.
-	if err := watch.Attend(ctx); err != nil && (c.Recovery.Restored || !errors.Is(err, store.ErrFull)) {
+	if err := watch.Attend(ctx); err != nil && (c.Recovery.Restored || !errors.Is(err, pg.ErrFull)) {
 		return nil, err
 	}
 
@@ -165,7 +166,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.db.Wake) })
-	s.repeat(life, "schedule", store.QueueTopic, s.dispatcher.Schedule)
+	s.repeat(life, "schedule", pg.QueueTopic, s.dispatcher.Schedule)
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "fold", "", s.db.FoldFlows)
 	s.repeat(life, "expire", "", s.ExpireApprovals)

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 )
@@ -125,7 +125,7 @@ func TestAFindingOfTheFirstReleaseKeepsItsID(t *testing.T) {
 	s.ok(err)
 	doc := findings.Finding{Tool: "nuclei", Check: "default-login", Location: "http://203.0.113.7/login", Asset: findings.Asset{Address: "203.0.113.7", Port: 80}}.Normal()
 	s.ok(s.db.Edit(ctx, owner, e.ID, func(tx *txn.Tx) error {
-		return tx.AddFinding(ctx, &store.Finding{ID: "find-old", EngagementID: e.ID, Doc: doc, Severity: doc.Severity, Sighting: engagement.Sighting{FirstSeen: longAgo}})
+		return tx.AddFinding(ctx, &inventory.Finding{ID: "find-old", EngagementID: e.ID, Doc: doc, Severity: doc.Severity, Sighting: engagement.Sighting{FirstSeen: longAgo}})
 	}))
 	for i, report := range []string{fmt.Sprintf(login, "admin"), fmt.Sprintf(login, "guest") + fmt.Sprintf(login, "admin")} {
 		s.importText("kept", report)

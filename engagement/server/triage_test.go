@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
@@ -94,7 +94,7 @@ func TestAReportCannotRewriteAWrittenFinding(t *testing.T) {
 	written := forged
 	written.Severity, written.Evidence = findings.Critical, "what the tester saw"
 	s.ok(s.db.Edit(t.Context(), owner, e.ID, func(tx *txn.Tx) error {
-		return tx.AddFinding(t.Context(), &store.Finding{
+		return tx.AddFinding(t.Context(), &inventory.Finding{
 			ID: "find-written", EngagementID: e.ID, Doc: written, Severity: written.Severity, Status: engagement.FindingOpen, AddedBy: owner.Name,
 			Sighting: engagement.Sighting{FirstSeen: tx.Now, LastSeen: tx.Now},
 		})

@@ -18,7 +18,8 @@ import (
 	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
+	"engage/engagement/internal/store/upkeep"
 )
 
 // Webhooks say where approvals, stops and severe findings are announced. They
@@ -92,7 +93,7 @@ func (s *Server) startWebhooks(ctx, life context.Context) error {
 func (w *webhook) catchUp(ctx context.Context) error {
 	for range 100 { // a busy log always has news
 		d, err := w.db.TakeDelivery(ctx, w.id, 3*webhookTimeout)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err
@@ -107,7 +108,7 @@ func (w *webhook) catchUp(ctx context.Context) error {
 
 // advance moves through a log as far as its next announcement, and sends that.
 // It returns how long the log is then left alone.
-func (w *webhook) advance(ctx context.Context, d *store.Delivery) (time.Duration, error) {
+func (w *webhook) advance(ctx context.Context, d *upkeep.Delivery) (time.Duration, error) {
 	page, err := w.db.Events(ctx, d.Log, engagement.EventFilter{Paging: engagement.Paging{Cursor: strconv.FormatInt(d.Number, 10), Limit: 200}})
 	if err != nil {
 		return 0, err
@@ -134,7 +135,7 @@ func (w *webhook) advance(ctx context.Context, d *store.Delivery) (time.Duration
 	return time.Second / 2, nil
 }
 
-func (w *webhook) post(ctx context.Context, d *store.Delivery, e engagement.Event) error {
+func (w *webhook) post(ctx context.Context, d *upkeep.Delivery, e engagement.Event) error {
 	body, err := json.Marshal(announcement{
 		Version: 1, Type: e.Kind, Timestamp: e.At, Engagement: d.Engagement, Event: e,
 		Text: fmt.Sprintf("%s: %s (%s)", cmp.Or(d.Engagement, "engage"), strings.ReplaceAll(e.Kind, ".", " "), e.Subject),

@@ -13,6 +13,8 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/scope"
 )
@@ -149,7 +151,7 @@ func checkListener(ctx context.Context, tx *txn.Tx, l engagement.Listener) error
 		return txn.Invalid("port %d is the guest agent's; listen on another", agentPort)
 	}
 	v, err := tx.VM(ctx, l.VM)
-	if errors.Is(err, store.ErrNotFound) || err == nil && v.EngagementID != tx.Engagement.ID {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && v.EngagementID != tx.Engagement.ID {
 		return engagement.Refuse(engagement.CodeNotFound, "%s has no VM %q", tx.Engagement.Name, l.VM)
 	} else if err != nil {
 		return err
@@ -185,7 +187,7 @@ func ask(ctx context.Context, tx *txn.Tx, a *store.Approval) (*store.Approval, e
 		refusal := engagement.Refuse(engagement.CodeNeedsApproval, "%s denied this a moment ago: %s", denied.DecidedBy, cmp.Or(denied.Note, "no reason was given"))
 		refusal.Approval = denied.ID
 		return nil, txn.Later(refusal, denied.Decided.Add(denialHolds).Sub(tx.Now))
-	case err != nil && !errors.Is(err, store.ErrNotFound):
+	case err != nil && !errors.Is(err, pg.ErrNotFound):
 		return nil, err
 	}
 	if err := tx.AddApproval(ctx, a); err != nil {
@@ -211,7 +213,7 @@ func (s *Desk) Approval(ctx context.Context, a engagement.Actor, id string, wait
 	if err != nil {
 		return engagement.Approval{}, err
 	}
-	err = s.db.Poll(ctx, cmp.Or(approval.Realm(), store.ServerLog), wait, func() (bool, error) {
+	err = s.db.Poll(ctx, cmp.Or(approval.Realm(), record.ServerLog), wait, func() (bool, error) {
 		if approval, err = s.db.Approval(ctx, id); err != nil || approval.State != engagement.ApprovalGranted {
 			return err != nil || approval.State.Final(), err
 		}

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -25,12 +25,12 @@ func (s *Control) Cancel(ctx context.Context, a engagement.Actor, id string) (en
 				return false, err
 			}
 			if r = latest; !r.State.Final() && s.db.Full() { // so the worker's word cannot be stored
-				return false, store.ErrFull
+				return false, pg.ErrFull
 			}
 			return r.State.Final(), nil
 		})
 	}
-	if errors.Is(err, store.ErrFull) {
+	if errors.Is(err, pg.ErrFull) {
 		_, err = s.db.Hold(ctx, brake)
 		r.State, r.StateReason = engagement.RunCancelled, brake.Reason+"; "+txn.Unrecorded
 	}

@@ -5,6 +5,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -58,7 +59,7 @@ func EndVM(ctx context.Context, tx *txn.Tx, v *store.VM, state engagement.VMStat
 	if err := tx.ReleaseGrant(ctx, tx.Engagement.ID, v.Worker); err != nil {
 		return err
 	}
-	tx.Notify(store.QueueTopic)
+	tx.Notify(pg.QueueTopic)
 	return tx.Record(ctx, "vm."+string(state), v.ID, txn.Fields{"reason": reason, "sealed": v.Sealed})
 }
 

@@ -130,7 +130,7 @@ func (s *Control) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Ru
 	if r.Ended != nil {
 		until = *r.Ended
 	}
-	r.Blocked, err = s.db.Blocks(ctx, r, until)
+	r.Blocked, err = s.db.Blocks(ctx, r.Run, until)
 	return r.Run, err
 }
 

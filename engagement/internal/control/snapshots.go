@@ -11,6 +11,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/policies"
@@ -80,7 +81,7 @@ func (s *Control) withinQuota(ctx context.Context, tx *txn.Tx, snap *store.Snaps
 func forkable(ctx context.Context, tx *txn.Tx, m *engagement.Machine) (*store.Snapshot, error) {
 	snap, err := tx.Snapshot(ctx, m.Snapshot)
 	switch {
-	case errors.Is(err, store.ErrNotFound), err == nil && snap.EngagementID != tx.Engagement.ID:
+	case errors.Is(err, pg.ErrNotFound), err == nil && snap.EngagementID != tx.Engagement.ID:
 		return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no snapshot %q", tx.Engagement.Name, m.Snapshot)
 	case err != nil:
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 )
 
@@ -44,7 +45,7 @@ type bundler struct {
 	*Delivery
 	id      string
 	out     *bufio.Writer
-	records *store.Records
+	records *record.Records
 	piece   []byte
 }
 
@@ -74,7 +75,7 @@ func (b *bundler) write(ctx context.Context, c engagement.Checkpoint) error {
 	}
 }
 
-func (b *bundler) entry(ctx context.Context, e store.Entry) error {
+func (b *bundler) entry(ctx context.Context, e record.Entry) error {
 	if e.Salt == nil {
 		return b.line(ledger.Line{Erased: e.Hash})
 	}

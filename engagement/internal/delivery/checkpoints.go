@@ -13,6 +13,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 )
 
@@ -72,7 +73,7 @@ func (s *Delivery) Checkpoint(ctx context.Context, a engagement.Actor, name stri
 func (s *Delivery) checkpoint(ctx context.Context, e *store.Engagement) (c engagement.Checkpoint, err error) {
 	c.At = txn.Now().Truncate(time.Second)
 	tree, err := s.db.Tree(ctx, e.ID)
-	if errors.Is(err, store.ErrLogDamaged) {
+	if errors.Is(err, record.ErrLogDamaged) {
 		return c, engagement.Refuse(engagement.CodeConflict, "%s: %v; the server will not sign it, so restore the database from a backup", e.Name, err)
 	} else if err != nil {
 		return c, err

@@ -8,6 +8,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -51,7 +52,7 @@ func (s *Delivery) Timeline(ctx context.Context, a engagement.Actor, name string
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Timeline, error) {
 		timeline := engagement.Timeline{StepSeconds: 1, Buckets: []engagement.Bucket{}}
 		first, last, err := s.db.FlowSpan(ctx, e.ID)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return timeline, nil
 		} else if err != nil {
 			return timeline, err

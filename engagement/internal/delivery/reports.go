@@ -15,6 +15,7 @@ import (
 	"engage/engagement/internal/report"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 	"engage/findings/export"
@@ -134,7 +135,7 @@ func (s *Delivery) operations(ctx context.Context, a engagement.Actor, e *store.
 		return nil, err
 	}
 	ends, err := s.db.Ends(ctx, e.ID)
-	endsOf := map[string]store.Ends{}
+	endsOf := map[string]record.Ends{}
 	for _, end := range ends {
 		endsOf[end.Run] = end
 	}

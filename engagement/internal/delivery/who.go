@@ -12,7 +12,7 @@ import (
 	"engage/engagement/internal/attribution"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/results"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 )
 
@@ -29,7 +29,7 @@ func (s *Delivery) Who(ctx context.Context, a engagement.Actor, req engagement.W
 	if req.At.IsZero() || req.Address == "" || within < 0 || within > 24*time.Hour {
 		return answer, txn.Invalid("give a time, an address, and at most a day to either side")
 	}
-	search := store.Search{
+	search := record.Search{
 		All: a.Role.Covers(engagement.Viewer), IDs: slices.Collect(maps.Keys(a.Roles)), Since: req.At.Add(-within), Until: req.At.Add(within), Port: req.Port,
 	}
 	if search.Within, err = results.ParsePrefix(req.Address); err != nil {
@@ -56,7 +56,7 @@ func (s *Delivery) Who(ctx context.Context, a engagement.Actor, req engagement.W
 	return answer, nil
 }
 
-func (s *Delivery) search(ctx context.Context, search store.Search) (answer engagement.WhoAnswer, err error) {
+func (s *Delivery) search(ctx context.Context, search record.Search) (answer engagement.WhoAnswer, err error) {
 	answer.Since, answer.Until = search.Since, search.Until
 	if answer.Matches, err = s.db.Matches(ctx, search, maxMatches+1); err != nil {
 		return answer, fmt.Errorf("search the flows: %w", err)
@@ -83,7 +83,7 @@ func (s *Delivery) search(ctx context.Context, search store.Search) (answer enga
 }
 
 // trafficOf returns what all of a match's flows are known to have in common.
-func trafficOf(m engagement.Match, search store.Search) attribution.Traffic {
+func trafficOf(m engagement.Match, search record.Search) attribution.Traffic {
 	if m.Flows == 1 {
 		return attribution.OfFlow(engagement.Flow{First: m.First, Last: m.Last, Address: m.Address, Protocol: m.Protocol, Port: m.Port})
 	}

@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -25,7 +26,7 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	if err == nil {
 		err = s.watch.Attend(ctx)
 	}
-	if errors.Is(err, store.ErrFull) {
+	if errors.Is(err, pg.ErrFull) {
 		return orders, s.endsOnly(ctx, worker, &orders)
 	} else if err != nil {
 		return orders, err
@@ -116,11 +117,11 @@ func (s *Dispatcher) seeWorker(ctx context.Context, worker string, b wire.Beat) 
 		}
 	}
 	before, err := s.db.SeeWorker(ctx, worker, b.Offer, b.Leaving, txn.Now())
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, pg.ErrNotFound) {
 		return engagement.Refuse(engagement.CodeUnauthenticated, "the worker %s is not enrolled; see `engage worker add`", worker)
 	}
 	if err == nil && !fleet.Online(before) {
-		s.db.Wake(store.QueueTopic)
+		s.db.Wake(pg.QueueTopic)
 	}
 	return err
 }

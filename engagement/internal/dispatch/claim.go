@@ -7,6 +7,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -20,7 +21,7 @@ func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (wo
 		return won, err
 	}
 	v, err := s.db.VM(ctx, c.VM)
-	if errors.Is(err, store.ErrNotFound) || c.Nonce == "" {
+	if errors.Is(err, pg.ErrNotFound) || c.Nonce == "" {
 		return won, errNotYours
 	} else if err != nil {
 		return won, err
@@ -83,7 +84,7 @@ func (s *Dispatcher) refuses(ctx context.Context, tx *txn.Tx, v *store.VM, c wir
 	var r *store.Run
 	if c.Run != "" {
 		var err error
-		if r, err = tx.Run(ctx, c.Run); errors.Is(err, store.ErrNotFound) || err == nil && r.VM != v.ID {
+		if r, err = tx.Run(ctx, c.Run); errors.Is(err, pg.ErrNotFound) || err == nil && r.VM != v.ID {
 			return true, nil
 		} else if err != nil {
 			return false, err

@@ -8,7 +8,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/identity"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -77,7 +77,7 @@ func (s *Roster) editWorker(ctx context.Context, a engagement.Actor, name, kind 
 		return engagement.Refuse(engagement.CodeInvalid, "%q cannot name a worker; use up to 63 lowercase letters, digits and hyphens", name)
 	}
 	return s.db.EditServer(ctx, a, func(tx *txn.Tx) error {
-		if err := f(tx); errors.Is(err, store.ErrNotFound) {
+		if err := f(tx); errors.Is(err, pg.ErrNotFound) {
 			return engagement.Refuse(engagement.CodeNotFound, "there is no worker %q", name)
 		} else if err != nil {
 			return err

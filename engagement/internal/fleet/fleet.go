@@ -11,6 +11,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/upkeep"
 	"engage/engagement/internal/txn"
 	"engage/scope"
 )
@@ -25,7 +26,7 @@ type Demand struct {
 
 // A Member is a worker and its load.
 type Member struct {
-	*store.Worker
+	*upkeep.Worker
 	VMs, memoryMiB int
 	// engagements holds those that it has a VM of.
 	engagements map[string]bool
@@ -63,7 +64,7 @@ func (c *Member) add(engagementID string, vms, memoryMiB int) {
 const OnlineWithin = 10 * time.Second
 
 // Online reports whether a worker has been heard lately, and is not leaving.
-func Online(w *store.Worker) bool {
+func Online(w *upkeep.Worker) bool {
 	return w.LastSeen != nil && time.Since(*w.LastSeen) < OnlineWithin && !w.Leaving
 }
 

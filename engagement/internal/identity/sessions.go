@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -26,7 +27,7 @@ type Session struct {
 	LeadsTo string
 }
 
-func actorOf(u *store.User) engagement.Actor {
+func actorOf(u *accounts.User) engagement.Actor {
 	return engagement.Actor{ID: u.ID, Name: u.Name, Person: u.Person, Role: u.Role, Roles: u.RolesByID}
 }
 
@@ -37,10 +38,10 @@ func (s *Accounts) CreateLink(ctx context.Context, a engagement.Actor, req engag
 			return link, err
 		}
 	}
-	row := &store.Session{ID: txn.NewID("ses"), Link: true, TokenHash: HashSecret(s.ownerToken), LeadsTo: req.Engagement}
+	row := &accounts.Session{ID: txn.NewID("ses"), Link: true, TokenHash: HashSecret(s.ownerToken), LeadsTo: req.Engagement}
 	if a.ID != owner.ID {
 		t, err := s.db.Token(ctx, a.ID)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return link, engagement.Refuse(engagement.CodeForbidden, "only a token can ask for a sign-in link")
 		} else if err != nil {
 			return link, err
@@ -63,7 +64,7 @@ func (s *Accounts) CreateLink(ctx context.Context, a engagement.Actor, req engag
 func (s *Accounts) SignInByLink(ctx context.Context, code string, from netip.Addr) (session Session, err error) {
 	err = s.db.EditServer(ctx, txn.System, func(tx *txn.Tx) error {
 		row, err := tx.TakeSession(ctx, HashSecret(code), true, tx.Now)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return engagement.Refuse(engagement.CodeUnauthenticated, "this link was used or has expired; get another with `engage console`")
 		} else if err != nil {
 			return err
@@ -78,7 +79,7 @@ func (s *Accounts) SignInByLink(ctx context.Context, code string, from netip.Add
 }
 
 // openSession gives a row that names a user or a token a new secret and a full life.
-func openSession(ctx context.Context, tx *txn.Tx, row *store.Session, by string, from netip.Addr) (Session, error) {
+func openSession(ctx context.Context, tx *txn.Tx, row *accounts.Session, by string, from netip.Addr) (Session, error) {
 	session := Session{Expires: tx.Now.Add(sessionLife), LeadsTo: row.LeadsTo}
 	session.Secret, row.Hash = NewSecret("session")
 	row.Link, row.LeadsTo, row.Expires = false, "", session.Expires
@@ -96,7 +97,7 @@ func signedOut() error {
 func (s *Accounts) AuthenticateSession(ctx context.Context, secret string) (engagement.Actor, error) {
 	row, err := s.db.Session(ctx, HashSecret(secret), txn.Now())
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, pg.ErrNotFound):
 		return engagement.Actor{}, signedOut()
 	case err != nil:
 		return engagement.Actor{}, err
@@ -117,7 +118,7 @@ func (s *Accounts) AuthenticateSession(ctx context.Context, secret string) (enga
 func (s *Accounts) SignOut(ctx context.Context, a engagement.Actor, secret string) error {
 	return s.db.EditServer(ctx, a, func(tx *txn.Tx) error {
 		row, err := tx.TakeSession(ctx, HashSecret(secret), false, tx.Now)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err

@@ -9,7 +9,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/password"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -51,13 +52,13 @@ func (s *Accounts) refuseSignIn(ctx context.Context, userID string, data txn.Fie
 }
 
 // checkPassword returns the account that has this name and password.
-func (s *Accounts) checkPassword(ctx context.Context, name, secret string, from netip.Addr) (*store.User, error) {
+func (s *Accounts) checkPassword(ctx context.Context, name, secret string, from netip.Addr) (*accounts.User, error) {
 	if err := s.attempt(ctx, name, from); err != nil {
 		return nil, err
 	}
 	u, err := s.db.UserNamed(ctx, name)
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrBadValue) {
-		u = &store.User{} // the name stays out of the log: it may be a password in the wrong field
+	if errors.Is(err, pg.ErrNotFound) || errors.Is(err, pg.ErrBadValue) {
+		u = &accounts.User{} // the name stays out of the log: it may be a password in the wrong field
 	} else if err != nil {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func wrongPassword() *engagement.Refusal {
 
 // admitUser opens a session for an account whose proof was checked against the
 // row checked. First it makes the change, if there is one.
-func (s *Accounts) admitUser(ctx context.Context, checked *store.User, from netip.Addr, change func(*txn.Tx, *store.User) error) (session Session, err error) {
+func (s *Accounts) admitUser(ctx context.Context, checked *accounts.User, from netip.Addr, change func(*txn.Tx, *accounts.User) error) (session Session, err error) {
 	err = s.db.EditServer(ctx, actorOf(checked), func(tx *txn.Tx) error {
 		u, err := tx.LockUser(ctx, checked.Name)
 		if err != nil {
@@ -92,7 +93,7 @@ func (s *Accounts) admitUser(ctx context.Context, checked *store.User, from neti
 		if err := cmp.Or(tx.SaveUser(ctx, u), tx.ForgetSignIns(ctx, HashSecret(u.Name), sourceOf(from))); err != nil {
 			return err
 		}
-		session, err = openSession(ctx, tx, &store.Session{ID: txn.NewID("ses"), UserID: &u.ID}, string(u.SignIn), from)
+		session, err = openSession(ctx, tx, &accounts.Session{ID: txn.NewID("ses"), UserID: &u.ID}, string(u.SignIn), from)
 		return err
 	})
 	return session, err
@@ -111,7 +112,7 @@ func (s *Accounts) SignInByPassword(ctx context.Context, name, secret string, fr
 // sessions, and returns a new one.
 func (s *Accounts) ChangePassword(ctx context.Context, a engagement.Actor, current, next string, from netip.Addr) (Session, error) {
 	u, err := s.db.User(ctx, a.ID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && u.SignIn != engagement.ByPassword {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && u.SignIn != engagement.ByPassword {
 		return Session{}, engagement.Refuse(engagement.CodeForbidden, "you did not sign in with a password")
 	} else if err != nil {
 		return Session{}, err
@@ -125,7 +126,7 @@ func (s *Accounts) ChangePassword(ctx context.Context, a engagement.Actor, curre
 	} else if err != nil {
 		return Session{}, err
 	}
-	return s.admitUser(ctx, u, from, func(tx *txn.Tx, u *store.User) error {
+	return s.admitUser(ctx, u, from, func(tx *txn.Tx, u *accounts.User) error {
 		u.Password = hash
 		return cmp.Or(tx.EndSessions(ctx, u.ID), tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": u.Name, "disabled": false, "password_set": true}))
 	})
@@ -144,21 +145,21 @@ type Identity struct {
 func (s *Accounts) SignInByIdentity(ctx context.Context, id Identity, from netip.Addr) (Session, error) {
 	identity, name := id.Issuer+" "+id.Subject, userName(id.Email)
 	u, err := s.db.UserWithIdentity(ctx, identity)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, pg.ErrNotFound) {
 		u, err = s.db.UserNamed(ctx, name)
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrBadValue) {
+	if err != nil && !errors.Is(err, pg.ErrNotFound) && !errors.Is(err, pg.ErrBadValue) {
 		return Session{}, err
 	}
 	refusal := engagement.Refuse(engagement.CodeUnauthenticated, "your provider knows you, but this server has no account for you; ask its admin to add your verified e-mail address")
-	mayBind := func(u *store.User) bool { return u.Identity == nil || *u.Identity == identity }
+	mayBind := func(u *accounts.User) bool { return u.Identity == nil || *u.Identity == identity }
 	if err != nil || u.SignIn != engagement.ByOIDC || u.Disabled || !mayBind(u) {
 		if err := s.attempt(ctx, identity, from); err != nil {
 			return Session{}, err
 		}
 		return Session{}, s.refuseSignIn(ctx, "", txn.Fields{"name": name, "identity": identity, "by": engagement.ByOIDC, "from": from}, refusal)
 	}
-	return s.admitUser(ctx, u, from, func(_ *txn.Tx, u *store.User) error {
+	return s.admitUser(ctx, u, from, func(_ *txn.Tx, u *accounts.User) error {
 		if !mayBind(u) {
 			return refusal
 		}

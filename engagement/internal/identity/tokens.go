@@ -12,6 +12,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -51,7 +53,7 @@ func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte
 	}
 	t, err := q.TokenByHash(ctx, hash)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, pg.ErrNotFound):
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this is no token of this server")
 	case err != nil:
 		return engagement.Actor{}, err
@@ -59,7 +61,7 @@ func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte
 	return holderOf(ctx, q, t)
 }
 
-func holderOf(ctx context.Context, q store.Queries, t *store.Token) (_ engagement.Actor, err error) {
+func holderOf(ctx context.Context, q store.Queries, t *accounts.Token) (_ engagement.Actor, err error) {
 	switch {
 	case t.Revoked != nil:
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this token was revoked")
@@ -82,7 +84,7 @@ func (s *Accounts) CreateToken(ctx context.Context, a engagement.Actor, req enga
 	if err != nil {
 		return engagement.Token{}, err
 	}
-	t := &store.Token{Issuer: a.ID, Token: engagement.Token{ID: txn.NewID("tok"), Role: req.Role, Engagement: req.Engagement, Budget: req.Budget, CreatedBy: a.Name}}
+	t := &accounts.Token{Issuer: a.ID, Token: engagement.Token{ID: txn.NewID("tok"), Role: req.Role, Engagement: req.Engagement, Budget: req.Budget, CreatedBy: a.Name}}
 	t.Name, t.Person = cmp.Or(req.Name, string(req.Role)+"-"+t.ID), personOf(a, t.ID)
 	switch {
 	case !req.Role.Covers(engagement.Viewer):
@@ -120,8 +122,8 @@ func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, 
 
 // RevokeToken ends a token, the tokens that it made, and all their work.
 func (s *Accounts) RevokeToken(ctx context.Context, a engagement.Actor, id string) error {
-	realm := func(t *store.Token) string { return *cmp.Or(t.EngagementID, new(string)) }
-	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*store.Token, error) { return s.db.Token(ctx, id) }, realm)
+	realm := func(t *accounts.Token) string { return *cmp.Or(t.EngagementID, new(string)) }
+	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*accounts.Token, error) { return s.db.Token(ctx, id) }, realm)
 	if err != nil {
 		return err
 	}

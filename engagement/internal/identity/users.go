@@ -11,7 +11,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/password"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -52,7 +53,7 @@ func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engag
 	if err != nil {
 		return user, err
 	}
-	u := &store.User{User: engagement.User{ID: txn.NewID("user"), Name: userName(req.Name), SignIn: cmp.Or(req.SignIn, engagement.ByPassword), CreatedBy: a.Name}}
+	u := &accounts.User{User: engagement.User{ID: txn.NewID("user"), Name: userName(req.Name), SignIn: cmp.Or(req.SignIn, engagement.ByPassword), CreatedBy: a.Name}}
 	u.Person = personOf(a, u.ID)
 	switch {
 	case !actorName.MatchString(u.Name) || utf8.RuneCountInString(u.Name) > longestUserName || u.Name == owner.Name || u.Name == txn.System.Name:
@@ -69,7 +70,7 @@ func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engag
 	}
 	err = s.editUsers(ctx, a, realm, func(tx, inRealm *txn.Tx) error {
 		u.Created = tx.Now
-		if err := tx.AddUser(ctx, u); errors.Is(err, store.ErrExists) {
+		if err := tx.AddUser(ctx, u); errors.Is(err, pg.ErrExists) {
 			return engagement.Refuse(engagement.CodeExists, "the user %s exists; give them a role with `engage user role`", u.Name)
 		} else if err != nil {
 			return err
@@ -95,7 +96,7 @@ func (s *Accounts) editUsers(ctx context.Context, a engagement.Actor, realm stri
 	})
 }
 
-func setRole(ctx context.Context, tx *txn.Tx, u *store.User, role engagement.Role) (err error) {
+func setRole(ctx context.Context, tx *txn.Tx, u *accounts.User, role engagement.Role) (err error) {
 	if tx.Engagement != nil {
 		err = tx.SetUserRole(ctx, u.ID, tx.Engagement.ID, role)
 	} else {
@@ -109,7 +110,7 @@ func setRole(ctx context.Context, tx *txn.Tx, u *store.User, role engagement.Rol
 }
 
 func noUser(err error, name string) error {
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrBadValue) {
+	if errors.Is(err, pg.ErrNotFound) || errors.Is(err, pg.ErrBadValue) {
 		return engagement.Refuse(engagement.CodeNotFound, "there is no user %.80q", name)
 	}
 	return err

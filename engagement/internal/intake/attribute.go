@@ -11,7 +11,7 @@ import (
 )
 
 // attribute says whose each record is, which is not for a worker to say, and
-// returns them all in the order of store.Records.
+// returns them all in the order of record.Records.
 func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) ([]ledger.Line, error) {
 	v := in.vm
 	records := make([]ledger.Line, 0, len(t.Queries)+len(t.Flows)+len(t.Requests))

@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -19,7 +20,7 @@ import (
 // hear so and empty its spool.
 func (s *Intake) Store(ctx context.Context, worker string, evidence wire.Evidence) (receipt wire.Receipt, err error) {
 	v, err := s.db.VM(ctx, evidence.VM)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (v.Worker != worker || v.Nonce == "") {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && (v.Worker != worker || v.Nonce == "") {
 		return receipt, engagement.Refuse(engagement.CodeNotFound, "worker %s never won the VM %s", worker, evidence.VM)
 	} else if err != nil {
 		return receipt, err
@@ -114,7 +115,7 @@ func (in vmTx) store(ctx context.Context, b wire.Batch) error {
 func (in vmTx) withRun(ctx context.Context, id string, f func(*store.Run) error) error {
 	r, err := in.Run(ctx, id)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, pg.ErrNotFound):
 		return nil
 	case err != nil:
 		return err
@@ -131,7 +132,7 @@ func (in vmTx) vmStarted(ctx context.Context, b wire.Batch) error {
 		v.State = engagement.VMRunning
 	}
 	if v.Kept {
-		in.Notify(store.QueueTopic)
+		in.Notify(pg.QueueTopic)
 	}
 	return in.Record(ctx, "vm.started", v.ID, b.VMStarted)
 }
@@ -170,7 +171,7 @@ func (in vmTx) output(ctx context.Context, r *store.Run, b wire.Batch) error {
 
 func (in vmTx) runEnded(ctx context.Context, r *store.Run, b wire.Batch) error {
 	end := b.RunEnded
-	fates, err := in.Refusals(ctx, r, b.At)
+	fates, err := in.Refusals(ctx, r.Run, b.At)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/lifecycle"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/scope"
@@ -24,7 +24,7 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 	if err != nil {
 		return err
 	}
-	at := store.Batch{VM: v}
+	at := record.Batch{Engagement: v.EngagementID, VM: v.ID, Number: v.Batch}
 	at.Entry, err = in.RecordNumbered(ctx, ledger.KindTraffic, v.ID, ledger.Traffic{Batch: b.Number, Records: len(records), Counters: t.Counters, Final: t.Final}, vouched)
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ func (in vmTx) countBytes(ctx context.Context, bytes int64, shareSpent bool) err
 }
 
 // proxied stores a batch's requests, and counts its flows against limits.tool_traffic.
-func (in vmTx) proxied(ctx context.Context, at store.Batch, t *wire.Traffic) error {
+func (in vmTx) proxied(ctx context.Context, at record.Batch, t *wire.Traffic) error {
 	var bytes int64
 	for _, f := range t.Flows {
 		if f.Origin == engagement.ToolOrigin && f.Verdict == engagement.Allowed {

@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -65,7 +66,7 @@ func AwaitDisowned(ctx context.Context, db *txn.DB, a engagement.Actor) error {
 	if err := EndDisowned(ctx, db, a); err != nil {
 		return err
 	}
-	return db.Poll(ctx, store.QueueTopic, 20*time.Second, func() (bool, error) {
+	return db.Poll(ctx, pg.QueueTopic, 20*time.Second, func() (bool, error) {
 		left, err := db.Disowned(ctx)
 		if err != nil || slices.ContainsFunc(left, func(d store.Disowned) bool { return d.Granted }) {
 			return false, err

@@ -8,6 +8,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/policies"
 	"engage/scope"
@@ -39,7 +40,7 @@ func (s *Lifecycle) ReviewScope(ctx context.Context, a engagement.Actor, req eng
 	if !amending {
 		if _, err := s.db.EngagementNamed(ctx, sc.Name); err == nil {
 			return engagement.Review{Problems: []scope.Problem{{Line: sc.Line("name"), Cause: "the engagement " + sc.Name + " exists", Fix: "amend it, or choose another name"}}}, nil
-		} else if !errors.Is(err, store.ErrNotFound) {
+		} else if !errors.Is(err, pg.ErrNotFound) {
 			return review, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 )
 
@@ -23,7 +24,7 @@ func (s *Lifecycle) ScopeFile(ctx context.Context, a engagement.Actor, name stri
 			revision = e.Revision
 		}
 		rev, err := s.db.Revision(ctx, e.ID, revision)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, pg.ErrNotFound) {
 			return file, engagement.Refuse(engagement.CodeNotFound, "%s has no revision %d", name, revision)
 		} else if err != nil {
 			return file, err

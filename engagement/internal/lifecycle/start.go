@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/policies"
 )
@@ -33,7 +34,7 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		tx.Engagement = &store.Engagement{Epoch: 1, Engagement: engagement.Engagement{
 			ID: txn.NewID("eng"), Name: sc.Name, State: engagement.Open, Started: tx.Now, StartedBy: a.Name,
 		}}
-		if err := tx.AddEngagement(ctx, tx.Engagement); errors.Is(err, store.ErrExists) {
+		if err := tx.AddEngagement(ctx, tx.Engagement); errors.Is(err, pg.ErrExists) {
 			return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; change its scope with `engage amend %[1]s FILE`, or choose another name", sc.Name)
 		} else if err != nil {
 			return err

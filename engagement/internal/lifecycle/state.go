@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/scope"
 )
@@ -52,7 +53,7 @@ func (s *Lifecycle) moveTo(ctx context.Context, a engagement.Actor, role engagem
 	}
 	set := func(ctx context.Context, tx *txn.Tx) error { return SetState(ctx, tx, to, reason) }
 	change, err := s.db.Change(ctx, a, e.ID, func(tx *txn.Tx) error { return set(ctx, tx) })
-	if errors.Is(err, store.ErrFull) && (to == engagement.Paused || to == engagement.Stopped) {
+	if errors.Is(err, pg.ErrFull) && (to == engagement.Paused || to == engagement.Stopped) {
 		change = engagement.Change{Engagement: e.Engagement, Unrecorded: txn.Unrecorded}
 		change.Workers, err = s.db.Hold(ctx, txn.Brake{Actor: a, EngagementID: e.ID, State: to, Reason: reason, Write: set})
 		s.db.AsHeld(&change.Engagement)

@@ -9,7 +9,8 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
+	"engage/engagement/internal/store/upkeep"
 	"engage/engagement/internal/txn"
 )
 
@@ -55,8 +56,8 @@ func (w *Watch) Attend(ctx context.Context) error {
 			return err
 		}
 		seen, err := w.db.Watch(ctx)
-		if errors.Is(err, store.ErrNotFound) {
-			seen = &store.Watch{Restarted: true} // the last server was of a release that kept no watch
+		if errors.Is(err, pg.ErrNotFound) {
+			seen = &upkeep.Watch{Restarted: true} // the last server was of a release that kept no watch
 		} else if err != nil {
 			return fmt.Errorf("cannot read when a server last ran: %w", err)
 		}
@@ -73,7 +74,7 @@ func (w *Watch) Attend(ctx context.Context) error {
 	})
 }
 
-func (w *Watch) recover(ctx context.Context, seen store.Watch) error {
+func (w *Watch) recover(ctx context.Context, seen upkeep.Watch) error {
 	const idleToo, onlyAtWork = true, false
 	starting := !w.begun
 	switch {

@@ -3,7 +3,7 @@ package results
 import (
 	"time"
 
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
 	"engage/findings"
 )
 
@@ -15,15 +15,15 @@ type mergeable[T any] interface {
 
 // gathered holds the records of one kind in a batch, merged by key.
 type gathered[T mergeable[T]] struct {
-	seen   []store.Seen[T]
+	seen   []inventory.Seen[T]
 	assets []findings.Asset
 	at     map[string]int
 }
 
 func (g *gathered[T]) add(doc T, asset findings.Asset, when time.Time) {
-	seen := store.Seen[T]{Key: doc.Key(), Address: asset.Address, Hostname: asset.Hostname, Doc: doc, FirstSeen: when, LastSeen: when}
+	seen := inventory.Seen[T]{Key: doc.Key(), Address: asset.Address, Hostname: asset.Hostname, Doc: doc, FirstSeen: when, LastSeen: when}
 	if i, ok := g.at[seen.Key]; ok {
-		g.seen[i] = store.Join(g.seen[i], seen)
+		g.seen[i] = inventory.Join(g.seen[i], seen)
 		return
 	}
 	if g.at == nil {

@@ -5,6 +5,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 )
@@ -47,8 +48,8 @@ func (s *Results) AddCleanup(ctx context.Context, a engagement.Actor, name strin
 // FinishCleanup marks a change as undone.
 func (s *Results) FinishCleanup(ctx context.Context, a engagement.Actor, id, note string) (engagement.Cleanup, error) {
 	c, err := txn.Reach(a, engagement.Agent, "clean-up", id,
-		func() (*store.Cleanup, error) { return s.db.Cleanup(ctx, id) },
-		func(c *store.Cleanup) string { return c.EngagementID })
+		func() (*inventory.Cleanup, error) { return s.db.Cleanup(ctx, id) },
+		func(c *inventory.Cleanup) string { return c.EngagementID })
 	if err != nil {
 		return engagement.Cleanup{}, err
 	}

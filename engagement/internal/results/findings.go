@@ -13,6 +13,8 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 	"engage/internal/sleep"
@@ -105,10 +107,10 @@ func (s *Results) Finding(ctx context.Context, a engagement.Actor, id string) (d
 	return d, nil
 }
 
-func (s *Results) findingFor(ctx context.Context, a engagement.Actor, role engagement.Role, id string) (*store.Finding, error) {
+func (s *Results) findingFor(ctx context.Context, a engagement.Actor, role engagement.Role, id string) (*inventory.Finding, error) {
 	return txn.Reach(a, role, "finding", id,
-		func() (*store.Finding, error) { return s.db.Finding(ctx, id) },
-		func(f *store.Finding) string { return f.EngagementID })
+		func() (*inventory.Finding, error) { return s.db.Finding(ctx, id) },
+		func(f *inventory.Finding) string { return f.EngagementID })
 }
 
 // editResults is Edit for what a test found. It waits for a report that is being
@@ -147,20 +149,20 @@ var errPurged = engagement.Refuse(engagement.CodeClosed, "the engagement is purg
 // runIn reads a run of one engagement. Another's does not exist.
 func runIn(ctx context.Context, q store.Queries, e *store.Engagement, id string) (*store.Run, error) {
 	r, err := q.Run(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || err == nil && r.EngagementID != e.ID {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && r.EngagementID != e.ID {
 		return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no run %q", e.Name, id)
 	}
 	return r, err
 }
 
 // parsePlace reads an address, a prefix or a name.
-func parsePlace(host string) (p store.Place, err error) {
+func parsePlace(host string) (p inventory.Place, err error) {
 	host = strings.TrimSpace(host)
 	if _, notAddress := netip.ParseAddr(host); notAddress == nil || strings.ContainsAny(host, "/:") {
 		p.Within, err = ParsePrefix(host)
 		return p, err
 	}
-	return store.Place{Name: strings.TrimSuffix(strings.ToLower(host), ".")}, nil
+	return inventory.Place{Name: strings.TrimSuffix(strings.ToLower(host), ".")}, nil
 }
 
 // parseEach reads the words of a filter, which may also come with commas between them.

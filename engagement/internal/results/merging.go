@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 )
@@ -16,12 +16,12 @@ import (
 const maxResults = 8
 
 // A sighted is a finding as one report shows it.
-type sighted = store.Seen[findings.Finding]
+type sighted = inventory.Seen[findings.Finding]
 
 // knownFindings are those that a batch may be about.
 type knownFindings struct {
-	byKey  map[string]*store.Finding // by the key of each of its results
-	byMark map[findings.Mark][]*store.Finding
+	byKey  map[string]*inventory.Finding // by the key of each of its results
+	byMark map[findings.Mark][]*inventory.Finding
 }
 
 func readKnown(ctx context.Context, tx *txn.Tx, batch []sighted) (*knownFindings, error) {
@@ -31,14 +31,14 @@ func readKnown(ctx context.Context, tx *txn.Tx, batch []sighted) (*knownFindings
 		keys, marks = append(keys, seen.Key, seen.Doc.FormerKey), append(marks, seen.Doc.Marks()...)
 	}
 	list, err := tx.FindingsLike(ctx, tx.Engagement.ID, slices.DeleteFunc(keys, func(key string) bool { return key == "" }), marks)
-	known := &knownFindings{map[string]*store.Finding{}, map[findings.Mark][]*store.Finding{}}
+	known := &knownFindings{map[string]*inventory.Finding{}, map[findings.Mark][]*inventory.Finding{}}
 	for _, f := range list {
 		known.add(f)
 	}
 	return known, err
 }
 
-func (k *knownFindings) add(f *store.Finding) {
+func (k *knownFindings) add(f *inventory.Finding) {
 	k.byKey[f.Key] = f
 	for _, c := range f.Results() {
 		k.byKey[c.Key] = cmp.Or(k.byKey[c.Key], f)
@@ -70,11 +70,11 @@ func (k *knownFindings) adoptFormer(ctx context.Context, tx *txn.Tx, batch *gath
 
 // confirmedBy returns the finding that doc is a second tool's word for, if any.
 // A dismissal is of one tool's result, and hides no other's.
-func (k *knownFindings) confirmedBy(doc findings.Finding) *store.Finding {
+func (k *knownFindings) confirmedBy(doc findings.Finding) *inventory.Finding {
 	if doc.Suppression != nil {
 		return nil
 	}
-	elsewhere := func(c store.ToolResult) bool { return !doc.SameServiceAs(c.Doc) }
+	elsewhere := func(c inventory.ToolResult) bool { return !doc.SameServiceAs(c.Doc) }
 	for _, mark := range doc.Marks() {
 		for _, f := range k.byMark[mark] {
 			if f.AddedBy == "" && f.Status != engagement.FindingFalsePositive && f.Doc.Suppression == nil &&
@@ -87,10 +87,10 @@ func (k *knownFindings) confirmedBy(doc findings.Finding) *store.Finding {
 }
 
 // addResult brings a finding up to date. An older scan adds only to its times.
-func addResult(f *store.Finding, source *store.Source, seen sighted) {
+func addResult(f *inventory.Finding, source *inventory.Source, seen sighted) {
 	results := f.Results()
-	c := store.ToolResult{Key: seen.Key, Source: source.ID, Seen: seen.LastSeen, Doc: seen.Doc}
-	switch i := slices.IndexFunc(results, func(old store.ToolResult) bool { return old.Key == c.Key }); {
+	c := inventory.ToolResult{Key: seen.Key, Source: source.ID, Seen: seen.LastSeen, Doc: seen.Doc}
+	switch i := slices.IndexFunc(results, func(old inventory.ToolResult) bool { return old.Key == c.Key }); {
 	case i < 0:
 		results = append(results, c)
 	case results[i].Source == c.Source:
@@ -115,8 +115,8 @@ func (r *reading) writeFindings(ctx context.Context, tx *txn.Tx) error {
 	if err := known.adoptFormer(ctx, tx, &r.findings); err != nil {
 		return err
 	}
-	var changed []*store.Finding
-	var sightings []store.Sighted
+	var changed []*inventory.Finding
+	var sightings []inventory.Sighted
 	for _, seen := range r.findings.seen {
 		f := cmp.Or(known.byKey[seen.Key], known.confirmedBy(seen.Doc))
 		switch {
@@ -130,7 +130,7 @@ func (r *reading) writeFindings(ctx context.Context, tx *txn.Tx) error {
 		if !slices.Contains(changed, f) {
 			changed = append(changed, f)
 		}
-		sightings = append(sightings, store.Sighted{Key: f.Key, Seen: seen.LastSeen, Tool: seen.Doc.Tool, Severity: seen.Doc.Severity})
+		sightings = append(sightings, inventory.Sighted{Key: f.Key, Seen: seen.LastSeen, Tool: seen.Doc.Tool, Severity: seen.Doc.Severity})
 	}
 	if len(changed) == 0 {
 		return nil
@@ -146,8 +146,8 @@ func (r *reading) writeFindings(ctx context.Context, tx *txn.Tx) error {
 	return tx.AddSightings(ctx, r.source, sightings)
 }
 
-func (r *reading) newFinding(seen sighted) *store.Finding {
-	f := &store.Finding{
+func (r *reading) newFinding(seen sighted) *inventory.Finding {
+	f := &inventory.Finding{
 		ID: txn.NewID("find"), EngagementID: r.source.EngagementID, Key: seen.Key, Doc: seen.Doc, Status: engagement.FindingOpen,
 		Sighting: engagement.Sighting{FirstSeen: seen.FirstSeen, LastSeen: seen.LastSeen, OutOfScope: seen.OutOfScope},
 	}
@@ -160,7 +160,7 @@ func (r *reading) newFinding(seen sighted) *store.Finding {
 
 // settleStatus reopens a finding that was seen after it was marked fixed, and
 // takes a report's suppression for one that nobody has judged here.
-func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *store.Finding) error {
+func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *inventory.Finding) error {
 	suppressed := f.Doc.Suppression != nil && len(f.Also) == 0
 	if f.Status != engagement.FindingFixed && (f.Status != engagement.FindingOpen || !suppressed) {
 		return nil
@@ -190,7 +190,7 @@ func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *store.Finding
 	return nil
 }
 
-func seenSinceFixed(f *store.Finding, history []engagement.TriageEntry) bool {
+func seenSinceFixed(f *inventory.Finding, history []engagement.TriageEntry) bool {
 	return !slices.ContainsFunc(history, func(t engagement.TriageEntry) bool {
 		return t.Status == engagement.FindingFixed && t.At.After(f.LastSeen)
 	})

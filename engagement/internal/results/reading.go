@@ -12,6 +12,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 	"engage/findings/formats"
@@ -44,7 +46,7 @@ var errAllowance = fmt.Errorf("only its first records were taken: the limit is %
 type reading struct {
 	results *Results
 	actor   engagement.Actor
-	source  *store.Source
+	source  *inventory.Source
 	origin  formats.Origin
 	left    *allowance
 	// notBefore is when the run began, if a run left the report: a guest's clock cannot date it earlier.
@@ -159,7 +161,7 @@ func (u unreadable) Unwrap() error { return u.error }
 
 // openSource reads a source's bytes. The parser cannot tell the store's failure
 // from a report that is cut off, so that is also left in trouble.
-func openSource(ctx context.Context, q store.Queries, source *store.Source, trouble *error) io.Reader {
+func openSource(ctx context.Context, q store.Queries, source *inventory.Source, trouble *error) io.Reader {
 	blob := q.OpenBlob(ctx, source.EngagementID, source.Blob, source.Size)
 	return readerFunc(func(p []byte) (int, error) {
 		n, err := blob.Read(p)
@@ -202,7 +204,7 @@ func (r *reading) begin(ctx context.Context, tx *txn.Tx) (err error) {
 	tx.Now, r.source.Created = txn.Now(), r.now
 	stored, err := tx.SourceLike(ctx, r.source)
 	// Two runs may leave the same bytes, and each has then seen what they say.
-	if r.source.Run != "" || errors.Is(err, store.ErrNotFound) {
+	if r.source.Run != "" || errors.Is(err, pg.ErrNotFound) {
 		stored, err = tx.AddSource(ctx, r.source)
 	}
 	if err != nil {

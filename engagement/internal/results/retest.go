@@ -11,6 +11,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/coverage"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 	"engage/findings/formats"
@@ -48,7 +49,7 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 		if err != nil {
 			return nil, err
 		}
-		answers, err := s.db.Answers(ctx, r)
+		answers, err := s.db.Answers(ctx, r.EngagementID, r.Run)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Eng
 	}
 	for _, id := range ids {
 		f, err := s.db.Finding(ctx, id)
-		if errors.Is(err, store.ErrNotFound) || err == nil && f.EngagementID != e.ID {
+		if errors.Is(err, pg.ErrNotFound) || err == nil && f.EngagementID != e.ID {
 			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
 		} else if err != nil {
 			return nil, txn.ForCaller(err)

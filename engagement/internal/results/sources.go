@@ -16,6 +16,8 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
@@ -30,7 +32,7 @@ var readingRuns singleflight.Group
 func (s *Results) ReadArtifacts(ctx context.Context, v *store.VM, end *wire.RunEnded) error {
 	r, err := s.db.Run(ctx, end.Run)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, pg.ErrNotFound):
 		return nil
 	case err != nil || r.VM != v.ID || r.Nonce == "" || r.State.Final() && r.State != engagement.RunLost:
 		return err
@@ -54,8 +56,8 @@ func (s *Results) readArtifact(ctx context.Context, r *store.Run, blob string, f
 	}
 	source, err := s.db.SourceOfBlob(ctx, r.EngagementID, blob)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
-		source = &store.Source{EngagementID: r.EngagementID, Blob: blob, Source: engagement.Source{
+	case errors.Is(err, pg.ErrNotFound):
+		source = &inventory.Source{EngagementID: r.EngagementID, Blob: blob, Source: engagement.Source{
 			ID: txn.NewID("src"), Run: r.ID, Name: oneLine(file.Name), Size: file.Size, SHA256: file.SHA256, Actor: r.Actor,
 		}}
 	case err != nil:
@@ -108,7 +110,7 @@ func (s *Results) ImportScan(ctx context.Context, a engagement.Actor, name strin
 
 	source, err := s.db.SourceLike(ctx, upload)
 	switch {
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, pg.ErrNotFound):
 		source = upload
 	case err != nil:
 		return result, err
@@ -157,13 +159,13 @@ func (s *Results) interrupted(err error) error {
 	return engagement.Refuse(engagement.CodeUnavailable, "%s; %s", cause, engagement.ImportAgain)
 }
 
-func newUpload(engagementID, fileName string, a engagement.Actor) *store.Source {
+func newUpload(engagementID, fileName string, a engagement.Actor) *inventory.Source {
 	id := txn.NewID("src")
-	return &store.Source{EngagementID: engagementID, Blob: "import/" + id, Source: engagement.Source{ID: id, Name: cmp.Or(oneLine(fileName), "report"), Actor: a.Name}}
+	return &inventory.Source{EngagementID: engagementID, Blob: "import/" + id, Source: engagement.Source{ID: id, Name: cmp.Or(oneLine(fileName), "report"), Actor: a.Name}}
 }
 
 // upload stores a stream as a source's blob, and fills in its size and hash.
-func (s *Results) upload(ctx context.Context, a engagement.Actor, source *store.Source, body io.Reader) error {
+func (s *Results) upload(ctx context.Context, a engagement.Actor, source *inventory.Source, body io.Reader) error {
 	hash := sha256.New()
 	// Unlike io.ReadFull, Peek keeps apart a body that ends and one that breaks off.
 	in := bufio.NewReaderSize(io.TeeReader(body, hash), wire.PartSize)
@@ -196,8 +198,8 @@ func (s *Results) Sources(ctx context.Context, a engagement.Actor, name string, 
 // SourceFile opens a scanner's report, as it came.
 func (s *Results) SourceFile(ctx context.Context, a engagement.Actor, id string) (io.Reader, error) {
 	source, err := txn.Reach(a, engagement.Viewer, "source", id,
-		func() (*store.Source, error) { return s.db.Source(ctx, id) },
-		func(source *store.Source) string { return source.EngagementID })
+		func() (*inventory.Source, error) { return s.db.Source(ctx, id) },
+		func(source *inventory.Source) string { return source.EngagementID })
 	if err != nil {
 		return nil, err
 	}

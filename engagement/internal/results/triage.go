@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/inventory"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/findings"
 )
@@ -34,7 +35,7 @@ func (s *Results) AddFinding(ctx context.Context, a engagement.Actor, name strin
 	err = s.editResults(ctx, a, e.ID, func(tx *txn.Tx) error {
 		if known, err := tx.FindingWithKey(ctx, e.ID, doc.Key()); err == nil {
 			return engagement.Refuse(engagement.CodeExists, "%s has that title and target already; add to it with `engage findings triage %[1]s`", known.ID)
-		} else if !errors.Is(err, store.ErrNotFound) {
+		} else if !errors.Is(err, pg.ErrNotFound) {
 			return err
 		}
 		if n, err := tx.WrittenFindings(ctx, e.ID); err != nil {
@@ -66,8 +67,8 @@ func (s *Results) AddFinding(ctx context.Context, a engagement.Actor, name strin
 	return added, err
 }
 
-func newWrittenFinding(tx *txn.Tx, doc findings.Finding) *store.Finding {
-	return &store.Finding{
+func newWrittenFinding(tx *txn.Tx, doc findings.Finding) *inventory.Finding {
+	return &inventory.Finding{
 		ID: txn.NewID("find"), EngagementID: tx.Engagement.ID, Doc: doc, Severity: doc.Severity, Status: engagement.FindingOpen, AddedBy: tx.Actor.Name,
 		Sighting: engagement.Sighting{FirstSeen: tx.Now, LastSeen: tx.Now},
 	}
@@ -120,7 +121,7 @@ func writtenFinding(req engagement.FindingRequest) (f findings.Finding, err erro
 }
 
 // cite adds citations to a finding, and returns those that are new.
-func cite(ctx context.Context, tx *txn.Tx, f *store.Finding, citations []engagement.Citation) (added []engagement.Citation, err error) {
+func cite(ctx context.Context, tx *txn.Tx, f *inventory.Finding, citations []engagement.Citation) (added []engagement.Citation, err error) {
 	for _, c := range citations {
 		r, err := runIn(ctx, tx.Queries, tx.Engagement, c.Run)
 		if err != nil {

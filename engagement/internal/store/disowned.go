@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"engage/engagement/internal/store/pg"
+)
 
 // Disowned is a VM, a run or an approval that has outlived the rights of
 // whoever asked for it. Just one of the three IDs is set.
@@ -15,7 +19,7 @@ type Disowned struct {
 
 // Disowned lists all such that have not ended, VMs first.
 func (q Queries) Disowned(ctx context.Context) ([]Disowned, error) {
-	return values[Disowned](ctx, q, `SELECT engagement_id, vm, run, approval, reason, ordered,
+	return pg.Values[Disowned](ctx, q.conn, `SELECT engagement_id, vm, run, approval, reason, ordered,
 			EXISTS (SELECT FROM grants g WHERE g.engagement_id = w.engagement_id AND g.worker = w.worker AND g.expires > now()) AS granted
 		FROM (SELECT engagement_id, actor_id, id AS vm, '' AS run, '' AS approval, ending <> '' AS ordered, worker FROM vms WHERE ended IS NULL
 			UNION ALL SELECT r.engagement_id, r.actor_id, '', r.id, '', r.ending <> '', v.worker FROM runs r JOIN vms v ON v.id = r.vm WHERE r.ended IS NULL

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 )
 
@@ -16,38 +17,38 @@ type Engagement struct {
 	Epoch int64
 }
 
-func (e Engagement) listing() (int64, engagement.Engagement) { return e.N, e.Engagement }
+func (e Engagement) Listing() (int64, engagement.Engagement) { return e.N, e.Engagement }
 
 // AddEngagement stores a new engagement, which stays locked until the commit.
 func (tx *Tx) AddEngagement(ctx context.Context, e *Engagement) error {
-	return tx.exec(ctx, `INSERT INTO engagements (id, name, state, revision, epoch, started, started_by) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+	return pg.Exec(ctx, tx.conn, `INSERT INTO engagements (id, name, state, revision, epoch, started, started_by) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		e.ID, e.Name, e.State, e.Revision, e.Epoch, e.Started, e.StartedBy)
 }
 
 // SaveEngagement stores the fields that can change.
 func (tx *Tx) SaveEngagement(ctx context.Context, e *Engagement) error {
-	return tx.exec(ctx, `UPDATE engagements SET state = $2, state_reason = $3, revision = $4, epoch = $5, bytes_sent = $6 WHERE id = $1`,
+	return pg.Exec(ctx, tx.conn, `UPDATE engagements SET state = $2, state_reason = $3, revision = $4, epoch = $5, bytes_sent = $6 WHERE id = $1`,
 		e.ID, e.State, e.StateReason, e.Revision, e.Epoch, e.BytesSent)
 }
 
 // LockEngagement reads an engagement and keeps other writers from it until the commit.
 func (tx *Tx) LockEngagement(ctx context.Context, id string) (*Engagement, error) {
-	return one[Engagement](ctx, tx.Queries, `SELECT * FROM engagements WHERE id = $1 FOR NO KEY UPDATE`, id)
+	return pg.One[Engagement](ctx, tx.conn, `SELECT * FROM engagements WHERE id = $1 FOR NO KEY UPDATE`, id)
 }
 
 // Engagement reads an engagement by its ID.
 func (q Queries) Engagement(ctx context.Context, id string) (*Engagement, error) {
-	return one[Engagement](ctx, q, `SELECT * FROM engagements WHERE id = $1`, id)
+	return pg.One[Engagement](ctx, q.conn, `SELECT * FROM engagements WHERE id = $1`, id)
 }
 
 // EngagementNamed reads an engagement by its name.
 func (q Queries) EngagementNamed(ctx context.Context, name string) (*Engagement, error) {
-	return one[Engagement](ctx, q, `SELECT * FROM engagements WHERE name = $1`, name)
+	return pg.One[Engagement](ctx, q.conn, `SELECT * FROM engagements WHERE name = $1`, name)
 }
 
 // Engagements lists all engagements, or else those with the given IDs.
 func (q Queries) Engagements(ctx context.Context, all bool, ids []string, p engagement.Paging) (engagement.Page[engagement.Engagement], error) {
-	return page[Engagement](ctx, q, p, `SELECT * FROM engagements WHERE $1 OR id = ANY($2)`, all, ids)
+	return pg.Page[Engagement](ctx, q.conn, p, `SELECT * FROM engagements WHERE $1 OR id = ANY($2)`, all, ids)
 }
 
 // findingStands is the condition for a finding to be counted, as FindingStatus.Stands has it.
@@ -63,7 +64,7 @@ type Tally struct {
 
 // Tally counts what an engagement holds.
 func (q Queries) Tally(ctx context.Context, engagementID string) (*Tally, error) {
-	return one[Tally](ctx, q, `SELECT
+	return pg.One[Tally](ctx, q.conn, `SELECT
 		(SELECT coalesce(jsonb_object_agg(state, count), '{}')
 			FROM (SELECT state, count(*) FROM runs WHERE engagement_id = $1 GROUP BY 1) t) AS runs,
 		(SELECT count(*) FROM vms WHERE engagement_id = $1 AND ended IS NULL) AS vms,
@@ -87,17 +88,17 @@ func (r Revision) Public() engagement.Revision {
 	return engagement.Revision{Number: r.Number, Created: r.Created, Actor: r.Actor, Reason: r.Reason, SHA256: r.Doc.Source.SHA256}
 }
 
-func (r Revision) listing() (int64, engagement.Revision) { return int64(r.Number), r.Public() }
+func (r Revision) Listing() (int64, engagement.Revision) { return int64(r.Number), r.Public() }
 
 // AddRevision stores a revision.
 func (tx *Tx) AddRevision(ctx context.Context, r Revision) error {
-	return tx.exec(ctx, `INSERT INTO revisions (engagement_id, number, created, actor, reason, doc) VALUES ($1, $2, $3, $4, $5, $6)`,
+	return pg.Exec(ctx, tx.conn, `INSERT INTO revisions (engagement_id, number, created, actor, reason, doc) VALUES ($1, $2, $3, $4, $5, $6)`,
 		r.EngagementID, r.Number, r.Created, r.Actor, r.Reason, r.Doc)
 }
 
 // Revision reads one revision.
 func (q Queries) Revision(ctx context.Context, engagementID string, number int) (*Revision, error) {
-	return one[Revision](ctx, q, `SELECT * FROM revisions WHERE engagement_id = $1 AND number = $2::bigint`, engagementID, number)
+	return pg.One[Revision](ctx, q.conn, `SELECT * FROM revisions WHERE engagement_id = $1 AND number = $2::bigint`, engagementID, number)
 }
 
 type listedRevision struct {
@@ -107,5 +108,11 @@ type listedRevision struct {
 
 // Revisions lists an engagement's revisions.
 func (q Queries) Revisions(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Revision], error) {
-	return page[listedRevision](ctx, q, p, `SELECT number AS n, * FROM revisions WHERE engagement_id = $1`, engagementID)
+	return pg.Page[listedRevision](ctx, q.conn, p, `SELECT number AS n, * FROM revisions WHERE engagement_id = $1`, engagementID)
+}
+
+// ReplacedFiles reads one revision for each scope file that an engagement had before the given revision's.
+func (q Queries) ReplacedFiles(ctx context.Context, engagementID string, revision int) ([]*Revision, error) {
+	return pg.Many[Revision](ctx, q.conn, `SELECT * FROM (SELECT DISTINCT ON (doc->'source'->>'sha256') * FROM revisions
+		WHERE engagement_id = $1 AND number <= $2 ORDER BY doc->'source'->>'sha256', number DESC) t WHERE number < $2`, engagementID, revision)
 }

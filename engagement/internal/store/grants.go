@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"engage/engagement/internal/store/pg"
 )
 
 // A Grant is a row of grants: the authority that a worker may still be using.
@@ -22,17 +24,17 @@ type Grant struct {
 
 // Grants reads an engagement's grants.
 func (q Queries) Grants(ctx context.Context, engagementID string) ([]*Grant, error) {
-	return many[Grant](ctx, q, `SELECT * FROM grants WHERE engagement_id = $1 ORDER BY worker`, engagementID)
+	return pg.Many[Grant](ctx, q.conn, `SELECT * FROM grants WHERE engagement_id = $1 ORDER BY worker`, engagementID)
 }
 
 // NextSerial returns a number above that of every grant so far.
 func (tx *Tx) NextSerial(ctx context.Context) (int64, error) {
-	return scalar[int64](ctx, tx.Queries, `SELECT nextval('grant_serials')`)
+	return pg.Scalar[int64](ctx, tx.conn, `SELECT nextval('grant_serials')`)
 }
 
 // SaveGrant stores a grant.
 func (tx *Tx) SaveGrant(ctx context.Context, g *Grant) error {
-	return tx.exec(ctx, `INSERT INTO grants (engagement_id, worker, expires, share, held, lowered, confirmed_epoch, confirmed)
+	return pg.Exec(ctx, tx.conn, `INSERT INTO grants (engagement_id, worker, expires, share, held, lowered, confirmed_epoch, confirmed)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (engagement_id, worker)
 		DO UPDATE SET expires = $3, share = $4, held = $5, lowered = $6, confirmed_epoch = $7, confirmed = $8`,
 		g.EngagementID, g.Worker, g.Expires, g.Share, g.Held, g.Lowered, g.ConfirmedEpoch, g.Confirmed)
@@ -40,17 +42,17 @@ func (tx *Tx) SaveGrant(ctx context.Context, g *Grant) error {
 
 // ReleaseGrant forgets a worker's grant if it has no VM of the engagement left.
 func (tx *Tx) ReleaseGrant(ctx context.Context, engagementID, worker string) error {
-	return tx.exec(ctx, `DELETE FROM grants WHERE engagement_id = $1 AND worker = $2 AND NOT EXISTS (
+	return pg.Exec(ctx, tx.conn, `DELETE FROM grants WHERE engagement_id = $1 AND worker = $2 AND NOT EXISTS (
 		SELECT FROM vms WHERE engagement_id = $1 AND worker = $2 AND ended IS NULL AND state <> 'queued')`, engagementID, worker)
 }
 
 // HasGrant reports whether a worker is at work on an engagement.
 func (q Queries) HasGrant(ctx context.Context, engagementID, worker string) (bool, error) {
-	return scalar[bool](ctx, q, `SELECT EXISTS (SELECT FROM grants WHERE engagement_id = $1 AND worker = $2)`, engagementID, worker)
+	return pg.Scalar[bool](ctx, q.conn, `SELECT EXISTS (SELECT FROM grants WHERE engagement_id = $1 AND worker = $2)`, engagementID, worker)
 }
 
 // WorkersBehind reports whether some worker may still be sending under a grant that predates a change.
 func (q Queries) WorkersBehind(ctx context.Context) (bool, error) {
-	return scalar[bool](ctx, q, `SELECT EXISTS (SELECT FROM grants g JOIN engagements e ON e.id = g.engagement_id
+	return pg.Scalar[bool](ctx, q.conn, `SELECT EXISTS (SELECT FROM grants g JOIN engagements e ON e.id = g.engagement_id
 		WHERE g.confirmed_epoch < e.epoch AND g.expires > now())`)
 }

@@ -5,12 +5,13 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/engagement/internal/store/pg"
 )
 
 // TreeNodes reads an engagement's snapshots, and the VMs that belong in its
 // tree: those that stay, forks, and the single runs that found something.
 func (q Queries) TreeNodes(ctx context.Context, engagementID string) ([]attacktree.Node, error) {
-	rows, err := values[treeNode](ctx, q, `WITH found AS (
+	rows, err := pg.Values[treeNode](ctx, q.conn, `WITH found AS (
 			SELECT r.vm, json_agg(json_build_object('id', f.id, 'title', f.title, 'severity', f.severity, 'run', f.run) ORDER BY f.n) AS findings
 			FROM findings f JOIN runs r ON r.id = f.run WHERE f.engagement_id = $1 AND `+findingStands+` GROUP BY 1
 		), ran AS (
@@ -46,7 +47,7 @@ type treeNode struct {
 
 // MarkNode stores what a mark says of a VM or a snapshot.
 func (tx *Tx) MarkNode(ctx context.Context, engagementID, node string, m engagement.Mark) error {
-	return tx.exec(ctx, `INSERT INTO marks (engagement_id, node, note, outcome) VALUES ($1, $2, $3, nullif($4, ''))
+	return pg.Exec(ctx, tx.conn, `INSERT INTO marks (engagement_id, node, note, outcome) VALUES ($1, $2, $3, nullif($4, ''))
 		ON CONFLICT (node) DO UPDATE SET note = coalesce($3, marks.note), outcome = coalesce(nullif($4, ''), marks.outcome)`,
 		engagementID, node, m.Note, m.Outcome)
 }

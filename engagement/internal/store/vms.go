@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/pg"
 )
 
 // A Claim is how a VM or a run passes to a worker.
@@ -37,14 +38,14 @@ type VM struct {
 	LostBatches int64
 }
 
-func (v VM) listing() (int64, engagement.VM) { return v.N, v.VM }
+func (v VM) Listing() (int64, engagement.VM) { return v.N, v.VM }
 
 const selectVMs = `SELECT v.*, e.name AS engagement FROM vms v JOIN engagements e ON e.id = v.engagement_id `
 
 // AddVM queues a VM.
 func (tx *Tx) AddVM(ctx context.Context, v *VM) error {
-	tx.Notify(QueueTopic)
-	return tx.exec(ctx, `INSERT INTO vms (id, engagement_id, toolkit, snapshot, memory_mib, cpus, disk_mib, scope, kept, planned, ttl, labels, actor, actor_id, created, secrets, record, replay, shared, reason)
+	tx.Notify(pg.QueueTopic)
+	return pg.Exec(ctx, tx.conn, `INSERT INTO vms (id, engagement_id, toolkit, snapshot, memory_mib, cpus, disk_mib, scope, kept, planned, ttl, labels, actor, actor_id, created, secrets, record, replay, shared, reason)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
 		v.ID, v.EngagementID, v.Toolkit, v.Snapshot, v.MemoryMiB, v.CPUs, v.DiskMiB, v.Scope, v.Kept, v.Planned, v.TTL, v.Labels, v.Actor, v.ActorID, v.Created, v.Secrets, v.Record, v.Replay, v.Shared, v.Reason)
 }
@@ -52,7 +53,7 @@ func (tx *Tx) AddVM(ctx context.Context, v *VM) error {
 // SaveVM stores the fields that can change.
 func (tx *Tx) SaveVM(ctx context.Context, v *VM) error {
 	tx.Notify(v.ID)
-	return tx.exec(ctx, `UPDATE vms SET state = $2, state_reason = $3, worker = $4, nonce = $5, tick = $6, ending = $7,
+	return pg.Exec(ctx, tx.conn, `UPDATE vms SET state = $2, state_reason = $3, worker = $4, nonce = $5, tick = $6, ending = $7,
 		started = $8, expires = $9, ended = $10, platform = $11, ttl = $12,
 		batch = $13, counters = $14, recorded = $15, unaccounted = $16, lost_batches = $17, sealed = $18 WHERE id = $1`,
 		v.ID, v.State, v.StateReason, v.Worker, v.Nonce, v.Tick, v.Ending,
@@ -62,28 +63,28 @@ func (tx *Tx) SaveVM(ctx context.Context, v *VM) error {
 
 // VM reads one VM.
 func (q Queries) VM(ctx context.Context, id string) (*VM, error) {
-	return one[VM](ctx, q, selectVMs+`WHERE v.id = $1`, id)
+	return pg.One[VM](ctx, q.conn, selectVMs+`WHERE v.id = $1`, id)
 }
 
 // VMs lists an engagement's VMs that carry all the given labels.
 func (q Queries) VMs(ctx context.Context, engagementID string, f engagement.VMFilter, labels map[string]string) (engagement.Page[engagement.VM], error) {
-	return page[VM](ctx, q, f.Paging, selectVMs+`WHERE v.engagement_id = $1 AND ($2 OR v.kept AND v.ended IS NULL)
+	return pg.Page[VM](ctx, q.conn, f.Paging, selectVMs+`WHERE v.engagement_id = $1 AND ($2 OR v.kept AND v.ended IS NULL)
 		AND ($3::jsonb IS NULL OR v.labels @> $3)`, engagementID, f.All, labels)
 }
 
 // LiveVMs reads an engagement's VMs that have not ended, queued ones too.
 func (q Queries) LiveVMs(ctx context.Context, engagementID string) ([]*VM, error) {
-	return many[VM](ctx, q, selectVMs+`WHERE v.engagement_id = $1 AND v.ended IS NULL ORDER BY v.n`, engagementID)
+	return pg.Many[VM](ctx, q.conn, selectVMs+`WHERE v.engagement_id = $1 AND v.ended IS NULL ORDER BY v.n`, engagementID)
 }
 
 // ClaimedVMs reads the VMs that a worker has claimed and that have not ended.
 func (q Queries) ClaimedVMs(ctx context.Context, worker string) ([]*VM, error) {
-	return many[VM](ctx, q, selectVMs+`WHERE v.worker = $1 AND v.ended IS NULL AND v.state <> 'queued' ORDER BY v.n`, worker)
+	return pg.Many[VM](ctx, q.conn, selectVMs+`WHERE v.worker = $1 AND v.ended IS NULL AND v.state <> 'queued' ORDER BY v.n`, worker)
 }
 
 // EndedAmong returns those of the IDs that name no living VM.
 func (q Queries) EndedAmong(ctx context.Context, ids []string) ([]string, error) {
-	return column[string](ctx, q, `SELECT i FROM unnest($1::text[]) i WHERE NOT EXISTS (SELECT FROM vms WHERE id = i AND ended IS NULL)`, ids)
+	return pg.Column[string](ctx, q.conn, `SELECT i FROM unnest($1::text[]) i WHERE NOT EXISTS (SELECT FROM vms WHERE id = i AND ended IS NULL)`, ids)
 }
 
 // A Usage is what one actor has used, and what one engagement has waiting.
@@ -97,7 +98,7 @@ type Usage struct {
 
 // Usage sums up what an actor has used, and what an engagement has waiting.
 func (q Queries) Usage(ctx context.Context, engagementID, actorID string, metered bool) (*Usage, error) {
-	return one[Usage](ctx, q, `SELECT
+	return pg.One[Usage](ctx, q.conn, `SELECT
 		(SELECT count(*) FROM runs WHERE $3 AND actor_id = $2) AS runs,
 		count(*) FILTER (WHERE ended IS NULL) AS vms,
 		coalesce(sum(extract(epoch FROM CASE WHEN ended IS NULL THEN ttl ELSE ended - started END)), 0)::float8 AS vm_seconds,

@@ -6,6 +6,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 )
 
 // Needs refuses an actor who lacks a role on the server as a whole.
@@ -21,7 +22,7 @@ func Needs(a engagement.Actor, role engagement.Role) error {
 func Reach[T any](a engagement.Actor, role engagement.Role, what, name string, read func() (*T, error), engagementID func(*T) string) (*T, error) {
 	row, err := read()
 	switch {
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrBadValue), err == nil && a.RoleIn(engagementID(row)) == "":
+	case errors.Is(err, pg.ErrNotFound), errors.Is(err, pg.ErrBadValue), err == nil && a.RoleIn(engagementID(row)) == "":
 		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no %s %q", what, name)
 	case err != nil:
 		return nil, err

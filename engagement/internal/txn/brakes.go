@@ -9,6 +9,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 )
 
@@ -62,7 +63,7 @@ func (db *DB) Hold(ctx context.Context, b Brake) (lapsed []engagement.Confirmati
 		return nil, err
 	}
 	if slices.ContainsFunc(grants, renewed) && len(db.Held()) > 0 {
-		return nil, fmt.Errorf("%w; another server still lets the workers send, so run `engage worker stop` on each", store.ErrFull)
+		return nil, fmt.Errorf("%w; another server still lets the workers send, so run `engage worker stop` on each", pg.ErrFull)
 	}
 	lapsed = []engagement.Confirmation{}
 	for _, g := range slices.DeleteFunc(grants, renewed) {

@@ -6,6 +6,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 )
 
 // Change is Edit for what workers must obey, and returns once none can still
@@ -50,7 +51,7 @@ func (tx *Tx) NewEpoch(ctx context.Context) ([]*store.Grant, error) {
 	if err := tx.SaveEngagement(ctx, tx.Engagement); err != nil {
 		return nil, err
 	}
-	tx.Notify(store.QueueTopic)
+	tx.Notify(pg.QueueTopic)
 	grants, err := tx.Grants(ctx, tx.Engagement.ID)
 	for _, g := range grants {
 		tx.Nudge(g.Worker)

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
+	"engage/engagement/internal/store/upkeep"
 )
 
 const (
@@ -32,7 +33,7 @@ func NewIdempotency(db *DB, log *slog.Logger) *Idempotency { return &Idempotency
 // An attempt is one try at a request. It travels in the context, so that the
 // transaction which has the request's effect can also say so.
 type attempt struct {
-	store.Request
+	upkeep.Request
 	over atomic.Bool
 }
 
@@ -44,8 +45,8 @@ type attemptKey struct{}
 //
 // A refusal is not kept, so a repeat is judged afresh.
 func (s *Idempotency) Once(ctx context.Context, id, request []byte, do func(context.Context) ([]byte, error)) (answer []byte, repeated bool, err error) {
-	try := &attempt{Request: store.Request{ID: id, Request: request, Attempt: rand.Text()}}
-	var row *store.Request
+	try := &attempt{Request: upkeep.Request{ID: id, Request: request, Attempt: rand.Text()}}
+	var row *upkeep.Request
 	topic := "request " + string(id)
 	err = s.db.Poll(ctx, topic, time.Minute, func() (bool, error) {
 		row, err = s.db.BeginRequest(ctx, try.Request, attemptSilence)
@@ -111,7 +112,7 @@ func (tx *Tx) markActed(ctx context.Context) error {
 		return nil
 	}
 	err := tx.ActOnRequest(ctx, try.Request)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, pg.ErrNotFound) {
 		return engagement.Refuse(engagement.CodeConflict, "a repeat of this request has taken its place")
 	}
 	return err

@@ -7,12 +7,13 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/scope"
 )
 
 // ForCaller turns the store's complaint about a caller's value into a refusal.
 func ForCaller(err error) error {
-	if errors.Is(err, store.ErrBadValue) {
+	if errors.Is(err, pg.ErrBadValue) {
 		return engagement.Refuse(engagement.CodeInvalid, "%v", err)
 	}
 	return err

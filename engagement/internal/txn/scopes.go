@@ -10,6 +10,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 	"engage/scope"
 )
@@ -17,7 +18,7 @@ import (
 // ScopeAt returns what one revision allows.
 func (db *DB) ScopeAt(ctx context.Context, q store.Queries, engagementID string, revision int) (*scope.Scope, error) {
 	rev, err := q.Revision(ctx, engagementID, revision)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, pg.ErrNotFound) {
 		return nil, engagement.Refuse(engagement.CodeClosed, "the engagement was purged, and has no scope any more")
 	} else if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func (tx *Tx) RecordNumbered(ctx context.Context, kind, subject string, data any
 	}
 	switch {
 	case tx.Engagement == nil:
-		return tx.Append(ctx, store.ServerLog, entry)
+		return tx.Append(ctx, record.ServerLog, entry)
 	// Every write is recorded, so this keeps new data from a purged engagement.
 	case tx.Engagement.State == engagement.Purged:
 		return 0, NotOpen(tx.Engagement)

@@ -11,6 +11,8 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -24,7 +26,7 @@ const (
 // SecretsFor answers a worker about a VM that it has claimed, and no other.
 func (s *Vault) SecretsFor(ctx context.Context, worker string, q wire.SecretsQuery) (reply wire.Secrets, err error) {
 	v, err := s.db.VM(ctx, q.VM)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (v.Worker != worker || v.Nonce == "" || v.State.Final()) {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && (v.Worker != worker || v.Nonce == "" || v.State.Final()) {
 		return reply, engagement.Refuse(engagement.CodeNotFound, "worker %s does not hold the VM %s", worker, q.VM)
 	} else if err != nil {
 		return reply, err
@@ -48,7 +50,7 @@ func (s *Vault) issue(ctx context.Context, v *store.VM, runID string) error {
 	keys, actor := v.Secrets, v.Actor
 	if runID != "" {
 		r, err := s.db.Run(ctx, runID)
-		if errors.Is(err, store.ErrNotFound) || err == nil && (r.VM != v.ID || r.Nonce == "" || r.State.Final()) {
+		if errors.Is(err, pg.ErrNotFound) || err == nil && (r.VM != v.ID || r.Nonce == "" || r.State.Final()) {
 			return engagement.Refuse(engagement.CodeNotFound, "%s has no claimed run %s", v.ID, runID)
 		} else if err != nil {
 			return err
@@ -64,7 +66,7 @@ func (s *Vault) issue(ctx context.Context, v *store.VM, runID string) error {
 		return err
 	}
 	for _, key := range keys {
-		if slices.ContainsFunc(issued, func(i *store.Issued) bool { return i.VM == v.ID && i.Run == runID && i.Key == key }) {
+		if slices.ContainsFunc(issued, func(i *accounts.Issued) bool { return i.VM == v.ID && i.Run == runID && i.Key == key }) {
 			continue
 		}
 		secret, err := usableSecret(all, key)
@@ -76,7 +78,7 @@ func (s *Vault) issue(ctx context.Context, v *store.VM, runID string) error {
 		if err != nil {
 			return err
 		}
-		row := &store.Issued{EngagementID: v.EngagementID, VM: v.ID, Run: runID, Key: key, Secret: secret.N, Brokered: len(secret.Hosts) > 0}
+		row := &accounts.Issued{EngagementID: v.EngagementID, VM: v.ID, Run: runID, Key: key, Secret: secret.N, Brokered: len(secret.Hosts) > 0}
 		row.Sealed = s.secretKey.Seal(issuedLabel(row), value)
 		err = s.db.Edit(ctx, txn.Worker(v.Worker), v.EngagementID, func(tx *txn.Tx) error {
 			if added, err := tx.AddIssued(ctx, row); err != nil || !added {
@@ -95,11 +97,11 @@ func (s *Vault) issue(ctx context.Context, v *store.VM, runID string) error {
 	return nil
 }
 
-func issuedLabel(i *store.Issued) string {
+func issuedLabel(i *accounts.Issued) string {
 	return fmt.Sprintln("issued", i.VM, i.Run, i.Key, i.Secret, i.Brokered)
 }
 
-func (s *Vault) valueOf(ctx context.Context, secret *store.Secret, env ...string) ([]byte, error) {
+func (s *Vault) valueOf(ctx context.Context, secret *accounts.Secret, env ...string) ([]byte, error) {
 	if secret.Minter == "" {
 		return s.Unseal(secretLabel(secret), secret.Sealed)
 	}

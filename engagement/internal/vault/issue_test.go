@@ -6,12 +6,12 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/secrets"
-	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
 )
 
 func TestAValueOpensOnlyUnderItsOwnTermsAndKey(t *testing.T) {
 	here := New(nil, secrets.NewKey(), "")
-	row := store.Secret{EngagementID: "eng-1", Secret: engagement.Secret{Key: "api", Hosts: []string{"api.example.com"}, Header: "Authorization"}}
+	row := accounts.Secret{EngagementID: "eng-1", Secret: engagement.Secret{Key: "api", Hosts: []string{"api.example.com"}, Header: "Authorization"}}
 	row.Sealed = here.secretKey.Seal(secretLabel(&row), []byte("a value"))
 	if value, err := here.valueOf(t.Context(), &row); string(value) != "a value" {
 		t.Fatalf("got %q, %v", value, err)

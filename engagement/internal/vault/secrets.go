@@ -16,6 +16,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/accounts"
 	"engage/engagement/internal/txn"
 	"engage/scope"
 )
@@ -39,7 +40,7 @@ func (s *Vault) SetSecret(ctx context.Context, a engagement.Actor, name, key str
 	if err := s.checkSource(a, key, req); err != nil {
 		return engagement.Secret{}, err
 	}
-	row := &store.Secret{EngagementID: e.ID}
+	row := &accounts.Secret{EngagementID: e.ID}
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
 		if tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)
@@ -70,7 +71,7 @@ func (s *Vault) SetSecret(ctx context.Context, a engagement.Actor, name, key str
 
 // secretLabel binds a value to its terms, so that a change to the row cannot
 // send it to another host, or turn a brokered secret into a file.
-func secretLabel(s *store.Secret) string {
+func secretLabel(s *accounts.Secret) string {
 	return strings.Join(append([]string{"secret", s.EngagementID, s.Key, s.Header}, s.Hosts...), " ")
 }
 
@@ -133,7 +134,7 @@ func binding(sc *scope.Scope, req engagement.SecretRequest) (hosts []string, hea
 	return slices.Compact(hosts), header, nil
 }
 
-func roomFor(ctx context.Context, tx *txn.Tx, row *store.Secret) error {
+func roomFor(ctx context.Context, tx *txn.Tx, row *accounts.Secret) error {
 	others, err := tx.AllSecrets(ctx, tx.Engagement.ID)
 	size := len(row.Sealed)
 	for _, other := range others {
@@ -172,7 +173,7 @@ func (s *Vault) RemoveSecret(ctx context.Context, a engagement.Actor, name, key 
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(all, func(s *store.Secret) bool { return s.Key == key }) {
+		if !slices.ContainsFunc(all, func(s *accounts.Secret) bool { return s.Key == key }) {
 			return engagement.Refuse(engagement.CodeNotFound, "%s has no secret %.130q", name, key)
 		}
 		return cmp.Or(tx.FreeSecret(ctx, e.ID, key), secretsChanged(ctx, tx, "secret.removed", key, nil))
@@ -213,8 +214,8 @@ func (s *Vault) Unseal(label string, sealed []byte) ([]byte, error) {
 }
 
 // usableSecret finds a secret that has not expired.
-func usableSecret(all []*store.Secret, key string) (*store.Secret, error) {
-	i := slices.IndexFunc(all, func(s *store.Secret) bool { return s.Key == key })
+func usableSecret(all []*accounts.Secret, key string) (*accounts.Secret, error) {
+	i := slices.IndexFunc(all, func(s *accounts.Secret) bool { return s.Key == key })
 	switch {
 	case i < 0:
 		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no secret %.130q; see `engage secret set`", key)

@@ -1,0 +1,20 @@
+// Package accounts stores who may act, and what is secret: users, tokens, sessions and
+// an engagement's secrets.
+package accounts
+
+import "engage/engagement/internal/store/pg"
+
+// Queries are those that may run inside a transaction or outside one.
+type Queries struct{ conn pg.Conn }
+
+// On returns the queries on a connection.
+func On(conn pg.Conn) Queries { return Queries{conn} }
+
+// A Tx has the queries that need a transaction too.
+type Tx struct {
+	Queries
+	tx *pg.Tx
+}
+
+// In returns the queries in a transaction.
+func In(tx *pg.Tx) Tx { return Tx{On(tx), tx} }

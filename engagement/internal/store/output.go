@@ -1,0 +1,41 @@
+package store
+
+import (
+	"context"
+	"io"
+
+	"engage/engagement"
+)
+
+// OpenOutput reads the first size bytes of one of a run's streams.
+func (q Queries) OpenOutput(ctx context.Context, run string, stream engagement.Stream, size int64) io.Reader {
+	return io.LimitReader(&outputReader{ctx: ctx, q: q, run: run, stream: stream}, size)
+}
+
+type outputReader struct {
+	ctx    context.Context
+	q      Queries
+	run    string
+	stream engagement.Stream
+	after  int
+	rest   []byte
+}
+
+func (r *outputReader) Read(p []byte) (int, error) {
+	for len(r.rest) == 0 {
+		chunks, err := r.q.Chunks(r.ctx, r.run, r.after)
+		if err != nil {
+			return 0, err
+		} else if len(chunks) == 0 {
+			return 0, io.ErrUnexpectedEOF
+		}
+		for _, c := range chunks {
+			if r.after = c.Number; c.Stream == r.stream {
+				r.rest = append(r.rest, c.Data...)
+			}
+		}
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}

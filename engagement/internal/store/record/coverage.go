@@ -1,0 +1,169 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"engage/engagement"
+	"engage/engagement/internal/coverage"
+	"engage/engagement/internal/store/pg"
+	"engage/scope"
+)
+
+type portRanges = pgtype.Multirange[pgtype.Range[int32]]
+
+func portsOf(protocol string, ranges portRanges) (ports scope.Ports) {
+	if protocol == string(scope.ICMP) && len(ranges) > 0 {
+		return scope.Ports{{Proto: scope.ICMP, To: math.MaxUint16}}
+	}
+	for _, span := range ranges {
+		ports = append(ports, scope.PortRange{Proto: scope.Proto(protocol), From: uint16(span.Lower), To: uint16(span.Upper - 1)})
+	}
+	return ports
+}
+
+// allTried defines all_tried: folded and fresh flows, and whether each row counts
+// as tested. $1 is the engagement, and $2 the conditions that disturb a run.
+var allTried = `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE engagement_id = $1 AND NOT folded), ` + triedInBatches + `,
+	disturbed AS (SELECT ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR exit_code IS DISTINCT FROM 0 OR conditions && $2)) AS runs),
+	all_tried AS (SELECT *, fate = 'left' AND NOT senders && (TABLE disturbed) AS tested FROM (
+		SELECT senders, host, server_name, protocol, fate, answered, ports, digest FROM tried WHERE engagement_id = $1
+		UNION ALL SELECT *, sha256(multirange_send(ports)) FROM fresh) t) `
+
+// Conditions on a query, and on a request to the proxy.
+const (
+	queryAnswered = `verdict = 'allowed' AND NOT exclusion AND answers IS NOT NULL`
+	requestSent   = `verdict = 'allowed' AND NOT replayed AND NOT tool_source AND address IS NOT NULL`
+)
+
+// Testing reads what an engagement's guests tried. A run counts as disturbed
+// unless its command succeeded, with none of the given conditions; a flow of no
+// one run, if a run in its VM was disturbed at the time.
+func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []engagement.Condition) (r coverage.Record, err error) {
+	if r.Attempts, err = q.addressAttempts(ctx, engagementID, disturbing); err != nil {
+		return r, fmt.Errorf("sum up the addresses that were tried: %w", err)
+	}
+	refused, err := q.refusedNames(ctx, engagementID)
+	if err != nil {
+		return r, fmt.Errorf("read the names that were refused: %w", err)
+	}
+	r.Attempts = append(r.Attempts, refused...)
+	r.Lookups, err = pg.Values[coverage.Lookup](ctx, q.conn, `SELECT DISTINCT `+sendersOf("at", "at")+` AS senders, name, host(a) AS address
+		FROM queries f, unnest(answers) a WHERE engagement_id = $1 AND `+queryAnswered, engagementID)
+	if err != nil {
+		return r, fmt.Errorf("read the lookups: %w", err)
+	}
+	r.Probes, err = q.probes(ctx, allTried+`SELECT senders, host AS address, server_name, protocol, fate = 'left' AS "left", tested, answered, ports
+			FROM all_tried WHERE fate <> 'blocked' AND (server_name NOT IN ('', host)
+				OR host IN (SELECT host(a) FROM queries, unnest(answers) a WHERE engagement_id = $1 AND `+queryAnswered+`))
+		UNION ALL SELECT senders, host(address), name, 'tcp', true, NOT senders && (TABLE disturbed), bool_or(code <> 'no_answer'), range_agg(int4range(port, port + 1))
+			FROM (SELECT DISTINCT `+sendersOf("at", "at")+` AS senders, address, name, code, port FROM proxy_requests f WHERE engagement_id = $1 AND `+requestSent+`) t
+			GROUP BY senders, address, name`, engagementID, disturbing)
+	return r, err
+}
+
+func (q Queries) addressAttempts(ctx context.Context, engagementID string, disturbing []engagement.Condition) ([]coverage.Attempt, error) {
+	// A scan tries most hosts alike, and a list of common ports is hundreds of
+	// ranges. So each distinct way of being tried is summed up, and sent, once.
+	rows, err := pg.Values[struct {
+		Hosts                     []string
+		Protocol                  string
+		Answered                  bool
+		Tested, CutShort, Blocked portRanges
+	}](ctx, q.conn, allTried+`, alike AS (
+			SELECT min(host) AS host, array_agg(host) AS hosts, protocol, answered FROM (
+				SELECT host, protocol, bool_or(answered) AS answered, string_agg(digest || (fate || tested)::bytea, '' ORDER BY digest, fate, tested) AS way
+				FROM all_tried GROUP BY 1, 2) t GROUP BY protocol, answered, way
+		), summed AS (
+			SELECT host, protocol, port_union(ports) FILTER (WHERE tested) AS tested,
+				port_union(ports) FILTER (WHERE fate <> 'blocked') AS allowed, port_union(ports) FILTER (WHERE fate = 'blocked') AS blocked
+			FROM all_tried WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
+		SELECT hosts, protocol, answered, tested, allowed - tested AS cut_short, blocked - allowed AS blocked
+		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp,icmp}', protocol), protocol`, engagementID, disturbing)
+	byHost := map[string]coverage.Attempt{}
+	for _, row := range rows {
+		tested, cutShort, blocked := portsOf(row.Protocol, row.Tested), portsOf(row.Protocol, row.CutShort), portsOf(row.Protocol, row.Blocked)
+		for _, host := range row.Hosts {
+			a := byHost[host]
+			a.Host, a.Answered = host, a.Answered || row.Answered
+			a.Tested, a.CutShort, a.Blocked = append(a.Tested, tested...), append(a.CutShort, cutShort...), append(a.Blocked, blocked...)
+			byHost[host] = a
+		}
+	}
+	return slices.Collect(maps.Values(byHost)), err
+}
+
+func (q Queries) refusedNames(ctx context.Context, engagementID string) (refused []coverage.Attempt, err error) {
+	rows, err := pg.Values[struct {
+		Name  string
+		Ports portRanges
+	}](ctx, q.conn, `SELECT name, coalesce(range_agg(int4range(port, port + 1)) FILTER (WHERE port > 0), '{}') AS ports FROM (
+			SELECT name, 0 AS port FROM queries WHERE engagement_id = $1 AND `+queryBlocked+` AND type <> 'PTR'
+			UNION SELECT name, port FROM proxy_requests WHERE engagement_id = $1 AND verdict = 'blocked') t WHERE name <> '' GROUP BY 1`, engagementID)
+	for _, row := range rows {
+		if _, err := netip.ParseAddr(row.Name); err != nil { // a guest can ask for a name that looks like an address
+			refused = append(refused, coverage.Attempt{Host: row.Name, Blocked: portsOf("tcp", row.Ports)})
+		}
+	}
+	return refused, err
+}
+
+func (q Queries) probes(ctx context.Context, sql string, args ...any) ([]coverage.Probe, error) {
+	rows, err := pg.Values[struct {
+		Senders                       []string
+		Address, ServerName, Protocol string
+		Left, Tested, Answered        bool
+		Ports                         portRanges
+	}](ctx, q.conn, sql, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read the probes: %w", err)
+	}
+	probes := make([]coverage.Probe, len(rows))
+	for i, r := range rows {
+		probes[i] = coverage.Probe{
+			Senders: r.Senders, Address: r.Address, ServerName: r.ServerName, Ports: portsOf(r.Protocol, r.Ports), Left: r.Left, Tested: r.Tested, Answered: r.Answered,
+		}
+	}
+	return probes, nil
+}
+
+// Answers reads which services answered a run that is over, or its VM at the time if the record names no run.
+func (q Queries) Answers(ctx context.Context, engagementID string, r engagement.Run) (_ coverage.Answers, err error) {
+	const ofRun = `engagement_id = $1 AND vm = $2 AND (run = $3 OR run = '' AND at BETWEEN $4 AND $5) AND `
+	var record coverage.Record
+	args := []any{engagementID, r.VM, r.ID, r.Started, r.Ended}
+	record.Lookups, err = pg.Values[coverage.Lookup](ctx, q.conn, `SELECT DISTINCT ARRAY[vm] AS senders, name, host(a) AS address
+		FROM queries, unnest(answers) a WHERE `+ofRun+queryAnswered, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read the lookups: %w", err)
+	}
+	record.Probes, err = q.probes(ctx, `SELECT ARRAY[$2] AS senders, host(address) AS address, server_name, protocol, range_agg(int4range(port, port + 1)) AS ports FROM (
+			SELECT address, server_name, protocol, port, bool_or(`+flowAnswered+`) OVER (PARTITION BY address, protocol, port) AS answered
+				FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
+				WHERE b.engagement_id = $1 AND b.vm = $2 AND (run = $3 OR run = '' AND last >= $4 AND first <= $5) AND verdict = 'allowed' AND `+flowProbes+`
+			UNION ALL SELECT address, name, 'tcp', port, code <> 'no_answer' FROM proxy_requests WHERE `+ofRun+requestSent+`) t
+		WHERE answered GROUP BY 2, 3, 4`, args...)
+	return record.Answers(), err
+}
+
+// Ends are the addresses between which a run's packets went.
+type Ends struct {
+	Run string
+	// From is as the targets saw it. To holds the lowest twenty of Targets.
+	From, To []netip.Addr
+	Targets  int
+}
+
+// Ends reads, for each run that reached anything, from where and to where.
+func (q Queries) Ends(ctx context.Context, engagementID string) ([]Ends, error) {
+	return pg.Values[Ends](ctx, q.conn, `SELECT run, (array_agg(DISTINCT nat_address) FILTER (WHERE nat_address IS NOT NULL))[:20] AS "from",
+			(array_agg(DISTINCT address))[:20] AS "to", count(DISTINCT address) AS targets
+		FROM (SELECT DISTINCT run, nat_address, address FROM flows
+			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool') AND address IS NOT NULL) t GROUP BY run`, engagementID)
+}
