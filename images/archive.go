@@ -2,19 +2,28 @@ package images
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
 
 const (
-	suite   = "bookworm"
-	keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+	suite        = "bookworm"
+	guestKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 )
+
+// archiveKeys are the public keys of Debian 12, which older hosts such as Ubuntu
+// 22.04 lack. They are the files debian-archive-bookworm-*.gpg of the package
+// debian-archive-keyring 2023.3+deb12u2, joined in the order of their names.
+//
+//go:embed bookworm.gpg
+var archiveKeys []byte
 
 // An archive is where Debian's packages come from. Its URLs may hold
 // credentials. Whatever it serves must be signed by Debian's own keys.
@@ -95,9 +104,10 @@ var credentials = regexp.MustCompile(`://[^/\s]*@`)
 func withoutCredentials(s string) string { return credentials.ReplaceAllString(s, "://") }
 
 // sources returns the archive as a sources.list.
-func (a *archive) sources() string {
-	const line = "deb [signed-by=" + keyring + "] %s %s main\n"
-	return fmt.Sprintf(line+line+line, a.main, suite, a.main, suite+"-updates", a.security, suite+"-security")
+func (a *archive) sources(keyring string) string {
+	// apt undoes the escapes, which a path with a space or a bracket needs.
+	deb := "deb [signed-by=" + (&url.URL{Path: keyring}).EscapedPath() + "]"
+	return fmt.Sprintf("%[1]s %[2]s %[4]s main\n%[1]s %[2]s %[4]s-updates main\n%[1]s %[3]s %[4]s-security main\n", deb, a.main, a.security, suite)
 }
 
 // settings returns, in apt.conf's syntax, how this host reaches the archive:
@@ -135,8 +145,11 @@ func (b *build) prepareApt(ctx context.Context) error {
 		return err
 	}
 	b.apt = a
+	// Outside the scratch space, which apt's own account cannot enter.
+	keyring := filepath.Join(b.store.dir, suite+".gpg")
 	return errors.Join(
-		os.WriteFile(b.store.work("sources.list"), []byte(a.sources()), 0o600),
+		b.store.write(keyring, archiveKeys),
+		os.WriteFile(b.store.work("sources.list"), []byte(a.sources(keyring)), 0o600),
 		os.WriteFile(b.store.work("settings.conf"), []byte(settings), 0o600),
 	)
 }

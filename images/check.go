@@ -75,9 +75,6 @@ func (b Builder) checkBuild(ctx context.Context) (*archive, error) {
 			missing = append(missing, t[1])
 		}
 	}
-	if _, err := os.Stat(keyring); err != nil {
-		missing = append(missing, "debian-archive-keyring")
-	}
 	var tools error
 	if len(missing) > 0 {
 		tools = fmt.Errorf("a toolkit build lacks some packages; run `apt-get install %s`", strings.Join(missing, " "))

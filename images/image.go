@@ -10,6 +10,7 @@
 //	blobs/SHA256          a file, named by its contents
 //	parts/KIND-KEY.json   the blobs built from the inputs that hash to KEY
 //	manifests/SHA256.json an image, named by its contents: that is its digest
+//	bookworm.gpg          the keys that apt trusts during a build
 //	work/                 the scratch space of the one build that holds the lock
 //
 // Every file appears by a rename, after those that it names, so readers take
@@ -49,6 +50,8 @@ type Image struct {
 	PackageList string    `json:"package_list"`
 	Size        int64     `json:"size"`
 	Built       time.Time `json:"built"`
+	// Installed is when its packages were fetched, which a new agent does not change.
+	Installed time.Time `json:"installed"`
 }
 
 const (
@@ -93,6 +96,10 @@ func Open(cache, digest string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	root, err := os.Stat(s.path(m.RootDisk))
+	if err != nil {
+		return nil, err
+	}
 	return &Image{
 		Name:          m.Name,
 		Digest:        digest,
@@ -104,6 +111,7 @@ func Open(cache, digest string) (*Image, error) {
 		PackageList:   s.path(m.PackageList),
 		Size:          m.Kernel.Size + m.Initramfs.Size + m.RootDisk.Size,
 		Built:         info.ModTime().UTC(),
+		Installed:     root.ModTime().UTC(),
 	}, nil
 }
 

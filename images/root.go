@@ -104,7 +104,7 @@ func scrub(tree string, apt *archive) error {
 		errs = append(errs, root.Mkdir(name, 0o755), root.Chmod(name, 0o755))
 	}
 	for name, text := range map[string]string{
-		"etc/apt/sources.list": withoutCredentials(apt.sources()),
+		"etc/apt/sources.list": withoutCredentials(apt.sources(guestKeyring)),
 		"etc/resolv.conf":      "",
 		"etc/hostname":         "engage\n",
 	} {

@@ -87,6 +87,9 @@ func Open(ctx context.Context, config Config) (_ *Host, err error) {
 			h.Close()
 		}
 	}()
+	if err := h.enlist(); err != nil {
+		return nil, err
+	}
 	if err := h.choose(ctx); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/egress"
+	"engage/images"
 	"engage/internal/safe"
 	"engage/scope"
 	"engage/vm"
@@ -39,6 +40,13 @@ func doctorCommand() *cobra.Command {
 			}
 			found = append(found, diagnoses("server", true, errors.Join(stack.Check(), stack.CheckRoom()))...)
 			found = append(found, diagnoses("toolkits", false, builder.Check(cmd.Context()))...)
+			built, listErr := images.List(builder.Cache)
+			found = append(found, diagnoses("toolkits", false, listErr)...)
+			for _, image := range images.Newest(built) {
+				if notice := image.Notice(); notice != "" {
+					found = append(found, diagnosis{"toolkits", false, notice})
+				}
+			}
 
 			out, fatal := cmd.OutOrStdout(), false
 			for _, d := range found {

@@ -14,7 +14,7 @@ import (
 )
 
 func imageCommand() *cobra.Command {
-	return group("image", "Build and list toolkit images", imageBuildCommand(), imageListCommand())
+	return group("image", "Build, list and prune toolkit images", append(imageHostCommands(), imageBuildCommand(), imageListCommand())...)
 }
 
 // guestPath is where the guest agent is installed: beside this program.
@@ -52,6 +52,14 @@ func recipeArgument(arg string) (images.Recipe, error) {
 	return images.Find(dir, arg)
 }
 
+func noteStale(cmd *cobra.Command, list ...*images.Image) {
+	for _, image := range list {
+		if notice := image.Notice(); notice != "" {
+			say(cmd, "%s", notice)
+		}
+	}
+}
+
 func imageBuildCommand() *cobra.Command {
 	var refresh bool
 	cmd := &cobra.Command{
@@ -77,6 +85,7 @@ the mirror that ENGAGE_MIRROR names.`,
 			if err != nil {
 				return err
 			}
+			noteStale(cmd, image)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), image.Digest)
 			return err
 		},
@@ -99,6 +108,7 @@ func imageListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			noteStale(cmd, images.Newest(list)...)
 			if wantsJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), list)
 			}

@@ -63,10 +63,15 @@ func buildToolkit(cmd *cobra.Command, name string) error {
 		return err
 	}
 	recipe, err := images.Find(dir, name)
-	if err == nil {
-		_, err = builder.Build(cmd.Context(), recipe)
+	if err != nil {
+		return err
 	}
-	return err
+	image, err := builder.Build(cmd.Context(), recipe)
+	if err != nil {
+		return err
+	}
+	noteStale(cmd, image)
+	return nil
 }
 
 func downCommand() *cobra.Command {
