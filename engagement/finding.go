@@ -211,4 +211,5 @@ type Comparison struct {
 type ReportRequest struct {
 	Format      string            `query:"format" enum:"html,markdown" doc:"html by default."`
 	MinSeverity findings.Severity `query:"min_severity" enum:"info,low,medium,high,critical" doc:"Leave out findings below this. The report says so."`
+	Unmasked    bool              `query:"unmasked" doc:"Keep cookies, tokens and passwords. It takes the role operator, and is logged."`
 }

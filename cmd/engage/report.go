@@ -14,6 +14,8 @@ import (
 	"engage/web/client"
 )
 
+const unmaskedUsage = "keep cookies, tokens and passwords; for operators, and logged"
+
 func reportCommand() *cobra.Command {
 	var (
 		req engagement.ReportRequest
@@ -39,10 +41,12 @@ func reportCommand() *cobra.Command {
 evidence, clean-up, the attack tree and the verdict.
 
 The HTML is one file that loads nothing and prints well. It goes to standard
-output, or to NAME-report.html if that is a terminal. Evidence is not redacted.`
+output, or to NAME-report.html if that is a terminal.
+Cookies, tokens and passwords are masked.`
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`; one that ends in .md gets Markdown")
 	cmd.Flags().StringVar(&req.Format, "format", "", "html or markdown")
 	cmd.Flags().StringVar((*string)(&req.MinSeverity), "min-severity", "", "leave out findings below this `severity`")
+	cmd.Flags().BoolVar(&req.Unmasked, "unmasked", false, unmaskedUsage)
 	return cmd
 }
 
@@ -50,6 +54,7 @@ func findingsExportCommand() *cobra.Command {
 	var (
 		filter      engagement.FindingFilter
 		format, out string
+		unmasked    bool
 	)
 	cmd := online("export NAME", "Write findings, or a log of commands, for another tool", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		for _, f := range export.Formats {
@@ -57,7 +62,11 @@ func findingsExportCommand() *cobra.Command {
 				format = f.Name
 			}
 		}
-		file, err := c.Export(cmd.Context(), args[0], cmp.Or(format, "json"), filter)
+		write := c.Export
+		if unmasked {
+			write = c.ExportUnmasked
+		}
+		file, err := write(cmd.Context(), args[0], cmp.Or(format, "json"), filter)
 		if err != nil {
 			return err
 		}
@@ -69,6 +78,7 @@ func findingsExportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&format, "format", "", "one of those above; by default the file's extension, or json")
 	cmd.Flags().StringVarP(&out, "output", "o", "", "write it to this `file`")
+	cmd.Flags().BoolVar(&unmasked, "unmasked", false, unmaskedUsage)
 	addFindingFilter(cmd, &filter)
 	return cmd
 }

@@ -36,11 +36,16 @@ func (r *router) reports() {
 		})
 	download(r, route{pattern: "GET /engagements/{name}/findings/export", id: "export-findings", summary: "Download every finding that a filter lets through, for another tool"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *struct {
-			Name   string       `path:"name" maxLength:"200"`
-			Format exportFormat `query:"format" default:"json"`
+			Name     string       `path:"name" maxLength:"200"`
+			Format   exportFormat `query:"format" default:"json"`
+			Unmasked bool         `query:"unmasked" doc:"Keep cookies, tokens and passwords. It takes the role operator, and is logged."`
 			engagement.FindingFilter
 		}) (io.ReadCloser, error) {
-			file, err := s.Export(ctx, a, in.Name, string(in.Format), in.FindingFilter)
+			write := s.Export
+			if in.Unmasked {
+				write = s.ExportUnmasked
+			}
+			file, err := write(ctx, a, in.Name, string(in.Format), in.FindingFilter)
 			return io.NopCloser(bytes.NewReader(file)), err
 		})
 }

@@ -25,13 +25,22 @@ func (c *Client) Coverage(ctx context.Context, name string) (engagement.Coverage
 
 // Report opens an engagement's report.
 func (c *Client) Report(ctx context.Context, name string, req engagement.ReportRequest) (io.ReadCloser, error) {
-	return c.download(ctx, at("/engagements/%s/report", name), query{"format": req.Format, "min_severity": req.MinSeverity})
+	return c.download(ctx, at("/engagements/%s/report", name), query{"format": req.Format, "min_severity": req.MinSeverity, "unmasked": req.Unmasked})
 }
 
 // Export returns the findings that a filter lets through, or the runs, in one of
 // the formats of package export.
 func (c *Client) Export(ctx context.Context, name, format string, f engagement.FindingFilter) (io.ReadCloser, error) {
+	return c.export(ctx, name, format, f, false)
+}
+
+// ExportUnmasked is Export with cookies, tokens and passwords. It takes the role operator, and is logged.
+func (c *Client) ExportUnmasked(ctx context.Context, name, format string, f engagement.FindingFilter) (io.ReadCloser, error) {
+	return c.export(ctx, name, format, f, true)
+}
+
+func (c *Client) export(ctx context.Context, name, format string, f engagement.FindingFilter, unmasked bool) (io.ReadCloser, error) {
 	q := findingQuery(f)
-	q["format"] = format
+	q["format"], q["unmasked"] = format, unmasked
 	return c.download(ctx, at("/engagements/%s/findings/export", name), q)
 }

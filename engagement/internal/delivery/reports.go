@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"engage/engagement"
+	"engage/engagement/internal/mask"
 	"engage/engagement/internal/report"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store"
@@ -44,10 +45,20 @@ func (s *Delivery) Report(ctx context.Context, a engagement.Actor, name string, 
 		if in.MinSeverity, err = results.ParseSeverity(cmp.Or(req.MinSeverity, findings.Info)); err != nil {
 			return nil, err
 		}
+		if req.Unmasked {
+			if err := s.allowUnmasked(ctx, a, name, "report", cmp.Or(req.Format, "html")); err != nil {
+				return nil, err
+			}
+		}
 		var out []byte
 		err = txn.InTurn(ctx, rendering, func() (err error) {
 			if err := s.db.AtOneMoment(ctx, func(ctx context.Context) error { return s.reportInput(ctx, a, e, in) }); err != nil {
 				return err
+			}
+			if !req.Unmasked {
+				if err := maskReport(in); err != nil {
+					return err
+				}
 			}
 			out, err = write(in)
 			return err
@@ -99,8 +110,24 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 
 // Export returns the findings that a filter lets through, the most severe
 // first, as json, csv, sarif or defectdojo. The format oplog gives the runs
-// instead, as an activity log for Ghostwriter.
+// instead, as an activity log for Ghostwriter. Credentials are masked.
 func (s *Delivery) Export(ctx context.Context, a engagement.Actor, name, format string, f engagement.FindingFilter) ([]byte, error) {
+	return s.export(ctx, a, name, format, f, mask.Credentials)
+}
+
+// ExportUnmasked is Export with the credentials, for an operator and on the record.
+func (s *Delivery) ExportUnmasked(ctx context.Context, a engagement.Actor, name, format string, f engagement.FindingFilter) ([]byte, error) {
+	file, err := s.export(ctx, a, name, format, f, func(text string) string { return text })
+	if err != nil {
+		return nil, err
+	}
+	if err := s.allowUnmasked(ctx, a, name, "export", format); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (s *Delivery) export(ctx context.Context, a engagement.Actor, name, format string, f engagement.FindingFilter, rewrite func(string) string) ([]byte, error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) ([]byte, error) {
 		var out bytes.Buffer
 		err := txn.InTurn(ctx, rendering, func() error {
@@ -108,7 +135,7 @@ func (s *Delivery) Export(ctx context.Context, a engagement.Actor, name, format 
 				if len(f.Severity)+len(f.Status) > 0 || f.Host+f.Text+f.Run != "" {
 					return txn.Invalid("an oplog lists every run, and takes no filter")
 				}
-				operations, err := s.operations(ctx, a, e)
+				operations, err := s.operations(ctx, a, e, rewrite)
 				return cmp.Or(err, export.Oplog(&out, operations))
 			}
 			writer, err := export.Lookup(format)
@@ -117,6 +144,7 @@ func (s *Delivery) Export(ctx context.Context, a engagement.Actor, name, format 
 			}
 			f.BySeverity = true
 			found, err := s.results.AllFindings(ctx, a, name, f)
+			mask.Texts(rewrite, &found)
 			records := make([]export.Record, len(found))
 			for i, f := range found {
 				records[i] = export.Record{
@@ -129,11 +157,12 @@ func (s *Delivery) Export(ctx context.Context, a engagement.Actor, name, format 
 	})
 }
 
-func (s *Delivery) operations(ctx context.Context, a engagement.Actor, e *store.Engagement) (operations []export.Operation, err error) {
+func (s *Delivery) operations(ctx context.Context, a engagement.Actor, e *store.Engagement, rewrite func(string) string) (operations []export.Operation, err error) {
 	runs, err := s.allRuns(ctx, a, e.Name)
 	if err != nil {
 		return nil, err
 	}
+	mask.Texts(rewrite, &runs)
 	ends, err := s.db.Ends(ctx, e.ID)
 	endsOf := map[string]record.Ends{}
 	for _, end := range ends {
