@@ -45,10 +45,10 @@ type Config struct {
 	Postgres string
 	NATS     NATS
 	// OwnerToken, if not empty, is accepted as an admin's bearer token. It is
-	// how the first stored token is made.
+	// how the first stored token is made. AcceptOwnerToken adds one that expires.
 	OwnerToken string
-	// EvidenceKeyFile holds the key that signs checkpoints, and is made if it is
-	// missing. Without one the key lasts only as long as the process.
+	// EvidenceKeyFile holds the key that signs checkpoints, and is made for a
+	// database without engagements. Without one the key lasts only as long as the process.
 	EvidenceKeyFile string
 	// PolicyDir, if not empty, holds a team's own Rego.
 	PolicyDir string
@@ -118,15 +118,18 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := delivery.OpenSigner(c.EvidenceKeyFile)
-	if err != nil {
-		return nil, err
-	}
 	stored, err := store.Open(ctx, c.Postgres)
 	if err != nil {
 		return nil, err
 	}
 	s.db = &txn.DB{DB: stored, Protected: c.Protected}
+	if err := delivery.CheckKeyKept(ctx, stored.Queries, c.EvidenceKeyFile); err != nil {
+		return nil, err
+	}
+	signer, err := delivery.OpenSigner(c.EvidenceKeyFile)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
@@ -142,6 +145,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Accounts = identity.New(s.db, c.OwnerToken)
 	s.EndWork = func(ctx context.Context, a engagement.Actor) error { return lifecycle.AwaitDisowned(ctx, s.db, a) }
 	s.Vault = vault.New(s.db, cmp.Or(c.SecretKey, secrets.NewKey()), c.MinterDir)
+	s.db.KnownSecrets = vault.Known(s.Vault)
 	s.Desk = approvals.New(s.db, s.bus, c.SecondPerson)
 	s.Control = control.New(s.db, s.bus, rules, s.Vault, cmp.Or(c.SnapshotQuota, 20<<30))
 	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control, watch)

@@ -116,6 +116,9 @@ func decide(ctx context.Context, tx *txn.Tx, a *store.Approval, state engagement
 }
 
 func settle(ctx context.Context, tx *txn.Tx, a *store.Approval, state engagement.ApprovalState, note string) error {
+	if err := tx.Conceal(ctx, &note); err != nil {
+		return err
+	}
 	if a.State = state; note != "" {
 		a.Note = note
 	}

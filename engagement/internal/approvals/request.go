@@ -53,6 +53,9 @@ func (s *Desk) RequestApproval(ctx context.Context, a engagement.Actor, name str
 		if tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)
 		}
+		if err := tx.Conceal(ctx, &req.Reason); err != nil {
+			return err
+		}
 		asked := newApproval(tx, name, req.Reason, ttl)
 		if err := describe(ctx, tx, asked, req); err != nil {
 			return err

@@ -49,6 +49,9 @@ func (s *Desk) Seconded(ctx context.Context, a engagement.Actor, p Proposal) (id
 		if tx.Engagement != nil && tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)
 		}
+		if err := tx.Conceal(ctx, &p.File.Reason); err != nil {
+			return err
+		}
 		asked = newApproval(tx, p.Name, p.File.Reason, defaultGrant)
 		asked.Kind, asked.Scope = p.Kind, p.File.Scope
 		asked.Summary = fmt.Sprintf("the %s of %s, with the scope file whose SHA-256 is %x", p.Kind, p.Name, sha256.Sum256([]byte(p.File.Scope)))

@@ -30,6 +30,9 @@ func (s *Control) Snapshot(ctx context.Context, a engagement.Actor, vmID string,
 		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
+		if err := tx.Conceal(ctx, &req.Note); err != nil {
+			return err
+		}
 		snap = &store.Snapshot{EngagementID: tx.Engagement.ID, Snapshot: engagement.Snapshot{
 			ID: txn.NewID("snap"), Engagement: tx.Engagement.Name, VM: v.ID, State: engagement.SnapshotPending,
 			Actor: a.Name, Note: req.Note, Created: tx.Now, Worker: v.Worker, Recorded: v.Record || v.Replay,

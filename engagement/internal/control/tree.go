@@ -54,6 +54,9 @@ func (s *Control) MarkNode(ctx context.Context, a engagement.Actor, id string, m
 }
 
 func mark(ctx context.Context, tx *txn.Tx, id string, m engagement.Mark) error {
+	if err := tx.Conceal(ctx, &m); err != nil {
+		return err
+	}
 	if err := tx.MarkNode(ctx, tx.Engagement.ID, id, m); err != nil {
 		return err
 	}

@@ -83,6 +83,9 @@ func SetState(ctx context.Context, tx *txn.Tx, to engagement.State, reason strin
 	case slices.Index(States, to) <= slices.Index(States, tx.Engagement.State):
 		return nil
 	}
+	if err := tx.Conceal(ctx, &reason); err != nil {
+		return err
+	}
 	tx.Engagement.State, tx.Engagement.StateReason = to, reason
 	kind := "engagement." + string(to)
 	if to == engagement.Open {

@@ -34,6 +34,9 @@ func (s *Results) AddCleanup(ctx context.Context, a engagement.Actor, name strin
 				return err
 			}
 		}
+		if err := tx.Conceal(ctx, &req.Target, &req.Change, &req.Undo); err != nil {
+			return err
+		}
 		c = engagement.Cleanup{ID: txn.NewID("clean"), CleanupRequest: req, Actor: a.Name, Created: tx.Now}
 		if had, err := tx.AddCleanup(ctx, e.ID, c); err != nil {
 			return err
@@ -62,6 +65,9 @@ func (s *Results) FinishCleanup(ctx context.Context, a engagement.Actor, id, not
 		}
 		if c.Done != nil {
 			return engagement.Refuse(engagement.CodeConflict, "%s has marked %s done already", c.DoneBy, id)
+		}
+		if err := tx.Conceal(ctx, &note); err != nil {
+			return err
 		}
 		c.Done, c.DoneBy, c.Note = &tx.Now, a.Name, findings.Clean(note)
 		if err := tx.SaveCleanup(ctx, c); err != nil {

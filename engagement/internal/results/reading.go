@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/store/pg"
@@ -53,6 +54,9 @@ type reading struct {
 	notBefore time.Time
 	// undated is the time of what the report gives none for. By default it is now.
 	undated time.Time
+	// original, if not nil, is read in place of the source, in which secrets are redacted.
+	original *original
+	secrets  *secrets.Redactor
 
 	result engagement.Import
 	events []event
@@ -104,28 +108,29 @@ func (r *reading) transact(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			r.conceal(&summary)
 			return r.finish(ctx, tx, &summary)
 		})
 	})
 }
 
 func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, error) {
-	summary, err := formats.Read(openSource(ctx, tx.Queries, r.source, &r.trouble), r.origin, findings.Handler{
+	summary, err := formats.Read(r.open(ctx, tx), r.origin, findings.Handler{
 		Host: func(h findings.Host) error {
 			if !h.Up {
 				return nil
 			}
-			return r.take(ctx, tx, h, func() { r.hosts.add(h, hostAsset(h), r.when(h.Seen)) })
+			return r.take(ctx, tx, &h, func() { r.hosts.add(h, hostAsset(h), r.when(h.Seen)) })
 		},
 		Service: func(s findings.Service) error {
 			if s.Port == 0 {
 				return nil
 			}
-			return r.take(ctx, tx, s, func() { r.services.add(s, s.Asset, r.when(s.Seen)) })
+			return r.take(ctx, tx, &s, func() { r.services.add(s, s.Asset, r.when(s.Seen)) })
 		},
 		Finding: func(f findings.Finding) error {
 			r.tookNow = r.tookNow || f.Seen.IsZero() && r.undated.IsZero()
-			return r.take(ctx, tx, f, func() { r.findings.add(f, f.Asset, r.when(f.Seen)) })
+			return r.take(ctx, tx, &f, func() { r.findings.add(f, f.Asset, r.when(f.Seen)) })
 		},
 		Scan: func(s findings.Scan) error {
 			r.scanned = latest(r.scanned, cmp.Or(s.Start, s.End))
@@ -176,8 +181,9 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// take adds a record to the batch, if the allowance holds it.
+// take adds a record, given as a pointer, to the batch, if the allowance holds it.
 func (r *reading) take(ctx context.Context, tx *txn.Tx, taken any, add func()) error {
+	r.conceal(taken)
 	doc, err := json.Marshal(taken)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -95,8 +96,19 @@ func (s *Results) ImportScan(ctx context.Context, a engagement.Actor, name strin
 	if err := checkImport(req); err != nil {
 		return result, err
 	}
+	in := reading{results: s, actor: a, left: newAllowance(), origin: formats.Origin{Target: strings.TrimSpace(req.Target)}, undated: req.ScannedAt}
+	if in.secrets, err = s.db.KnownSecrets(ctx, s.db.Queries, e.ID); err != nil {
+		return result, s.interrupted(err)
+	}
+	if !in.secrets.Empty() {
+		if in.original, err = newOriginal(); err != nil {
+			return result, fmt.Errorf("keeping the import until it is read: %w", err)
+		}
+		defer in.original.file.Close()
+		report = in.secrets.Reader(io.TeeReader(report, in.original))
+	}
 	upload := newUpload(e.ID, req.File, a)
-	upload.Target = strings.TrimSpace(req.Target)
+	upload.Target = in.secrets.Words(in.origin.Target)
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
@@ -117,7 +129,7 @@ func (s *Results) ImportScan(ctx context.Context, a engagement.Actor, name strin
 	case source.Outcome != nil:
 		return engagement.Import{Source: source.Public(), Repeated: true}, nil
 	}
-	in := reading{results: s, actor: a, source: source, left: newAllowance(), origin: formats.Origin{Target: upload.Target}, undated: req.ScannedAt}
+	in.source = source
 	err = in.read(ctx)
 	if _, bad := errors.AsType[unreadable](err); bad {
 		return result, txn.Invalid("%v", err)

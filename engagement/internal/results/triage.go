@@ -33,6 +33,9 @@ func (s *Results) AddFinding(ctx context.Context, a engagement.Actor, name strin
 		return added, err
 	}
 	err = s.editResults(ctx, a, e.ID, func(tx *txn.Tx) error {
+		if err := tx.Conceal(ctx, &doc); err != nil {
+			return err
+		}
 		if known, err := tx.FindingWithKey(ctx, e.ID, doc.Key()); err == nil {
 			return engagement.Refuse(engagement.CodeExists, "%s has that title and target already; add to it with `engage findings triage %[1]s`", known.ID)
 		} else if !errors.Is(err, pg.ErrNotFound) {
@@ -166,6 +169,9 @@ func (s *Results) Triage(ctx context.Context, a engagement.Actor, id string, t e
 			return err
 		} else if len(history) >= maxHistory && !a.RoleIn(tx.Engagement.ID).Covers(engagement.Operator) {
 			return engagement.Refuse(engagement.CodeTooLarge, "%s has been triaged %d times, which is the limit for agents", id, len(history))
+		}
+		if err := tx.Conceal(ctx, &t.Note); err != nil {
+			return err
 		}
 		return triage(ctx, tx, id, t)
 	})

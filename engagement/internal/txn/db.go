@@ -9,6 +9,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
 )
 
@@ -23,6 +24,8 @@ type DB struct {
 	Scopes ledger.Scopes
 	// Nudge tells a worker that its orders have changed.
 	Nudge func(worker string)
+	// KnownSecrets returns what knows the values of an engagement's secrets.
+	KnownSecrets func(ctx context.Context, q store.Queries, engagementID string) (*secrets.Redactor, error)
 }
 
 // Edit runs f under an engagement's lock.

@@ -69,6 +69,9 @@ func ReadSource(ctx context.Context, q store.Queries, rev *store.Revision) ([]by
 
 // Revise makes a scope file and a set of grants the next revision. The caller saves the engagement.
 func (tx *Tx) Revise(ctx context.Context, source wire.Blob, open []wire.Approved, reason string) error {
+	if err := tx.Conceal(ctx, &reason); err != nil {
+		return err
+	}
 	tx.Engagement.Revision++
 	rev := store.Revision{
 		EngagementID: tx.Engagement.ID, Number: tx.Engagement.Revision, Created: tx.Now, Actor: tx.Actor.Name, Reason: reason,

@@ -240,16 +240,18 @@ func (s *Vault) CheckSecrets(ctx context.Context, tx *txn.Tx, keys []string, tex
 			return txn.Invalid("the secret %s is named twice", key)
 		}
 	}
-	// A short value, such as a default password, is also a word that commands need.
-	const distinctive = 12
-	var known secrets.Redactor
-	for _, secret := range all {
-		if value, err := s.secretKey.Open(secretLabel(secret), secret.Sealed); err == nil && len(value) >= distinctive {
-			known.Add(value)
-		}
+	known, err := Known(s)(ctx, tx.Queries, tx.Engagement.ID)
+	if err != nil {
+		return err
 	}
-	if slices.ContainsFunc(texts, func(text string) bool { return known.Text(text) != text }) {
-		return txn.Invalid("the request holds a secret's value, and would be stored in the clear; use --secret KEY and read /run/secrets/KEY")
+	for _, text := range texts {
+		// A key may be the same word as a value, such as "password".
+		for _, key := range keys {
+			text = strings.ReplaceAll(text, "/run/secrets/"+key, "")
+		}
+		if known.Words(text) != text {
+			return txn.Invalid("the request holds a secret's value, and would be stored in the clear; use --secret KEY and read /run/secrets/KEY")
+		}
 	}
 	return nil
 }

@@ -93,6 +93,11 @@ func (q Queries) IssuedTo(ctx context.Context, vm string) ([]*Issued, error) {
 		SELECT i.* FROM issued_secrets i JOIN line ON line.id = i.vm ORDER BY n`, vm)
 }
 
+// AllIssued reads what an engagement's VMs were given, and may still hold.
+func (q Queries) AllIssued(ctx context.Context, engagementID string) ([]*Issued, error) {
+	return many[Issued](ctx, q, `SELECT * FROM issued_secrets WHERE engagement_id = $1`, engagementID)
+}
+
 // EraseSpentSecrets erases the values of secrets that have expired, and what was
 // given to VMs that have ended and of which no snapshot was ever taken.
 func (q Queries) EraseSpentSecrets(ctx context.Context) error {
