@@ -18,7 +18,7 @@ const evidenceKeyFile = "evidence-key"
 
 func evidenceCommand() *cobra.Command {
 	return group("evidence", "Export an engagement's evidence, and check it offline",
-		evidenceKeyCommand(), checkpointCommand(), evidenceExportCommand(), verifyCommand())
+		append(evidenceHostCommands(), evidenceKeyCommand(), checkpointCommand(), evidenceExportCommand(), verifyCommand())...)
 }
 
 func evidenceKeyCommand() *cobra.Command {

@@ -14,6 +14,10 @@ import (
 
 func hostCommands() []*cobra.Command { return nil }
 
+func evidenceHostCommands() []*cobra.Command { return nil }
+
+func imageHostCommands() []*cobra.Command { return nil }
+
 func addWorkerRole(*cobra.Command) {}
 
 func startLocal(*cobra.Command, need) (client.Config, error) {

@@ -9,15 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"engage/cmd/engage/internal/local"
 	"engage/engagement/server"
 	"engage/internal/disk"
 )
-
-// ownerToken returns the token in the server's folder, which it makes if need be.
-func ownerToken(dir string) (string, error) {
-	return readOrMakeKey(filepath.Join(dir, local.OwnerTokenFile), "engage_owner_"+rand.Text())
-}
 
 // secretKey returns the key in a file, or else the one in the server's folder,
 // which it makes if need be. A file that was named is never made: a typing

@@ -18,6 +18,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"engage/cmd/engage/internal/local"
 	"engage/engagement/server"
 	"engage/web/api"
 	"engage/web/mcp"
@@ -41,7 +42,7 @@ func serverCommand() *cobra.Command {
 		Short: "Run the server for a team",
 		Long: `Run the server for a team. It needs a Postgres database, and no root.
 
-Its first start writes an admin's token to ENGAGE_HOME/server/owner-token. NATS
+It keeps an admin's token in ENGAGE_HOME/server/owner-token. NATS
 runs inside it unless --nats names another.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context()) },
@@ -61,7 +62,7 @@ runs inside it unless --nats names another.`,
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.BoolVar(&f.config.Recovery.PauseOnRestart, "pause-on-restart", false, "pause the engagements that have work after any restart, however short the outage")
 	flags.BoolVar(&f.config.Recovery.Restored, "restored", false, "say, for this one start, that the database's files have come from a backup")
-	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made if missing (default ENGAGE_HOME/server/evidence-key)")
+	flags.StringVar(&f.config.EvidenceKeyFile, "evidence-key", "", "`file` of the key that signs checkpoints; made for a new database (default ENGAGE_HOME/server/evidence-key)")
 	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
 	flags.StringVar(&f.metrics, "metrics-listen", "", metricsUsage)
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
@@ -94,7 +95,7 @@ func (f *serverFlags) serve(ctx context.Context) error {
 	dir := filepath.Join(home, "server")
 	f.config.EvidenceKeyFile = cmp.Or(f.config.EvidenceKeyFile, filepath.Join(dir, evidenceKeyFile))
 	f.config.NATS.Dir = filepath.Join(dir, "nats")
-	if f.config.OwnerToken, err = ownerToken(dir); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	if err := completeWebhooks(&f.config.Webhooks, dir); err != nil {
@@ -109,6 +110,11 @@ func (f *serverFlags) serve(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
+	owner := &ownerToken{path: filepath.Join(dir, local.OwnerTokenFile), accept: s.AcceptOwnerToken}
+	if err := owner.load(); err != nil {
+		return err
+	}
+	owner.keepFresh(ctx, f.config.Log)
 	if err := serveMetrics(f.metrics, s.Metrics(), s.Ready); err != nil {
 		return err
 	}

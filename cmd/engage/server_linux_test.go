@@ -246,3 +246,95 @@ func TestCertificates(t *testing.T) {
 	_, err = s.client(t, s.ownerToken(t)).Me(t.Context())
 	succeed(t, err)
 }
+
+func TestTheOwnersTokenExpires(t *testing.T) {
+	s := newTestServer(t)
+	stop, err := s.start(t)
+	succeed(t, err)
+	const day = 24 * time.Hour
+	for _, c := range []struct {
+		age            time.Duration
+		renewed, valid bool
+	}{{14 * day, false, true}, {16 * day, true, true}, {31 * day, true, false}} {
+		stop()
+		old := s.ownerToken(t)
+		succeed(t, os.Chtimes(s.file("owner-token"), time.Time{}, time.Now().Add(-c.age)))
+		stop, err = s.start(t)
+		succeed(t, err)
+		if _, err := s.client(t, old).Me(t.Context()); (err == nil) != c.valid || (s.ownerToken(t) != old) != c.renewed {
+			t.Errorf("%+v: the old token gives %v, and the file has another: %v", c, err, s.ownerToken(t) != old)
+		}
+		_, err = s.client(t, s.ownerToken(t)).Me(t.Context())
+		succeed(t, err)
+	}
+}
+
+func TestALostSigningKeyIsNotMadeAnew(t *testing.T) {
+	s := newTestServer(t)
+	stop, err := s.start(t)
+	succeed(t, err)
+	s.startEngagement(t)
+	stop()
+	path := s.file("evidence-key")
+	if _, err := execute(t.Context(), evidenceCommand(), "new-key", path); err == nil {
+		t.Error("new-key replaced a key")
+	}
+	succeed(t, os.Remove(path))
+	stop, err = s.start(t)
+	if stop(); err == nil || !strings.Contains(err.Error(), "engage evidence new-key "+path) {
+		t.Fatalf("without its key the server gives %v", err)
+	}
+	_, err = execute(t.Context(), evidenceCommand(), "new-key", path)
+	succeed(t, err)
+	_, err = s.start(t)
+	succeed(t, err)
+}
+
+func TestReportsAndExportsMaskCredentials(t *testing.T) {
+	const credential = "s3ss10nvalue"
+	s, ctx := newTestServer(t), t.Context()
+	_, err := s.start(t)
+	succeed(t, err)
+	c := s.startEngagement(t)
+	f, err := c.AddFinding(ctx, "acme", engagement.FindingRequest{
+		Title: "Open panel", Severity: "high", Target: "http://203.0.113.7/?token=" + credential, Evidence: "GET / HTTP/1.1\nCookie: id=" + credential,
+	})
+	succeed(t, err)
+	_, err = c.Triage(ctx, f.ID, engagement.Triage{Note: "password: " + credential})
+	succeed(t, err)
+	_, err = c.AddCleanup(ctx, "acme", engagement.CleanupRequest{Target: "203.0.113.7", Change: "made an account, password=" + credential})
+	succeed(t, err)
+	agent, err := c.CreateToken(ctx, engagement.TokenRequest{Role: engagement.Agent})
+	succeed(t, err)
+
+	t.Setenv("ENGAGE_SERVER", "http://"+s.api)
+	commands := [][]string{{"report", "acme", "--format=html"}, {"report", "acme", "--format=markdown"}}
+	for _, format := range []string{"json", "csv", "sarif", "defectdojo"} {
+		commands = append(commands, []string{"findings", "export", "acme", "--format=" + format})
+	}
+	for _, args := range commands {
+		t.Setenv("ENGAGE_TOKEN", agent.Secret)
+		if out, err := execute(ctx, rootCommand(), args...); err != nil || strings.Contains(out, credential) || !strings.Contains(out, "Cookie: id=[masked]") {
+			t.Errorf("%q: %v\n%s", args, err, out)
+		}
+		args = append(args, "--unmasked")
+		if out, err := execute(ctx, rootCommand(), args...); engagement.CodeOf(err) != engagement.CodeForbidden || strings.Contains(out, credential) {
+			t.Errorf("%q gives an agent %v", args, err)
+		}
+		t.Setenv("ENGAGE_TOKEN", s.ownerToken(t))
+		if out, err := execute(ctx, rootCommand(), args...); err != nil || !strings.Contains(out, "Cookie: id="+credential) {
+			t.Errorf("%q: %v\n%s", args, err, out)
+		}
+	}
+	log, err := c.Events(ctx, "acme", engagement.EventFilter{})
+	succeed(t, err)
+	logged := 0
+	for _, e := range log.Items {
+		if strings.HasSuffix(e.Kind, ".unmasked") && e.Actor == "owner" {
+			logged++
+		}
+	}
+	if logged != len(commands) {
+		t.Errorf("%d of %d requests for the originals are on the record", logged, len(commands))
+	}
+}

@@ -12,6 +12,9 @@ import (
 	"engage/engagement/internal/ledger"
 )
 
+// NewKey returns a new private key for a server to sign with.
+func NewKey() (string, error) { return ledger.NewKey() }
+
 // PublicKey returns the key that checks what a server's private key has signed.
 func PublicKey(private string) (string, error) {
 	signer, err := ledger.NewSigner(strings.TrimSpace(private))

@@ -17,6 +17,20 @@ import (
 	"engage/engagement/internal/txn"
 )
 
+// CheckKeyKept refuses to go on without the file of the key that has signed for
+// the database's engagements. A new key would make their clients' copy useless.
+func CheckKeyKept(ctx context.Context, q store.Queries, path string) error {
+	if _, err := os.Stat(path); path == "" || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	page, err := q.Engagements(ctx, true, nil, engagement.Paging{Limit: 1})
+	if err != nil || len(page.Items) == 0 {
+		return err
+	}
+	return fmt.Errorf("the database has engagements, but their evidence key is missing; copy %s from a backup or another server, "+
+		"or if it is lost run `engage evidence new-key %[1]s`", path)
+}
+
 // OpenSigner reads the key in a file, and first makes one if there is none.
 // Without a file the key lasts as long as the process.
 func OpenSigner(path string) (*ledger.Signer, error) {
@@ -38,7 +52,7 @@ func OpenSigner(path string) (*ledger.Signer, error) {
 	}
 	signer, err := ledger.NewSigner(strings.TrimSpace(string(key)))
 	if err != nil {
-		return nil, fmt.Errorf("the evidence key %s: %w; restore the file from a backup, or remove it to have a new key made", path, err)
+		return nil, fmt.Errorf("the evidence key %s: %w; restore the file from a backup, or move it away and run `engage evidence new-key`", path, err)
 	}
 	return signer, nil
 }

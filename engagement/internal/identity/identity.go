@@ -3,6 +3,7 @@ package identity
 
 import (
 	"context"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/txn"
@@ -10,12 +11,17 @@ import (
 
 // Accounts keeps the credentials of people and agents.
 type Accounts struct {
-	db *txn.DB
-	// ownerToken, if not empty, is accepted as an admin's bearer token.
-	ownerToken string
+	db     *txn.DB
+	owners ownerTokens
 	// EndWork is called when an actor has taken rights away. It ends the work that has lost them.
 	EndWork func(context.Context, engagement.Actor) error
 }
 
-// New returns the accounts in db.
-func New(db *txn.DB, ownerToken string) *Accounts { return &Accounts{db: db, ownerToken: ownerToken} }
+// New returns the accounts in db. An ownerToken lasts as long as the process.
+func New(db *txn.DB, ownerToken string) *Accounts {
+	s := &Accounts{db: db}
+	if ownerToken != "" {
+		s.AcceptOwnerToken(ownerToken, time.Time{})
+	}
+	return s
+}

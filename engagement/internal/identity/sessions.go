@@ -38,7 +38,7 @@ func (s *Accounts) CreateLink(ctx context.Context, a engagement.Actor, req engag
 			return link, err
 		}
 	}
-	row := &accounts.Session{ID: txn.NewID("ses"), Link: true, TokenHash: HashSecret(s.ownerToken), LeadsTo: req.Engagement}
+	row := &accounts.Session{ID: txn.NewID("ses"), Link: true, TokenHash: s.owners.newest(), LeadsTo: req.Engagement}
 	if a.ID != owner.ID {
 		t, err := s.db.Token(ctx, a.ID)
 		if errors.Is(err, pg.ErrNotFound) {

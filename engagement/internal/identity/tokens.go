@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"regexp"
 	"time"
@@ -48,7 +47,9 @@ func (s *Accounts) Authenticate(ctx context.Context, secret string) (engagement.
 }
 
 func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte) (engagement.Actor, error) {
-	if s.ownerToken != "" && subtle.ConstantTimeCompare(hash, HashSecret(s.ownerToken)) == 1 {
+	if found, expired := s.owners.find(hash); expired {
+		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this owner's token has expired; the server's file owner-token holds the next")
+	} else if found {
 		return owner, nil
 	}
 	t, err := q.TokenByHash(ctx, hash)

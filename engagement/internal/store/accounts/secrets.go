@@ -95,7 +95,7 @@ func (q Queries) IssuedTo(ctx context.Context, vm string) ([]*Issued, error) {
 
 // AllIssued reads what an engagement's VMs were given, and may still hold.
 func (q Queries) AllIssued(ctx context.Context, engagementID string) ([]*Issued, error) {
-	return many[Issued](ctx, q, `SELECT * FROM issued_secrets WHERE engagement_id = $1`, engagementID)
+	return pg.Many[Issued](ctx, q.conn, `SELECT * FROM issued_secrets WHERE engagement_id = $1`, engagementID)
 }
 
 // EraseSpentSecrets erases the values of secrets that have expired, and what was
