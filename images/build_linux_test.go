@@ -200,3 +200,17 @@ func TestUnpackKernelRefuses(t *testing.T) {
 	_, err = unpackKernel(headerOnly)
 	wantError(t, err, "not an ELF file")
 }
+
+// TestBuild shows that these keys are the right ones.
+func TestABuildNeedsNoKeysOfTheHost(t *testing.T) {
+	lab.NeedRoot(t)
+	cache := t.TempDir()
+	b := &build{Builder: Builder{Cache: cache, Mirror: "https://m.example/debian"}, store: storeIn(cache)}
+	must(0, errors.Join(b.store.create(), os.Mkdir(b.store.work(), 0o700), b.prepareApt(t.Context())))
+	for line := range strings.Lines(string(must(os.ReadFile(b.store.work("sources.list"))))) {
+		keyring := regexp.MustCompile(`signed-by=(.*)\]`).FindStringSubmatch(line)[1]
+		if !strings.HasPrefix(keyring, cache) || !bytes.Contains(must(os.ReadFile(keyring)), []byte("(12/bookworm)")) {
+			t.Errorf("apt is given %q", line)
+		}
+	}
+}
