@@ -26,6 +26,7 @@ var keptByPurge = map[string]string{
 	"webhooks":         "of no engagement",
 	"deliveries":       "a position in the log",
 	"requests":         "answers that only their caller can decrypt, for a day",
+	"watch":            "of no engagement",
 	"schema_versions":  "of no engagement",
 }
 

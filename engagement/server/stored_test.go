@@ -56,6 +56,7 @@ func TestStoredDatabasesOpen(t *testing.T) {
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			w, kept := restore(t, dir)
+			w.resumeLive()
 			for question, answer := range w.answers() {
 				if old, asked := kept.Answers[question]; asked {
 					if lost := lacks(answer, old); lost != "" {
@@ -234,6 +235,14 @@ func (w *witness) credentialsHold(kept keptOutside) {
 	if answer, _, err := w.Once(ctx, []byte("key"), []byte("request"), again); err != nil || string(answer) != "first" {
 		w.t.Errorf("a repeated request gets %q, %v", answer, err)
 	}
+}
+
+// resumeLive undoes the pause with which a server meets work that nobody has watched.
+func (w *witness) resumeLive() {
+	if state := must(w.Status(w.t.Context(), owner, "live")).State; state != engagement.Paused {
+		w.t.Errorf("the engagement that had work is %s", state)
+	}
+	must(w.Resume(w.t.Context(), owner, "live", ""))
 }
 
 // workGoesOn has the worker finish the run that was going on when the database was stored.
