@@ -67,6 +67,12 @@ func (s stage) refusedAs(code engagement.Code, err error) {
 func (p *puppet) scanned(name string, end wire.RunEnded, flows []engagement.Flow, files ...string) string {
 	p.t.Helper()
 	p.submit(name)
+	return p.play(end, flows, files...)
+}
+
+// play is scanned for the run that is queued.
+func (p *puppet) play(end wire.RunEnded, flows []engagement.Flow, files ...string) string {
+	p.t.Helper()
 	job, _ := p.win()
 	batches := []wire.Batch{{RunStarted: &wire.RunStarted{Run: job.Run}}}
 	var counters engagement.Counters

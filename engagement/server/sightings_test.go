@@ -114,6 +114,16 @@ func TestAnImportIsToldWhatItsReportLacks(t *testing.T) {
 	if list := s.found("told", engagement.FindingFilter{}); len(list) != 2 || list[1].Address != "203.0.113.8" || !list[1].FirstSeen.Equal(longAgo) {
 		t.Errorf("the findings are %+v", list)
 	}
+
+	p := s.puppet("one", 1)
+	argv := strings.Fields("gobuster dir -w words -u https://203.0.113.9/ -o /engage/out/file0")
+	_, err := s.Submit(ctx, owner, "told", engagement.RunRequest{ExecRequest: engagement.ExecRequest{Command: engagement.Command{Argv: argv}}})
+	s.ok(err)
+	run := p.play(cleanEnd, nil, s.fixture("lab/gobuster.txt"))
+	services, err := s.AllServices(ctx, owner, "told", run)
+	if s.ok(err); len(services) != 1 || services[0].Endpoint() != "203.0.113.9:443/tcp" || len(services[0].Paths) != 3 {
+		t.Errorf("a run's report, which names no host, gave %+v", services)
+	}
 }
 
 // The row is as version 0.1 stored one of two logins.

@@ -27,6 +27,7 @@ type sample struct {
 	keys     []string // of the JSON's first object
 	start    int      // where the report begins; the matcher that succeeds sets it
 	offset   int      // of document
+	lacks    string   // the one column that keeps a table from being a known one
 }
 
 func newSample(head []byte) *sample {
@@ -89,9 +90,13 @@ func csvColumns(names ...string) func(*sample) bool {
 		start := 0
 		for _, line := range lines[:min(len(lines), 20)] {
 			columns, _ := splitHeader(line)
-			if !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(columns, strings.ToLower(name)) }) {
+			missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(columns, strings.ToLower(name)) })
+			switch len(missing) {
+			case 0:
 				s.start = start
 				return true
+			case 1:
+				s.lacks = missing[0]
 			}
 			start += len(line) + 1
 		}
@@ -117,7 +122,7 @@ func (p *parser) read() error {
 	s := newSample(head)
 	i := slices.IndexFunc(registry, func(f format) bool { return f.matches(s) })
 	if i < 0 {
-		return notReport(s.text)
+		return notReport(s)
 	}
 	if s.start > 0 {
 		p.in.Discard(s.start)
@@ -144,9 +149,12 @@ var nearMisses = []struct {
 	{regexp.MustCompile(`^\x00?(?:[ -~\n]\x00){4}`), "this is UTF-16 without a byte order mark: save it as UTF-8"},
 }
 
-func notReport(head string) error {
+func notReport(s *sample) error {
+	if s.lacks != "" {
+		return fmt.Errorf("%w: this table lacks the column %q", findings.ErrNotReport, s.lacks)
+	}
 	for _, miss := range nearMisses {
-		if miss.pattern.MatchString(head) {
+		if miss.pattern.MatchString(s.text) {
 			return fmt.Errorf("%w: %s", findings.ErrNotReport, miss.hint)
 		}
 	}

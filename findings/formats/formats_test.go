@@ -147,3 +147,19 @@ func TestOpenStores(t *testing.T) {
 		equal(t, fmt.Sprint(c), strings.Join(each(r.Findings, func(f findings.Finding) string { return f.Title }), ""), c.want)
 	}
 }
+
+func TestEditedFilesReadAlike(t *testing.T) {
+	for _, c := range []struct{ file, old, replacement string }{
+		{"written/masscan.list", "\n", "  \n"}, {"lab/wafw00f.txt", ")", ")  "},
+		{"written/nikto.csv", `","`, `";"`}, {"written/nikto.csv", "\n", ",\n"}, {"written/nessus.csv", ",", "\t"},
+	} {
+		content := fixture(t, c.file)
+		equal(t, fmt.Sprintf("%q", c), mustRead(t, strings.ReplaceAll(content, c.old, c.replacement)), mustRead(t, content))
+	}
+	odd := mustRead(t, damaged(t, "written/nessus.csv", `"High"`, `"Hoch"`))
+	odd.warned(t, "Hoch")
+	equal(t, "severity by the score", odd.Findings[0].Severity, findings.High)
+	if _, err := readAll(strings.NewReader(damaged(t, "written/nessus.csv", "Risk,", ""))); !strings.Contains(fmt.Sprint(err), `column "Risk"`) {
+		t.Errorf("a table without its risks gave %v", err)
+	}
+}

@@ -49,7 +49,7 @@ func readMasscanJSON(p *parser) error {
 }
 
 var (
-	masscanMark = regexp.MustCompile(`(?m)^(?:#masscan$|# Masscan \S+ scan initiated|open (?:tcp|udp|sctp) \d+ \S+ \d+$|Discovered open port \d+/\w+ on \S+ +$)`)
+	masscanMark = regexp.MustCompile(`(?m)^(?:#masscan *$|# Masscan \S+ scan initiated|open (?:tcp|udp|sctp) \d+ \S+ \d+ *$|Discovered open port \d+/\w+ on \S+ +$)`)
 
 	masscanList     = regexp.MustCompile(`^(open|closed|banner) (\w+) (\d+) (\S+) (\d+)(?: (\S+) ?(.*))?$`)
 	masscanGrepable = regexp.MustCompile(`^(?:Timestamp: (\d+)\s+)?Host: (\S+) \(\)\s+(?:Ports: (\d+)/(\w+)/(\w+)/|Port: (\d+)\s+Service: (\S+)\s+Banner: (.*))`)

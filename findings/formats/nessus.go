@@ -142,15 +142,25 @@ func readNessusCSV(p *parser) error {
 			return nil
 		}
 		hand()
-		severity, _ := findings.ParseSeverity(c["risk"]) // an audit's PASSED or FAILED leaves it empty
 		held, heldAt = &nessusItem{
-			Port: c["port"], Protocol: c["protocol"], PluginID: c["plugin id"], PluginName: c["name"], Severity: strconv.Itoa(severity.Rank()),
+			Port: c["port"], Protocol: c["protocol"], PluginID: c["plugin id"], PluginName: c["name"], Severity: r.level(c["risk"]),
 			Synopsis: c["synopsis"], Description: c["description"], Solution: c["solution"], Output: c["plugin output"],
 			CVSS3: c["cvss v3.0 base score"], CVSS2: cmp.Or(c["cvss v2.0 base score"], c["cvss"]), CVEs: []string{c["cve"]}, SeeAlso: []string{c["see also"]},
 		}, at
-		if strings.EqualFold(c["risk"], "failed") {
-			held.Severity = "3"
-		}
 		return nil
 	})
+}
+
+// level turns a table's word for a risk, or an audit's result, into the XML's severity.
+// An unknown word leaves the rating to the score.
+func (r *nessusReader) level(risk string) string {
+	if level := map[string]string{"passed": "0", "warning": "2", "failed": "3"}[strings.ToLower(risk)]; level != "" {
+		return level
+	}
+	severity, err := findings.ParseSeverity(risk)
+	if err != nil {
+		r.warn("line %d: rated an item by its score: %v", r.in.Line(), err)
+		return ""
+	}
+	return strconv.Itoa(severity.Rank())
 }

@@ -60,11 +60,12 @@ var niktoCSVMark = regexp.MustCompile(`^"?Nikto - v\d`)
 func readNiktoCSV(p *parser) error {
 	var host niktoHost
 	return p.eachLine(func(line string) error {
-		if strings.TrimSpace(line) == "" || niktoCSVMark.MatchString(line) {
+		if strings.Trim(line, " \",;\t") == "" || niktoCSVMark.MatchString(line) {
 			return nil
 		}
-		c, err := splitRow(line, ',')
-		if err != nil || len(c) != 7 {
+		_, comma := splitHeader(line) // a host's name holds no separator
+		c, err := splitRow(line, cmp.Or(comma, ','))
+		if err != nil || len(c) < 7 {
 			return cmp.Or(err, fmt.Errorf("it has %d cells, and a row has 7", len(c)))
 		}
 		if c[3]+c[4]+c[5] == "" {
@@ -136,6 +137,9 @@ func (p *parser) nikto(h *niktoHost, item *niktoItem) error {
 	asset := assetOf(h.IP, h.Host, h.Port.String(), "tcp")
 	if !named(asset) {
 		return errNoHost
+	}
+	if port := h.Port.String(); port != "" && asset.Port == 0 {
+		p.warn("line %d: %q is no port", p.in.Line(), port)
 	}
 	p.when = parseTime(h.StartTime)
 	p.gather(findings.Service{Asset: asset, Name: "http", Product: cmp.Or(h.Banner, h.ServerBanner)})

@@ -15,7 +15,7 @@ func readWafw00fCSV(p *parser) error {
 }
 
 // The text is a table with margins of three spaces. Newer versions add the URL that was blocked.
-var wafw00fMark = regexp.MustCompile(`(?m)^ {3,}(https?://\S+) {3,}(?:\S.*? {3,})?(\S.*) \((.+)\)$`)
+var wafw00fMark = regexp.MustCompile(`(?m)^ {3,}(https?://\S+) {3,}(?:\S.*? {3,})?(\S.*) \((.+)\) *$`)
 
 func readWafw00fText(p *parser) error {
 	return p.eachLine(func(line string) error {
