@@ -26,7 +26,7 @@ const (
 // Final reports whether the run is over.
 func (s RunState) Final() bool { return s != RunQueued && s != RunStarting && s != RunRunning }
 
-// A Condition is something that befell a run and may have changed its result.
+// A Condition is something that happened to a run and may have changed its result.
 // To a scanner, most of them look like a filtered port.
 type Condition string
 
@@ -114,7 +114,7 @@ type Run struct {
 	State       RunState    `json:"state" enum:"queued,starting,running,finished,timed_out,cancelled,cut_short,failed,lost"`
 	StateReason string      `json:"state_reason,omitempty"`
 	ExitCode    *int        `json:"exit_code" doc:"The command's status: 128 plus the signal if one ended it, 124 on timeout."`
-	Conditions  []Condition `json:"conditions" doc:"What befell the run and may have changed its result."`
+	Conditions  []Condition `json:"conditions" doc:"What happened to the run and may have changed its result."`
 	Created     time.Time   `json:"created"`
 	Started     *time.Time  `json:"started,omitempty"`
 	Ended       *time.Time  `json:"ended,omitempty"`

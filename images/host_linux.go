@@ -4,41 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"engage/internal/sleep"
+	"engage/internal/disk"
 )
 
 // lock takes the lock at path, which the kernel frees if its holder dies. It
 // calls waiting once if it has to wait.
 func lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	f, err := disk.Lock(ctx, path, 0)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		waiting()
+		f, err = disk.Lock(ctx, path, disk.Forever)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("locking %s: %w", path, err)
 	}
-	unlock = func() { _ = f.Close() }
-	for first := true; ; first = false {
-		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return unlock, nil
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			unlock()
-			return nil, fmt.Errorf("locking %s: %w", path, err)
-		}
-		if first {
-			waiting()
-		}
-		if sleep.For(ctx, 100*time.Millisecond) != nil {
-			unlock()
-			return nil, ctx.Err()
-		}
-	}
+	return func() { _ = f.Close() }, nil
 }
 
 // fileSystem describes the file system that holds dir.

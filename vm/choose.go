@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"engage/internal/disk"
 	"engage/vm/internal/backend"
 	"engage/vm/internal/keeper"
 )
@@ -81,7 +82,7 @@ func failedTrial(config Config, b backend.Backend) error {
 // trial returns why b boots no guest, or "" if it does.
 func (h *Host) trial(ctx context.Context, b backend.Backend) (failure string, err error) {
 	path := trialPath(h.config, b)
-	lock, err := lockFile(ctx, h.templateDir("trial.lock"), forever)
+	lock, err := disk.Lock(ctx, h.templateDir("trial.lock"), disk.Forever)
 	if err != nil {
 		return "", err
 	}

@@ -13,10 +13,12 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"engage/images"
+	"engage/internal/disk"
 	"engage/vm/internal/backend"
 )
 
@@ -79,7 +81,8 @@ func Open(ctx context.Context, config Config) (_ *Host, err error) {
 			return nil, err
 		}
 	}
-	if h.lock, err = lockFile(ctx, filepath.Join(config.Dir, "lock"), handOver); err != nil {
+	const handOver = 2 * time.Second // a process that was just killed may take this long to drop its locks
+	if h.lock, err = disk.Lock(ctx, filepath.Join(config.Dir, "lock"), handOver); err != nil {
 		return nil, fmt.Errorf("another worker has %s open; stop it, or give this one its own folder: %w", config.Dir, err)
 	}
 	defer func() {

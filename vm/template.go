@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"engage/images"
+	"engage/internal/disk"
 	"engage/vm/internal/backend"
 	"engage/vm/internal/link"
 	"engage/vm/internal/wire"
@@ -47,7 +48,7 @@ func (h *Host) Template(ctx context.Context, image *images.Image, size Size) (*S
 	if s, _ := h.findTemplate(key); s != nil {
 		return s, nil
 	}
-	lock, err := lockFile(ctx, h.templateDir(key+".lock"), forever)
+	lock, err := disk.Lock(ctx, h.templateDir(key+".lock"), disk.Forever)
 	if err != nil {
 		return nil, err
 	}

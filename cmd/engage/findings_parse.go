@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,7 +46,8 @@ its good records and a warning. Nothing is stored, and no host is contacted.
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			summary, err := show(out, interruptible{cmd.Context().Err, in}, origin)
-			if err = cmp.Or(err, out.Flush()); err != nil {
+			_ = out.Flush() // main reports output that is lost
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			for _, warning := range summary.Warnings {
@@ -96,14 +98,20 @@ func printReportText(w io.Writer, report io.Reader, origin formats.Origin) (find
 	}
 	return formats.Read(report, origin, findings.Handler{
 		Service: func(s findings.Service) error {
-			err := row("open", s.Asset, s.Name, s.Product, s.Version)
+			if err := row("open", s.Asset, s.Name, s.Product, s.Version); err != nil {
+				return err
+			}
 			for _, t := range s.Technologies {
-				err = cmp.Or(err, row("runs", s.Asset, t.String()))
+				if err := row("runs", s.Asset, t.String()); err != nil {
+					return err
+				}
 			}
 			for _, p := range s.Paths {
-				err = cmp.Or(err, row("path", s.Asset, p.String()))
+				if err := row("path", s.Asset, p.String()); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		},
 		Finding: func(f findings.Finding) error { return row(string(f.Severity), f.Asset, f.Title, f.Location) },
 	})
@@ -141,7 +149,7 @@ func printReportJSON(w io.Writer, report io.Reader, origin formats.Origin) (find
 	if err != nil {
 		return summary, err
 	}
-	if err := cmp.Or(services.end(), found.end(), later.Flush()); err != nil {
+	if err := errors.Join(services.end(), found.end(), later.Flush()); err != nil {
 		return summary, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {

@@ -108,7 +108,7 @@ var conditionWords = map[engagement.Condition]string{
 	engagement.CaptureWasCut:    "its packet capture is not whole; --pcap=SIZE allows a larger one",
 }
 
-// reportConditions says what befell a run that may have changed its result.
+// reportConditions says what happened to a run that may have changed its result.
 func reportConditions(cmd *cobra.Command, run engagement.Run) {
 	const most = 10
 	for _, b := range run.Blocked[:min(len(run.Blocked), most)] {

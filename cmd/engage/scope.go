@@ -90,7 +90,7 @@ func printAtLines(w io.Writer, path, label string, problems []scope.Problem) {
 }
 
 func scopeDiffCommand() *cobra.Command {
-	var asJSON, failIfWider bool
+	var failIfWider bool
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Say what widens and what narrows between two scope files",
@@ -111,7 +111,7 @@ Exit status: 0 compared, 1 wider under --fail-if-wider, 2 a file is refused,
 				return err
 			}
 			diff := scope.Diff(before, after, time.Now())
-			if asJSON {
+			if wantsJSON(cmd) {
 				err = printJSON(cmd.OutOrStdout(), diff)
 			} else {
 				err = printDifference(cmd.OutOrStdout(), diff)
@@ -122,9 +122,8 @@ Exit status: 0 compared, 1 wider under --fail-if-wider, 2 a file is refused,
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the difference as JSON")
 	cmd.Flags().BoolVar(&failIfWider, "fail-if-wider", false, "exit with 1 if anything widens")
-	return cmd
+	return withJSON(cmd)
 }
 
 func printDifference(w io.Writer, diff scope.Difference) error {

@@ -30,7 +30,6 @@ type plannedWork struct {
 }
 
 func scopeCheckCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Admit or refuse a scope file, and print a summary to sign off",
@@ -46,7 +45,7 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 			}
 			s, err := admitScope(cmd.Context(), source)
 			var result scopeCheck
-			if errors.As(err, &result.Problems) && asJSON {
+			if errors.As(err, &result.Problems) && wantsJSON(cmd) {
 				if err := printJSON(cmd.OutOrStdout(), result); err != nil {
 					return err
 				}
@@ -59,14 +58,13 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 				len(schedule.Batches), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
 			}}
 			printAtLines(cmd.ErrOrStderr(), args[0], "notice: ", s.Notices)
-			if asJSON {
+			if wantsJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), result)
 			}
 			return errors.Join(printScopeSummary(cmd.OutOrStdout(), summary), result.Plan.print(cmd.OutOrStdout()))
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	return cmd
+	return withJSON(cmd)
 }
 
 func printScopeSummary(w io.Writer, sum scope.Summary) error {

@@ -15,7 +15,6 @@ import (
 )
 
 func scopeExplainCommand() *cobra.Command {
-	var asJSON bool
 	var method, path string
 	cmd := &cobra.Command{
 		Use:   "explain FILE|NAME DEST",
@@ -50,7 +49,7 @@ Exit status: 0 allowed, 1 denied, 2 the file is refused, 3 any other failure.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if wantsJSON(cmd) {
 				err = printJSON(cmd.OutOrStdout(), d)
 			} else {
 				err = printExplanation(cmd.OutOrStdout(), args[0], dest, d)
@@ -61,10 +60,9 @@ Exit status: 0 allowed, 1 denied, 2 the file is refused, 3 any other failure.`,
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the decision as JSON")
 	cmd.Flags().StringVar(&method, "method", "GET", "judge an HTTP request with this method")
 	cmd.Flags().StringVar(&path, "path", "/", "judge an HTTP request with this path")
-	return cmd
+	return withJSON(cmd)
 }
 
 func explainFile(cmd *cobra.Command, path string, dest scope.Dest, request *scope.Request) (scope.Decision, error) {

@@ -82,7 +82,7 @@ func (s *Server) startWebhooks(ctx, life context.Context) error {
 		}
 		w := &webhook{Server: s, id: fmt.Sprintf("%x", sha256.Sum256([]byte(text))), url: text, host: u.Host, key: key, client: client}
 		if err := s.db.AddWebhook(ctx, w.id); err != nil {
-			return err
+			return fmt.Errorf("registering the webhook at %s: %w", w.host, err)
 		}
 		s.repeat(life, "webhook", "", w.catchUp)
 	}

@@ -1,4 +1,5 @@
-// Package disk writes files so that a reader finds the whole of one, or none of it.
+// Package disk writes files so that a reader finds the whole of one, or none of it,
+// and locks them.
 package disk
 
 import (

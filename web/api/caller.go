@@ -74,10 +74,7 @@ func (r *router) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 
 // watchToken ends a request whose token is revoked, or expires, while it lasts.
 func (r *router) watchToken(ctx context.Context, token string, end context.CancelCauseFunc) {
-	for {
-		if sleep.For(ctx, recheckEvery) != nil {
-			return
-		}
+	for sleep.For(ctx, recheckEvery) == nil {
 		if _, err := r.server.Authenticate(ctx, token); engagement.CodeOf(err) == engagement.CodeUnauthenticated {
 			end(err)
 		}

@@ -165,7 +165,10 @@ func exchange[Out any](ctx context.Context, c *Client, method, path string, q qu
 	if resp.StatusCode == http.StatusNoContent {
 		return out, nil
 	}
-	return out, json.NewDecoder(resp.Body).Decode(&out)
+	if err := json.NewDecoder(resp.Body).Decode(&out); err != nil {
+		return out, fmt.Errorf("reading the answer to %s %s: %w", method, path, err)
+	}
+	return out, nil
 }
 
 func get[Out any](ctx context.Context, c *Client, path string, q query) (Out, error) {

@@ -23,7 +23,7 @@ func (in lasting) create(ctx context.Context, c *client.Client, name string, m e
 	vms, err := c.CreateVMs(ctx, name, engagement.VMRequest{Machine: m, Count: count, TTLSeconds: in.TTLSeconds, Reason: in.Reason})
 	deadline := time.Now().Add(in.wait())
 	for i, vm := range vms {
-		// The VMs exist whatever befalls the wait, and the agent must learn their IDs.
+		// The VMs exist however the wait ends, and the agent must learn their IDs.
 		if vm, err := c.VM(ctx, vm.ID, max(time.Until(deadline), 0)); err == nil {
 			vms[i] = vm
 		}

@@ -1,9 +1,9 @@
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"engage/engagement"
 	"engage/engagement/internal/control"
@@ -86,7 +86,9 @@ func (s *Dispatcher) Schedule(ctx context.Context) error {
 	publish, cancel := context.WithTimeout(ctx, fleet.OfferTime)
 	defer cancel()
 	for _, o := range offers {
-		err = cmp.Or(err, s.bus.Offer(publish, o.worker, o.job))
+		if failed := s.bus.Offer(publish, o.worker, o.job); failed != nil && err == nil { // the others are still offered
+			err = fmt.Errorf("offering %s to worker %s: %w", o.job.VM, o.worker, failed)
+		}
 	}
 	for _, w := range overdue {
 		err = errors.Join(err, s.db.Edit(ctx, txn.System, w.EngagementID, func(tx *txn.Tx) error {

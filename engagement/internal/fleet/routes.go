@@ -15,9 +15,9 @@ import (
 // FindRoutes asks each sender by which interface and address it would send.
 func FindRoutes(ctx context.Context, conn *bus.Conn, sc *scope.Scope, senders []engagement.Sender) {
 	query := wire.RouteQuery{Uplink: UplinkOf(sc)}
-	for _, box := range sc.Allowed() {
-		if len(query.To) < 100 && !slices.Contains(query.To, box.Last) {
-			query.To = append(query.To, box.Last)
+	for _, allowed := range sc.Allowed() {
+		if len(query.To) < 100 && !slices.Contains(query.To, allowed.Last) {
+			query.To = append(query.To, allowed.Last)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)

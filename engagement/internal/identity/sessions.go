@@ -3,6 +3,7 @@ package identity
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -100,7 +101,7 @@ func (s *Accounts) AuthenticateSession(ctx context.Context, secret string) (enga
 	case errors.Is(err, pg.ErrNotFound):
 		return engagement.Actor{}, signedOut()
 	case err != nil:
-		return engagement.Actor{}, err
+		return engagement.Actor{}, fmt.Errorf("looking up a session: %w", err)
 	case row.UserID == nil:
 		return s.tokenHolder(ctx, s.db.Queries, row.TokenHash)
 	}

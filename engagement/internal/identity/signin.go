@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -48,7 +47,10 @@ func (s *Accounts) attempt(ctx context.Context, name string, from netip.Addr) er
 // refuseSignIn records a failed sign-in, even if the caller has hung up.
 func (s *Accounts) refuseSignIn(ctx context.Context, userID string, data txn.Fields, refusal *engagement.Refusal) error {
 	ctx = context.WithoutCancel(ctx)
-	return cmp.Or[error](s.db.EditServer(ctx, txn.System, func(tx *txn.Tx) error { return tx.Record(ctx, "session.refused", userID, data) }), refusal)
+	if err := s.db.EditServer(ctx, txn.System, func(tx *txn.Tx) error { return tx.Record(ctx, "session.refused", userID, data) }); err != nil {
+		return err
+	}
+	return refusal
 }
 
 // checkPassword returns the account that has this name and password.
@@ -90,7 +92,10 @@ func (s *Accounts) admitUser(ctx context.Context, checked *accounts.User, from n
 			}
 		}
 		u.SignedIn = &tx.Now
-		if err := cmp.Or(tx.SaveUser(ctx, u), tx.ForgetSignIns(ctx, HashSecret(u.Name), sourceOf(from))); err != nil {
+		if err := tx.SaveUser(ctx, u); err != nil {
+			return err
+		}
+		if err := tx.ForgetSignIns(ctx, HashSecret(u.Name), sourceOf(from)); err != nil {
 			return err
 		}
 		session, err = openSession(ctx, tx, &accounts.Session{ID: txn.NewID("ses"), UserID: &u.ID}, string(u.SignIn), from)
@@ -128,7 +133,10 @@ func (s *Accounts) ChangePassword(ctx context.Context, a engagement.Actor, curre
 	}
 	return s.admitUser(ctx, u, from, func(tx *txn.Tx, u *accounts.User) error {
 		u.Password = hash
-		return cmp.Or(tx.EndSessions(ctx, u.ID), tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": u.Name, "disabled": false, "password_set": true}))
+		if err := tx.EndSessions(ctx, u.ID); err != nil {
+			return err
+		}
+		return tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": u.Name, "disabled": false, "password_set": true})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
@@ -57,7 +58,7 @@ func (s *Accounts) tokenHolder(ctx context.Context, q store.Queries, hash []byte
 	case errors.Is(err, pg.ErrNotFound):
 		return engagement.Actor{}, engagement.Refuse(engagement.CodeUnauthenticated, "this is no token of this server")
 	case err != nil:
-		return engagement.Actor{}, err
+		return engagement.Actor{}, fmt.Errorf("looking up a token: %w", err)
 	}
 	return holderOf(ctx, q, t)
 }

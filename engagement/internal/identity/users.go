@@ -46,7 +46,10 @@ func checkRole(role engagement.Role) error {
 
 // CreateUser makes an account, with one role or none.
 func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engagement.UserRequest) (user engagement.User, err error) {
-	if err := cmp.Or(txn.Needs(a, engagement.Admin), checkRole(req.Role)); err != nil {
+	if err := txn.Needs(a, engagement.Admin); err != nil {
+		return user, err
+	}
+	if err := checkRole(req.Role); err != nil {
 		return user, err
 	}
 	realm, err := s.tokenRealm(ctx, a, req.Engagement)
@@ -119,10 +122,12 @@ func noUser(err error, name string) error {
 // User returns an account to an admin, or to its own user.
 func (s *Accounts) User(ctx context.Context, a engagement.Actor, name string) (engagement.User, error) {
 	u, err := s.db.UserNamed(ctx, userName(name))
-	if err != nil || u.ID != a.ID {
-		if err := cmp.Or(txn.Needs(a, engagement.Admin), noUser(err, name)); err != nil {
-			return engagement.User{}, err
-		}
+	own := err == nil && u.ID == a.ID
+	if err := txn.Needs(a, engagement.Admin); err != nil && !own {
+		return engagement.User{}, err
+	}
+	if err != nil {
+		return engagement.User{}, noUser(err, name)
 	}
 	return u.User, nil
 }
@@ -139,7 +144,10 @@ func (s *Accounts) Users(ctx context.Context, a engagement.Actor, p engagement.P
 // away. It holds from the user's next request on.
 func (s *Accounts) SetRole(ctx context.Context, a engagement.Actor, name string, change engagement.RoleChange) error {
 	realm, err := s.tokenRealm(ctx, a, change.Engagement)
-	if err = cmp.Or(err, checkRole(change.Role)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := checkRole(change.Role); err != nil {
 		return err
 	}
 	err = s.db.EditRealm(ctx, a, realm, func(tx *txn.Tx) error {
@@ -195,7 +203,13 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 			}
 		}
 		user = u.User
-		if err := cmp.Or(tx.SaveUser(ctx, u), tx.EndSessions(ctx, u.ID), tx.ForgetSignIns(ctx, HashSecret(name), "")); err != nil {
+		if err := tx.SaveUser(ctx, u); err != nil {
+			return err
+		}
+		if err := tx.EndSessions(ctx, u.ID); err != nil {
+			return err
+		}
+		if err := tx.ForgetSignIns(ctx, HashSecret(name), ""); err != nil {
 			return err
 		}
 		return tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": name, "disabled": u.Disabled, "password_set": hash != ""})

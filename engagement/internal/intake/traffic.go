@@ -144,7 +144,7 @@ func (in vmTx) proxied(ctx context.Context, at record.Batch, t *wire.Traffic) er
 		}
 	}
 	if bytes > 0 {
-		if err := in.SpendToolBytes(ctx, in.Engagement.ID, bytes); err != nil {
+		if err := in.AddToolBytes(ctx, in.Engagement.ID, bytes); err != nil {
 			return err
 		}
 	}

@@ -133,10 +133,10 @@ func caller(m *machine, f *engagement.Flow) string {
 	}
 	if m.hosts == nil {
 		var hosts netipx.IPSetBuilder
-		for _, box := range m.scope.Allowed() {
-			hosts.AddRange(netipx.IPRangeFrom(box.First, box.Last))
+		for _, allowed := range m.scope.Allowed() {
+			hosts.AddRange(netipx.IPRangeFrom(allowed.First, allowed.Last))
 		}
-		m.hosts, _ = hosts.IPSet() // a box's range is valid
+		m.hosts, _ = hosts.IPSet() // a scope's ranges are valid
 	}
 	if !m.hosts.Contains(f.Address) {
 		return "the host that came to the listener is no target"

@@ -11,7 +11,7 @@ import (
 	"engage/findings"
 )
 
-// Outcome says how a run ended and what befell it, as in "exit 0; throttled".
+// Outcome says how a run ended and what happened to it, as in "exit 0; throttled".
 func Outcome(r engagement.Run) string {
 	words := []string{string(r.State)}
 	if r.State == engagement.RunFinished && r.ExitCode != nil {

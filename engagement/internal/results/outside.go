@@ -18,8 +18,8 @@ import (
 func outsideOf(sc *scope.Scope) func(findings.Asset) bool {
 	someAllowed := sync.OnceValue(func() *netipx.IPSet {
 		var b netipx.IPSetBuilder
-		for _, box := range sc.Allowed() {
-			b.AddRange(netipx.IPRangeFrom(box.First, box.Last))
+		for _, allowed := range sc.Allowed() {
+			b.AddRange(netipx.IPRangeFrom(allowed.First, allowed.Last))
 		}
 		set, _ := b.IPSet() // a scope's ranges are valid
 		return set

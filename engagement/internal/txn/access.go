@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
@@ -25,7 +26,7 @@ func Reach[T any](a engagement.Actor, role engagement.Role, what, name string, r
 	case errors.Is(err, pg.ErrNotFound), errors.Is(err, pg.ErrBadValue), err == nil && a.RoleIn(engagementID(row)) == "":
 		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no %s %q", what, name)
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("reading the %s %q: %w", what, name, err)
 	case !a.RoleIn(engagementID(row)).Covers(role):
 		return nil, engagement.Refuse(engagement.CodeForbidden, "this takes the role %s, and yours is %s", role, a.RoleIn(engagementID(row)))
 	}

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"engage/engagement"
@@ -32,7 +33,7 @@ func (db *DB) Change(ctx context.Context, a engagement.Actor, engagementID strin
 	return change, db.Await(ctx, engagementID, func() (bool, error) {
 		grants, err := db.Grants(ctx, engagementID)
 		if err != nil {
-			return false, err
+			return false, fmt.Errorf("waiting for the workers to confirm: %w", err)
 		}
 		before = slices.DeleteFunc(before, func(old *store.Grant) bool {
 			c, settled := confirmation(old, grants, epoch)

@@ -5,6 +5,7 @@ package txn
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 
 	"engage/engagement"
@@ -32,14 +33,14 @@ type DB struct {
 func (db *DB) Edit(ctx context.Context, a engagement.Actor, engagementID string, f func(*Tx) error) error {
 	return db.EditServer(ctx, a, func(tx *Tx) (err error) {
 		if tx.Engagement, err = tx.LockEngagement(ctx, engagementID); err != nil {
-			return err
+			return fmt.Errorf("locking the engagement %s: %w", engagementID, err)
 		}
 		tx.Now = Now() // the wait for the lock may have been long
 		return f(tx)
 	})
 }
 
-// EditServer runs f in a transaction that has no engagement yet. Its log is the server'db.
+// EditServer runs f in a transaction that has no engagement yet. Its log is the server's.
 func (db *DB) EditServer(ctx context.Context, a engagement.Actor, f func(*Tx) error) error {
 	tx := &Tx{db: db, Actor: a, Now: Now(), nudges: map[string]bool{}}
 	err := db.Transact(ctx, func(begun *store.Tx) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/store/upkeep"
+	"engage/internal/sleep"
 )
 
 const (
@@ -54,7 +56,7 @@ func (s *Idempotency) Once(ctx context.Context, id, request []byte, do func(cont
 	})
 	switch {
 	case err != nil:
-		return nil, false, err
+		return nil, false, fmt.Errorf("looking for an earlier request with this key: %w", err)
 	case row.Attempt == try.Attempt:
 		defer s.db.Wake(topic)
 		answer, err = s.carryOut(ctx, try, do)
@@ -74,12 +76,7 @@ func (s *Idempotency) carryOut(ctx context.Context, try *attempt, do func(contex
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 	defer cancel()
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(attemptSilence / 5):
-			}
+		for sleep.For(ctx, attemptSilence/5) == nil {
 			if !try.over.Load() {
 				_ = s.db.TouchRequest(ctx, try.Request) // at worst a repeat takes over, and this attempt cannot commit
 			}

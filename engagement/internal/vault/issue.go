@@ -106,7 +106,10 @@ func (s *Vault) valueOf(ctx context.Context, secret *accounts.Secret, env ...str
 		return s.Unseal(secretLabel(secret), secret.Sealed)
 	}
 	value, err := secrets.Mint(ctx, s.minterDir, secret.Minter, env...)
-	if err = cmp.Or(err, checkValue(value, len(secret.Hosts) > 0)); err != nil {
+	if err == nil {
+		err = checkValue(value, len(secret.Hosts) > 0)
+	}
+	if err != nil {
 		return nil, engagement.Refuse(engagement.CodeConflict, "the secret %s could not be minted: %v", secret.Key, err)
 	}
 	return value, nil

@@ -3,7 +3,6 @@ package local
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,11 +58,14 @@ func (s Stack) Backup(ctx context.Context, w io.Writer, recipients ...age.Recipi
 func (s Stack) writeArchive(ctx context.Context, w io.Writer) error {
 	archive := zip.NewWriter(w)
 	format, err := archive.Create("format")
-	if err == nil {
-		_, err = io.WriteString(format, backupFormat)
+	if err != nil {
+		return err
 	}
-	database, createErr := archive.CreateHeader(&zip.FileHeader{Name: "database", Method: zip.Store}) // it is compressed already
-	if err = cmp.Or(err, createErr); err != nil {
+	if _, err := io.WriteString(format, backupFormat); err != nil {
+		return err
+	}
+	database, err := archive.CreateHeader(&zip.FileHeader{Name: "database", Method: zip.Store}) // it is compressed already
+	if err != nil {
 		return err
 	}
 	if err := s.postgresTool(ctx, nil, database, "pg_dump", "--format=custom"); err != nil {
@@ -98,10 +100,13 @@ func addKey(archive *zip.Writer, keys *os.Root, name string) error {
 
 // postgresTool runs one of Postgres' clients on the stack's database.
 func (s Stack) postgresTool(ctx context.Context, in io.Reader, out io.Writer, name string, args ...string) error {
-	programs, programErr := s.postgresPrograms()
-	password, err := os.ReadFile(s.path("postgres", "password"))
-	if err = cmp.Or(programErr, err); err != nil {
+	programs, err := s.postgresPrograms()
+	if err != nil {
 		return err
+	}
+	password, err := os.ReadFile(s.path("postgres", "password"))
+	if err != nil {
+		return fmt.Errorf("reading the password for %s: %w", name, err)
 	}
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, filepath.Join(programs, name), args...)

@@ -28,10 +28,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"engage/internal/disk"
-	"engage/internal/sleep"
 	"engage/web/client"
 )
 
@@ -85,14 +83,9 @@ func (s Stack) open(ctx context.Context) (*session, error) {
 	if err := errors.Join(os.MkdirAll(s.Home, 0o755), os.MkdirAll(s.path("local"), 0o700), os.MkdirAll(s.path("logs"), 0o700)); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(s.path("local", "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := disk.Lock(ctx, s.path("local", "lock"), disk.Forever)
 	if err != nil {
 		return nil, err
-	}
-	for syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		if err := sleep.For(ctx, 20*time.Millisecond); err != nil {
-			return nil, errors.Join(err, lock.Close())
-		}
 	}
 	ss := &session{Stack: s, lock: lock}
 	data, err := os.ReadFile(s.path("local", "state.json"))

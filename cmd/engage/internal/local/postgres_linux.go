@@ -28,9 +28,10 @@ func (s Stack) socketDir() string { return s.path("postgres", "socket") }
 
 // Check reports what keeps the server or its Postgres from running here, with the remedy.
 func (s Stack) Check() error {
-	_, programErr := s.postgresPrograms()
-	_, accountErr := postgresAccount()
-	err := cmp.Or(programErr, accountErr)
+	_, err := s.postgresPrograms()
+	if err == nil {
+		_, err = postgresAccount()
+	}
 	if socket := filepath.Join(s.socketDir(), ".s.PGSQL.5432"); len(socket) > maxSocketPath {
 		err = errors.Join(err, fmt.Errorf("%s is too long a path for Postgres' socket; set ENGAGE_HOME to a shorter one", s.Home))
 	}

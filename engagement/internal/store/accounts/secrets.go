@@ -30,8 +30,8 @@ func (tx Tx) AddKeyring(ctx context.Context, engagementID string, sealed []byte)
 	return pg.Exec(ctx, tx.conn, `INSERT INTO keyrings (engagement_id, sealed) VALUES ($1, $2)`, engagementID, sealed)
 }
 
-// SpendToolBytes adds to what an engagement has exchanged with tool sources.
-func (tx Tx) SpendToolBytes(ctx context.Context, engagementID string, bytes int64) error {
+// AddToolBytes adds to what an engagement has exchanged with tool sources.
+func (tx Tx) AddToolBytes(ctx context.Context, engagementID string, bytes int64) error {
 	return pg.Exec(ctx, tx.conn, `UPDATE keyrings SET tool_bytes = tool_bytes + $2 WHERE engagement_id = $1`, engagementID, bytes)
 }
 

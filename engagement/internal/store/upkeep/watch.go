@@ -7,7 +7,7 @@ import (
 	"engage/engagement/internal/store/pg"
 )
 
-// A Watch says what has befallen the database since a server last kept watch.
+// A Watch says what has happened to the database since a server last kept watch.
 type Watch struct {
 	Unwatched time.Duration
 	// Restarted says that Postgres has been started since.

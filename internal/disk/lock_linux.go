@@ -1,6 +1,4 @@
-//go:build linux
-
-package vm
+package disk
 
 import (
 	"context"
@@ -14,15 +12,12 @@ import (
 	"engage/internal/sleep"
 )
 
-const (
-	// handOver is how long a process that was just killed may take to drop its locks.
-	handOver = 2 * time.Second
-	forever  = time.Duration(math.MaxInt64)
-)
+// Forever is the patience of a caller who waits until its context ends.
+const Forever = time.Duration(math.MaxInt64)
 
-// lockFile locks path against other processes and goroutines until the file is
-// closed. It waits for at most patience.
-func lockFile(ctx context.Context, path string, patience time.Duration) (*os.File, error) {
+// Lock locks path against other processes and goroutines until the file is
+// closed, or its holder dies. After patience it gives up with EWOULDBLOCK.
+func Lock(ctx context.Context, path string, patience time.Duration) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
