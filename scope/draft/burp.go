@@ -1,171 +1,128 @@
 package draft
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"engage/scope"
+	"engage/scope/draft/internal/cells"
+	"engage/scope/draft/internal/hosts"
 )
 
-// A burpRule has a prefix in Burp's simple mode, and patterns in its advanced one.
-type burpRule struct {
-	Enabled    *bool  `json:"enabled"`
-	Prefix     string `json:"prefix"`
-	Subdomains bool   `json:"include_subdomains"`
-	Host       string `json:"host"`
-	Port       string `json:"port"`
-	File       string `json:"file"`
-}
-
-// burp reads the target.scope of Burp's project settings.
-func (r *reader) burp(text string) {
-	var file struct {
-		Target struct {
-			Scope *struct{ Include, Exclude []json.RawMessage }
+// readBurp reads the target.scope of Burp's project settings.
+func (im *importer) readBurp(file File, rules []cells.BurpRule) {
+	for _, rule := range rules {
+		place := Place{File: file.Name, Line: rule.Line}
+		im.begin(place, strings.Join(strings.Fields(strings.Join([]string{rule.Prefix, rule.Protocol, rule.Host, rule.Port, rule.File}, " ")), " "))
+		stated := im.answers.ofRow(place)
+		switch {
+		case im.full():
+			return
+		case stated == ignore:
+			im.row().notice("the tester says that the rule is no part of the scope")
+		case rule.Disabled:
+			im.row().explain("the rule is disabled")
+		case rule.Excluded || file.Exclusions || stated == out:
+			im.row().explain("an exclude rule")
+			im.burpRule(rule, true)
+		default:
+			im.row().explain("an include rule")
+			im.burpRule(rule, false)
 		}
 	}
-	lineAt := func(offset int) int { return 1 + strings.Count(text[:max(0, min(offset, len(text)))], "\n") }
-	err := json.Unmarshal([]byte(text), &file)
-	var syntax *json.SyntaxError
-	if errors.As(err, &syntax) {
-		r.fail(lineAt(int(syntax.Offset)), "the file is not valid JSON: "+err.Error(), "export it from Burp again")
-		return
-	}
-	if err != nil || file.Target.Scope == nil {
-		r.fail(1, "the file is JSON, but has no target.scope as Burp writes it", "in Burp, save the settings of Target > Scope")
-		return
-	}
-	// JSON keeps the last of a repeated key, which would drop exclusions.
-	if found := burpExclude.FindAllStringIndex(text, 2); len(found) > 1 {
-		r.fail(lineAt(found[1][0]), "the key exclude is repeated", "merge the two, or save only the settings of Target > Scope")
-		return
-	}
-	read := func(key string, rules []json.RawMessage, excluded bool) {
-		offset := max(0, strings.Index(text, `"`+key+`"`))
-		line := lineAt(offset)
-		for _, raw := range rules {
-			skip := max(0, strings.Index(text[offset:], string(raw)))
-			line, offset = line+strings.Count(text[offset:offset+skip], "\n"), offset+skip
-			r.burpRule(line, raw, excluded)
-			line, offset = line+strings.Count(string(raw), "\n"), min(offset+len(raw), len(text))
-		}
-	}
-	read("include", file.Target.Scope.Include, r.opts.Exclusions)
-	read("exclude", file.Target.Scope.Exclude, true)
 }
 
-func (r *reader) burpRule(line int, raw json.RawMessage, excluded bool) {
-	var rule burpRule
-	if err := json.Unmarshal(raw, &rule); err != nil {
-		r.unusable(line, excluded, errors.New("the rule is not as Burp writes one"))
-		return
-	}
-	if rule.Enabled != nil && !*rule.Enabled {
-		r.note(line, "left out: the rule is disabled")
-		return
-	}
-	read := r.burpPatterns
+func (im *importer) burpRule(rule cells.BurpRule, excluded bool) {
+	read := burpPatterns
 	if rule.Prefix != "" {
-		read = r.burpPrefix
+		read = burpPrefix
 	}
-	entries, err := read(rule)
-	if err == nil && excluded && rule.Prefix == "" {
-		err = rule.anchored(entries[0])
+	found, err := read(rule, excluded)
+	switch {
+	case err != nil && excluded:
+		im.questions.add(Question{Place: im.row().Place, Text: "this exclusion cannot be kept: " + err.Error(), Answers: im.answers.forRow(im.row().Place, ignore)})
+	case err != nil:
+		im.row().notice(err.Error())
 	}
-	if err != nil {
-		r.unusable(line, excluded, err)
-		return
-	}
-	r.keep(line, excluded, entries)
-}
-
-var (
-	burpExclude = regexp.MustCompile(`"exclude"\s*:`)
-	hasPort     = regexp.MustCompile(`^[^/]*:\d+(/|$)`)
-	anyLabels   = regexp.MustCompile(`^\.[*+]\\\.`)
-	onlyLiteral = regexp.MustCompile(`^(?:[\w/:%~-]|\\?\.|\\[/-])+$`)
-
-	webPorts = scope.Ports{{Proto: scope.TCP, From: 80, To: 80}, {Proto: scope.TCP, From: 443, To: 443}}
-)
-
-func (r *reader) burpPrefix(rule burpRule) ([]scope.Entry, error) {
-	prefix := tidy(rule.Prefix)
-	bare := !strings.Contains(prefix, "://")
-	if bare {
-		prefix = "https://" + prefix
-	}
-	entries, err := r.host(prefix)
-	if err != nil {
-		return nil, err
-	}
-	if bare && !hasPort.MatchString(tidy(rule.Prefix)) {
-		entries[0].Ports = webPorts
-	}
-	if below := entries[0]; rule.Subdomains && below.IsName() && !below.IsWildcard() {
-		below.Host = "*." + below.Host
-		entries = append(entries, below)
-	}
-	return entries, nil
-}
-
-// literal returns the text that a pattern spells out, if it is no more than that.
-func literal(pattern string) (string, bool) {
-	pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "^"), "$")
-	return strings.ReplaceAll(pattern, `\`, ""), onlyLiteral.MatchString(pattern)
-}
-
-// anchored refuses a pattern that may match more than it spells out. As a target it
-// is read narrowly, but an exclusion would lose those other hosts or ports.
-func (rule burpRule) anchored(e scope.Entry) error {
-	var patterns []string
-	if e.IsName() { // Burp takes an address as it stands
-		patterns = append(patterns, rule.Host)
-	}
-	if rule.Port != "" {
-		patterns = append(patterns, rule.Port)
-	}
-	for _, p := range patterns {
-		if !strings.HasSuffix(p, "$") || p[0] != '^' && !anyLabels.MatchString(p) {
-			return fmt.Errorf("the pattern %.80q may also match whatever holds that text; put it between ^ and $ if no more is meant", p)
+	for _, h := range found {
+		if excluded {
+			im.exclude(h, nil, "")
+		} else {
+			im.target(h, nil, "")
 		}
 	}
-	return nil
 }
 
-func (r *reader) burpPatterns(rule burpRule) ([]scope.Entry, error) {
-	inexact := func(pattern string) error {
-		return fmt.Errorf("the pattern %.80q is more than a scope can say", pattern)
+func burpPrefix(rule cells.BurpRule, _ bool) ([]hosts.Host, error) {
+	prefix := rule.Prefix
+	if !strings.Contains(prefix, "/") {
+		prefix += "/"
 	}
-	pattern, wildcard := strings.TrimPrefix(rule.Host, "^"), ""
-	if m := anyLabels.FindString(pattern); m != "" {
-		pattern, wildcard = pattern[len(m):], "*."
+	h := hosts.Parse(prefix)
+	if !rule.Subdomains || len(h.Entries) != 1 || !h.Entries[0].IsName() || h.Entries[0].IsWildcard() {
+		return []hosts.Host{h}, nil
 	}
-	host, ok := literal(pattern)
-	if !ok {
-		return nil, inexact(rule.Host)
+	below := h
+	below.Entries = []scope.Entry{{Host: "*." + h.Entries[0].Host, Ports: h.Entries[0].Ports}}
+	return []hosts.Host{h, below}, nil
+}
+
+// burpAddresses matches what Burp takes as it stands, and not as a pattern.
+var burpAddresses = regexp.MustCompile(`^\d+\.\d+\.[\d-]+\.[\d-]+(?:/\d+)?$|^[[:xdigit:]]*:[[:xdigit:]:]+(?:/\d+)?$`)
+
+func burpPatterns(rule cells.BurpRule, excluded bool) ([]hosts.Host, error) {
+	names := []string{rule.Host}
+	if !burpAddresses.MatchString(rule.Host) {
+		names = hosts.Globs(rule.Host, excluded)
 	}
-	e, err := scope.ParseEntry(wildcard + host)
-	if err != nil {
-		return nil, err
+	ports, ok := burpPorts(rule, excluded)
+	if names == nil || !ok || slices.Contains(names, "*") && (!excluded || rule.File != "" || rule.Port != "") {
+		return nil, fmt.Errorf("the patterns %s, %s and %s are more than a scope can say", quoted(rule.Host), quoted(rule.Port), quoted(rule.File))
 	}
-	port, ok := literal(rule.Port)
-	if !ok && rule.Port != "" {
-		return nil, inexact(rule.Port)
-	}
-	// With no port Burp means any, but only for the web: so not UDP.
-	if err := e.Ports.UnmarshalText([]byte(cmp.Or(port, "tcp"))); err != nil {
-		return nil, err
-	}
-	if file := strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(rule.File, "^"), "$"), ".*"); file != "" && file != "/" {
-		path, ok := literal(file)
-		if !ok || path[0] != '/' || strings.HasSuffix(rule.File, "$") && !strings.HasSuffix(rule.File, ".*$") {
-			path = rule.File
+	paths := burpPaths(rule.File)
+	var found []hosts.Host
+	for _, name := range names {
+		for _, path := range paths {
+			h := hosts.Parse(name)
+			h.Site, h.Path = true, path
+			for i := range h.Entries {
+				h.Entries[i].Ports = ports
+			}
+			found = append(found, h)
 		}
-		e.Paths = []string{path}
 	}
-	return []scope.Entry{e}, nil
+	return found, nil
+}
+
+// burpPorts takes no port for any of TCP's. An exclusion's unclear ports are widened to that.
+func burpPorts(rule cells.BurpRule, excluded bool) (ports scope.Ports, ok bool) {
+	numbers := hosts.Globs(rule.Port, excluded)
+	if rule.Port != "" && !slices.Equal(numbers, []string{"*"}) {
+		if ok = ports.UnmarshalText([]byte(strings.Join(numbers, ","))) == nil && ports != nil; ok || !excluded {
+			return ports, ok
+		}
+	}
+	return scope.Ports{{Proto: scope.TCP, From: 0, To: 65535}}, true
+}
+
+// burpPaths returns prefixes. A pattern that is no list of them stays as it is, so
+// that it is left out as a target and widened as an exclusion.
+func burpPaths(pattern string) []string {
+	globs := hosts.Globs(pattern, true)
+	for i, glob := range globs {
+		prefix, open := strings.CutSuffix(glob, "*")
+		switch {
+		case pattern == "" || glob == "*" || glob == "/*":
+			return []string{""}
+		case !open || !strings.HasPrefix(prefix, "/"):
+			return []string{"*" + pattern}
+		}
+		globs[i] = prefix
+	}
+	if globs == nil {
+		return []string{"*" + pattern}
+	}
+	return globs
 }

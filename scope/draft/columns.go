@@ -2,81 +2,281 @@ package draft
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/xuri/excelize/v2"
+
+	"engage/scope/draft/internal/cells"
+	"engage/scope/draft/internal/hosts"
+	"engage/scope/draft/internal/words"
 )
 
-// A role is what a column of a table holds.
-type role int
-
-const (
-	unread role = iota
-	hostColumn
-	excludedHostColumn
-	firstColumn
-	lastColumn
-	maskColumn
-	portsColumn
-	protocolColumn
-	inScopeColumn
-	outOfScopeColumn
-	assetTypeColumn
-	remarkColumn
-)
-
-const hostWords = `(?:(?:target|asset|host|public|private|external|internal|server)?` +
-	`(?:ip(?:v[46])?(?:add?ress(?:es?)?|addr|ranges?|cidr|s)?|host(?:name)?s?|add?ress(?:es?)?(?:ip)?|urls?|uri|(?:sub)?domains?(?:name)?|` +
-	`fqdn|dnsname|cidrs?(?:range|block)?|ranges?|subnets?|networks?|endpoints?|identifier)|targets?|assets?)`
-
-// headers are matched against the letters and digits of a header, in lowercase.
-var headers = []struct {
-	role role
-	form *regexp.Regexp
-}{
-	{firstColumn, regexp.MustCompile(`^(?:(?:start|first|from)(?:ip|address|ipaddress)|(?:ip|range)(?:start|from))$`)},
-	{lastColumn, regexp.MustCompile(`^(?:(?:end|last|to)(?:ip|address|ipaddress)|(?:ip|range)(?:end|to))$`)},
-	{maskColumn, regexp.MustCompile(`^(?:(?:sub)?(?:net)?mask|prefixlength)$`)},
-	{hostColumn, regexp.MustCompile(`^(?:inscope)?` + hostWords + `(?:or` + hostWords + `|` + hostWords + `)?$`)},
-	{excludedHostColumn, regexp.MustCompile(`^(?:excluded?|outofscope)` + hostWords + `$`)},
-	{portsColumn, regexp.MustCompile(`^(?:allowed|inscope)?port(?:s|range|numbers?)?$`)},
-	{protocolColumn, regexp.MustCompile(`^(?:proto|protocol|transport)$`)},
-	{inScopeColumn, regexp.MustCompile(`^(?:eligibleforsubmission|inscope|scope|scopestatus|included?|allowed|authori[sz]ed)$`)},
-	{outOfScopeColumn, regexp.MustCompile(`^(?:outofscope|excluded?|exclusions?|donot(?:scan|test))$`)},
-	{assetTypeColumn, regexp.MustCompile(`^assettype$`)},
-	{remarkColumn, regexp.MustCompile(`^(?:instructions?|notes?|comments?|reason|remarks?|description)$`)},
+// A table is the meaning of each column below a header.
+type table struct {
+	columns     []column
+	firstHeader string
+	// carried is the question about a word such as "Excluded" at the left of a row. It
+	// may hold for the rows below that have nothing there, as a merged cell does.
+	carried *Question
+	// published is set for the export of a bug bounty platform.
+	published bool
 }
 
-func letters(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
+type column struct {
+	heading
+	values
+	// name is the header or, for want of one that is its own, the letter.
+	name string
+	role words.Role
+	// excluded is set under a group such as "Out of scope".
+	excluded bool
+	// block counts the tables that stand side by side, from 0.
+	block int
+	// strange is set for hosts below a heading that is not understood.
+	strange bool
+	// weight is that of a column of text.
+	weight weight
+	// stated is set if the tester gave the role.
+	stated bool
+	// ignoring is the answer that passes over the column.
+	ignoring []Answer
+}
+
+// values counts what the cells of a column hold, in the rows that have a host.
+type values struct {
+	rows, filled, hosts, names, masks, yes, no, crosses, insides, outsides, capitalised int
+	repeats                                                                             bool
+}
+
+func (t *table) has(roles ...words.Role) bool {
+	return slices.ContainsFunc(t.columns, func(c column) bool { return slices.Contains(roles, c.role) })
+}
+
+var mask = regexp.MustCompile(`^(?:/? ?\d{1,3}(?:\.0)?|255\.\d+\.\d+\.\d+)$`)
+
+func (v *values) count(cell string, seen map[string]bool) {
+	answer := words.AnswerOf(cell)
+	if v.rows++; answer == words.Blank {
+		return
+	}
+	v.filled++
+	if cell[0] <= '9' && mask.MatchString(cell) {
+		v.masks++
+	} else if hosts.In(cell) {
+		if v.hosts++; cell[0] > '9' && !strings.Contains(cell, "::") {
+			v.names++
 		}
-		return -1
-	}, text)
+	}
+	switch answer {
+	case words.Yes:
+		v.yes++
+	case words.No:
+		v.no++
+	case words.Cross:
+		v.crosses++
+	case words.Inside:
+		v.insides++
+	case words.Outside:
+		v.outsides++
+	}
+	if !slices.ContainsFunc(strings.Fields(cell), func(word string) bool { return unicode.IsLower([]rune(word)[0]) }) {
+		v.capitalised++
+	}
+	if !v.repeats {
+		v.repeats, seen[cell] = seen[cell], true
+	}
 }
 
-func roleOf(header string) role {
-	// "host.example" is a host, although its letters may spell a header.
-	if name := letters(header); len(name) < 50 && !hostLike.MatchString(header) {
-		for _, h := range headers {
-			if h.form.MatchString(name) {
-				return h.role
+// saysYesOrNo takes a 1 or a 0 among other numbers for a number.
+func (v values) saysYesOrNo() bool {
+	answers := v.yes + v.no + v.crosses
+	return answers > 0 && (answers == v.filled || v.masks == 0 && 2*answers >= v.filled)
+}
+
+// startTable gives each column its meaning, from its header and from what it holds.
+func (r *sheetReader) startTable(header, below []cells.Row) {
+	for _, row := range header {
+		r.beginRow(row)
+		r.row().Heading = true
+	}
+	t := &table{firstHeader: header[len(header)-1].Cell(0), published: r.sheet.Published}
+	body, width := r.bodyOf(t, below), max(len(header[0].Cells), len(header[len(header)-1].Cells))
+	for _, row := range body {
+		width = max(width, len(row.Cells))
+	}
+	all := headings(header, width)
+	for i, h := range all {
+		c := column{heading: h, name: h.own}
+		seen := map[string]bool{}
+		for _, row := range body {
+			c.count(row.Cell(i), seen)
+		}
+		letter, _ := excelize.ColumnNumberToName(i + 1) // a sheet has fewer columns than Excel
+		if h.own == "" || len(h.own) > 60 || slices.IndexFunc(all[:i], func(o heading) bool { return o.own == h.own }) >= 0 || slices.Contains(all[i+1:], h) {
+			c.name = letter
+		}
+		c.ignoring = choices(AboutColumn, r.answers.at(r.place, c.name), string(words.Ignored))
+		if c.role = words.Role(r.answers.named(AboutColumn, r.place, h.own, letter)); c.role != words.Unread {
+			c.stated, c.weight = true, remark
+		} else {
+			c.guess()
+		}
+		t.published = t.published || words.Letters(h.own) == "eligibleforsubmission"
+		t.columns = append(t.columns, c)
+	}
+	t.published = t.published || t.has(words.AssetType) && slices.ContainsFunc(all, func(h heading) bool { return platformHeader.MatchString(words.Letters(h.own)) })
+	t.findBlocks()
+	t.chooseHosts()
+	for i := range t.columns {
+		r.questionColumn(t, &t.columns[i])
+	}
+	r.table, r.section.vague = t, ""
+	r.row().explain(t.describe())
+}
+
+var platformHeader = regexp.MustCompile(`^(?:(?:asset)?identifier|endpoint)$`)
+
+// bodyOf returns the rows with hosts, down to the next header.
+func (r *sheetReader) bodyOf(t *table, below []cells.Row) (body []cells.Row) {
+	for i, row := range below {
+		if hasHost(row) {
+			body = append(body, row)
+		} else if like := likeHeader(row.Cells); !r.sheet.Published && like.known > 1 && like.namesHosts &&
+			(i == 0 || row.Line > below[i-1].Line+1 || len(below[i-1].Filled()) == 1 || row.Cell(0) == t.firstHeader) {
+			break
+		}
+	}
+	return body
+}
+
+// guess reads a column by its header, and mends that by its values.
+func (c *column) guess() {
+	c.role, c.weight = words.RoleOf(c.own), remark
+	group := words.Read(c.group)
+	if c.role == words.Unread && c.group != "" {
+		c.role = words.RoleOf(c.group + " " + c.own)
+	}
+	if c.excluded = words.OfHeading(c.group) == words.Out; c.excluded && c.holdsPorts() && words.RoleOf(c.group) == words.ExcludedPorts {
+		c.role, c.excluded = words.ExcludedPorts, false
+	} else if !c.excluded && group.Warns() && words.OfHeading(c.group) > words.In {
+		c.own, c.role = c.group+" "+c.own, words.Unread
+	}
+	mostlyHosts := 2*c.hosts > c.filled
+	switch {
+	case c.role == words.Surroundings && c.masks > 0 && 2*c.masks >= c.filled:
+		c.role = words.Prefix
+	case c.role == words.OutOfScope && c.hosts > 0 && c.yes+c.no+c.crosses == 0:
+		c.role = words.ExcludedHost
+	case (c.role == words.InScope || c.role == words.Label) && mostlyHosts:
+		c.role = words.Host
+	case (c.role == words.Unread || c.role == words.Remark) && c.insides > 0 && c.outsides > 0 && c.insides+c.outsides == c.filled && !words.Read(c.own).Warns():
+		c.role = words.InOrOut
+	case (c.role == words.Host || c.role == words.Surroundings) && c.hosts == 0 && c.saysYesOrNo():
+		c.role = words.Unread // "Target: yes"
+	case c.role == words.Label, c.role == words.Description:
+		c.weight = description
+	case c.role == words.Detail, c.role == words.AssetType:
+		c.weight = detail
+	}
+}
+
+func (c *column) holdsPorts() bool {
+	return c.role == words.Ports || c.role == words.TCPPorts || c.role == words.UDPPorts
+}
+
+// chooseHosts decides whether a subnet or a domain is what the table lists, or only
+// describes a host.
+func (t *table) chooseHosts() {
+	first, names, labels := -1, false, false
+	for i, c := range t.columns {
+		if (c.role == words.Host || c.role == words.First) && c.filled > 0 && !c.excluded {
+			if names = names || c.names > 0 || c.hosts == 0; first < 0 {
+				first = i
+			}
+		}
+		labels = labels || c.role == words.Label && c.filled > 0
+	}
+	for i := range t.columns {
+		c := &t.columns[i]
+		if c.role != words.Surroundings {
+			continue
+		}
+		if c.excluded || first < 0 && (!labels || !c.repeats || c.names == 0) || i < first && !names && c.names == c.filled && !c.repeats {
+			c.role = words.Network
+		}
+	}
+	// With no header for the hosts, they are where they are found.
+	if !t.has(words.Host, words.First, words.Network, words.ExcludedHost) {
+		for i := range t.columns {
+			if c := &t.columns[i]; (c.role == words.Unread || c.role == words.Detail) && 2*c.hosts > c.filled && !c.strange && words.OfHeading(c.own) < words.Warns {
+				c.role = words.Host
+				return
 			}
 		}
 	}
-	return unread
 }
 
-// answers are the words of a column that says yes or no.
-var answers = map[string]bool{
-	"true": true, "yes": true, "y": true, "1": true, "x": true, "wahr": true, "ja": true, "vrai": true, "oui": true,
-	"false": false, "no": false, "n": false, "0": false, "falsch": false, "nein": false, "faux": false, "non": false,
+// questionColumn asks about a column that is not understood and may hold the scope.
+func (r *sheetReader) questionColumn(t *table, c *column) {
+	ask := func(text string, roles ...words.Role) {
+		var meanings []string
+		for _, role := range append(roles, words.Ignored) {
+			meanings = append(meanings, string(role))
+		}
+		r.questions.add(Question{Place: r.place, Text: "the column " + quoted(c.name) + " " + text, Answers: choices(AboutColumn, c.ignoring[0].Which, meanings...)})
+		c.role = words.Ignored
+	}
+	header, decided := words.Read(c.own), t.has(words.InScope, words.InOrOut)
+	switch {
+	case c.stated || c.role != words.Unread && c.role != words.Remark && c.role != words.InOrOut:
+	case r.excluding() || c.excluded:
+		if c.hosts > 0 && c.role == words.Unread {
+			c.weight = remark
+		}
+	case c.role == words.InOrOut:
+		if c.saysYesOrNo() {
+			ask("says yes or no, but not to which", words.InScope, words.OutOfScope)
+		}
+	case c.saysYesOrNo() && (!decided || header.Warns()):
+		ask("says yes or no; does yes mean that a host is to be tested (in-scope), or that it is not?", words.InScope, words.OutOfScope)
+	case c.saysYesOrNo():
+		c.role = words.Ignored
+	case c.role == words.Remark:
+	case c.filled == 0:
+		if header.Excludes() && len(strings.Fields(c.own)) > 3 {
+			ask("speaks of exclusions, and marks none")
+		}
+	case c.own == "" && c.filled < c.rows && 2*c.hosts > c.filled:
+	case 2*c.hosts > c.filled && (c.strange || !header.Describes() || header.HasUnknown() || c.own == ""):
+		ask("holds hosts, and its header "+quoted(c.own)+" is not understood", words.Host, words.ExcludedHost)
+	case header.Warns() || header.LimitsPorts():
+		c.weight = alarm
+	case c.own == "" && c.masks == c.rows && c == &t.columns[0]:
+		c.role = words.Detail // the rows' numbers
+	case c.own != "" && (header.Describes() || c.capitalised == c.rows):
+		c.weight = description
+	}
 }
 
-// networkAssets are the asset types that are hosts. An app's ID, such as
-// com.example.app, looks like a name and is not one.
-var networkAssets = regexp.MustCompile(`^(?:|url|wildcard|cidr|ip|ipaddress|iprange|domain|subdomain|api|other|host|server|network|web|website|webapp|webapplication)$`)
-
-// foreignAssets are those that surely are not, so that excluding one says
-// nothing about the network.
-var foreignAssets = regexp.MustCompile(`appid|apk|ipa$|testflight|sourcecode|executable|hardware|smartcontract|aimodel|android|ios|mobile`)
+// describe says how the columns were read.
+func (t *table) describe() string {
+	var parts []string
+	for _, c := range t.columns {
+		meaning := string(c.role)
+		switch {
+		case c.own == "" && c.filled == 0:
+			continue
+		case c.role == words.Network:
+			meaning = string(words.Host)
+		case c.role == words.Unread:
+			meaning = string(words.Remark)
+		}
+		if c.excluded {
+			meaning = "excluded " + meaning
+		}
+		parts = append(parts, quoted(c.name)+" as "+meaning)
+	}
+	return "columns read: " + strings.Join(parts, ", ")
+}

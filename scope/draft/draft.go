@@ -1,8 +1,10 @@
 // Package draft writes scope files: from targets on a command line, and from
 // the lists that clients send.
 //
-// It errs one way only. A target that cannot be read is left out and reported.
-// An exclusion that cannot be kept, or a row that may be one, is an error.
+// An import goes from cells, to the meaning of each section and column, to entries.
+// It errs one way only. A target that cannot be kept exactly is left out, and an
+// exclusion is widened. What is not understood, and could mean "do not touch", is a
+// [Question].
 package draft
 
 import (
@@ -23,12 +25,6 @@ type Draft struct {
 	Uplink    string
 	// Ports is nil in an entry that names none.
 	Targets, Exclude []scope.Entry
-}
-
-// Add appends the entries of another draft.
-func (d *Draft) Add(other *Draft) {
-	d.Targets = append(d.Targets, other.Targets...)
-	d.Exclude = append(d.Exclude, other.Exclude...)
 }
 
 // YAML returns the draft as a commented scope file, with a plan. A draft

@@ -2,201 +2,137 @@ package draft
 
 import (
 	"fmt"
-	"net/url"
-	"regexp"
+	"path/filepath"
 	"strings"
-	"unicode"
 
-	"engage/internal/textfile"
 	"engage/scope"
+	"engage/scope/draft/internal/cells"
 )
 
-// Options say how to read a list.
-type Options struct {
-	// Exclusions makes every host in the list an exclusion.
+// A File is a list that a client sent.
+type File struct {
+	Name string
+	Data []byte
+	// Exclusions makes every host in it an exclusion.
 	Exclusions bool
-	// Nmap reads 192.0.2.133/29 as nmap does: as the network that holds it.
+}
+
+// Options say how to read the files.
+type Options struct {
+	// Nmap reads the target 192.0.2.133/29 as nmap does: as the network that holds it.
 	Nmap bool
-	// WidenExclusions keeps an excluded URL path by excluding its whole port.
-	WidenExclusions bool
+	// Encoding is that of text files, such as windows-1252, if it is not Unicode.
+	Encoding string
+	Answers  []Answer
 }
 
-// Import reads a plain or nmap list, a table in CSV, or Burp's scope JSON. The
-// notes list each row that was left out. The error is always [scope.Problems].
-func Import(data []byte, opts Options) (d *Draft, notes scope.Problems, err error) {
-	if len(data) > scope.MaxBytes {
-		return nil, nil, scope.Problems{{Line: 1, Cause: fmt.Sprintf("the file is larger than %d MiB", scope.MaxBytes>>20), Fix: "split it"}}
-	}
-	text, bad := textfile.Decode(data)
-	if bad != nil {
-		return nil, nil, scope.Problems{{Line: bad.Line, Cause: bad.Cause, Fix: "save it as CSV or plain text, in UTF-8"}}
-	}
-	text = fence.ReplaceAllString(text, "")
-	r := &reader{opts: opts, excluding: opts.Exclusions}
-	switch {
-	case jsonStart.MatchString(text):
-		r.burp(text)
-	case scopeFile.MatchString(text):
-		r.fail(1, "the file is a scope file already", "check it with: engage scope check FILE")
-	case !r.table(text):
-		r.list(text)
-	}
-	if len(r.errs) == 0 && len(r.draft.Targets)+len(r.draft.Exclude) == 0 {
-		r.fail(1, "the file lists no host that can be used", "give one host on each line, or a table with a column named host, ip or url")
-	}
-	if len(r.errs) > 0 {
-		return nil, r.notes, r.errs
-	}
-	return &r.draft, r.notes, nil
+// A Result has either Questions, or the entries and the account of a scope.
+type Result struct {
+	Questions        []Question
+	Targets, Exclude []scope.Entry
+	Account          Account
 }
 
-var (
-	jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*[{"])|"target"\s*:\s*\{`)
-	fence     = regexp.MustCompile("(?m)^```\\w*$") // from a chat or a wiki
-	scopeFile = regexp.MustCompile(`(?m)^authorization:`)
-)
-
-// A reader collects the entries of one file.
-type reader struct {
-	opts        Options
-	draft       Draft
-	notes, errs scope.Problems
-	// excluding is set below a heading such as "Out of scope".
-	excluding bool
-	// asksScope is set in a table with a column that says what is in scope.
-	asksScope bool
+// A Place is a line of a text file, or a row of a sheet.
+type Place struct {
+	File, Sheet string
+	Line        int
 }
 
-// maxProblems bounds the answer to a file of the wrong kind.
-const maxProblems = 1000
+// String returns FILE:LINE or FILE[SHEET]:LINE.
+func (p Place) String() string { return fmt.Sprintf("%s:%d", p.sheet(), p.Line) }
 
-func report(ps *scope.Problems, line int, cause, fix string) {
-	if len(*ps) == maxProblems {
-		cause, fix = fmt.Sprintf("there are more; only %d are shown", maxProblems), ""
+func (p Place) sheet() string {
+	if p.Sheet == "" {
+		return p.File
 	}
-	if len(*ps) <= maxProblems {
-		*ps = append(*ps, scope.Problem{Line: line, Cause: cause, Fix: fix})
-	}
+	return p.File + "[" + p.Sheet + "]"
 }
 
-func (r *reader) note(line int, cause string)      { report(&r.notes, line, cause, "") }
-func (r *reader) fail(line int, cause, fix string) { report(&r.errs, line, cause, fix) }
-
-// unusable reports a row. Without a target a scope is only narrower; without an
-// exclusion it would be wider than the client said.
-func (r *reader) unusable(line int, excluded bool, why error) {
-	if excluded {
-		r.fail(line, "this exclusion cannot be kept: "+why.Error(), "")
-	} else {
-		r.note(line, "left out: "+why.Error())
-	}
+// short leaves out the file's folder, which is the tester's own business.
+func (p Place) short() Place {
+	p.File = filepath.Base(p.File)
+	return p
 }
 
-// full reports whether the draft has outgrown a scope.
-func (r *reader) full() bool { return len(r.draft.Targets)+len(r.draft.Exclude) > scope.MaxEntries }
+// An importer collects what all the files say, since one may exclude from another.
+type importer struct {
+	opts    Options
+	answers *answers
+	account Account
+	// targets and exclusions are exact. Those in loose wait until all targets are known.
+	targets, exclusions []sourced
+	loose               []looseExclusion
+	doubts              []doubt
+	questions           questions
+}
 
-func (r *reader) keep(line int, excluded bool, entries []scope.Entry) {
-	if r.full() {
-		return
-	}
-	for _, e := range entries {
-		if len(e.Paths) > 0 && !r.keepPath(line, excluded, &e) {
-			continue
+// Import reads workbooks, tables, plain and nmap lists, Burp's scope and the scopes of
+// bug bounty programmes. To go on after a question, call it again with an answer.
+// It fails only for options that are wrong.
+func Import(files []File, opts Options) (*Result, error) {
+	im := &importer{opts: opts}
+	read, sheets := make([]cells.File, len(files)), 0
+	for i, file := range files {
+		var problem *scope.Problem
+		if read[i], problem = cells.Read(file.Data, opts.Encoding, headerScore); problem != nil {
+			im.questions.add(Question{Place: Place{File: file.Name, Line: problem.Line}, Text: problem.Message()})
 		}
-		if excluded {
-			r.draft.Exclude = append(r.draft.Exclude, e)
-		} else {
-			r.draft.Targets = append(r.draft.Targets, e)
-		}
+		sheets += max(1, len(read[i].Sheets))
 	}
-	if r.full() {
-		r.fail(line, fmt.Sprintf("the list comes to more than %d entries", scope.MaxEntries), "merge addresses into ranges")
+	if len(im.questions.list) > 0 {
+		return &Result{Questions: im.questions.list}, nil
 	}
-}
-
-// keepPath deals with a URL that has a path. Only a named target can have one.
-func (r *reader) keepPath(line int, excluded bool, e *scope.Entry) bool {
-	what := fmt.Sprintf("the path %.80q of %s", e.Paths[0], e.Host)
-	switch {
-	case excluded && !r.opts.WidenExclusions:
-		r.fail(line, "this exclusion cannot be kept: a scope cannot exclude "+what+" alone", "pass --widen-exclusions to exclude the whole port, or give the target only the paths that are allowed")
-		return false
-	case excluded:
-		r.note(line, "the whole port is excluded, for "+what)
-		e.Paths = nil
-	case !e.IsName() || e.Paths[0][0] != '/' || strings.ContainsAny(e.Paths[0], `*?$\([|`) || strings.Contains(e.Paths[0], ".."):
-		r.note(line, "left out: "+what+" cannot be enforced; add the host yourself if all of it is meant")
-		return false
-	}
-	return true
-}
-
-// host reads one word of a list: a host as a scope has it, or as nmap does.
-func (r *reader) host(word string) ([]scope.Entry, error) {
-	if r.opts.Nmap {
-		word = maskHostBits(word)
-	}
-	e, err := scope.ParseEntry(word)
-	if err != nil {
-		if entries, ok := octetRanges(word); ok {
-			return entries, nil
-		}
-		if maskHostBits(word) != word {
-			return nil, fmt.Errorf("%w, or pass --nmap for nmap's reading", err)
-		}
+	var err error
+	if im.answers, err = newAnswers(opts.Answers, sheets > 1); err != nil {
 		return nil, err
 	}
-	if u, err := url.Parse(word); err == nil && u.Host != "" {
-		path := strings.TrimSuffix(u.EscapedPath(), "*")
-		if u.RawQuery != "" {
-			path += "?" + u.RawQuery
-		}
-		if path != "" && path != "/" {
-			e.Paths = []string{path}
+	for i, file := range files {
+		before := len(im.account)
+		im.readBurp(file, read[i].Burp)
+		im.readSheets(file, read[i].Sheets)
+		if file.Exclusions && len(im.account) == before {
+			im.questions.add(Question{Place: Place{File: file.Name, Line: 1}, Text: "the file of exclusions is empty"})
 		}
 	}
-	return []scope.Entry{e}, nil
-}
-
-// Words with which clients take hosts out of scope.
-const outWords = `out[\s_-]*of[\s_-]*scope|not[\s_-]+in[\s_-]+scope|exclu(?:de|ded|des|ding|sion|sions)|off[\s-]limits|(?:do not|don['’]t|never) (?:scan|test|touch)`
-
-var (
-	saysOut    = regexp.MustCompile(`(?i)\b(?:` + outWords + `|except)\b`)
-	outHeading = regexp.MustCompile(`(?i)^\W*(?:` + outWords + `)(?: (?:hosts|targets|assets|addresses|ips|systems|list))?\W*$`)
-	inHeading  = regexp.MustCompile(`(?i)^\W*(?:in[\s_-]*scope|included?|targets)(?: (?:hosts|targets|assets|addresses|ips|systems|list))?\W*$`)
-	hostLike   = regexp.MustCompile(`\d\.\d+\.\d|[[:alnum:]*]\.[[:alpha:]]{2}|::|[[:xdigit:]]{4}:[[:xdigit:]]+:`)
-)
-
-// heading reports whether text starts a section, and starts it. Any prose that
-// speaks of exclusions does, unless strict is set.
-func (r *reader) heading(line int, text string, strict bool) bool {
-	switch {
-	case outHeading.MatchString(text) || !strict && saysOut.MatchString(text) && !hostLike.MatchString(text):
-		if !r.excluding {
-			r.note(line, fmt.Sprintf("the hosts below %.60q are read as exclusions", text))
-		}
-		r.excluding = true
-	case inHeading.MatchString(text):
-		r.excluding = r.opts.Exclusions
-	default:
-		return false
+	if err := im.answers.unused(); err != nil && !im.full() {
+		return nil, err
 	}
-	return true
+	return im.finish(files), nil
 }
 
-// doubt refuses a remark that may take a target, or a part of one, out of scope.
-func (r *reader) doubt(line int, remark string) {
-	r.fail(line, fmt.Sprintf("the row says %.80q, so it may be an exclusion", remark), `move what is excluded below a line "Out of scope", or reword the remark`)
-}
-
-// tidy puts text on one line, without the spaces and invisible marks that come
-// from documents.
-func tidy(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
-			return -1
+func (im *importer) finish(files []File) *Result {
+	im.fitLooseExclusions()
+	open := newReach(im.targets, im.exclusions)
+	for _, d := range im.doubts {
+		if d.matters(open) {
+			im.questions.add(d.question)
 		}
-		return r
-	}, text), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	}
+	im.noteShutTargets(open)
+	result := &Result{Targets: im.entries(im.targets, false), Exclude: im.entries(im.exclusions, true), Account: im.account}
+	if len(im.questions.list) == 0 && len(result.Targets)+len(result.Exclude) == 0 && len(files) > 0 {
+		im.refuseEmpty(files[0].Name)
+	}
+	if len(im.questions.list) > 0 {
+		return &Result{Questions: im.questions.sorted(files)}
+	}
+	return result
+}
+
+func (im *importer) refuseEmpty(file string) {
+	im.questions.add(Question{Place: Place{File: file, Line: 1}, Text: "the file lists no host that can be used; give one host on each line, or a table with a column of them"})
+	for _, row := range im.account {
+		if row.Notice && len(im.questions.list) <= 10 {
+			im.questions.add(Question{Place: row.Place, Text: "left out: " + row.Why})
+		}
+	}
+}
+
+// quoted makes a client's text short and inert, for use in a message.
+func quoted(text string) string {
+	if short := fmt.Sprintf("%.80s", text); short != text {
+		return fmt.Sprintf("%q...", strings.TrimSpace(short))
+	}
+	return fmt.Sprintf("%q", text)
 }

@@ -1,180 +1,239 @@
 package draft
 
 import (
+	"bytes"
+	"encoding/csv"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"engage/scope"
 )
 
-// outcome imports text, and describes the scope that its YAML parses to: a
-// target as +HOST, an exclusion as -HOST, and then the lines that have notes.
-func outcome(t *testing.T, text string, opts Options) string {
+// parsed returns the scope that a result's YAML reads as. It has a last target
+// more, so that it always has one.
+func parsed(t testing.TB, r *Result) *scope.Scope {
 	t.Helper()
-	d, notes, err := Import([]byte(text), opts)
-	if err != nil {
-		return err.Error()
-	}
-	d.Name = "test"
-	d.Targets = append(d.Targets, scope.Entry{Host: "last.invalid"})
+	d := Draft{Name: "test", Targets: append(slices.Clone(r.Targets), scope.Entry{Host: "last.invalid"}), Exclude: r.Exclude}
 	s, err := scope.Parse(d.YAML())
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, d.YAML())
 	}
-	var words []string
-	for _, e := range s.Targets[:len(s.Targets)-1] {
-		words = append(words, "+"+e.String()+strings.Join(e.Paths, ""))
-	}
-	for _, e := range s.Exclude {
-		words = append(words, "-"+e.String())
-	}
-	for _, n := range notes {
-		words = append(words, fmt.Sprint("@", n.Line))
-	}
-	return strings.Join(words, " ")
+	return s
 }
 
-// check wants an outcome exactly, or the start of an error.
-func check(t *testing.T, opts Options, cases map[string]string) {
+// outcome describes an import: a question as ?LINE, a target as +HOST, an exclusion
+// as -HOST, and a row with a notice as @LINE.
+func outcome(t *testing.T, files []File, opts Options) (summary string, questions []Question) {
 	t.Helper()
-	for text, want := range cases {
-		if got := outcome(t, text, opts); got != want && (!strings.HasPrefix(want, "line ") || !strings.HasPrefix(got, want)) {
-			t.Errorf("%q:\n got %s\nwant %s", text, got, want)
+	r, err := Import(files, opts)
+	if err != nil {
+		return err.Error(), nil
+	}
+	var words []string
+	for _, q := range r.Questions {
+		words = append(words, fmt.Sprint("?", q.Sheet, q.Line))
+	}
+	s := parsed(t, r)
+	for _, e := range s.Targets[:len(s.Targets)-1] {
+		words = append(words, "+"+describe(e))
+	}
+	for _, e := range s.Exclude {
+		words = append(words, "-"+describe(e))
+	}
+	for _, row := range r.Account {
+		if row.Notice {
+			words = append(words, fmt.Sprint("@", row.Sheet, row.Line))
+		}
+	}
+	return strings.Join(words, " "), r.Questions
+}
+
+func texts(questions []Question) (all []string) {
+	for _, q := range questions {
+		all = append(all, q.Text)
+	}
+	return all
+}
+
+// check holds an import to its outcome, and each answer that a question offers to
+// settling that question.
+func check(t *testing.T, files []File, opts Options, want string) {
+	t.Helper()
+	got, questions := outcome(t, files, opts)
+	if got != want {
+		t.Errorf("%.300q %v:\n got %s\nwant %s\n%s", files[0].Data, opts.Answers, got, want, texts(questions))
+	}
+	for _, q := range questions {
+		for _, a := range q.Answers {
+			more := opts
+			more.Answers = append(slices.Clone(opts.Answers), a)
+			r, err := Import(files, more)
+			if err != nil || slices.ContainsFunc(r.Questions, func(again Question) bool { return again.Place == q.Place && again.Text == q.Text }) {
+				t.Errorf("%.400q: %s does not settle %q: %v", files[0].Data, a.Flag(), q.Text, err)
+			}
 		}
 	}
 }
 
-func TestLists(t *testing.T) {
-	check(t, Options{}, map[string]string{
-		"\ufeff# hosts\r\n192.0.2.1\t192.0.2.2 # two\r\n\r\nWWW.example.com.\r\n192.0.2.1": "+192.0.2.1 +192.0.2.2 +www.example.com",
-
-		"192.0.2.1, 192.0.2.2;a.example,b.example":   "+192.0.2.1 +192.0.2.2 +a.example +b.example",
-		"192.0.2.1,3,5-6 192.0.2.254-":               "+192.0.2.1 +192.0.2.3 +192.0.2.5-192.0.2.6 +192.0.2.254/31",
-		"10.0.2-3.* 10.1,2.0.1":                      "+10.0.2.0/23 +10.1.0.1 +10.2.0.1",
-		"192.0.2.1 – 192.0.2.9":                      "+192.0.2.1-192.0.2.9",
-		"192.0.2.0 255.255.255.0":                    "+192.0.2.0/24",
-		"• 192.0.2.1\n- *.a.example\n3. 2001:db8::":  "+192.0.2.1 +*.a.example +2001:db8::",
-		"https://a.example/shop/*\nhttp://b.example": "+a.example (443)/shop/ +b.example (80)",
-
-		"192.0.2.1\n192.0.2.5 to 192.0.2.9\n192.0.2.133/29\n*.*.*.1\nhttps://192.0.2.2/x": "+192.0.2.1 @2 @3 @4 @5",
-
-		"In scope:\n192.0.2.0/24\nThese are out of scope:\n192.0.2.9\nTargets\na.example": "+192.0.2.0/24 +a.example -192.0.2.9 @3",
-		"192.0.2.0/24\n# Do not scan\n192.0.2.9":                                          "+192.0.2.0/24 -192.0.2.9 @2",
-
-		"192.0.2.0/24\n192.0.2.9 # do not scan":    "line 2: the row says",
-		"192.0.2.0/24 except 192.0.2.9":            "line 1: the row says",
-		"192.0.2.0/24\n!192.0.2.9":                 "line 2: the row says",
-		"192.0.2.0/24\nExcluded:\n192.0.2.9 (db)":  "line 3: this exclusion cannot be kept",
-		"192.0.2.0/24\nExcluded:\ndb01":            "line 3: this exclusion cannot be kept",
-		"":                                         "line 1: the file lists no host",
-		"PK\x03\x04":                               "line 1: the file is a zip archive",
-		"name: x\nauthorization: {reference: r}\n": "line 1: the file is a scope file",
-		"10.0-255.0-255.1 10.0-255.0-255.3 10.0-255.0-255.5 10.0-255.0-255.7": "line 1: the list comes to more than",
-	})
-	check(t, Options{Nmap: true}, map[string]string{"192.0.2.133/29": "+192.0.2.128/29"})
-	check(t, Options{Exclusions: true}, map[string]string{
-		"Targets\n192.0.2.9 # do not scan": "-192.0.2.9",
-		"192.0.2.133/29":                   "line 1: this exclusion cannot be kept",
-		"https://a.example/admin":          "line 1: this exclusion cannot be kept",
-	})
-	check(t, Options{Exclusions: true, WidenExclusions: true}, map[string]string{"https://a.example/admin": "-a.example (443) @1"})
+// TestCases runs testdata/*.txt. A case is the lines of a file, and then "=> OUTCOME".
+// Further such lines may have options before the arrow, with " & " between them.
+func TestCases(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, ended := "", true
+		for line := range strings.Lines(string(data)) {
+			flags, want, isOutcome := strings.Cut(strings.TrimSpace(line), "=> ")
+			switch {
+			case isOutcome:
+				file, opts := caseOptions(flags)
+				file.Data, ended = []byte(text), true
+				check(t, []File{file}, opts, want)
+			case !ended:
+				text += line
+			case line != "\n":
+				text, ended = line, false
+			}
+		}
+	}
 }
 
-func TestTables(t *testing.T) {
-	const table = "Hosts for Büro Müller,,\n,,\nIP Address,Ports,In scope?\n192.0.2.0/24,\"22; 80\",Yes\n192.0.2.9,,No\n"
+func caseOptions(flags string) (File, Options) {
+	file, opts := File{Name: "list"}, Options{}
+	for flag := range strings.SplitSeq(flags, " & ") {
+		switch name, value, _ := strings.Cut(strings.TrimSpace(flag), " "); name {
+		case "":
+		case "nmap":
+			opts.Nmap = true
+		case "exclude":
+			file.Exclusions = true
+		case "name":
+			file.Name = value
+		default:
+			which, meaning, _ := strings.Cut(value, "=")
+			opts.Answers = append(opts.Answers, Answer{Subject(name), which, meaning})
+		}
+	}
+	return file, opts
+}
+
+func text(data string) []File { return []File{{Name: "list", Data: []byte(data)}} }
+
+func TestAsSaved(t *testing.T) {
+	const table = "Hosts for Büro Müller,,\r\n,,\r\nIP Address,Ports,In scope?\r\n192.0.2.0/24,\"22; 80\",Yes\r\n192.0.2.9,,No\r\n"
+	const want = "+192.0.2.0/24 (22, 80) -192.0.2.9"
 	for _, separator := range []string{",", ";", "\t", "|"} {
-		check(t, Options{}, map[string]string{strings.ReplaceAll(table, ",", separator): "+192.0.2.0/24 (22, 80) -192.0.2.9"})
+		check(t, text("\ufeff"+strings.ReplaceAll(table, ",", separator)), Options{}, want)
 	}
-	check(t, Options{}, map[string]string{
-		"sep=;\nHostname;IP;Owner\nweb01;192.0.2.1;IT\na.example;192.0.2.2;IT": "+192.0.2.1 +a.example +192.0.2.2 @2 @3",
-
-		"```csv\nip,port,in scope\n192.0.2.1,22.0,yes\n```\n":                "+192.0.2.1 (22)",
-		"Start IP,End IP\n192.0.2.1,192.0.2.9":                               "+192.0.2.1-192.0.2.9",
-		"Network,Subnet mask\n192.0.2.0,255.255.255.0":                       "+192.0.2.0/24",
-		"host,port,protocol\n192.0.2.1,53,TCP/UDP\n192.0.2.2,any,udp":        "+192.0.2.1 (53, udp/53) +192.0.2.2 (udp/0-65535)",
-		"host,port\n192.0.2.1,http\n192.0.2.2,80":                            "+192.0.2.2 (80) @2",
-		"In scope,Out of scope\n192.0.2.0/24,192.0.2.9\n,a.example":          "+192.0.2.0/24 -192.0.2.9 -a.example",
-		"ip,status\n192.0.2.1,live\n192.0.2.2,Excluded":                      "+192.0.2.1 -192.0.2.2 @1",
-		"ip,notes\n192.0.2.1,19\" rack\nOut of scope,\nip,notes\n192.0.2.2,": "+192.0.2.1 -192.0.2.2 @3",
-		"host,notes\n192.0.2.1,\"a}\n  - 0.0.0.0/0 #\"":                      "+192.0.2.1",
-
-		"ip,site\n192.0.2.1,B\xfcro":                     "line 2: the file's encoding is not UTF-8",
-		"ip,in scope\n192.0.2.1,maybe":                   `line 2: "maybe" does not say`,
-		"ip,in scope\n192.0.2.1,":                        "line 2: the row does not say",
-		"ip,notes\n192.0.2.0/24,except the printers":     "line 2: the row says",
-		"ip,excluded\n192.0.2.999,x":                     "line 2: this exclusion cannot be kept",
-		"ip,ports,excluded\n192.0.2.1,80,443,yes":        "line 2: the row has more cells",
-		"ip,notes\n192.0.2.1,\"open\n192.0.2.2,excluded": "line 2: the row has a quote",
-
-		"identifier,asset_type,instruction,eligible_for_bounty,eligible_for_submission\n" +
-			"*.a.example,WILDCARD,\"Two\nlines\",true,true\n" +
-			"b.example,URL,,false,true\n" +
-			"com.example.app,GOOGLE_PLAY_APP_ID,,true,true\n" +
-			"blog.a.example,URL,,false,false\n" +
-			"Anything else,OTHER,,false,false\n": "+*.a.example +b.example -blog.a.example @1 @5 @7",
-	})
+	legacy := text(strings.ReplaceAll(table, "ü", "\xfc"))
+	check(t, legacy, Options{Encoding: "windows-1252"}, want)
+	if _, questions := outcome(t, legacy, Options{}); len(questions) != 1 || !strings.Contains(questions[0].Text, "--encoding") {
+		t.Errorf("Windows-1252 without its name: %v", questions)
+	}
 }
 
-func TestBurp(t *testing.T) {
-	burp := func(include, exclude string) string {
-		return "{\"target\": {\"scope\": {\n\"exclude\": [" + exclude + "],\n\"include\": [" + include + "]}}}"
+func TestWhatIsNoListIsRefused(t *testing.T) {
+	for data, cause := range map[string]string{
+		"":                                    "lists no host",
+		"Dear Jo,\nthe list will follow.\n":   "lists no host",
+		"PK\x03\x04":                          "no workbook",
+		"%PDF-1.7":                            "a PDF",
+		"\xd0\xcf\x11\xe0":                    "without a password",
+		"<html><td>192.0.2.1":                 "XML or HTML",
+		"name: x\nauthorization: {a: b}\n":    "a scope file already",
+		`{"paint": []}`:                       "is JSON, but",
+		`{"target": {"scope": `:               "not valid JSON",
+		strings.Repeat("[", 100) + `{"a":1`:   "lists no host",
+		strings.Repeat("a", scope.MaxBytes+1): "larger than 16 MiB",
+		strings.Repeat("a.b ", 1<<19):         "longer than",
+
+		"ip,notes\n192.0.2.1,\"open\n192.0.2.2,excluded":                      "not closed",
+		"10.0-255.0-255.1 10.0-255.0-255.3 10.0-255.0-255.5 10.0-255.0-255.7": "more than 250000 entries",
+	} {
+		_, questions := outcome(t, text(data), Options{})
+		if len(questions) == 0 || !strings.Contains(questions[0].Text, cause) {
+			t.Errorf("%.40q: got %v, want %q", data, questions, cause)
+		}
 	}
-	const site = `{"enabled": true, "prefix": "https://a.example/"}`
-	check(t, Options{}, map[string]string{
-		burp(site+`, {"prefix": "b.example/app/"}`, `{"prefix": "http://c.example:8080"}`): "+a.example (443) +b.example (80, 443)/app/ -c.example (8080)",
+}
 
-		burp(`{"prefix": "https://a.example", "include_subdomains": true}`, ""):     "+a.example (443) +*.a.example (443)",
-		burp(site+",\n"+`{"enabled": false, "prefix": "https://b.example"}`, ""):    "+a.example (443) @4",
-		burp(`{"host": "^.*\\.a\\.example$", "port": "^443$", "file": "^/.*"}`, ""): "+*.a.example (443)",
-		burp(`{"host": "^a\\.example$", "port": "^80$", "file": "^/v2/.*"}`, ""):    "+a.example (80)/v2/",
-		burp(site+`, {"host": "^(b|c)\\.example$"}, {"host": ""}`, ""):              "+a.example (443) @3 @3",
+func TestFilesBearOnEachOther(t *testing.T) {
+	files := []File{
+		{Name: "in/hosts.txt", Data: []byte("*.a.example\nwww.b.example")},
+		{Name: "in/keep.txt", Data: []byte("db*.dc.a.example\nhttps://www.c.example/x\nthe printers"), Exclusions: true},
+	}
+	check(t, files, Options{}, "?3")
+	check(t, files, Options{Answers: []Answer{{AboutRow, "keep.txt:3", ignore}}}, "+*.a.example +www.b.example -*.dc.a.example @1 @3")
+	check(t, files, Options{Answers: []Answer{{AboutRow, "3", ignore}}}, "--row 3=ignore: there are several files or sheets, so write FILE:3 or SHEET:3")
+	files[1].Data = nil
+	check(t, files, Options{}, "?1")
+}
 
-		burp(`{"host": "a\\.example"}`, `{"host": ".*\\.b\\.example$"}, {"host": "192.0.2.7", "port": "^22$"}`): "+a.example (0-65535) -*.b.example (0-65535) -192.0.2.7 (22)",
+func TestAccount(t *testing.T) {
+	r, err := Import([]File{{Name: "/clients/acme/hosts.csv", Data: []byte(
+		"Host,In scope,Notes\n192.0.2.0/28,yes,\n192.0.2.9,no,database\n=cmd|x,yes,\n192.0.2.0/28,yes,\n")}}, Options{})
+	if err != nil || len(r.Questions) > 0 {
+		t.Fatal(err, r.Questions)
+	}
+	if s := parsed(t, r); s.Targets[0].Reason != "hosts.csv:2" || s.Exclude[0].Reason != "hosts.csv:3: database" {
+		t.Errorf("reasons: %q, %q", s.Targets[0].Reason, s.Exclude[0].Reason)
+	}
+	var b bytes.Buffer
+	if err := r.Account.WriteCSV(&b); err != nil {
+		t.Fatal(err)
+	}
+	records, err := csv.NewReader(&b).ReadAll()
+	want := [][]string{
+		{"\ufeffFile", "Sheet", "Row", "Text", "Became", "Targets", "Exclusions", "Why"},
+		{"hosts.csv", "", "1", "Host | In scope | Notes", "heading", "", "", `columns read: "Host" as hosts, "In scope" as in-scope, "Notes" as remark`},
+		{"hosts.csv", "", "2", "192.0.2.0/28 | yes", "target", "192.0.2.0/28", "", "the row says that it is in scope"},
+		{"hosts.csv", "", "3", "192.0.2.9 | no | database", "exclusion", "", "192.0.2.9", `"In scope" says "no"`},
+		{"hosts.csv", "", "4", "'=cmd|x | yes", "left out", "", "", `'"=cmd|x" is neither an address nor a full name`},
+		{"hosts.csv", "", "5", "192.0.2.0/28 | yes", "target", "192.0.2.0/28", "", "the row says that it is in scope; also at hosts.csv:2"},
+	}
+	if err != nil || !slices.EqualFunc(records, want, slices.Equal) {
+		t.Errorf("got %q, %v\nwant %q", records, err, want)
+	}
+}
 
-		burp(site, `{"host": "b\\.example"}`):                     "line 2: this exclusion cannot be kept: the pattern",
-		burp(site, `{"host": "^b\\.example"}`):                    "line 2: this exclusion cannot be kept: the pattern",
-		burp(site, `{"host": "^b\\.example$", "port": "80"}`):     "line 2: this exclusion cannot be kept: the pattern",
-		burp(site, `{"prefix": "https://a.example/admin"}`):       "line 2: this exclusion cannot be kept",
-		burp(site, `{"host": "^a\\.example$", "file": "logout"}`): "line 2: this exclusion cannot be kept",
-		burp(site, `{"host": "^db\\d+\\.example$"}`):              "line 2: this exclusion cannot be kept",
-		burp(site, `], "exclude": [`):                             "line 2: the key exclude is repeated",
-		burp(site+",", ""):                                        "line 3: the file is not valid JSON",
-		"// saved\n" + burp(site, ""):                             "line 1: the file is not valid JSON",
-		`{"hosts": []}`:                                           "line 1: the file is JSON, but",
-	})
+func TestOneQuestionForRowsOfAKind(t *testing.T) {
+	_, questions := outcome(t, text("ip,notes\n192.0.2.1,Jo's box\n192.0.2.2,brittle\n192.0.2.3,brittle\n192.0.2.4,it's brittle"), Options{})
+	if i := len(questions) - 2; i < 0 || questions[i].More != 1 || questions[i+1].Answers[0].Flag() != `--remark 'it'\''s brittle=in'` {
+		t.Errorf("got %+v", questions)
+	}
 }
 
 // Whatever a list holds, it must come out as values and never as more YAML.
 func FuzzImport(f *testing.F) {
-	f.Add("192.0.2.1,3-5 a.example\nOut of scope\n192.0.2.4")
+	f.Add("192.0.2.1,3-5 a.example\nOut of scope\n192.0.2.4\nd*.a.example")
 	f.Add("url;ports;notes;in scope\nhttps://a.example/x;80;\"a\nb\";yes")
+	f.Add("In scope,,Out of scope,\nIP,Mask,IP,Notes\n192.0.2.0,24,192.0.2.9,(a|b).example")
 	f.Add(`{"target":{"scope":{"include":[{"host":"^a\\.example$","file":"^/x.*"}],"exclude":[{"prefix":"b.example"}]}}}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		d, _, err := Import([]byte(text), Options{})
-		if err != nil || len(d.Targets) == 0 {
+	f.Fuzz(func(t *testing.T, data string) {
+		r, err := Import(text(data), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		d := Draft{Name: "test", Targets: r.Targets, Exclude: r.Exclude}
+		if len(d.Targets) == 0 {
 			return
 		}
-		d.Name = "test"
 		s, err := scope.Parse(d.YAML())
 		if err != nil && (strings.Contains(err.Error(), "YAML") || strings.Contains(err.Error(), "unknown key")) {
 			t.Fatalf("%v\nin:\n%s", err, d.YAML())
 		}
-		if err == nil && (len(s.Targets) > len(d.Targets) || (len(s.Exclude) == 0) != (len(d.Exclude) == 0)) {
+		if err == nil && (len(s.Targets) != len(d.Targets) || len(s.Exclude) != len(d.Exclude)) {
 			t.Fatalf("the entries changed in:\n%s", d.YAML())
 		}
-	})
-}
-
-func TestExclusionsAreNotLost(t *testing.T) {
-	check(t, Options{}, map[string]string{
-		"192.0.2.0/24\n# The following are out of scope\n192.0.2.9":  "line 2: the row says",
-		"192.0.2.0/24\n# do not scan 192.0.2.9":                      "line 2: the row says",
-		"192.0.2.0/24\nExcluded:\n# never scan these two\n192.0.2.9": "+192.0.2.0/24 -192.0.2.9 @2",
-		"Out of scope,as of March\nip,notes\n192.0.2.9,db":           "line 1: the row says",
-
-		"ip,port,protocol,excluded\n192.0.2.9,any,any,yes": "-192.0.2.9",
-		"ip,port,protocol,excluded\n192.0.2.9,53,any,yes":  "-192.0.2.9 (53, udp/53)",
-		"ip,port,protocol\n192.0.2.9,,both":                "+192.0.2.9 (0-65535, udp/0-65535)",
 	})
 }

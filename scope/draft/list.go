@@ -1,173 +1,194 @@
 package draft
 
 import (
-	"net/netip"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-
-	"go4.org/netipx"
+	"unicode"
 
 	"engage/scope"
+	"engage/scope/draft/internal/cells"
+	"engage/scope/draft/internal/hosts"
+	"engage/scope/draft/internal/words"
 )
 
 var (
-	comment = regexp.MustCompile(`(^|[^/])#`)
-	bullet  = regexp.MustCompile(`^(?:[-*•·]|\d{1,4}[.)]) `)
-	negated = regexp.MustCompile(`(^|\s)[!-][\w*]|^! `)
-
-	// These join what is one host although it has spaces.
-	spacedDash = regexp.MustCompile(`(\d) [-–—] (\d)`)
-	spacedMask = regexp.MustCompile(`(\d)(?: ?/ ?| )(255\.\d+\.\d+\.\d+)`)
-	spacedBits = regexp.MustCompile(`(\d) ?/ ?(\d)`)
+	commentMark = regexp.MustCompile(`^"?(?:#+|// |; |-- |REM )`)
+	bullet      = regexp.MustCompile(`^(?:[-*+•·▪◦>] |\d{1,6}(?:[.)] |[,; ] ?))`)
+	negation    = regexp.MustCompile(`(?:^|[\s,;])(?:[-–^]|//|\[ \] ?)$`)
+	goesOn      = regexp.MustCompile(`^[\s,;&+]*[\pL\d]`)
+	speaksPorts = regexp.MustCompile(`(?i)\b(?:ports?|tcp|udp)\b`)
 )
 
-// list reads hosts with spaces or lines between them, and # comments.
-func (r *reader) list(text string) {
-	line := 0
-	for row := range strings.Lines(text) {
-		if line++; r.full() {
-			return
+// readLine reads a row that is under no header.
+func (r *sheetReader) readLine(row cells.Row, text string) {
+	mark := commentMark.FindString(text)
+	if !hosts.In(text) {
+		r.readHeading(strings.TrimSpace(text[len(mark):]), mark != "")
+		return
+	}
+	c := &claim{}
+	if r.hasPlus && strings.HasPrefix(text, "-") {
+		c.exclude("the line has a minus, where others have a plus")
+	}
+	if rest := text[len(bullet.FindString(text)):]; hosts.In(rest) {
+		text = rest
+	}
+	if mark != "" && !r.excluding() {
+		r.readCommentedHosts(row, strings.TrimPrefix(text, mark))
+		return
+	}
+	lead := r.readHosts(c, text, remark)
+	labelled := strings.HasSuffix(lead, ":")
+	if labelled && r.section.out != "" && words.OfHeading(lead) == words.In && words.EndsExclusions(lead) {
+		r.startSection(section{})
+	} else if labelled && words.OfHeading(lead) == words.In {
+		r.section.doubt = nil
+	}
+	r.settle(c, row)
+	if labelled && c.out != "" && !r.excluding() {
+		r.doubtWhatFollows(lead)
+	}
+}
+
+// doubtWhatFollows is for "Excluded: 192.0.2.9", whose list may go on below.
+func (r *sheetReader) doubtWhatFollows(lead string) {
+	switch r.stated {
+	case "":
+		r.section.doubt = r.question("do the exclusions after "+quoted(lead)+" go on below this line? Its own hosts stay excluded", in, out)
+	case out:
+		r.section = section{out: "the tester says that the exclusions after " + quoted(lead) + " go on"}
+	}
+}
+
+// readCommentedHosts reads a comment that names hosts. They are never targets by that.
+func (r *sheetReader) readCommentedHosts(row cells.Row, text string) {
+	found, rest := hosts.Without(text)
+	if r.stated == out || words.OfRemark(rest) == words.Out {
+		r.settle(&claim{hosts: found, out: "the comment says " + quoted(text)}, row)
+		if words.Read(rest).Excludes() {
+			r.doubtWhatFollows(rest)
 		}
-		remark := ""
-		if m := comment.FindStringIndex(row); m != nil {
-			row, remark = row[:m[1]-1], tidy(row[m[1]:])
-		}
-		if row = bullet.ReplaceAllString(tidy(row), ""); strings.Trim(row, `-=_*,;|" `) == "" {
-			if !r.heading(line, remark, true) && !r.excluding && saysOut.MatchString(remark) {
-				r.doubt(line, remark)
-			}
-			continue
-		}
-		entries, err := r.hosts(row)
+		return
+	}
+	if r.readHeading(rest, true); r.stated == in {
+		return
+	}
+	r.row().explain("a comment")
+	for _, h := range found {
+		r.doubt(quoted(h.Text)+" is commented out, but a target opens it; is it to be tested?", r.answers.forRow(r.place, in, out),
+			func(open *reach) bool { return open.opens(h) })
+	}
+}
+
+// readHosts adds the hosts of a line or a cell to a claim, and weighs the text
+// around them. It returns the text before the first.
+func (r *sheetReader) readHosts(c *claim, text string, w weight) (lead string) {
+	found, after := hosts.Find(text)
+	r.doubtCommas(c, found)
+	if len(found) == 1 && found[0].Text == text {
+		c.hosts = append(c.hosts, found[0])
+		return ""
+	}
+	var around []string
+	list, tangled := &c.hosts, false
+	for i, h := range found {
+		between := words.Read(h.Before)
 		switch {
-		case err != nil && r.heading(line, row, false):
-		case !r.excluding && (saysOut.MatchString(remark) || err != nil && (saysOut.MatchString(row) || negated.MatchString(row))):
-			r.doubt(line, strings.TrimSpace(row+" "+remark))
-		case err != nil:
-			r.unusable(line, r.excluding && mayNameHost(row), err)
+		case negation.MatchString(h.Before):
+			c.doubts = append(c.doubts, *r.question("the sign before "+quoted(h.Text)+" may exclude it; is the row to be tested?", in, out))
+		case i > 0 && (between.IsExcept() || between.IsOut() && c.isWide() && endsInWord(h.Before) && !hasLetters(after)):
+			list = &c.carved
 		default:
-			r.keep(line, r.excluding, entries)
+			around = append(around, h.Before)
+			tangled = tangled || i > 0 && (!between.IsNothing() || c.isWide() && strings.ContainsAny(h.Before, "(["))
+		}
+		*list = append(*list, h)
+	}
+	rest := joinClauses(append(around, after))
+	r.doubtExtent(c, found, rest)
+	if speaksPorts.MatchString(rest) && c.ports == nil && list == &c.hosts {
+		if ports, err := hosts.Ports(rest, hosts.BareProtocols(c.out != "" || r.excluding())); err == nil {
+			c.ports, rest = ports, ""
 		}
 	}
+	if c.note == "" && hasLetters(rest) {
+		c.note = rest
+	}
+	switch stance := words.OfRemark(rest); {
+	case list == &c.carved && (goesOn.MatchString(after) || shorthand.MatchString(rest)):
+		c.doubts = append(c.doubts, *r.question(quoted(strings.TrimSpace(after))+" may exclude more; write the addresses out", in, out))
+	case list == &c.carved && stance != words.Doubtful && joinClauses(around) == "":
+		// what follows the last exception says why it is one
+	case tangled && stance > words.In, c.published && stance >= words.Doubtful:
+		c.doubts = append(c.doubts, *r.question("it is not clear of which hosts "+quoted(rest)+" is said; is the row to be tested?", in, out))
+	default:
+		r.weigh(c, rest, w, nil)
+	}
+	return strings.TrimSpace(found[0].Before)
 }
 
-// mayNameHost tells a mistyped or short host from a sentence.
-func mayNameHost(text string) bool { return hostLike.MatchString(text) || !strings.Contains(text, " ") }
-
-// hosts reads all the hosts in a row or a cell, or none: a word that is no host
-// may change the meaning of those beside it.
-func (r *reader) hosts(text string) ([]scope.Entry, error) {
-	if strings.Contains(text, " ") {
-		text = spacedDash.ReplaceAllString(text, "$1-$2")
-		text = spacedMask.ReplaceAllString(text, "$1/$2")
-		text = spacedBits.ReplaceAllString(text, "$1/$2")
-	}
-	var all []scope.Entry
-	for _, word := range strings.FieldsFunc(text, func(c rune) bool { return c == ' ' || c == ';' || c == '|' }) {
-		if word = strings.Trim(word, `,"'`); word == "" {
+// doubtCommas asks about what nmap reads as more addresses, and a table as a second cell.
+func (r *sheetReader) doubtCommas(c *claim, found []hosts.Host) {
+	for _, h := range found {
+		if r.opts.Nmap || r.stated != "" || !strings.Contains(h.Text, ",") || !h.MayBeTwoCells() {
 			continue
 		}
-		entries, err := r.host(word)
-		// A comma is nmap's, within an octet, or else stands between hosts.
-		if err != nil && strings.Contains(word, ",") {
-			entries, err = r.hosts(strings.ReplaceAll(word, ",", ";"))
-		}
-		if err != nil {
-			return nil, err
-		}
-		if all = append(all, entries...); len(all) > scope.MaxEntries {
-			break
+		text := "are the numbers after the comma in " + quoted(h.Text) + " more addresses, as nmap has it? If not, give the table a header"
+		c.doubts = append(c.doubts, *r.question(text, in))
+		if h.MayHaveLength() {
+			r.doubt(text, r.answers.forRow(r.place, out), func(*reach) bool { return c.out != "" })
 		}
 	}
-	return all, nil
 }
 
-func maskHostBits(word string) string {
-	if p, err := netip.ParsePrefix(word); err == nil && p != p.Masked() {
-		return p.Masked().String()
+// joinClauses puts the texts between hosts together, without what only parts them.
+func joinClauses(parts []string) string {
+	var kept []string
+	for _, part := range parts {
+		if part = strings.Trim(part, ` ,;|:#"'.&/()[]<>=–—-`+"`“”‘’«»"); part != "" {
+			kept = append(kept, part)
+		}
 	}
-	return word
+	return strings.Join(kept, ", ")
 }
 
-// maxOctetRanges bounds what one word may stand for: *.*.*.1 is millions.
-const maxOctetRanges = 1 << 16
+func hasLetters(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }
 
-// octetRanges reads nmap's 198.51.100.30,32,40-45 and 10.0.1-5.*.
-func octetRanges(word string) ([]scope.Entry, bool) {
-	parts := strings.Split(word, ".")
-	if len(parts) != 4 {
-		return nil, false
-	}
-	var octets [4][]byte
-	for i, part := range parts {
-		if octets[i] = octetValues(part); octets[i] == nil {
-			return nil, false
-		}
-	}
-	var runs [][2]byte
-	for _, v := range octets[3] {
-		if n := len(runs) - 1; n >= 0 && runs[n][1]+1 == v {
-			runs[n][1] = v
-		} else {
-			runs = append(runs, [2]byte{v, v})
-		}
-	}
-	if len(octets[0])*len(octets[1])*len(octets[2])*len(runs) > maxOctetRanges {
-		return nil, false
-	}
-	var b netipx.IPSetBuilder
-	for _, x := range octets[0] {
-		for _, y := range octets[1] {
-			for _, z := range octets[2] {
-				for _, run := range runs {
-					b.AddRange(netipx.IPRangeFrom(netip.AddrFrom4([4]byte{x, y, z, run[0]}), netip.AddrFrom4([4]byte{x, y, z, run[1]})))
-				}
-			}
-		}
-	}
-	set, _ := b.IPSet() // errs only on invalid ranges
-	var entries []scope.Entry
-	for _, r := range set.Ranges() {
-		e, err := scope.ParseEntry(r.String())
-		if err != nil {
-			return nil, false
-		}
-		entries = append(entries, e)
-	}
-	return entries, true
+func endsInWord(text string) bool {
+	text = strings.TrimRight(text, " :")
+	return strings.TrimRightFunc(text, unicode.IsLetter) != text
 }
 
-// octetValues returns the sorted values of one octet, or nil if it is invalid.
-func octetValues(text string) []byte {
-	number := func(s string, absent int) int {
-		if s == "" {
-			return absent
-		}
-		n, err := strconv.Atoi(s)
-		if err != nil || n > 255 || strconv.Itoa(n) != s {
-			return -1
-		}
-		return n
+// doubtExtent asks where an exclusion may mean more than the hosts that were read:
+// the ends of a range side by side, or "192.0.2.9 and 10".
+func (r *sheetReader) doubtExtent(c *claim, found []hosts.Host, rest string) {
+	excludes := func() bool { return c.out != "" }
+	if span, ok := spanOf(found); ok && r.stated == asRange && len(c.carved) == 0 {
+		c.hosts = append(c.hosts[:len(c.hosts)-2], span)
+	} else if ok && r.stated == "" && len(c.carved) == 0 {
+		r.doubt("are "+found[0].Text+" and "+found[1].Text+" two hosts (out), or the ends of a range?", r.answers.forRow(r.place, out, asRange),
+			func(open *reach) bool { return excludes() && (open.opens(span) || open.none()) })
 	}
-	var values []byte
-	for item := range strings.SplitSeq(text, ",") {
-		if item == "*" {
-			item = "-"
-		}
-		first, last, isRange := strings.Cut(item, "-")
-		if !isRange {
-			last = first
-		}
-		from, to := number(first, 0), number(last, 255)
-		if item == "" || from < 0 || to < from || len(values) > 4096 {
-			return nil
-		}
-		for v := from; v <= to; v++ {
-			values = append(values, byte(v))
-		}
+	last := found[len(found)-1]
+	if r.stated == "" && len(c.carved) == 0 && len(last.Entries) > 0 && !last.Entries[0].IsName() && (onlyNumbers.MatchString(rest) || andAround.MatchString(last.After) || shorthand.MatchString(last.After)) {
+		r.doubt(quoted(strings.TrimSpace(last.After))+" may exclude more than "+last.Text+"; write the addresses out, or answer that no more is meant", r.answers.forRow(r.place, out),
+			func(open *reach) bool { return excludes() && open.mayHold(last.Text) })
 	}
-	slices.Sort(values)
-	return slices.Compact(values)
+}
+
+// spanOf returns the range between two addresses that stand side by side.
+func spanOf(found []hosts.Host) (hosts.Host, bool) {
+	if len(found) != 2 || found[1].Before == ", " || hasLetters(found[1].Before) && words.Read(found[1].Before).IsNothing() && !strings.Contains(strings.ToLower(found[0].Before), "between") {
+		return hosts.Host{}, false
+	}
+	var ends [2]scope.Entry
+	for i, h := range found {
+		if len(h.Entries) != 1 || h.Entries[0].IsName() || isWide(h.Entries[0]) || h.Entries[0].Ports != nil {
+			return hosts.Host{}, false
+		}
+		ends[i] = h.Entries[0]
+	}
+	near, _ := ends[0].First.Prefix(ends[0].First.BitLen() / 2) // half the bits are a valid length
+	span := hosts.Parse(ends[0].Host + "-" + ends[1].Host)
+	return span, len(span.Entries) == 1 && near.Contains(ends[1].First)
 }

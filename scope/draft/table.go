@@ -1,289 +1,366 @@
 package draft
 
 import (
-	"encoding/csv"
-	"errors"
-	"fmt"
-	"io"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"engage/scope"
+	"engage/scope/draft/internal/cells"
+	"engage/scope/draft/internal/hosts"
+	"engage/scope/draft/internal/words"
 )
 
-// maxTitleRows is how far down a table's header may be.
-const maxTitleRows = 50
-
-type record struct {
-	line  int
-	cells []string
+// A field is a filled cell with its column.
+type field struct {
+	*column
+	text string
 }
 
-// records reads up to the given number of rows, or all if it is negative.
-func records(text string, separator rune, lazy bool, most int) ([]record, error) {
-	c := csv.NewReader(strings.NewReader(text))
-	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.TrimLeadingSpace = separator, -1, lazy, separator != '\t'
-	var rows []record
-	for len(rows) != most {
-		cells, err := c.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return rows, err
-		}
-		line, _ := c.FieldPos(0)
-		for i, cell := range cells {
-			cells[i] = tidy(cell)
-		}
-		rows = append(rows, record{line, cells})
+type fields []field
+
+// first returns the text of the first field with the role.
+func (fs fields) first(role words.Role) string {
+	if i := slices.IndexFunc(fs, func(f field) bool { return f.role == role }); i >= 0 {
+		return fs[i].text
 	}
-	return rows, nil
+	return ""
 }
 
-// header returns the roles of a row's cells and how many have one, if the row
-// is a header.
-func header(cells []string) (roles []role, known int) {
-	for _, cell := range cells {
-		if strings.HasPrefix(cell, "#") && len(cells) == 1 || hostLike.MatchString(cell) && strings.IndexByte(cell, ' ') < 0 {
-			return nil, 0
-		}
-		roles = append(roles, roleOf(cell))
-		if roles[len(roles)-1] != unread {
-			known++
-		}
-	}
-	if slices.Contains(roles, hostColumn) || slices.Contains(roles, firstColumn) && slices.Contains(roles, lastColumn) {
-		return roles, known
-	}
-	// Two lists side by side.
-	if in, out := slices.Index(roles, inScopeColumn), slices.Index(roles, outOfScopeColumn); in >= 0 && out >= 0 {
-		roles[in], roles[out] = hostColumn, excludedHostColumn
-		return roles, known
-	}
-	return nil, 0
-}
+// beyond is the column of a cell that has no header.
+var beyond = column{weight: remark}
 
-// table reads text as CSV, if some separator gives it a header of two columns
-// or more. It reports whether it did.
-func (r *reader) table(text string) bool {
-	var separator rune
-	best, at := 0, 0
-	for _, candidate := range ",;\t|" {
-		rows, _ := records(text, candidate, true, maxTitleRows) // an error shows again below
-		for i, row := range rows {
-			if _, known := header(row.cells); len(row.cells) > 1 && known > best {
-				separator, best, at = candidate, known, i
+// readTableRow reads a row below a header.
+func (r *sheetReader) readTableRow(row cells.Row) {
+	var own, excluded fields
+	for i, cell := range row.Cells {
+		f := field{&beyond, cell}
+		if i < len(r.table.columns) {
+			f.column = &r.table.columns[i]
+		}
+		switch {
+		case f.role == words.Ignored || words.AnswerOf(cell) == words.Blank && !f.holdsPorts():
+		case cell == "":
+		case f.excluded || f.role == words.ExcludedHost || f.role == words.OutOfScope && hosts.In(cell):
+			excluded = append(excluded, f)
+		default:
+			own = append(own, f)
+		}
+	}
+	if len(excluded) == 0 && r.readAsLine(row, own) {
+		return
+	}
+	for _, fs := range excluded.blocks() {
+		r.readFields(row, fs, &claim{out: "in the column " + quoted(cmp.Or(fs[0].group, fs[0].name))})
+	}
+	for _, fs := range own.blocks() {
+		if len(excluded) == 0 || slices.ContainsFunc(fs, func(f field) bool { return hosts.In(f.text) }) {
+			c := &claim{}
+			if row.Cell(0) == "" && r.table.carried != nil {
+				c.doubts = append(c.doubts, *r.table.carried)
 			}
+			r.readFields(row, fs, c)
 		}
 	}
-	if best == 0 {
+	r.carry(row)
+}
+
+// blocks parts the fields of tables that stand side by side.
+func (fs fields) blocks() (all []fields) {
+	for len(fs) > 0 {
+		n := 1
+		for n < len(fs) && (fs[n].block == fs[0].block || fs[n].column == &beyond) {
+			n++
+		}
+		all, fs = append(all, fs[:n]), fs[n:]
+	}
+	return all
+}
+
+func (r *sheetReader) carry(row cells.Row) {
+	t, cell := r.table, row.Cell(0)
+	switch role := t.columns[0].role; {
+	case cell == "" || role != words.Unread && role != words.AssetType && role != words.Label && role != words.Detail && role != words.Remark:
+	case r.stated == "" && !r.excluding() && words.OfRemark(cell) == words.Out:
+		t.carried = r.question("does "+quoted(cell)+" hold for the rows below it too? If so, write it into each", in)
+	default:
+		t.carried = nil
+	}
+}
+
+// readAsLine reads a heading or a comment that stands among the rows, and reports
+// whether the row is one.
+func (r *sheetReader) readAsLine(row cells.Row, own fields) bool {
+	text, filled := row.Text(), len(row.Filled())
+	switch {
+	case strings.Trim(text, "-:=; ") == "":
+		r.row().Heading = true // the rule below a header in Markdown
+	case strings.HasPrefix(text, "#") && !onlyNumbers.MatchString(strings.TrimPrefix(row.Filled()[0], "#")):
+		r.readLine(row, text)
+	case hasHost(row):
+		if filled > 1 || len(own) == 0 || !words.Read(strings.SplitN(text, ":", 2)[0]).IsOut() {
+			return false
+		}
+		r.readLine(row, text)
+	case filled == 1 && r.sheet.Published:
 		return false
-	}
-	// Lazy reading would let one open quote swallow the rows below it.
-	rows, err := records(text, separator, false, -1)
-	if errors.Is(err, csv.ErrBareQuote) {
-		rows, err = records(text, separator, true, -1)
-	}
-	var parse *csv.ParseError
-	if errors.As(err, &parse) {
-		r.fail(parse.StartLine, "the row has a quote that is not closed, or text after a closing one", "save the file again as CSV")
-		return true
-	}
-	var roles []role
-	for i, row := range rows {
-		if own, known := header(row.cells); known > 1 || known > 0 && (i == at || slices.Equal(own, roles)) {
-			roles, r.asksScope = own, slices.Contains(own, inScopeColumn)
-			r.noteUnread(row, roles)
-		} else if !r.full() {
-			r.row(row, roles)
-		}
+	case filled == 1 && (len(own) == 0 || own[0].role != words.Host || len(strings.Fields(text)) > 1 || !strings.ContainsAny(text, "0123456789")),
+		filled > 1 && words.OfHeading(row.Filled()[0]) == words.Out && !r.table.published && cmp.Or(own.first(words.InScope), own.first(words.InOrOut), own.first(words.OutOfScope)) == "":
+		r.readHeading(strings.Join(row.Filled(), ", "), false)
+	default:
+		return false
 	}
 	return true
 }
 
-func (r *reader) noteUnread(row record, roles []role) {
-	var names []string
-	for i, cell := range row.cells {
-		if roles[i] == unread && cell != "" {
-			names = append(names, cell)
+// readFields reads the cells that speak of the same hosts.
+func (r *sheetReader) readFields(row cells.Row, fs fields, c *claim) {
+	kind := words.Letters(fs.first(words.AssetType))
+	c.published = r.table.published || kind == "other" && r.table.has(words.InScope, words.InOrOut)
+	c.note = cmp.Or(fs.first(words.Remark), fs.first(words.Description))
+	if c.out == "" && !r.readVerdict(c, fs) {
+		return
+	}
+	unnamed := r.readHostFields(c, fs)
+	r.readPorts(c, fs)
+	for _, f := range fs {
+		switch f.role {
+		case words.Unread, words.Remark, words.Description, words.Label, words.Detail, words.AssetType:
+			r.weigh(c, f.text, f.weight, f.ignoring)
 		}
 	}
-	if len(names) > 0 {
-		r.note(row.line, fmt.Sprintf("these columns are not read: %.300s", strings.Join(names, ", ")))
+	if notAHost.MatchString(kind) {
+		r.dropApps(c, fs.first(words.AssetType))
 	}
+	if len(c.hosts) > 0 || len(c.carved) > 0 {
+		r.settle(c, row)
+		return
+	}
+	r.settleHostless(c, row, cmp.Or(unnamed, fs.first(words.Label), r.row().Text), notAHost.MatchString(kind))
 }
 
-// A fields is the filled cells of a row, by role.
-type fields map[role][]string
-
-func (f fields) one(r role) string { return strings.Join(f[r], " ") }
-
-// row reads one row. Above the header, roles is nil.
-func (r *reader) row(row record, roles []role) {
-	f, filled := fields{}, 0
-	for i, cell := range row.cells {
-		if cell == "" || cell == "-" {
-			continue
-		}
-		filled++
-		if i < len(roles) {
-			f[roles[i]] = append(f[roles[i]], cell)
-		} else {
-			f[unread] = append(f[unread], cell)
-		}
-	}
-	whole := tidy(strings.Join(row.cells, " "))
+// settleHostless deals with a row that has no host where hosts belong.
+func (r *sheetReader) settleHostless(c *claim, row cells.Row, name string, isApp bool) {
+	r.section.empty = false
+	excluded := c.out != "" || r.excluding() || r.stated == out
 	switch {
-	case strings.Trim(whole, "-:= ") == "":
-	case filled == 1 && r.heading(row.line, whole, false):
-	case roles == nil && !hostLike.MatchString(whole):
-		if !r.excluding && saysOut.MatchString(whole) {
-			r.doubt(row.line, whole)
+	case excluded && len(c.mentioned) > 0 && !isApp && !c.published:
+		c.hosts, c.mentioned = c.mentioned, nil
+		r.settle(c, row)
+	case isApp && (c.published || !excluded || r.row().Why != ""):
+		r.row().explain("it is no host")
+	case excluded:
+		r.doubtMentions(c)
+		r.excludeByWords(name, c.published)
+	default:
+		r.row().notice(quoted(name) + " is neither an address nor a full name")
+		r.doubtMentions(c)
+		if r.stated != "" || c.published || len(c.doubts) == 0 && row.Mark == "" || words.OfRemark(r.row().Text) < words.Warns && row.Mark == "" && !r.table.has(words.InScope) {
+			return
 		}
-	case roles == nil:
-		r.unusable(row.line, r.excluding || saysOut.MatchString(whole), errors.New("it is above the table's header"))
-	case len(row.cells) > len(roles) && strings.Join(row.cells[len(roles):], "") != "":
-		r.fail(row.line, "the row has more cells than the header, so its columns cannot be told apart", "put quotes around a cell that holds the separator")
-	default:
-		r.fields(row.line, f)
+		r.doubt(quoted(r.row().Text)+" may be an exclusion, and names no host; give any addresses that it means with --exclude", r.answers.forRow(r.place, ignore),
+			func(open *reach) bool { return open.wide })
 	}
 }
 
-func (r *reader) fields(line int, f fields) {
-	for _, cell := range f[excludedHostColumn] {
-		r.cells(line, true, []string{cell}, fields{})
-	}
-	hosts := f[hostColumn]
-	if f[firstColumn] != nil {
-		hosts = append(hosts, strings.Join(slices.Concat(f[firstColumn], f[lastColumn]), "-"))
-	}
-	// Beside a list of hosts, a column named "excluded" may be a list too.
-	if cell := f.one(outOfScopeColumn); hostLike.MatchString(cell) {
-		r.cells(line, true, []string{cell}, fields{})
-		delete(f, outOfScopeColumn)
-	} else if len(hosts) == 0 && f[excludedHostColumn] == nil {
-		rest := strings.Join(slices.Concat(f[unread], f[remarkColumn]), " ")
-		r.unusable(line, hostLike.MatchString(rest) && (r.excluding || saysOut.MatchString(rest)), errors.New("the row has no host"))
-	}
-	if len(hosts) == 0 {
-		return
-	}
-	excluded, ok := r.verdict(line, f)
-	switch kind := letters(f.one(assetTypeColumn)); {
-	case !ok:
-	case foreignAssets.MatchString(kind) || !excluded && !networkAssets.MatchString(kind):
-		r.note(line, fmt.Sprintf("left out: an asset of type %.40q is not a host", f.one(assetTypeColumn)))
-	case kind == "other" && !hostLike.MatchString(strings.Join(hosts, " ")):
-		r.note(line, fmt.Sprintf("left out: %.80q is not a host", hosts[0]))
-	default:
-		r.cells(line, excluded, hosts, f)
-	}
+var (
+	// notAHost matches the types of assets that are not on a network, by their letters.
+	notAHost = regexp.MustCompile(`appid$|apk$|ipa$|^(?:testflight|sourcecode|opensource|(?:downloadable)?executables?|hardware|iot|device|smartcontract|aimodel|` +
+		`(?:mobile)?(?:app(?:lication)?)?(?:android|ios)(?:app)?|mobile(?:app(?:lication)?)?)$`)
+	// equipment is, in an inventory, on the network after all.
+	equipment = regexp.MustCompile(`(?i)hardware|iot|device`)
+)
+
+// dropApps leaves out what only looks like a name, such as com.example.app. An
+// address is a host, and an exclusion stays, whatever its type.
+func (r *sheetReader) dropApps(c *claim, kind string) {
+	excluded := c.out != "" || r.excluding()
+	c.hosts = slices.DeleteFunc(c.hosts, func(h hosts.Host) bool {
+		if len(h.Entries) == 0 && !hasLetters(h.Text) || len(h.Entries) > 0 && !h.Entries[0].IsName() {
+			return false
+		}
+		if hosts.IsAppID(h.Text) || !excluded && (c.published || !equipment.MatchString(kind)) {
+			r.row().explain(quoted(h.Text) + " is of the type " + quoted(kind) + ", and no host")
+			return true
+		}
+		return false
+	})
 }
 
-// verdict says whether a row is an exclusion. It reports false, and why, if the
-// row does not make that clear.
-func (r *reader) verdict(line int, f fields) (excluded, ok bool) {
-	excluded = r.excluding
-	for _, column := range []role{inScopeColumn, outOfScopeColumn} {
-		for _, cell := range f[column] {
-			yes, known := answers[letters(cell)]
-			switch {
-			case known:
-				excluded = excluded || yes == (column == outOfScopeColumn)
-			case outHeading.MatchString(cell) || letters(cell) == "out":
-				excluded = true
-			case !inHeading.MatchString(cell) && letters(cell) != "in":
-				r.fail(line, fmt.Sprintf("%.40q does not say whether the row is in scope", cell), "write yes or no")
-				return false, false
+// readVerdict reads the columns that say whether a row is in scope. It reports whether
+// the row is still to be read.
+func (r *sheetReader) readVerdict(c *claim, fs fields) bool {
+	c.affirmed = r.sheet.Published
+	said := false
+	for _, f := range fs {
+		if f.role != words.InScope && f.role != words.OutOfScope && f.role != words.InOrOut {
+			if c.published && f.role == words.Remark && words.Letters(f.text) == "outofscope" { // Intigriti's tier
+				c.exclude(quoted(f.name) + " says " + quoted(f.text))
 			}
-		}
-	}
-	remarks := slices.Concat(f[remarkColumn], f[unread])
-	if excluded || slices.ContainsFunc(remarks, outHeading.MatchString) {
-		return true, true
-	}
-	if i := slices.IndexFunc(remarks, saysOut.MatchString); i >= 0 && f[inScopeColumn] == nil {
-		r.doubt(line, remarks[i])
-		return false, false
-	} else if i >= 0 {
-		r.note(line, fmt.Sprintf("the row is in scope, and its remark is not enforced: %.200q", remarks[i]))
-	}
-	if r.asksScope && f[inScopeColumn] == nil {
-		r.fail(line, "the row does not say whether it is in scope", "write yes or no")
-		return false, false
-	}
-	return false, true
-}
-
-// cells keeps the hosts of a row, with its mask, ports and remark.
-func (r *reader) cells(line int, excluded bool, hosts []string, f fields) {
-	ports, err := portsOf(f)
-	if err != nil {
-		r.unusable(line, excluded, err)
-		return
-	}
-	for _, cell := range hosts {
-		if mask := strings.TrimPrefix(f.one(maskColumn), "/"); mask != "" && cell[0] >= '0' && cell[0] <= '9' {
-			cell += "/" + mask
-		}
-		entries, err := r.hosts(cell)
-		if err != nil {
-			// A label such as "web01" beside the host's address loses nothing.
-			label := !hostLike.MatchString(cell) && slices.ContainsFunc(hosts, hostLike.MatchString)
-			r.unusable(line, (excluded || saysOut.MatchString(cell)) && !label, err)
 			continue
 		}
-		for i := range entries {
-			if e := &entries[i]; ports != nil && excluded {
-				e.Ports = slices.Concat(e.Ports, ports)
-			} else if ports != nil {
-				e.Ports = ports
-			}
-			entries[i].Reason = fmt.Sprintf("%.200s", f.one(remarkColumn))
+		said = said || f.role != words.OutOfScope
+		answer, says := words.AnswerOf(f.text), func() string { return quoted(f.name) + " says " + quoted(f.text) }
+		if answer == words.Cross && (f.role == words.OutOfScope || f.role == words.InScope && f.yes == 0 && strings.EqualFold(f.text, "x")) {
+			answer = words.Yes
 		}
-		r.keep(line, excluded, entries)
-	}
-}
-
-// portsOf reads the ports and protocol columns. It returns nil for all ports.
-func portsOf(f fields) (scope.Ports, error) {
-	split := func(text string) []string {
-		return strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return strings.ContainsRune(" ,;", c) })
-	}
-	var protocols []string
-	everyProtocol := false
-	for _, word := range split(strings.ReplaceAll(f.one(protocolColumn), "/", " ")) {
-		switch word {
-		case "tcp", "udp", "icmp":
-			protocols = append(protocols, word)
-		case "any", "all", "both":
-			protocols, everyProtocol = append(protocols, "tcp", "udp"), everyProtocol || word != "both"
-		case "http", "https", "ssh":
-			protocols = append(protocols, "tcp")
+		switch {
+		case answer == words.Outside, answer == words.Yes && f.role == words.OutOfScope,
+			f.role == words.InScope && (answer == words.No || words.SaysNo(f.text) || answer == words.Cross && !strings.EqualFold(f.text, "x")):
+			c.exclude(says())
+		case answer == words.Inside, answer == words.Yes && f.role == words.InScope, answer == words.No && f.role == words.OutOfScope:
+			c.affirmed = true
 		default:
-			return nil, fmt.Errorf("the protocol %.40q is not tcp, udp or icmp", word)
+			r.weighVerdict(c, f, says())
 		}
 	}
-	words := split(spacedDash.ReplaceAllString(f.one(portsColumn), "$1-$2"))
-	if len(words) == 0 || len(words) == 1 && slices.Contains([]string{"all", "any", "*"}, words[0]) {
-		if everyProtocol {
-			return nil, nil // ping too, which an exclusion must not leave open
-		}
-		words, protocols = protocols, nil
+	if !said && !r.sheet.Published && r.table.has(words.InScope, words.InOrOut) && !r.excluding() {
+		return r.settleKind(c, "blank", "the row does not say whether it is in scope")
 	}
-	var items []string
-	for _, word := range words {
-		word = strings.TrimSuffix(word, ".0") // a column of numbers, saved as decimals
-		if len(protocols) == 0 || strings.ContainsAny(word, "/cp") {
-			items = append(items, word)
+	return true
+}
+
+// weighVerdict reads more than a plain yes or no.
+func (r *sheetReader) weighVerdict(c *claim, f field, says string) {
+	switch stated := r.answers.named(AboutRemark, r.place, f.text); {
+	case stated == in:
+	case stated == out, words.OfRemark(f.text) == words.Out, f.role == words.OutOfScope && words.SaysYes(f.text) && !words.Read(f.text).HasCondition():
+		c.exclude(says)
+	default:
+		r.doubtRemark(c, f.text, "under "+quoted(f.name)+" does not say plainly whether the row is to be tested", nil)
+	}
+}
+
+// readHostFields adds the hosts of a row to the claim. It returns the text of a
+// cell that should hold a host and does not.
+func (r *sheetReader) readHostFields(c *claim, fs fields) (unnamed string) {
+	if first, last := fs.first(words.First), fs.first(words.Last); hosts.In(first) && last != "" {
+		c.hosts = append(c.hosts, hosts.Parse(first+"-"+last))
+	} else if text := cmp.Or(first, last); hosts.In(text) {
+		r.readHosts(c, text, remark)
+	}
+	for _, f := range fs {
+		switch f.role {
+		case words.Host, words.Network, words.ExcludedHost, words.OutOfScope:
+		default:
 			continue
 		}
-		for _, protocol := range protocols {
-			items = append(items, protocol+"/"+word)
+		switch before := len(c.hosts); {
+		case hosts.In(f.text):
+			r.readHosts(c, f.text, remark)
+			r.applyPrefix(c, c.hosts[before:], f.role, fs.first(words.Prefix))
+		case f.role != words.OutOfScope:
+			unnamed = cmp.Or(unnamed, f.text)
+			r.weigh(c, f.text, description, nil)
 		}
 	}
+	for _, f := range fs {
+		if f.role != words.Surroundings || !hosts.In(f.text) {
+			continue
+		}
+		found, _ := hosts.Find(f.text)
+		switch {
+		case len(c.hosts) == 0 && unnamed == "" && fs.first(words.Label) == "":
+			r.readHosts(c, f.text, remark)
+		case c.out != "" && f.names > 0 && !f.repeats:
+			c.mentioned = append(c.mentioned, found...)
+		default:
+			r.row().explain(quoted(f.name) + " only describes the host")
+		}
+	}
+	return unnamed
+}
+
+// applyPrefix makes networks of addresses. Beside an address that starts none, as in
+// an inventory of hosts, a mask only describes.
+func (r *sheetReader) applyPrefix(c *claim, found []hosts.Host, role words.Role, prefix string) {
+	prefix = strings.TrimSuffix(strings.TrimLeft(prefix, "/ "), ".0")
+	if strings.Count(prefix, ".") == 2 {
+		prefix += ".0"
+	}
+	for i, h := range found {
+		if prefix == "" || len(h.Entries) != 1 || h.Entries[0].IsName() || isWide(h.Entries[0]) {
+			continue
+		}
+		network := hosts.Parse(h.Text + "/" + prefix)
+		if network.Network == nil || role == words.Network {
+			found[i] = network
+		} else if r.stated == asRange {
+			found[i] = hosts.Parse(network.Network.Host)
+		} else if r.stated == "" {
+			r.doubt("is "+h.Text+" alone excluded (out), or all of "+network.Network.Host+" (range)?", r.answers.forRow(r.place, out, asRange),
+				func(open *reach) bool {
+					return c.out != "" && (open.holds(h.Entries[0]) || open.none())
+				})
+		}
+	}
+}
+
+var exceptPorts = regexp.MustCompile(`(?i)[ ,(]+(?:except(?: for)?|excluding|but(?: not)?) `)
+
+// readPorts reads the columns of ports and protocols.
+func (r *sheetReader) readPorts(c *claim, fs fields) {
+	protocols, err := hosts.Protocols(fs.first(words.Protocol))
+	c.portsErr = err
 	var ports scope.Ports
-	err := ports.UnmarshalText([]byte(strings.Join(items, ",")))
-	return ports, err
+	given, all := false, false
+	for _, f := range fs {
+		bare := protocols
+		switch {
+		case f.role == words.ExcludedPorts:
+			r.readShutPorts(c, f)
+			continue
+		case f.role == words.Unread && f.own == "" && (c.out != "" || r.excluding()) && onlyNumbers.MatchString(f.text) && r.table.has(words.Ports):
+			all = true // a list of ports that had no quotes around it
+			continue
+		case !f.holdsPorts():
+			continue
+		case f.role == words.TCPPorts:
+			bare = []string{"tcp"}
+		case f.role == words.UDPPorts:
+			bare = []string{"udp"}
+		case bare == nil:
+			bare = hosts.BareProtocols(c.out != "" || r.excluding())
+		}
+		if answer := words.AnswerOf(f.text); answer == words.Blank || answer == words.No {
+			given = given || f.role != words.Ports || words.Letters(f.text) == "none" || answer == words.No
+			continue
+		}
+		if parts := exceptPorts.Split(f.text, 2); len(parts) == 2 && c.out == "" && !r.excluding() {
+			r.readShutPorts(c, field{f.column, parts[1]})
+			f.text = parts[0]
+		}
+		some, err := hosts.Ports(f.text, bare)
+		if err != nil && words.OfRemark(f.text) >= words.Warns {
+			r.doubtRemark(c, f.text, "is no list of ports, and may take the row out of scope", nil)
+		}
+		given, all, ports, c.portsErr = true, all || some == nil, hosts.Union(ports, some), cmp.Or(c.portsErr, err)
+	}
+	if !given && protocols != nil && c.portsErr == nil {
+		given = true
+		ports, c.portsErr = hosts.PortsOfProtocols(fs.first(words.Protocol))
+		all = ports == nil
+	}
+	if given && !all && ports == nil && c.portsErr == nil {
+		c.portsErr = hosts.ErrNoPorts
+	}
+	if given && !all {
+		c.ports = ports
+	}
+}
+
+// readShutPorts reads excluded ports. One of no stated protocol is shut for both.
+func (r *sheetReader) readShutPorts(c *claim, f field) {
+	if words.AnswerOf(f.text) == words.No {
+		return
+	}
+	ports, err := hosts.Ports(f.text, hosts.BareProtocols(true))
+	if err != nil {
+		r.row().notice("widened to every port: " + err.Error())
+	}
+	if c.shutPorts = hosts.Union(c.shutPorts, ports); ports == nil {
+		c.excludeWhole(quoted(f.name) + " says " + quoted(f.text))
+	}
+	c.whole = true // a row that is excluded and also excludes ports is not narrowed by either
 }
