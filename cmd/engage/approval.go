@@ -18,17 +18,14 @@ import (
 )
 
 func approvalCommands() []*cobra.Command {
-	show := online("show ID", "Show a request, with the scope file of a start or an amendment", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		a, err := c.Approval(cmd.Context(), args[0], 0)
-		if err != nil {
-			return err
-		}
-		return printApproval(cmd, a)
-	})
+	get := func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Approval, error) {
+		return c.Approval(cmd.Context(), args[0], 0)
+	}
+	show := answering("show ID", "Show a request, with the scope file of a start or an amendment", cobra.ExactArgs(1), get, printApproval)
 	return []*cobra.Command{
 		approveCommand(),
 		denyCommand(),
-		group("approval", "Ask for a gated target or a listener, and list what is asked", approvalRequestCommand(), approvalListCommand(), withJSON(show)),
+		group("approval", "Ask for a gated target or a listener, and list what is asked", approvalRequestCommand(), approvalListCommand(), show),
 	}
 }
 
@@ -37,31 +34,25 @@ func approveCommand() *cobra.Command {
 		ttl  time.Duration
 		note string
 	)
-	cmd := online("approve ID", "Grant a request for a limited time", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd := answering("approve ID", "Grant a request for a limited time", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Approval, error) {
 		a, err := c.Approve(cmd.Context(), args[0], engagement.Answer{TTLSeconds: ttl.Seconds(), Note: note})
-		if err != nil {
-			return err
-		}
 		a.Scope = ""
-		return printApproval(cmd, a)
-	})
+		return a, err
+	}, printApproval)
 	cmd.Flags().DurationVar(&ttl, "for", 0, "how long the grant lasts (default as was asked)")
 	cmd.Flags().StringVar(&note, "note", "", "a word for the one who asked, and the audit log")
-	return withJSON(cmd)
+	return cmd
 }
 
 func denyCommand() *cobra.Command {
 	var answer engagement.Answer
-	cmd := online("deny ID", "Refuse a request, or end a grant early", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd := answering("deny ID", "Refuse a request, or end a grant early", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Approval, error) {
 		a, err := c.Deny(cmd.Context(), args[0], answer)
-		if err != nil {
-			return err
-		}
 		a.Scope = ""
-		return printApproval(cmd, a)
-	})
+		return a, err
+	}, printApproval)
 	cmd.Flags().StringVar(&answer.Note, "note", "", "why, for the one who asked and the audit log")
-	return withJSON(cmd)
+	return cmd
 }
 
 func approvalListCommand() *cobra.Command {
@@ -137,9 +128,6 @@ func parseListener(vm, text string) (l *engagement.Listener, err error) {
 
 func printApproval(cmd *cobra.Command, a engagement.Approval) error {
 	w := cmd.OutOrStdout()
-	if wantsJSON(cmd) {
-		return printJSON(w, a)
-	}
 	line := func(format string, args ...any) { fmt.Fprintln(w, safe.Line(fmt.Sprintf(format, args...))) }
 	if a.State.Final() {
 		line("%s is %s", a.ID, a.State)

@@ -22,18 +22,13 @@ func evidenceCommand() *cobra.Command {
 }
 
 func evidenceKeyCommand() *cobra.Command {
-	return withJSON(online("key", "Print the public key that checks this server's evidence", cobra.NoArgs, func(cmd *cobra.Command, c *client.Client, _ []string) error {
-		key, err := c.EvidenceKey(cmd.Context())
-		switch {
-		case err != nil:
-			return err
-		case wantsJSON(cmd):
-			return printJSON(cmd.OutOrStdout(), key)
-		}
+	return answering("key", "Print the public key that checks this server's evidence", cobra.NoArgs, func(cmd *cobra.Command, c *client.Client, _ []string) (engagement.EvidenceKey, error) {
+		return c.EvidenceKey(cmd.Context())
+	}, func(cmd *cobra.Command, key engagement.EvidenceKey) error {
 		fmt.Fprintln(cmd.OutOrStdout(), safe.Line(key.Key))
 		say(cmd, "its fingerprint is %s", key.Fingerprint)
 		return nil
-	}))
+	})
 }
 
 func checkpointCommand() *cobra.Command {

@@ -109,8 +109,7 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 }
 
 // Export returns the findings that a filter lets through, the most severe
-// first, as json, csv, sarif or defectdojo. The format oplog gives the runs
-// instead, as an activity log for Ghostwriter. Credentials are masked.
+// first, or else the runs, in one of [export.Formats]. Credentials are masked.
 func (s *Delivery) Export(ctx context.Context, a engagement.Actor, name, format string, f engagement.FindingFilter) ([]byte, error) {
 	return s.export(ctx, a, name, format, f, mask.Credentials)
 }
@@ -129,21 +128,27 @@ func (s *Delivery) ExportUnmasked(ctx context.Context, a engagement.Actor, name,
 
 func (s *Delivery) export(ctx context.Context, a engagement.Actor, name, format string, f engagement.FindingFilter, rewrite func(string) string) ([]byte, error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) ([]byte, error) {
+		writer, err := export.Lookup(format)
+		if err != nil {
+			return nil, txn.Invalid("%v", err)
+		}
 		var out bytes.Buffer
-		err := txn.InTurn(ctx, rendering, func() error {
-			if format == "oplog" {
+		err = txn.InTurn(ctx, rendering, func() error {
+			if writer.OfRuns() {
 				if len(f.Severity)+len(f.Status) > 0 || f.Host+f.Text+f.Run != "" {
 					return txn.Invalid("an oplog lists every run, and takes no filter")
 				}
 				operations, err := s.operations(ctx, a, e, rewrite)
-				return cmp.Or(err, export.Oplog(&out, operations))
-			}
-			writer, err := export.Lookup(format)
-			if err != nil {
-				return txn.Invalid("unknown format %.40q: use json, csv, sarif, defectdojo or oplog", format)
+				if err != nil {
+					return err
+				}
+				return export.Oplog(&out, operations)
 			}
 			f.BySeverity = true
 			found, err := s.results.AllFindings(ctx, a, name, f)
+			if err != nil {
+				return err
+			}
 			mask.Texts(rewrite, &found)
 			records := make([]export.Record, len(found))
 			for i, f := range found {
@@ -151,7 +156,7 @@ func (s *Delivery) export(ctx context.Context, a engagement.Actor, name, format 
 					ID: f.ID, Finding: f.Finding, Status: export.Status(f.Status), OutOfScope: f.OutOfScope, Run: f.Run, FirstSeen: f.FirstSeen, LastSeen: f.LastSeen,
 				}
 			}
-			return cmp.Or(err, writer.Write(&out, records))
+			return writer.Write(&out, records)
 		})
 		return out.Bytes(), err
 	})

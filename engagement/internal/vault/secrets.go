@@ -61,10 +61,16 @@ func (s *Vault) SetSecret(ctx context.Context, a engagement.Actor, name, key str
 		if _, err := s.keyring(ctx, tx); err != nil {
 			return err
 		}
-		if err := cmp.Or(tx.FreeSecret(ctx, e.ID, key), roomFor(ctx, tx, row)); err != nil {
+		if err := tx.FreeSecret(ctx, e.ID, key); err != nil {
 			return err
 		}
-		return cmp.Or(tx.AddSecret(ctx, row), secretsChanged(ctx, tx, "secret.set", key, row.Secret))
+		if err := roomFor(ctx, tx, row); err != nil {
+			return err
+		}
+		if err := tx.AddSecret(ctx, row); err != nil {
+			return err
+		}
+		return secretsChanged(ctx, tx, "secret.set", key, row.Secret)
 	})
 	return row.Secret, err
 }
@@ -149,10 +155,13 @@ func roomFor(ctx context.Context, tx *txn.Tx, row *accounts.Secret) error {
 // secretsChanged records a change, and has the workers that may send ask again at once.
 func secretsChanged(ctx context.Context, tx *txn.Tx, kind, key string, data any) error {
 	grants, err := tx.Grants(ctx, tx.Engagement.ID)
+	if err != nil {
+		return err
+	}
 	for _, g := range grants {
 		tx.Nudge(g.Worker)
 	}
-	return cmp.Or(err, tx.Record(ctx, kind, key, data))
+	return tx.Record(ctx, kind, key, data)
 }
 
 // Secrets lists an engagement's secrets, without their values.
@@ -176,7 +185,10 @@ func (s *Vault) RemoveSecret(ctx context.Context, a engagement.Actor, name, key 
 		if !slices.ContainsFunc(all, func(s *accounts.Secret) bool { return s.Key == key }) {
 			return engagement.Refuse(engagement.CodeNotFound, "%s has no secret %.130q", name, key)
 		}
-		return cmp.Or(tx.FreeSecret(ctx, e.ID, key), secretsChanged(ctx, tx, "secret.removed", key, nil))
+		if err := tx.FreeSecret(ctx, e.ID, key); err != nil {
+			return err
+		}
+		return secretsChanged(ctx, tx, "secret.removed", key, nil)
 	})
 }
 
@@ -198,7 +210,10 @@ func (s *Vault) keyring(ctx context.Context, tx *txn.Tx) (ring secrets.Keyring, 
 		return ring, err
 	}
 	data, err := json.Marshal(ring)
-	return ring, cmp.Or(err, tx.AddKeyring(ctx, tx.Engagement.ID, s.secretKey.Seal(label, data)))
+	if err != nil {
+		return ring, err
+	}
+	return ring, tx.AddKeyring(ctx, tx.Engagement.ID, s.secretKey.Seal(label, data))
 }
 
 // Seal encrypts data with the server's key, bound to a label.
