@@ -21,7 +21,9 @@ var (
 	//go:embed boot.sh
 	bootScript []byte
 	//go:embed toolkit.yaml
-	toolkit []byte
+	workerToolkit []byte
+	//go:embed guard.yaml
+	guardToolkit []byte
 )
 
 const (
@@ -40,12 +42,13 @@ type host struct {
 	cache  string // the real machine's image cache
 	dir    string // the job's folder, which also holds kvmhost-init
 	cgroup int    // the version to mount
+	kernel string // a folder that oldest-kernel.sh has made, or empty for the guests' kernel
 }
 
 // run boots the host, runs the shell command in a copy of the job's folder, and
-// returns its exit status. The host's cache holds the guest image, and its
-// /usr/local/bin the programs.
-func (h host) run(ctx context.Context, command string, guest *images.Image, programs []string) (int, error) {
+// returns its exit status. The host's cache holds the guest image, if there is
+// one, and its /usr/local/bin the programs.
+func (h host) run(ctx context.Context, toolkit []byte, command string, guest *images.Image, programs []string) (int, error) {
 	recipe, err := images.ParseRecipe(toolkit)
 	if err != nil {
 		return 0, err
@@ -88,7 +91,13 @@ func (h host) stage(tree, command string, guest *images.Image, programs []string
 		data, err := os.ReadFile(program)
 		errs = append(errs, err, os.WriteFile(filepath.Join(tree, "upper/usr/local/bin", filepath.Base(program)), data, 0o755))
 	}
-	return errors.Join(append(errs, h.stageImage(filepath.Join(tree, "cache/images/v1"), guest))...)
+	if h.kernel != "" {
+		errs = append(errs, os.CopyFS(filepath.Join(tree, "upper/usr/lib/modules"), os.DirFS(filepath.Join(h.kernel, "modules"))))
+	}
+	if guest != nil {
+		errs = append(errs, h.stageImage(filepath.Join(tree, "cache/images/v1"), guest))
+	}
+	return errors.Join(errs...)
 }
 
 // stageImage makes a cache in which a build of the guest image finds all of its
@@ -123,10 +132,14 @@ func (h host) boot(ctx context.Context, system *images.Image, disk string) (int,
 			"-device", "virtio-blk-device,drive=" + name + ",serial=" + name,
 		}
 	}
+	kernel, initrd := system.Kernel, system.Initramfs
+	if h.kernel != "" {
+		kernel, initrd = filepath.Join(h.kernel, "vmlinuz"), filepath.Join(h.kernel, "initrd")
+	}
 	args := []string{
 		"-M", "microvm,rtc=on", "-accel", "tcg", "-cpu", "max", "-smp", "1", "-m", "6G",
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
-		"-kernel", system.Kernel, "-initrd", system.Initramfs,
+		"-kernel", kernel, "-initrd", initrd,
 		"-append", kernelArgs + slowClock + " KVMHOST_CGROUP=" + strconv.Itoa(h.cgroup),
 	}
 	args = append(args, drive("root", system.RootDisk, "readonly=on")...)

@@ -1,11 +1,14 @@
 // Kvmhost runs a shell command on a host where Firecracker works: this one if a
 // trial boot succeeds, and otherwise an emulated one.
 //
-//	kvmhost [-emulate] [-cgroup 1|2] FOLDER COMMAND
+//	kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL] FOLDER COMMAND
 //
 // The command runs in FOLDER, which holds engage-guest, kvmhost-init and whatever
 // else it needs: the emulated host has no Go, no network and none of this host's
 // files. It has the default toolkit in its cache. The exit status is the command's.
+//
+// With -kernel, the host is always emulated and boots what oldest-kernel.sh has laid
+// out in the folder KERNEL. It then has the guard's tools, and nothing to run a VM with.
 package main
 
 import (
@@ -27,13 +30,14 @@ import (
 func main() {
 	emulate := flag.Bool("emulate", false, "use the emulated host even if KVM works here")
 	cgroup := flag.Int("cgroup", 2, "the cgroup version of the emulated host")
+	kernel := flag.String("kernel", "", "a `folder` with the kernel to boot, from oldest-kernel.sh")
 	flag.Parse()
 	if flag.NArg() != 2 || *cgroup != 1 && *cgroup != 2 {
-		fmt.Fprintln(os.Stderr, "usage: kvmhost [-emulate] [-cgroup 1|2] FOLDER COMMAND")
+		fmt.Fprintln(os.Stderr, "usage: kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL] FOLDER COMMAND")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	h := host{cache: cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage"), dir: flag.Arg(0), cgroup: *cgroup}
+	h := host{cache: cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage"), dir: flag.Arg(0), cgroup: *cgroup, kernel: *kernel}
 	status, err := run(ctx, h, *emulate, flag.Arg(1))
 	stop()
 	if err != nil {
@@ -44,6 +48,9 @@ func main() {
 }
 
 func run(ctx context.Context, h host, emulate bool, command string) (int, error) {
+	if h.kernel != "" {
+		return h.run(ctx, guardToolkit, command, nil, nil)
+	}
 	var programs []string
 	for _, name := range []string{"firecracker", "jailer"} {
 		path, err := exec.LookPath(name)
@@ -70,7 +77,7 @@ func run(ctx context.Context, h host, emulate bool, command string) (int, error)
 		fmt.Println("kvmhost:", obstacle)
 	}
 	fmt.Println("kvmhost: using an emulated KVM host, whose timings say nothing of Firecracker's speed")
-	return h.run(ctx, command, image, programs)
+	return h.run(ctx, workerToolkit, command, image, programs)
 }
 
 // trial returns why a worker on this host would pass over Firecracker, or "".
