@@ -59,6 +59,9 @@ type Actor struct {
 // AdmitScope holds a scope to the address table and to the team's rules. Its
 // error is always [scope.Problems].
 func (set *Set) AdmitScope(ctx context.Context, s *scope.Scope) error {
+	if unenforceable := s.Unenforceable(); len(unenforceable) > 0 {
+		return unenforceable
+	}
 	return problems(set.denials(ctx, stageScope, s, nil))
 }
 

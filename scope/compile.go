@@ -18,6 +18,7 @@ type compiled struct {
 	gates    []*Entry // addresses that need approval, the smallest range first
 	private  table    // where a name may resolve although the address is private
 	names    map[string]*named
+	domains  func() map[string]bool // registeredDomains, once
 }
 
 // named holds the entries that have one name or wildcard as their host.
@@ -48,6 +49,7 @@ func (e *Entry) row(code Code) row {
 // compile builds the tables. It reports false if they would be too large.
 func (s *Scope) compile() bool {
 	c := &compiled{names: map[string]*named{}}
+	c.domains = sync.OnceValue(c.registeredDomains)
 	var excluded, asked, private []row
 	targets := make([]row, 0, len(s.Targets))
 	for i := range s.Exclude {

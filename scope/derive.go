@@ -14,6 +14,7 @@ type amendments struct {
 	protected table
 	resolved  map[string][]netip.Addr // by the names of ExcludedNames
 	granted   map[string]bool         // by Entry.Host
+	byName    map[string]bool         // the names given to ByName
 	narrower  []*Scope
 }
 
@@ -59,6 +60,26 @@ func (s *Scope) ExcludedNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// MayLackAddress reports whether a person has said of one of ExcludedNames that it
+// has no address. Otherwise a name that resolves to nothing may be mistyped, or
+// known only to other resolvers, and its host would be reached through a range.
+func (s *Scope) MayLackAddress(name string) bool {
+	if len(s.shutByName(name)) > 0 {
+		n := s.file.names[name]
+		return slices.ContainsFunc(slices.Concat(n.excluded, n.targets), func(e *Entry) bool { return e.NoAddress })
+	}
+	return !slices.ContainsFunc(s.narrower, func(other *Scope) bool { return !other.MayLackAddress(name) })
+}
+
+// Addressless returns the refusal for one of ExcludedNames that resolves to nothing.
+func (s *Scope) Addressless(name string) Problem {
+	return Problem{
+		Line:  s.shutByName(name).best().decision().Line,
+		Cause: name + " has no address, so its host cannot be kept out of the targets",
+		Fix:   "correct the name, or give the uplink a resolver that knows it; if it truly has none, add no_address: true to its entry",
+	}
 }
 
 // shutByName returns what must be shut at the addresses of an exact name.

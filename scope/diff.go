@@ -164,6 +164,15 @@ func (d *differ) names() {
 			d.add(effectOf(!covers(was.proxied, is.proxied), !covers(is.proxied, was.proxied)),
 				"requests to "+host, joinEach(was.proxied, "; ", terms), joinEach(is.proxied, "; ", terms))
 		}
+		if before, after := was.dedicated(), is.dedicated(); len(was.targets) > 0 && len(is.targets) > 0 {
+			words := map[bool]string{true: "by its addresses", false: "by name only"}
+			d.add(effectOf(after, before), host+", if it is a third party's alias", words[before], words[after])
+		}
+		if len(d.before.shutByName(name)) > 0 && len(d.after.shutByName(name)) > 0 {
+			before, after := d.before.MayLackAddress(name), d.after.MayLackAddress(name)
+			words := map[bool]string{true: "may have no address", false: "must resolve"}
+			d.add(effectOf(after, before), host, words[before], words[after])
+		}
 		if before, after := len(was.zones) > 0, len(is.zones) > 0; d.before.hasZone(host) || d.after.hasZone(host) {
 			words := map[bool]string{true: "resolve", false: "do not resolve"}
 			d.add(effectOf(after, before), "names under "+host, words[before], words[after])

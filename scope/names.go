@@ -39,6 +39,7 @@ func (s *Scope) match(name string) match {
 		}
 	}
 	add(s.file.names[name])
+	whole := name
 	for more := true; more; {
 		if n := s.file.names[name]; n != nil {
 			m.zones = append(m.zones, n.zones...)
@@ -46,6 +47,9 @@ func (s *Scope) match(name string) match {
 		if _, name, more = strings.Cut(name, "."); more {
 			add(s.file.names["*."+name])
 		}
+	}
+	if m.proxied == nil && s.byName[whole] {
+		m.proxied = asShared(whole, m.targets)
 	}
 	return m
 }

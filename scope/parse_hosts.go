@@ -2,7 +2,6 @@ package scope
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -74,11 +73,15 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 	if strings.Contains(e.Host, "xn--") && !strings.Contains(text, "xn--") {
 		p.notice(e.Line, quote(text)+" has letters outside ASCII, and is the name "+e.Host, "")
 	}
-	if e.Ports != nil {
-		p.portInHost(host, &e, text, f["ports"] != nil)
+	portInHost := e.Ports != nil
+	if portInHost && f["ports"] != nil {
+		p.refuse(host, quote(text)+" names a port, and so does ports", "write the host as "+e.Host)
 	}
 	if f != nil {
 		p.options(&e, f)
+	}
+	if portInHost {
+		p.readURL(&e, kind, text)
 	}
 	proxied := kind == "tool source" || e.Proxied()
 	switch {
@@ -97,25 +100,12 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 		p.refuse(n, e.Host+" is not a name, and the proxy goes by names", "use a name for a tool source, and with shared, methods, paths or requests_per_second")
 	case proxied && e.Ports[len(e.Ports)-1].Proto != TCP:
 		p.refuse(n, e.Host+" is reached through the proxy, which carries only TCP", "list only TCP ports")
+	case e.NoAddress && (!e.IsName() || e.IsWildcard() || kind == "target" && !e.Approval):
+		p.refuse(n, "no_address means nothing for "+e.Host, "keep it for an exact name that is excluded or waits for approval")
 	case kind == "network" && (e.IsName() || !e.Ports.IsAll()):
 		p.refuse(n, quote(text)+" in dns.networks is not a range of addresses", "write a range; names go under dns.zones")
 	}
 	return e, true
-}
-
-// portInHost deals with a host that is written as a URL, or with a port.
-func (p *parser) portInHost(n *yaml.Node, e *Entry, text string, hasPorts bool) {
-	if hasPorts {
-		p.refuse(n, quote(text)+" names a port, and so does ports", "write the host as "+e.Host)
-	}
-	if u, err := url.Parse(text); err == nil && u.Host != "" {
-		cause := quote(text) + " means " + e.Host + " on TCP port " + e.Ports.String()
-		if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
-			cause += ", whole: the path is not enforced"
-			e.unenforcedPath = u.RequestURI()
-		}
-		p.notice(n.Line, cause, "")
-	}
 }
 
 var method = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
@@ -128,7 +118,9 @@ func (p *parser) options(e *Entry, f map[string]*yaml.Node) {
 	e.Approval = p.flag(f["approval"], "approval")
 	e.Wide = p.flag(f["wide"], "wide")
 	e.Metadata = p.flag(f["metadata"], "metadata")
+	e.NoAddress = p.flag(f["no_address"], "no_address")
 	e.Shared = p.flag(f["shared"], "shared")
+	e.Dedicated = !e.Shared && e.IsName() && f["shared"] != nil && !isNull(f["shared"])
 	for _, n := range p.filledList(f["methods"], "methods", 50) {
 		name := strings.ToUpper(p.text(n, "a method", 32))
 		if name != "" && !method.MatchString(name) {

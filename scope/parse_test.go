@@ -202,7 +202,7 @@ func TestNotices(t *testing.T) {
 	for body, want := range map[string]string{
 		"targets: [192.0.2.1]":                            "7 days",
 		"targets: [169.254.0.0/16]":                       "line 3: 169.254.169.254 (cloud metadata) is cut out",
-		"targets: ['https://a.example/admin']":            "the path is not enforced",
+		"targets: ['https://a.example/admin']":            "only under /admin",
 		"targets: [192.0.2.1]\nexclude: [192.0.2.0/24]":   "line 4 excludes it",
 		"targets: [192.0.2.0/24]\nexclude: [192.0.20.5]":  "in no target",
 		"targets: [a.example]\nexclude: ['*.a.example']":  "resolver and the proxy only",

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -9,12 +10,17 @@ import (
 )
 
 // Proxied returns the entries that need the proxy: tool sources, and targets
-// with shared, methods, paths or requests_per_second.
+// with shared, methods, paths or requests_per_second, or given to ByName.
 func (s *Scope) Proxied() []Entry {
 	entries := slices.Clone(s.ToolSources)
 	for i := range s.Targets {
 		if s.Targets[i].Proxied() {
 			entries = append(entries, s.Targets[i])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		for _, e := range s.match(name).proxied {
+			entries = append(entries, *e)
 		}
 	}
 	for _, other := range s.narrower {

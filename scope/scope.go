@@ -68,11 +68,19 @@ type Scope struct {
 	// Notices are things that the author may not expect. None refuses the file.
 	Notices Problems `json:"notices,omitempty"`
 
-	lines map[string]int
-	file  *compiled
+	lines         map[string]int
+	file          *compiled
+	unenforceable Problems
 	amendments
 	// verdicts is the file's tables with the amendments laid over them.
 	verdicts func() table
+}
+
+// Nothing returns the scope that allows nothing.
+func Nothing() *Scope {
+	s := &Scope{}
+	s.compile()
+	return s
 }
 
 // HostUplink names a worker's own routes.
@@ -113,13 +121,18 @@ type Entry struct {
 	Approval bool   `json:"approval,omitempty"`
 	Wide     bool   `json:"wide,omitempty"`
 	Metadata bool   `json:"metadata,omitempty"`
+	// NoAddress is a person's word that a name to be shut may resolve to nothing.
+	NoAddress bool `json:"no_address,omitempty"`
+	// Dedicated is shared: false, the word that a name's addresses are the client's
+	// alone, whoever's alias it is.
+	Dedicated bool `json:"dedicated,omitempty"`
 
 	Shared            bool     `json:"shared,omitempty"`
 	Methods           []string `json:"methods,omitempty"`
 	Paths             []string `json:"paths,omitempty"`
 	RequestsPerSecond float64  `json:"requests_per_second,omitempty"`
 
-	unenforcedPath string // of a host that was written as a URL
+	pathInURL bool // Paths come from a host that was written as a URL
 }
 
 // IsName reports whether e is a name or a wildcard, and not addresses.

@@ -135,6 +135,12 @@ func (sum *Summary) addEntries(s *Scope, key string, entries []Entry) {
 		if e.Proxied() {
 			c.Text += ", " + e.proxyTerms()
 		}
+		if e.Dedicated {
+			c.Text += ", by its addresses even if it is a third party's alias"
+		}
+		if e.NoAddress {
+			c.Text += ", said to have no address"
+		}
 		if e.Approval && !s.granted[e.Host] {
 			c.Status = ApprovalGated
 		}
@@ -142,9 +148,6 @@ func (sum *Summary) addEntries(s *Scope, key string, entries []Entry) {
 		// A reason such as "read only, please" binds nobody.
 		if e.Reason != "" {
 			sum.Clauses = append(sum.Clauses, Clause{e.Line, key + ".reason", e.Reason, RecordedOnly})
-		}
-		if e.unenforcedPath != "" {
-			sum.Clauses = append(sum.Clauses, Clause{e.Line, key, "the path " + e.unenforcedPath + " of " + e.Host, RecordedOnly})
 		}
 	}
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"engage/internal/safe"
 	"engage/scope"
 	"engage/scope/draft"
 )
@@ -20,19 +18,22 @@ func initCommand() *cobra.Command {
 		Example: "  engage init 203.0.113.0/24 app.example.com --reference SOW-114 > scope.yaml",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for i, host := range append(args, exclusions...) {
+			for _, host := range args {
+				e, err := scope.ParseTarget(host)
+				if err != nil {
+					return err
+				}
+				d.Targets = append(d.Targets, e)
+			}
+			for _, host := range exclusions {
 				e, err := scope.ParseEntry(host)
 				if err != nil {
 					return err
 				}
 				if strings.Contains(host, "://") {
-					fmt.Fprintln(cmd.ErrOrStderr(), safe.Line(fmt.Sprintf("notice: %s means %s, whole: a path is not enforced", host, &e)))
+					say(cmd, "notice: %s excludes %s, whole", host, &e)
 				}
-				if i < len(args) {
-					d.Targets = append(d.Targets, e)
-				} else {
-					d.Exclude = append(d.Exclude, e)
-				}
+				d.Exclude = append(d.Exclude, e)
 			}
 			return printDraft(cmd, &d)
 		},
