@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"go4.org/netipx"
+
 	"engage/egress/internal/netns"
 	"engage/egress/internal/ruleset"
 	"engage/internal/sleep"
@@ -28,12 +30,13 @@ type enforced struct {
 	answers  map[netip.Addr][]string // the names that resolved to each address; never changed in place
 	opened   map[netip.Addr][]scope.Box
 	excluded map[string][]netip.Addr // what excluded names resolved to
+	aliases  map[string]Lookup       // the names that proved to be a third party's
 
-	// These are made from the above. Whoever changes that sets base, scope or boxes to nil.
-	base    *compiled
-	scope   *scope.Scope
-	targets ruleset.Boxes
-	boxes   *ruleset.Boxes // of opened
+	// These are made from the above. Whoever changes that sets base, scope or answered to nil.
+	base     *compiled
+	scope    *scope.Scope
+	targets  ruleset.Destinations
+	answered *ruleset.Destinations // of opened
 }
 
 // served is what the hub was last asked for.
@@ -121,7 +124,8 @@ func (n *Network) move(r Revision, identity uint64) error {
 	if err != nil {
 		return err
 	}
-	n.hub, n.seat, n.answers, n.excluded, n.base, n.dialled, n.told.index = h, seat, nil, nil, nil, nil, 0
+	n.hub, n.seat, n.answers, n.excluded, n.aliases, n.base, n.dialled, n.told.index = h, seat, nil, nil, nil, nil, nil, 0
+	h.inspect(n.guard.pin(r))
 	err = n.rec.note(func(r *networkRecord) { r.Hub, r.Seat = h.key, seat })
 	if err == nil {
 		err = h.seat(seat, n.ns)
@@ -153,8 +157,8 @@ func (n *Network) refresh() error {
 	}
 	n.derive(protected)
 	p := ruleset.Policy{
-		Seat: n.seat, Revision: r.Number, Targets: n.targets, Answers: *n.boxes,
-		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(n.base.excluded)) > 0,
+		Seat: n.seat, Revision: r.Number, Targets: n.targets, Answers: *n.answered,
+		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(r.Scope, n.base.excluded)) > 0,
 	}
 	n.shapeForProxy(&p)
 	if err := n.instructProxy(); err != nil {
@@ -174,15 +178,22 @@ func (n *Network) refresh() error {
 		why := "namespace " + r.Uplink.Namespace + " is gone"
 		status.Down = [2]string{why, why}
 	}
-	p.Down, p.Crowded = [2]bool{status.Down[0] != "", status.Down[1] != ""}, status.crowded
-	n.tell(status)
+	p.Down, p.Unrouted, p.Crowded = [2]bool{status.Down[0] != "", status.Down[1] != ""}, status.Unrouted, status.crowded
+	firewall := status.Firewalls[0]
+	if firewall == "" && p.Targets.IPv6() {
+		firewall = status.Firewalls[1]
+	}
+	n.tell(status, firewall)
 
 	last := n.view.Load()
 	same := last != nil && reflect.DeepEqual(p, n.policy)
-	if same && last.scope == n.scope && last.boxes == n.boxes && last.dialled == n.dialled {
+	if same && last.scope == n.scope && last.answered == n.answered && last.dialled == n.dialled && last.firewall == firewall {
 		return nil
 	}
-	view := &ruleState{since: time.Now(), scope: n.scope, answers: n.answers, boxes: n.boxes, dialled: n.dialled, policy: p, down: status.Down, excluded: n.base.excluded, uplink: r.Uplink}
+	view := &ruleState{
+		since: time.Now(), scope: n.scope, answers: n.answers, answered: n.answered, dialled: n.dialled, policy: p,
+		excluded: n.base.excluded, uplink: r.Uplink, down: status.Down, gaps: status.Gaps, firewall: firewall,
+	}
 	n.rec.consider(view)
 	defer n.rec.commit()
 	if !same {
@@ -209,35 +220,30 @@ func (n *Network) derive(protected []netip.Prefix) {
 			}
 		}
 		if n.scope != n.base.scope {
-			n.targets = ruleset.NewBoxes("targets", n.scope.Allowed())
+			n.targets = ruleset.NewDestinations("targets", n.scope.Allowed())
 		}
+		n.scope = n.scope.ByName(n.thirdParties()...)
 		// Every answer so far is judged again.
-		n.opened, n.boxes = map[netip.Addr][]scope.Box{}, nil
+		n.opened, n.answered = map[netip.Addr][]scope.Box{}, nil
 		for addr, names := range n.answers {
 			for _, name := range names {
-				boxes, _ := n.scope.Opened(name, addr)
-				n.open(addr, boxes)
+				dests, _ := n.scope.Opened(name, addr)
+				n.open(addr, dests)
 			}
 		}
 	}
-	if n.boxes == nil {
+	if n.answered == nil {
 		var all []scope.Box
-		for _, boxes := range n.opened {
-			all = append(all, boxes...)
+		for _, dests := range n.opened {
+			all = append(all, dests...)
 		}
-		n.boxes = new(ruleset.NewBoxes("answers", all))
+		n.answered = new(ruleset.NewDestinations("answers", all))
 	}
 }
 
 // tell puts changes of the uplink on the record.
-func (n *Network) tell(status hubStatus) {
-	now, name := told{index: status.Index, spent: status.spent}, "uplink "+n.revision.Uplink.Name
-	if status.Down[0] != "" && status.Down[1] != "" {
-		now.down = status.Down[0]
-		if n.revision.Uplink.Source.Is6() {
-			now.down = status.Down[1]
-		}
-	}
+func (n *Network) tell(status hubStatus, firewall string) {
+	now, name := told{down: n.whyDown(status, firewall), index: status.Index, spent: status.spent}, "uplink "+n.revision.Uplink.Name
 	switch was := n.told; {
 	case now.down != "" && was.down == "":
 		n.rec.event(UplinkDown, name+": "+now.down)
@@ -251,6 +257,33 @@ func (n *Network) tell(status hubStatus) {
 		n.rec.event(BytesSpent, "the engagement has sent all the bytes that it may")
 	}
 	n.told = now
+}
+
+// whyDown says why the uplink does not lead to all that it did of the network's targets, or nothing.
+func (n *Network) whyDown(status hubStatus, firewall string) string {
+	switch {
+	case firewall != "":
+		return firewall
+	case status.Down[0] != "" && status.Down[1] != "" && n.revision.Uplink.Source.Is6():
+		return status.Down[1]
+	case status.Down[0] != "" && status.Down[1] != "":
+		return status.Down[0]
+	}
+	for _, gap := range status.Gaps {
+		if gap.Lost && n.aimsAt(gap.To) {
+			return gap.Why
+		}
+	}
+	return ""
+}
+
+func (n *Network) aimsAt(addrs *netipx.IPSet) bool {
+	for addr := range n.opened {
+		if addrs.Contains(addr) {
+			return true
+		}
+	}
+	return !n.isTools() && addrs.Overlaps(n.base.hosts())
 }
 
 // watch follows what changes without a revision: addresses, the uplink, the end of a listener.
@@ -287,7 +320,7 @@ func (n *Network) resolveAhead(r Revision) {
 	n.mu.Lock()
 	var missing []string
 	if n.revision != nil && n.revision.Scope != r.Scope {
-		missing = n.unresolved(r.Scope.ExcludedNames())
+		missing = n.unresolved(r.Scope, r.Scope.ExcludedNames())
 	}
 	n.mu.Unlock()
 	ctx, cancel := context.WithTimeout(n.ctx, 300*time.Millisecond)

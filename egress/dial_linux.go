@@ -24,18 +24,18 @@ type dialled struct {
 	names map[netip.AddrPort][]string
 	scope *scope.Scope
 	tools bool
-	boxes ruleset.Boxes
+	open  ruleset.Destinations
 }
 
 func newDialled(s *scope.Scope, tools bool, names map[netip.AddrPort][]string) *dialled {
 	d := &dialled{names: names, scope: s, tools: tools}
-	var boxes []scope.Box
+	var dests []scope.Box
 	for to := range names {
 		if _, decision := d.decide(to); decision.Allowed {
-			boxes = append(boxes, scope.Box{First: to.Addr(), Last: to.Addr(), PortRange: scope.PortRange{Proto: scope.TCP, From: to.Port(), To: to.Port()}})
+			dests = append(dests, scope.Box{First: to.Addr(), Last: to.Addr(), PortRange: scope.PortRange{Proto: scope.TCP, From: to.Port(), To: to.Port()}})
 		}
 	}
-	d.boxes = ruleset.NewBoxes("proxied", boxes)
+	d.open = ruleset.NewDestinations("proxied", dests)
 	return d
 }
 

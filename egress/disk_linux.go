@@ -16,6 +16,7 @@ import (
 //
 //	lock                      held by the one process that has it open
 //	stopped                   exists during a local stop
+//	ENGAGEMENT.pin            the ways out to which an engagement on the host's routes is held
 //	networks/ID/ns            the VM's namespace, as a mount
 //	networks/ID/network.json  a networkRecord
 //	networks/ID.tools/        the same, for the way to the tool sources
@@ -23,7 +24,7 @@ import (
 //	hubs/KEY/hub.json         a hubRecord
 //
 // A record is written before what it describes is made, and removed after it.
-// None is synced: what they describe does not survive a reboot either.
+// None but a pin is synced: what they describe does not survive a reboot either.
 const (
 	networksDir, hubsDir = "networks", "hubs"
 	recordVersion        = 1

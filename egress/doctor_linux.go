@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -57,6 +58,9 @@ func checkKernel() (problems []Problem) {
 		}
 	}
 	try("nftables", "nf_tables, nf_conntrack, nft_ct, nft_limit, nft_quota, nft_log, nft_nat, nft_chain_nat, nft_masq and nft_fib_inet", err)
+	if err := tryLookups(trialScope()); errors.Is(err, errWrongLookup) {
+		problems = append(problems, Problem{err.Error(), kernelFix})
+	}
 	log, err := observe.OpenLog(ns, ruleset.VMGroup)
 	if try("the packet log", "nfnetlink_log", err); err == nil {
 		log.Close()
@@ -71,10 +75,10 @@ func sampleTables() []nft.Table {
 	return []nft.Table{
 		ruleset.Policy{
 			Seat: seat, Listeners: []ruleset.Listener{{Protocol: nft.TCP, Port: 1, Until: time.Now().Add(time.Hour)}},
-			Targets: ruleset.NewBoxes("targets", []scope.Box{{First: addr, Last: addr, PortRange: scope.PortRange{Proto: scope.TCP, From: 1, To: 2}}}),
+			Targets: ruleset.NewDestinations("targets", []scope.Box{{First: addr, Last: addr, PortRange: scope.PortRange{Proto: scope.TCP, From: 1, To: 2}}}),
 		}.Table(),
 		ruleset.Caps{Packets: 1, PerTarget: 1, Bytes: 1, HasTotal: true}.Table(),
-		ruleset.Exit{Slot: seat.Slot, Forwards: []ruleset.Forward{{Protocol: nft.TCP, Port: 1, To: seat}}}.Table(),
+		ruleset.Exit{Slot: seat.Slot, Narrow: []ruleset.Narrow{{Interface: "a", MTU: 1280}}, Forwards: []ruleset.Forward{{Protocol: nft.TCP, Port: 1, To: seat}}}.Table(),
 	}
 }
 

@@ -9,21 +9,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
 
-	"engage/egress/internal/resolver"
 	"engage/internal/sleep"
+	"engage/scope"
 )
 
 // An excluded name may stand for an address inside a target range. So the guard
-// resolves each, through the uplink and under the lease, and holds the guest
-// until it has an answer for all. It then asks again now and then, and addresses only add up.
+// resolves each, under the lease, and holds the guest until all have an address or
+// are said to have none. It then asks again now and then, and addresses only add up.
 const askAgainEvery = 30 * time.Second
 
-// unresolved needs n.mu.
-func (n *Network) unresolved(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := n.excluded[name]; return known })
+const lookupsAtOnce = 16
+
+// unresolved returns those of a scope's excluded names that hold the guest. It needs n.mu.
+func (n *Network) unresolved(s *scope.Scope, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		addrs, answered := n.excluded[name]
+		return len(addrs) > 0 || answered && s.MayLackAddress(name)
+	})
 }
 
 // awaitExclusions makes the first attempt for a revision, so that a run does not
@@ -42,14 +46,26 @@ func (n *Network) awaitExclusions() error {
 		}
 		return nil
 	}
-	return fmt.Errorf("network %s is held: an excluded name has not resolved: check the uplink's resolvers", n.id)
+	if why := n.held.Load(); why != nil {
+		return fmt.Errorf("network %s is held: %w", n.id, *why)
+	}
+	return fmt.Errorf("network %s is held: an excluded name has yet to resolve", n.id)
 }
 
 func (n *Network) resolveMissing(ctx context.Context, view *ruleState) error {
-	n.mu.Lock()
-	missing := n.unresolved(view.excluded)
-	n.mu.Unlock()
-	return n.resolveExclusions(ctx, view, missing)
+	missing := func() []string {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return n.unresolved(view.scope, view.excluded)
+	}
+	err := n.resolveExclusions(ctx, view, missing())
+	if left := missing(); err == nil && len(left) > 0 {
+		err = errors.New(view.scope.Addressless(left[0]).Message())
+	}
+	if err != nil {
+		n.held.Store(&err)
+	}
+	return err
 }
 
 func (n *Network) watchExclusions() {
@@ -75,13 +91,13 @@ func (n *Network) resolveExclusions(ctx context.Context, view *ruleState, names 
 		mu    sync.Mutex
 		found = map[string][]netip.Addr{}
 	)
-	group.SetLimit(16)
+	group.SetLimit(lookupsAtOnce)
 	for _, name := range names {
 		if ctx.Err() != nil {
 			break
 		}
 		group.Go(func() error {
-			addrs, err := n.lookUp(ctx, view, name)
+			addrs, err := n.lookUpExcluded(ctx, view, name)
 			if err != nil {
 				return fmt.Errorf("the excluded name %s did not resolve: %w", name, err)
 			}
@@ -96,22 +112,6 @@ func (n *Network) resolveExclusions(ctx context.Context, view *ruleState, names 
 		err = fmt.Errorf("%d excluded names have yet to resolve", len(names)-len(found))
 	}
 	return errors.Join(err, n.exclude(view, found))
-}
-
-func (n *Network) lookUp(ctx context.Context, view *ruleState, name string) (addrs []netip.Addr, err error) {
-	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		record := Query{Time: time.Now(), Name: name, Type: dns.TypeToString[kind], Exclusion: true, Ruling: view.ruling(Allowed, view.scope.Lookup(name))}
-		reply, err := resolver.Ask(ctx, n.ns, view.policy.Resolvers, name, kind)
-		if err != nil {
-			record.Result, record.Reason = dns.RcodeToString[dns.RcodeServerFailure], err.Error()
-			n.rec.query(record)
-			return nil, err
-		}
-		record.Answers = resolver.Addresses(reply.Answer)
-		record.Result, addrs = dns.RcodeToString[reply.Rcode], append(addrs, record.Answers...)
-		n.rec.query(record)
-	}
-	return addrs, nil
 }
 
 // addExcluded needs n.mu. The scope must then be derived again.

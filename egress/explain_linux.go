@@ -8,6 +8,7 @@ import (
 
 	"engage/egress/internal/nft"
 	"engage/egress/internal/ruleset"
+	"engage/egress/internal/uplink"
 	"engage/scope"
 )
 
@@ -18,11 +19,26 @@ type ruleState struct {
 	policy   ruleset.Policy
 	scope    *scope.Scope
 	answers  map[netip.Addr][]string
-	boxes    *ruleset.Boxes // what they opened
-	excluded []string       // names
-	dialled  *dialled       // nil until the proxy has
+	answered *ruleset.Destinations // what they opened
+	excluded []string              // names
+	dialled  *dialled              // nil until the proxy has
 	uplink   Uplink
 	down     [2]string
+	gaps     []uplink.Gap
+	firewall string // what keeps a run from starting, if anything
+}
+
+// whyShut says why the uplink took nothing to an address, and whether a gap was all the cause.
+func (s *ruleState) whyShut(to netip.Addr) (why string, gap bool) {
+	if why = s.down[nft.Index(to)]; why != "" {
+		return why, false
+	}
+	for _, g := range s.gaps {
+		if g.To.Contains(to) {
+			return g.Why, true
+		}
+	}
+	return "", false
 }
 
 func (s *ruleState) ruling(v Verdict, d scope.Decision) Ruling {
@@ -65,7 +81,11 @@ func (s *ruleState) plain(v Verdict, cause ruleset.Cause) Ruling {
 // have given it the same verdict.
 func (s *ruleState) explain(f *Flow, key flowKey) (agrees bool) {
 	f.Ruling, f.Name = s.plain(key.verdict, key.cause), ""
-	if why := s.down[nft.Index(f.Target.Addr())]; key.cause == ruleset.ByUplink && why != "" {
+	if key.cause == ruleset.ByUplink {
+		why, _ := s.whyShut(f.Target.Addr())
+		if why == "" {
+			return false
+		}
 		f.Reason = "uplink " + s.uplink.Name + ": " + why
 	}
 	if s.scope == nil {

@@ -75,6 +75,11 @@ func Open(c Config) (_ *Guard, err error) {
 		g.lock.Close()
 		return nil, err
 	}
+	if err := tryLookups(trialScope()); errors.Is(err, errWrongLookup) {
+		return nil, errors.Join(fmt.Errorf("%w; %s", err, kernelFix), g.Close())
+	} else if err != nil {
+		return nil, errors.Join(fmt.Errorf("try the kernel's lookups: %w", err), g.Close())
+	}
 	if err := g.reapHubs(); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}

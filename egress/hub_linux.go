@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go4.org/netipx"
+
 	"engage/egress/internal/netns"
 	"engage/egress/internal/nft"
 	"engage/egress/internal/proxy"
@@ -59,6 +61,9 @@ const watchEvery = 250 * time.Millisecond
 func (h *hub) watch(ctx context.Context) {
 	for i := 1; sleep.For(ctx, watchEvery) == nil; i++ {
 		h.mu.Lock()
+		if i%8 == 0 {
+			h.link.ReadFirewalls()
+		}
 		if i%2 == 0 {
 			_ = h.sync() // the networks learn of a failure from the status
 		} else {
@@ -66,6 +71,15 @@ func (h *hub) watch(ctx context.Context) {
 		}
 		h.mu.Unlock()
 	}
+}
+
+// inspect looks at the uplink now, for a network that is about to use it.
+func (h *hub) inspect(pin uplink.Pin) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.link.Pin = pin
+	h.link.ReadFirewalls()
+	_ = h.sync() // an uplink that cannot be set up is down, and says why
 }
 
 // sync needs h.mu.
@@ -163,8 +177,9 @@ type compiled struct {
 	from      *scope.Scope
 	protected []netip.Prefix
 	scope     *scope.Scope
-	targets   ruleset.Boxes
-	excluded  []string // names
+	targets   ruleset.Destinations
+	excluded  []string             // names
+	hosts     func() *netipx.IPSet // the addresses of targets
 }
 
 // compile is shared by the hub's networks, since a large scope takes a while.
@@ -173,7 +188,14 @@ func (h *hub) compile(s *scope.Scope, protected []netip.Prefix) *compiled {
 	defer h.scopeMu.Unlock()
 	if h.last == nil || h.last.from != s || !slices.Equal(h.last.protected, protected) {
 		cut := s.Protect(protected...)
-		h.last = &compiled{s, protected, cut, ruleset.NewBoxes("targets", cut.Allowed()), cut.ExcludedNames()}
+		h.last = &compiled{s, protected, cut, ruleset.NewDestinations("targets", cut.Allowed()), cut.ExcludedNames(), sync.OnceValue(func() *netipx.IPSet {
+			var hosts netipx.IPSetBuilder
+			for _, dest := range cut.Allowed() {
+				hosts.AddRange(netipx.IPRangeFrom(dest.First, dest.Last))
+			}
+			set, _ := hosts.IPSet() // the ranges are valid
+			return set
+		})}
 	}
 	return h.last
 }

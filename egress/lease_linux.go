@@ -28,10 +28,14 @@ type lease struct {
 // Authorize opens the way, or keeps it open, until the given time but for five
 // seconds at most. Call it about once a second. It refuses, and the lease runs
 // out, if there is no revision, the record is not being kept, or there is a local
-// stop. It also returns an error while an excluded name that has not resolved holds the guest.
+// stop. It also returns an error while the host's firewall would drop all that the
+// guest sends, or an excluded name that has not resolved holds it.
 func (n *Network) Authorize(until time.Time) error {
 	if err := n.renew(until); err != nil {
 		return fmt.Errorf("authorize network %s: %w", n.id, err)
+	}
+	if view := n.view.Load(); view != nil && view.firewall != "" && !view.policy.Replay {
+		return fmt.Errorf("uplink %s: %s", view.uplink.Name, view.firewall)
 	}
 	return n.awaitExclusions()
 }

@@ -19,11 +19,15 @@ import (
 const (
 	maxAsking  = 128  // queries in flight
 	maxAnswers = 8192 // addresses that answers have opened
+	maxAliases = 1024 // names that are a third party's
 )
 
 // answer is the guest's resolver. A query that it forwards leaves the guard, so
 // it forwards only what the scope names.
 func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
+	if reply := resolver.AboutItself(query); reply != nil {
+		return reply
+	}
 	record := Query{Time: time.Now(), Ruling: Ruling{Verdict: Blocked, Code: "resolver"}}
 	reply := new(dns.Msg).SetRcode(query, dns.RcodeRefused)
 	reply.RecursionAvailable = true
@@ -72,6 +76,12 @@ func (n *Network) answer(ctx context.Context, query *dns.Msg) *dns.Msg {
 	}
 	if err != nil {
 		reply.Rcode, reply.Answer, record.Answers, record.Reason = dns.RcodeServerFailure, nil, nil, err.Error()
+	} else if now := n.view.Load(); now != nil && now.scope != view.scope {
+		// The answer may have shown that the name belongs behind the proxy.
+		if d := now.scope.Lookup(record.Name); d.Proxy {
+			reply.Answer, record.Withheld, record.Answers, record.Ruling = nil, record.Answers, nil, now.ruling(Allowed, d)
+			n.answerItself(now, d, reply, &record)
+		}
 	}
 	return reply
 }
@@ -85,6 +95,11 @@ func (n *Network) admit(asked *ruleState, record *Query, records []dns.RR) (kept
 		return nil, errClosed
 	}
 	refusal := n.followAliases(record.Name, records)
+	if refusal == nil {
+		if err := n.noteThirdParty(record.Name, records); err != nil {
+			return nil, err
+		}
+	}
 	if d := n.scope.Lookup(record.Name); d.Allowed && (d.Code != scope.CodeTarget || d.Proxy) {
 		kept, record.Answers = records, resolver.Addresses(records)
 	} else {
@@ -100,13 +115,7 @@ func (n *Network) admit(asked *ruleState, record *Query, records []dns.RR) (kept
 // another name for one is the same host. The addresses of an exact name are shut
 // from now on. For one under a wildcard, it returns the refusal.
 func (n *Network) followAliases(name string, records []dns.RR) (refusal *scope.Decision) {
-	chain := []string{name}
-	for _, rr := range records {
-		if alias, ok := rr.(*dns.CNAME); ok {
-			chain = append(chain, strings.TrimSuffix(dns.CanonicalName(alias.Target), "."))
-		}
-	}
-	for _, name := range chain {
+	for _, name := range resolver.Chain(name, records) {
 		if _, exact := n.excluded[name]; exact && slices.Contains(n.base.excluded, name) {
 			n.addExcluded(name, resolver.Addresses(records))
 			n.derive(n.base.protected)
@@ -115,6 +124,34 @@ func (n *Network) followAliases(name string, records []dns.RR) (refusal *scope.D
 		}
 	}
 	return refusal
+}
+
+// noteThirdParty puts a name behind the proxy if its aliases lead out of the scope's domains.
+func (n *Network) noteThirdParty(name string, records []dns.RR) error {
+	chain := resolver.Chain(name, records)
+	alias := Lookup{Name: name, Canonical: chain[len(chain)-1], Addrs: resolver.Addresses(records)}
+	if !n.scope.ThirdParty(name, alias.Canonical, alias.Addrs) {
+		return nil
+	}
+	if len(n.aliases) >= maxAliases {
+		return fmt.Errorf("%d names have been aliases of third parties, the most for one VM: use a fresh one", maxAliases)
+	}
+	if n.aliases == nil {
+		n.aliases = map[string]Lookup{}
+	}
+	n.aliases[name], n.scope = alias, nil
+	n.derive(n.base.protected)
+	return nil
+}
+
+// thirdParties returns the aliases that the revision in force keeps behind the proxy.
+func (n *Network) thirdParties() (names []string) {
+	for name, alias := range n.aliases {
+		if n.base.scope.ThirdParty(name, alias.Canonical, alias.Addrs) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Decision) (kept []dns.RR, err error) {
@@ -126,7 +163,7 @@ func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Dec
 			kept = append(kept, rr)
 			continue
 		}
-		boxes, d := n.scope.Opened(record.Name, addr)
+		dests, d := n.scope.Opened(record.Name, addr)
 		if refusal != nil {
 			d = *refusal
 		}
@@ -138,7 +175,7 @@ func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Dec
 		if len(answers) >= maxAnswers && answers[addr] == nil {
 			return nil, fmt.Errorf("answers have opened %d addresses, the most for one VM: use a fresh one", maxAnswers)
 		}
-		if n.open(addr, boxes) {
+		if n.open(addr, dests) {
 			if shared { // with the rule states
 				answers, shared = maps.Collect(maps.All(answers)), false
 			}
@@ -149,12 +186,12 @@ func (n *Network) openAnswer(record *Query, records []dns.RR, refusal *scope.Dec
 	return kept, nil
 }
 
-// open reports whether the boxes add anything. A name that adds nothing is not
+// open reports whether the ranges add anything. A name that adds nothing is not
 // kept, so a wildcard with a million names on one address takes no room.
-func (n *Network) open(addr netip.Addr, boxes []scope.Box) (added bool) {
-	for _, b := range boxes {
+func (n *Network) open(addr netip.Addr, dests []scope.Box) (added bool) {
+	for _, b := range dests {
 		if !slices.Contains(n.opened[addr], b) {
-			n.opened[addr], n.boxes, added = append(n.opened[addr], b), nil, true
+			n.opened[addr], n.answered, added = append(n.opened[addr], b), nil, true
 		}
 	}
 	return added

@@ -60,7 +60,7 @@ func TestNamesOpenOnlyWhatTheScopeSays(t *testing.T) {
 	target.Echo(t, ":7")
 	records := []string{
 		"app.example.com. A 203.0.113.7", "app.example.com. AAAA 2001:db8:5::7", "secret.example.org. A 203.0.113.66",
-		"www.shop.example.com. CNAME cdn.example.net.", "cdn.example.net. A 203.0.113.20",
+		"www.shop.example.com. CNAME cdn.example.com.", "cdn.example.com. A 203.0.113.20",
 		"excluded.shop.example.com. A 203.0.113.9", "loop.shop.example.com. A 127.0.0.1", "mapped.shop.example.com. AAAA ::ffff:203.0.113.9",
 		"inner.shop.example.com. A 10.1.0.5", "outer.shop.example.com. A 10.2.0.5", "dc.corp.example.com. A 10.1.0.6",
 		"alias.shop.example.com. CNAME db.old.shop.example.com.", "db.old.shop.example.com. A 203.0.113.21",
@@ -83,7 +83,7 @@ func TestNamesOpenOnlyWhatTheScopeSays(t *testing.T) {
 	}{
 		{"APP.Example.com", dns.TypeA, "NOERROR 203.0.113.7", "203.0.113.7:7", "203.0.113.7:8"},
 		{"app.example.com", dns.TypeAAAA, "NOERROR 2001:db8:5::7", "[2001:db8:5::7]:7", "[2001:db8:5::8]:7"},
-		{"www.shop.example.com", dns.TypeA, "NOERROR cdn.example.net. 203.0.113.20", "203.0.113.20:8", "203.0.113.7:8"},
+		{"www.shop.example.com", dns.TypeA, "NOERROR cdn.example.com. 203.0.113.20", "203.0.113.20:8", "203.0.113.7:8"},
 		{"many.shop.example.com", dns.TypeA, many, "10.1.1.59:1", "10.1.1.60:1"},
 		{"inner.shop.example.com", dns.TypeA, "NOERROR 10.1.0.5", "10.1.0.5:7", ""},
 		{"outer.shop.example.com", dns.TypeA, "NOERROR", "", "10.2.0.5:7"},
@@ -138,7 +138,7 @@ func TestExcludedNamesAreShutBeforeTheGuestSends(t *testing.T) {
 	r := newRig(t)
 	seen := r.Host(t, "target", "203.0.113.0/24").Capture(t)
 	nameHost := r.Host(t, "dns", "192.0.2.53")
-	text := "targets: [203.0.113.0/24]\nexclude:\n- db.example.com\n- gone.example.com\n"
+	text := "targets: [203.0.113.0/24]\nexclude:\n- db.example.com\n- {host: gone.example.com, no_address: true}\n"
 	v := r.create()
 	must(t, v.Apply(named(revision(t, 1, text))))
 	if err := v.authorize(); err == nil || !strings.Contains(err.Error(), "example.com did not resolve") || v.arrives(seen, "203.0.113.7:7") {

@@ -35,6 +35,7 @@ type Network struct {
 	asking  chan struct{}             // a place for each query that is being forwarded
 	view    atomic.Pointer[ruleState] // of the revision in force; nil if there is none
 	awaited atomic.Pointer[ruleState] // the last for which Authorize resolved excluded names
+	held    atomic.Pointer[error]     // why the last attempt to resolve them failed
 	ctx     context.Context
 	cancel  context.CancelFunc
 	done    sync.WaitGroup

@@ -97,7 +97,9 @@ func TestOddPacketsAreDecidedOnPurpose(t *testing.T) {
 }
 
 func TestPacketsThatExpireInsideAreCountedAndBounded(t *testing.T) {
-	v := newRig(t).start(revision(t, 1, "targets: ['2001:db8:5::7']"))
+	r := newRig(t)
+	r.Host(t, "target", "2001:db8:5::7")
+	v := r.start(revision(t, 1, "targets: ['2001:db8:5::7']"))
 	p := to("[2001:db8:5::7]:9", unix.IPPROTO_UDP).bytes()
 	p[7] = 1 // the hop limit
 	for range 3000 {

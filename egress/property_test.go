@@ -224,6 +224,7 @@ func TestAHundredThousandEntries(t *testing.T) {
 
 func TestRenderIsWhatTheKernelHolds(t *testing.T) {
 	r := newRig(t)
+	r.Host(t, "target", "203.0.113.7").DefaultRoute(t) // or the rules would also say where there is no route
 	d := draw{Rand: rand.New(rand.NewPCG(3, 0))}
 	rev := revision(t, 1, d.scope()+"limits: {packets_per_second: 2000, bandwidth: 10Mbit, total_egress: 5GiB, per_target: {packets_per_second: 200}}")
 	rev.Caps = egress.CapsOf(rev.Scope.Limits)

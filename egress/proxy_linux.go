@@ -27,7 +27,7 @@ type proxying struct {
 
 	// Under Network.mu.
 	dialled *dialled
-	doors   ruleset.Boxes
+	doors   ruleset.Destinations
 	// These are what doors, the proxy's terms and the tool network were last made from.
 	doorsOf          *scope.Scope
 	termsOf, toolsOf basis
@@ -51,17 +51,17 @@ func (n *Network) shapeForProxy(p *ruleset.Policy) {
 		if n.dialled.scope != n.scope {
 			n.dialled = newDialled(n.scope, n.isTools(), n.dialled.names)
 		}
-		p.Proxied = n.dialled.boxes
+		p.Proxied = n.dialled.open
 	}
 	if n.isTools() {
 		// It has no guest, and its scope comes with the excluded names resolved.
-		p.Targets, p.Hold = ruleset.Boxes{}, false
+		p.Targets, p.Hold = ruleset.Destinations{}, false
 	}
 	if r.Proxy == nil {
 		return
 	}
-	if n.doorsOf != r.Scope {
-		n.doors, n.doorsOf = ruleset.ProxyDoors(r.Scope), r.Scope
+	if n.doorsOf != n.scope {
+		n.doors, n.doorsOf = ruleset.ProxyDoors(n.scope), n.scope
 	}
 	if p.Doors = n.doors; r.Proxy.Replay != nil {
 		*p = ruleset.Policy{Seat: p.Seat, Revision: p.Revision, Doors: p.Doors, Replay: true}

@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"engage/egress"
 	"engage/test/lab"
 )
@@ -218,5 +220,33 @@ func TestReplayShutsTheNetwork(t *testing.T) {
 	nothing(t, "the site", r.site)
 	if all := v.whole(); all.Counters.Allowed.Packets > 0 || len(r.names.Queries()) != asked || v.flow("203.0.113.20:7", egress.Shut).Code != "replay" {
 		t.Errorf("the record of a replay is %+v", all)
+	}
+}
+
+func TestAnAliasOfAThirdPartyIsReachedByNameOnly(t *testing.T) {
+	r := newProxyRig(t)
+	r.names.Set(t, "www.example.com. CNAME edge.cdn.example.net.", "a.shop.example.com. CNAME edge.cdn.example.net.", "edge.cdn.example.net. A 203.0.113.7",
+		"own.example.com. CNAME web.example.com.", "web.example.com. A 203.0.113.8",
+		"cloud.example.com. CNAME lb.example.net.", "lb.example.net. A 203.0.113.10")
+	v := r.start(r.revision(1, "targets: [www.example.com, '*.shop.example.com', own.example.com, {host: cloud.example.com, shared: false}]"))
+	for _, name := range []string{"www.example.com", "a.shop.example.com", "www.example.com"} {
+		if got := v.ask("udp", "240.0.0.1:53", name, dns.TypeA); got != "NOERROR "+proxyAddr {
+			t.Errorf("%s: got %q", name, got)
+		}
+		if v.arrives(r.site, "203.0.113.7:7") {
+			t.Fatal("the third party's address is open")
+		}
+		v.fetch("http://"+name+"/", 200, name)
+	}
+	v.fetch("http://other.example.net/", 403, "no target covers it")
+	for name, address := range map[string]string{"own.example.com": "203.0.113.8:7", "cloud.example.com": "203.0.113.10:7"} {
+		if v.ask("udp", "240.0.0.1:53", name, dns.TypeA); !v.arrives(r.site, address) {
+			t.Errorf("%s does not open its address", name)
+		}
+	}
+
+	must(t, v.Apply(r.revision(2, "targets: [{host: www.example.com, shared: false}]")))
+	if v.ask("udp", "240.0.0.1:53", "www.example.com", dns.TypeA); !v.arrives(r.site, "203.0.113.7:7") {
+		t.Error("the amendment does not open the address")
 	}
 }

@@ -11,7 +11,7 @@ import (
 // its resolvers and what their answers open.
 func Render(s *scope.Scope) string {
 	seat := ruleset.Seat{Slot: 1, Number: 1}
-	policy := ruleset.Policy{Seat: seat, Revision: 1, Targets: ruleset.NewBoxes("targets", s.Protect(ruleset.Inside...).Allowed())}
+	policy := ruleset.Policy{Seat: seat, Revision: 1, Targets: ruleset.NewDestinations("targets", s.Protect(ruleset.Inside...).Allowed())}
 	policy.Doors = ruleset.ProxyDoors(s)
 	return "# In each VM's namespace. Nothing passes until a worker puts a lease in lease_a or lease_b.\n" +
 		policy.Table().String() +

@@ -5,9 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/miekg/dns"
-
 	"engage/egress/internal/netns"
+	"engage/egress/internal/resolver"
 	"engage/egress/internal/uplink"
 )
 
@@ -59,13 +58,8 @@ func SystemResolvers() []netip.AddrPort {
 
 func resolversIn(paths ...string) (servers []netip.AddrPort) {
 	for _, path := range paths {
-		config, err := dns.ClientConfigFromFile(path)
-		if err != nil {
-			continue
-		}
-		for _, text := range config.Servers {
-			addr, _ := netip.ParseAddr(text)
-			if servers = append(servers, netip.AddrPortFrom(addr, 53)); (Uplink{Resolvers: servers}).Validate() != nil {
+		for _, server := range resolver.Configured(path) {
+			if servers = append(servers, server); (Uplink{Resolvers: servers}).Validate() != nil {
 				servers = servers[:len(servers)-1]
 			}
 		}

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -21,6 +22,7 @@ type tally struct {
 	queries   []Query
 	omitted   uint64
 	events    []Event
+	gapsTold  map[string]time.Time // by their reasons
 
 	requests        []Request
 	omittedRequests uint64
@@ -45,7 +47,7 @@ type summaryKey struct {
 
 func newTally() tally {
 	return tally{
-		began: time.Now(), flows: map[flowKey]*Flow{}, summaries: map[summaryKey]*Summary{},
+		began: time.Now(), flows: map[flowKey]*Flow{}, summaries: map[summaryKey]*Summary{}, gapsTold: map[string]time.Time{},
 		budgets:     map[Verdict]*rate.Limiter{Blocked: rate.NewLimiter(5, 70_000), Throttled: rate.NewLimiter(5, 70_000), Shut: rate.NewLimiter(1, 2000)},
 		queryBudget: rate.NewLimiter(5, 10_000), requestBudget: rate.NewLimiter(5, 10_000),
 	}
@@ -146,6 +148,7 @@ func (r *recorder) harvest() Batch {
 	for _, key := range r.order {
 		b.Flows = append(b.Flows, r.describe(key, *r.flows[key]))
 	}
+	b.Events = append(b.Events, r.gapsMet()...)
 	slices.SortStableFunc(b.Flows, func(a, b Flow) int { return a.First.Compare(b.First) })
 	for key, s := range r.summaries {
 		if s.Ruling = r.states[0].plain(key.verdict, key.cause); key.cause == 0 {
@@ -159,6 +162,23 @@ func (r *recorder) harvest() Batch {
 	r.began, r.flows, r.order, r.queries, r.omitted, r.events = b.Time, map[flowKey]*Flow{}, nil, nil, 0, nil
 	clear(r.summaries)
 	return b
+}
+
+// gapsMet returns an event for each gap in the uplink's routes that has cost a
+// packet, at most once a minute. A gap that nothing is sent into is no outage: many
+// hosts have no route for IPv6.
+func (r *recorder) gapsMet() (events []Event) {
+	state := r.states[0]
+	for _, key := range r.order {
+		if key.cause != ruleset.ByUplink {
+			continue
+		}
+		if why, gap := state.whyShut(key.far.Addr()); gap && time.Since(r.gapsTold[why]) > time.Minute {
+			r.gapsTold[why] = time.Now()
+			events = append(events, Event{Time: r.flows[key].First, Kind: UplinkDown, Detail: fmt.Sprintf("uplink %s: nothing was sent to %s: %s", state.uplink.Name, key.far.Addr(), why)})
+		}
+	}
+	return events
 }
 
 func (r *recorder) describe(key flowKey, f Flow) Flow {

@@ -283,8 +283,7 @@ func TestDoctorFindsAFirewallAndItsFixWorks(t *testing.T) {
 		if len(problems) != 1 || !strings.Contains(problems[0].What, "inet wall across") || v.arrives(seen, "203.0.113.7:7") {
 			t.Fatalf("with %s: %v", rules, problems)
 		}
-		if r.Run(t, "sh", "-c", problems[0].Fix); !v.arrives(seen, "203.0.113.7:7") {
-			t.Errorf("%s did not help", problems[0].Fix)
-		}
+		r.Run(t, "sh", "-c", problems[0].Fix)
+		eventually(t, problems[0].Fix+" has helped", func() bool { return v.arrives(seen, "203.0.113.7:7") })
 	}
 }

@@ -104,6 +104,9 @@ func (c *compiler) term(term Term) {
 			c.emit(&expr.Immediate{Register: 2, Data: Port(t.Port).raw})
 		}
 		c.emit(&expr.Immediate{Register: 1, Data: t.To.AsSlice()}, nat)
+	case ClampMSS:
+		c.emit(&expr.Immediate{Register: 1, Data: Port(uint16(t)).raw},
+			&expr.Exthdr{Op: expr.ExthdrOpTcpopt, Type: unix.TCP_MAXSEG, Offset: 2, Len: 2, SourceRegister: 1})
 	case Word:
 		c.emit(words[t])
 	case Jump:

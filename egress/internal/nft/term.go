@@ -146,6 +146,11 @@ func (n NAT) String() string {
 	return fmt.Sprintf("%s %s to %s", kind, family, n.To)
 }
 
+// ClampMSS lowers the largest segment that a SYN asks for. The kernel never raises it.
+type ClampMSS uint16
+
+func (m ClampMSS) String() string { return fmt.Sprintf("tcp option maxseg size set %d", uint16(m)) }
+
 // A Word is a statement without arguments.
 type Word string
 

@@ -51,8 +51,8 @@ func (m *Meters) Allow(revision int, toolBytes int64) {
 	}
 }
 
-// spend reports whether there was room for the bytes.
-func (m *Meters) spend(bytes int64) bool {
+// take reports whether there was room for the bytes.
+func (m *Meters) take(bytes int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.toolBytes -= bytes

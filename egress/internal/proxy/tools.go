@@ -34,7 +34,7 @@ func (f *flight) boundFetch() error {
 		}
 	}
 	switch {
-	case !f.terms.Meters.spend(0):
+	case !f.terms.Meters.take(0):
 		return toolBytesSpent(f.terms.Scope)
 	case size > maxFetchHead:
 		return refuse("upload", "the URL and the headers of a request to a tool source may hold %d KiB", maxFetchHead>>10)

@@ -60,21 +60,21 @@ func (u *upstream) Close() error {
 
 func (u *upstream) Read(b []byte) (int, error) {
 	n, err := u.Conn.Read(b)
-	if spent := u.spend(n); spent != nil {
+	if spent := u.take(n); spent != nil {
 		return 0, spent
 	}
 	return n, err
 }
 
 func (u *upstream) Write(b []byte) (int, error) {
-	if err := u.spend(len(b)); err != nil {
+	if err := u.take(len(b)); err != nil {
 		return 0, err
 	}
 	return u.Conn.Write(b)
 }
 
-func (u *upstream) spend(bytes int) error {
-	if t := u.p.terms.Load(); u.toolSource && bytes > 0 && !t.Meters.spend(int64(bytes)) {
+func (u *upstream) take(bytes int) error {
+	if t := u.p.terms.Load(); u.toolSource && bytes > 0 && !t.Meters.take(int64(bytes)) {
 		return toolBytesSpent(t.Scope)
 	}
 	return nil

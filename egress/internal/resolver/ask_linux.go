@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -17,6 +18,9 @@ import (
 )
 
 const patience = 1500 * time.Millisecond // for one server, once
+
+// ErrAbsent means that nothing listens at a server's address.
+var ErrAbsent = errors.New("is not running")
 
 // Ask puts a question to each server in turn. The message is made here, so
 // nothing of a guest's query leaves but the name and the type.
@@ -30,6 +34,8 @@ func Ask(ctx context.Context, ns *netns.Namespace, servers []netip.AddrPort, nam
 			reply, err = exchange(ctx, ns, unix.SOCK_STREAM, server, query)
 		}
 		switch {
+		case errors.Is(err, unix.ECONNREFUSED):
+			err = fmt.Errorf("resolver %s %w", server, ErrAbsent)
 		case err != nil:
 			err = fmt.Errorf("resolver %s did not answer", server)
 		case len(reply.Question) != 1 || dns.CanonicalName(reply.Question[0].Name) != query.Question[0].Name:
@@ -88,6 +94,24 @@ func open(ns *netns.Namespace, kind int, to netip.AddrPort) (*os.File, error) {
 	}
 	return os.NewFile(uintptr(fd), "guard"), nil
 }
+
+// Chain returns a name, and then each name that the records make it an alias of, in turn.
+func Chain(name string, records []dns.RR) []string {
+	aliases := map[string]string{}
+	for _, rr := range records {
+		if alias, ok := rr.(*dns.CNAME); ok {
+			aliases[normal(alias.Hdr.Name)] = normal(alias.Target)
+		}
+	}
+	chain := []string{name}
+	for next, ok := aliases[name]; ok; next, ok = aliases[name] {
+		delete(aliases, name) // they may form a loop
+		chain, name = append(chain, next), next
+	}
+	return chain
+}
+
+func normal(name string) string { return strings.TrimSuffix(dns.CanonicalName(name), ".") }
 
 // Addresses returns all the addresses among the records.
 func Addresses(records []dns.RR) (addrs []netip.Addr) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"engage/egress/internal/netns"
+	"engage/egress/internal/ruleset"
 )
 
 const (
@@ -68,6 +69,32 @@ func Serve(ns *netns.Namespace, answer func(context.Context, *dns.Msg) *dns.Msg)
 		s.servers = append(s.servers, server)
 	}
 	return s, nil
+}
+
+// hostName is every guest's.
+const hostName = "engage"
+
+// AboutItself answers a question that a guest asks about itself, as sudo, nmap
+// and many libraries do unprompted. That is no attempt to leave. For any other it returns nil.
+func AboutItself(query *dns.Msg) *dns.Msg {
+	if len(query.Question) != 1 || query.Response {
+		return nil
+	}
+	q, reply := query.Question[0], new(dns.Msg).SetReply(query)
+	reply.RecursionAvailable = true
+	if name := normal(q.Name); name == hostName || name == "localhost" {
+		if q.Qtype == dns.TypeA {
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.IPv4(127, 0, 0, 1)}}
+		}
+		return reply
+	}
+	for _, own := range append(ruleset.Guest[:], ruleset.Gateway[:]...) {
+		if reverse, _ := dns.ReverseAddr(own.String()); reverse == dns.CanonicalName(q.Name) {
+			reply.Rcode = dns.RcodeNameError
+			return reply
+		}
+	}
+	return nil
 }
 
 func room(query *dns.Msg) int {

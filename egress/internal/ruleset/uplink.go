@@ -19,6 +19,37 @@ type Exit struct {
 	Interface string     // if set, the only one by which they leave
 	Source    netip.Addr // if set, the only address from which they leave
 	Forwards  []Forward
+	Pinned    []Pinned
+	Narrow    []Narrow
+}
+
+// Pinned addresses are reached by these interfaces, or not at all.
+type Pinned struct {
+	To         Addresses
+	Interfaces []string
+}
+
+// MTU is that of a guest, and of every link up to the uplink.
+const MTU = 1500
+
+// A Narrow is an interface with a smaller MTU, as most tunnels are.
+type Narrow struct {
+	Interface string
+	MTU       int
+}
+
+// clamp tells both ends of a connection to send segments that fit. The ICMP error
+// by which they would learn that is often dropped, and large replies then never come.
+func (n Narrow) clamp(link string) (rules []nft.Rule) {
+	for i, headers := range []int{40, 60} {
+		for _, way := range [][2]string{{link, n.Interface}, {n.Interface, link}} {
+			rules = append(rules, nft.Rule{
+				in(way[0]), out(way[1]), nft.FamilyOf.Is(nft.Families[i].Value), transport(nft.TCP),
+				nft.TCPFlags.MaskedIsNot(0x02, 0), nft.ClampMSS(n.MTU - headers),
+			})
+		}
+	}
+	return rules
 }
 
 // Table returns the hub's table in the uplink's namespace. It is a guest in
@@ -32,6 +63,20 @@ func (e Exit) Table() nft.Table {
 	}}
 	if e.Interface != "" {
 		forward.Rules = append(forward.Rules, nft.Rule{in(link), nft.Out.IsNot(nft.Interface(e.Interface)), nft.Drop})
+	}
+	var sets []*nft.Set
+	for _, pinned := range e.Pinned {
+		sets = append(sets, pinned.To.sets()...)
+		for _, there := range pinned.To.destinations() {
+			astray := nft.Rule{in(link)}
+			for _, name := range pinned.Interfaces {
+				astray = append(astray, nft.Out.IsNot(nft.Interface(name)))
+			}
+			forward.Rules = append(forward.Rules, append(astray, there, nft.Drop))
+		}
+	}
+	for _, narrow := range e.Narrow {
+		forward.Rules = append(forward.Rules, narrow.clamp(link)...)
 	}
 	forward.Rules = append(forward.Rules,
 		nft.Rule{out(link), nft.State.Has(nft.Known), nft.Accept},
@@ -59,7 +104,7 @@ func (e Exit) Table() nft.Table {
 				nft.NAT{To: fw.To.Guest()[i], Destination: true}))
 		}
 	}
-	return nft.Table{Name: e.Slot.Table(), Timeouts: timeouts, Chains: []nft.Chain{
+	return nft.Table{Name: e.Slot.Table(), Timeouts: timeouts, Sets: sets, Chains: []nft.Chain{
 		{Name: "input", Hook: "input", Rules: []nft.Rule{noted("the host itself, at any address that it may gain", in(link), nft.Drop)}},
 		expiry(link), forward, source, dest, leak,
 	}}

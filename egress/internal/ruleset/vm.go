@@ -47,14 +47,15 @@ type Listener struct {
 type Policy struct {
 	Seat             Seat
 	Revision         int
-	Targets, Answers Boxes
+	Targets, Answers Destinations
 	Resolvers        []netip.AddrPort
 	Listeners        []Listener
-	Hold             bool    // only the resolver may send
-	Down             [2]bool // by family: the uplink cannot carry it
-	Crowded          bool    // no new connections
+	Hold             bool      // only the resolver may send
+	Down             [2]bool   // by family: the uplink cannot carry it
+	Unrouted         Addresses // the uplink has no way there, or not the one that it should
+	Crowded          bool      // no new connections
 	// Doors lead the guest to the proxy, and Proxied is where that may connect.
-	Doors, Proxied Boxes
+	Doors, Proxied Destinations
 	Replay         bool // the guest reaches only the resolver and the proxy
 }
 
@@ -73,13 +74,14 @@ func (p Policy) Table() nft.Table {
 	for _, name := range []string{Leases[0], Leases[1], Stopped} {
 		t.Sets = append(t.Sets, Switch(name, false, time.Time{}))
 	}
-	for _, b := range []Boxes{p.Targets, p.Answers, p.Doors, p.Proxied} {
+	for _, b := range []Destinations{p.Targets, p.Answers, p.Doors, p.Proxied} {
 		for i := range nft.Families {
 			if b.hosts[i] != nil {
 				t.Sets = append(t.Sets, b.hosts[i], b.services[i])
 			}
 		}
 	}
+	t.Sets = append(t.Sets, p.Unrouted.sets()...)
 	if len(p.Listeners) > 0 {
 		t.Sets = append(t.Sets, p.listeners())
 	}
@@ -164,11 +166,11 @@ func (p Policy) eachInScope(outbound bool, pass func(...nft.Term)) {
 		if !outbound {
 			far, farPort, nearPort, ours, theirs = f.Src, nft.SrcPort, nft.DstPort, nft.Reply, nft.Original
 		}
-		for _, b := range []Boxes{p.Targets, p.Answers} {
+		for _, b := range []Destinations{p.Targets, p.Answers} {
 			if b.hosts[i] == nil {
 				continue
 			}
-			pass(nft.Direction.Is(ours), b.hosts[i].Holds(far), b.services[i].Holds(nft.PacketMark, f.Next, farPort))
+			pass(append([]nft.Term{nft.Direction.Is(ours)}, b.hold(i, far, farPort)...)...)
 			if len(p.Listeners) > 0 {
 				pass(nft.Direction.Is(theirs), b.hosts[i].Holds(far), p.listeners().Holds(f.Next, nearPort))
 			}
@@ -191,6 +193,9 @@ func (p Policy) leave() nft.Chain {
 		if p.Down[i] {
 			r = append(r, end(Shut, ByUplink, "", nft.FamilyOf.Is(f.Value)))
 		}
+	}
+	for _, there := range p.Unrouted.destinations() {
+		r = append(r, end(Shut, ByUplink, "", there))
 	}
 	if p.Crowded {
 		r = append(r, end(Throttled, ByCrowding, "", nft.State.Has(nft.New)))

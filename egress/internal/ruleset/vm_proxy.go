@@ -16,23 +16,23 @@ const ProxyPort = 1025
 
 // ProxyDoors returns the ports of ProxyAddr that lead to the proxy. They are
 // only those of the scope, or a scan would find every port open.
-func ProxyDoors(s *scope.Scope) Boxes {
-	var boxes []scope.Box
+func ProxyDoors(s *scope.Scope) Destinations {
+	var dests []scope.Box
 	for _, e := range s.Proxied() {
 		for _, ports := range e.Ports {
 			if ports.Proto == scope.TCP {
-				boxes = append(boxes, scope.Box{First: ProxyAddr, Last: ProxyAddr, PortRange: ports})
+				dests = append(dests, scope.Box{First: ProxyAddr, Last: ProxyAddr, PortRange: ports})
 			}
 		}
 	}
-	return NewBoxes("proxy", boxes)
+	return NewDestinations("proxy", dests)
 }
 
-// each gives, for each family that has a box, the matches of an address and a port in one.
-func (b Boxes) each(addr func(nft.Family) nft.Field, port nft.Field, rule func(i int, matches ...nft.Term) nft.Rule) (rules []nft.Rule) {
+// each gives, for each family that has any, the matches of an address and a port among them.
+func (b Destinations) each(addr func(nft.Family) nft.Field, port nft.Field, rule func(i int, matches ...nft.Term) nft.Rule) (rules []nft.Rule) {
 	for i, f := range nft.Families {
 		if b.hosts[i] != nil {
-			rules = append(rules, rule(i, b.hosts[i].Holds(addr(f)), b.services[i].Holds(nft.PacketMark, f.Next, port)))
+			rules = append(rules, rule(i, b.hold(i, addr(f), port)...))
 		}
 	}
 	return rules
@@ -50,7 +50,7 @@ func (p Policy) divert() []nft.Rule {
 
 // toProxy passes what divert has led there. Like a query, it is no flow: it does not leave.
 func (p Policy) toProxy() (r []nft.Rule) {
-	if p.Doors != (Boxes{}) {
+	if p.Doors != (Destinations{}) {
 		r = append(r, noted("the proxy", nft.Status.Has(nft.Diverted), nft.IPv4.Dst.Is(nft.Addr(Gateway[0])),
 			transport(nft.TCP), nft.DstPort.Is(nft.Port(ProxyPort)), nft.Accept))
 	}

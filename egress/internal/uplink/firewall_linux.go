@@ -16,13 +16,33 @@ import (
 )
 
 // A Firewall is a chain of the host's that would drop what a hub sends.
-type Firewall struct{ Name, Fix string }
+type Firewall struct {
+	Name, Fix string
+	family    string // ip, ip6, or inet for both
+}
+
+// ReadFirewalls has Sync report a family as down while a firewall drops it. That
+// may run a program, so Sync does not do it itself.
+func (l *Link) ReadFirewalls() {
+	walls, _ := Firewalls(l.ns) // one that cannot be read is for doctor to mention
+	for i, other := range []string{"ip6", "ip"} {
+		var names, fixes []string
+		for _, w := range walls {
+			if w.family != other {
+				names, fixes = append(names, w.Name), append(fixes, w.Fix)
+			}
+		}
+		if l.firewalls[i] = ""; len(names) > 0 {
+			l.firewalls[i] = "forwarded packets are dropped by " + strings.Join(names, " and ") + ", so every port would look filtered; to let the guard's through, run: " + strings.Join(fixes, "; ")
+		}
+	}
+}
 
 // Firewalls finds chains that end in dropping what is forwarded, and make no
 // exception for our links. An accept in our own table cannot overrule them.
 func Firewalls(ns *netns.Namespace) (walls []Firewall, err error) {
 	err = ns.Do(func() error {
-		walls = append(legacy("iptables-legacy", "ip_tables_names"), legacy("ip6tables-legacy", "ip6_tables_names")...)
+		walls = append(legacy("ip"), legacy("ip6")...)
 		conn := &nftables.Conn{}
 		chains, err := conn.ListChains()
 		for _, c := range chains {
@@ -41,9 +61,9 @@ var families = map[nftables.TableFamily]string{nftables.TableFamilyINet: "inet",
 func describe(family string, c *nftables.Chain) Firewall {
 	chain := family + " " + c.Table.Name + " " + c.Name
 	if program := family + "tables"; c.Name == "FORWARD" && family != "inet" {
-		return Firewall{"the chain " + chain, iptablesFix(program)}
+		return Firewall{"the chain " + chain, iptablesFix(program), family}
 	}
-	return Firewall{"the chain " + chain, fmt.Sprintf(`nft 'insert rule %[1]s iifname "%[2]s*" accept; insert rule %[1]s oifname "%[2]s*" accept'`, chain, ruleset.LinkPrefix)}
+	return Firewall{"the chain " + chain, fmt.Sprintf(`nft 'insert rule %[1]s iifname "%[2]s*" accept; insert rule %[1]s oifname "%[2]s*" accept'`, chain, ruleset.LinkPrefix), family}
 }
 
 func iptablesFix(program string) string {
@@ -94,8 +114,9 @@ func excepts(conn *nftables.Conn, table *nftables.Table, chains []*nftables.Chai
 }
 
 // legacy asks the old iptables, but only if its table is in use: asking would load it.
-func legacy(program, list string) []Firewall {
-	tables, _ := os.ReadFile("/proc/thread-self/net/" + list)
+func legacy(family string) []Firewall {
+	program := family + "tables-legacy"
+	tables, _ := os.ReadFile("/proc/thread-self/net/" + family + "_tables_names")
 	if !slices.Contains(strings.Fields(string(tables)), "filter") {
 		return nil
 	}
@@ -104,5 +125,5 @@ func legacy(program, list string) []Firewall {
 		func(rule string) bool { return strings.Contains(string(out), rule) }) {
 		return nil
 	}
-	return []Firewall{{"the FORWARD chain of " + program, iptablesFix(program)}}
+	return []Firewall{{"the FORWARD chain of " + program, iptablesFix(program), family}}
 }

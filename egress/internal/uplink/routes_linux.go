@@ -5,59 +5,92 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"engage/egress/internal/netns"
+	"engage/egress/internal/ruleset"
 )
 
 const (
 	// A hub that is held to one interface has a routing table at tableBase plus its slot.
 	tableBase = 0x656e0000
-	// rulePriority is ahead of the rules that VPN clients add.
-	rulePriority = 90
+	// usualPriority is ahead of the rules that most VPN clients add.
+	usualPriority = 90
 )
 
 func (l *Link) table() int { return tableBase + int(l.Slot) }
 
-// routingRules send the hub's packets to its own table, and nowhere if that has no route.
-func (l *Link) routingRules() (rules []*netlink.Rule) {
+// steer sends the hub's packets to its own table, and nowhere if that has no route.
+// wg-quick puts its rules just ahead of all others, so these two move ahead again.
+func (l *Link) steer() error {
 	if l.Interface == "" {
 		return nil
 	}
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
-		lookup, refuse := netlink.NewRule(), netlink.NewRule()
-		lookup.Table, lookup.Priority = l.table(), rulePriority
-		refuse.Type, refuse.Priority = unix.FR_ACT_UNREACHABLE, rulePriority+1
-		for _, r := range []*netlink.Rule{refuse, lookup} {
-			r.Family, r.IifName = family, l.Slot.Link()
-			rules = append(rules, r)
+		rules, err := allRules(l.ns, family)
+		if err != nil {
+			return err
 		}
-	}
-	return rules
-}
-
-func (l *Link) pin() error {
-	for _, r := range l.routingRules() {
-		if err := l.ns.Links.RuleAdd(r); err != nil && !errors.Is(err, unix.EEXIST) {
-			return fmt.Errorf("add a routing rule: %w", err)
+		priority := usualPriority
+		for _, r := range rules {
+			if r.Priority > 0 && !strings.HasPrefix(r.IifName, ruleset.LinkPrefix) {
+				priority = max(min(priority, r.Priority-2), 1)
+			}
+		}
+		lookup, refuse := netlink.NewRule(), netlink.NewRule()
+		lookup.Table, lookup.Priority = l.table(), priority
+		refuse.Type, refuse.Priority = unix.FR_ACT_UNREACHABLE, priority+1
+		if slices.ContainsFunc(rules, func(r netlink.Rule) bool { return l.owns(r) && r.Priority < priority }) {
+			continue // already further ahead
+		}
+		for _, r := range []*netlink.Rule{lookup, refuse} {
+			r.Family, r.IifName = family, l.Slot.Link()
+			if err := l.ns.Links.RuleAdd(r); err != nil && !errors.Is(err, unix.EEXIST) {
+				return fmt.Errorf("add a routing rule: %w", err)
+			}
+		}
+		if err := l.deleteRules(rules, priority+2); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (l *Link) unpin() (err error) {
+func (l *Link) owns(r netlink.Rule) bool { return r.IifName == l.Slot.Link() }
+
+// deleteRules deletes those of the rules that are the hub's, from a priority on.
+func (l *Link) deleteRules(rules []netlink.Rule, from int) error {
+	for _, r := range rules {
+		if !l.owns(r) || r.Priority < from {
+			continue
+		}
+		own := netlink.NewRule()
+		own.Family, own.Priority, own.IifName = r.Family, r.Priority, r.IifName
+		if err := l.ns.Links.RuleDel(own); err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("delete a routing rule: %w", err)
+		}
+	}
+	return nil
+}
+
+func (l *Link) unsteer() error {
 	if l.Interface == "" {
 		return nil
 	}
-	for _, r := range l.routingRules() {
-		if e := l.ns.Links.RuleDel(r); !errors.Is(e, unix.ENOENT) {
-			err = errors.Join(err, e)
-		}
+	rules, err := allRules(l.ns, netlink.FAMILY_ALL)
+	return errors.Join(err, l.deleteRules(rules, 0), l.setRoutes(nil))
+}
+
+func allRules(ns *netns.Namespace, family int) ([]netlink.Rule, error) {
+	rules, err := netns.Dump(func() ([]netlink.Rule, error) { return ns.Links.RuleList(family) })
+	if err != nil {
+		return nil, fmt.Errorf("list the routing rules: %w", err)
 	}
-	return errors.Join(err, l.setRoutes(nil))
+	return rules, nil
 }
 
 func allRoutes(ns *netns.Namespace) ([]netlink.Route, error) {
@@ -99,7 +132,7 @@ func (l *Link) copyRoutes(link netlink.Link) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.pin(), l.setRoutes(routes))
+	return errors.Join(l.steer(), l.setRoutes(routes))
 }
 
 func (l *Link) setRoutes(want []netlink.Route) error {

@@ -26,10 +26,13 @@ type Link struct {
 	ruleset.Exit
 	// IPv6 says that the hub has a use for it. Until then its forwarding is left alone.
 	IPv6 bool
+	Pin  Pin
 
-	ns       *netns.Namespace
-	rules    *nft.Conn
-	borrowed map[string][]string // as last seen, in case someone flushes the ruleset
+	ns        *netns.Namespace
+	rules     *nft.Conn
+	chart     chart
+	firewalls [2]string           // as last read
+	borrowed  map[string][]string // as last seen, in case someone flushes the ruleset
 	// router says that the host forwarded IPv4 from the start. An interface that
 	// did not was then turned off on purpose.
 	router bool
@@ -70,7 +73,7 @@ func (l *Link) wire(hub *netns.Namespace) error {
 	if err := l.ns.Wire(name, hub, ruleset.Up); err != nil {
 		return err
 	}
-	if err := l.pin(); err != nil {
+	if err := l.steer(); err != nil {
 		return err
 	}
 	if err := l.ns.Set("ipv4/conf/"+name+"/forwarding=1", "ipv6/conf/"+name+"/addr_gen_mode=1", "ipv6/conf/"+name+"/disable_ipv6=0"); err != nil {
@@ -91,6 +94,11 @@ type State struct {
 	Down [2]string
 	// Index changes when the uplink's interface is made anew.
 	Index int
+	// Firewalls is Down where the host's firewall is the cause, with the remedy.
+	Firewalls [2]string
+	// Gaps is where a family that is not down cannot go, and Unrouted all of them together.
+	Gaps     []Gap
+	Unrouted ruleset.Addresses
 }
 
 // Sync brings rules, routes and settings in line with the interfaces as they are now.
@@ -106,20 +114,30 @@ func (l *Link) Sync() (state State, err error) {
 		if err != nil {
 			return err
 		}
+		used := links
 		if l.Interface != "" {
-			links = slices.DeleteFunc(links, func(k netlink.Link) bool { return k.Attrs().Name != l.Interface })
-			if len(links) == 0 || links[0].Attrs().RawFlags&(unix.IFF_UP|unix.IFF_LOWER_UP) != unix.IFF_UP|unix.IFF_LOWER_UP {
+			i := slices.IndexFunc(links, func(k netlink.Link) bool { return k.Attrs().Name == l.Interface })
+			if i < 0 || links[i].Attrs().RawFlags&(unix.IFF_UP|unix.IFF_LOWER_UP) != unix.IFF_UP|unix.IFF_LOWER_UP {
 				why := "interface " + l.Interface + " is down"
 				state.Down = [2]string{why, why}
 				return nil
 			}
-			state.Index = links[0].Attrs().Index
-			if err := l.copyRoutes(links[0]); err != nil {
+			used, state.Index = links[i:i+1], links[i].Attrs().Index
+			if err := l.copyRoutes(links[i]); err != nil {
 				return err
 			}
 		}
-		return l.borrow(links)
+		if err := l.borrow(used); err != nil {
+			return err
+		}
+		return l.follow(links)
 	})
+	state.Firewalls, state.Gaps, state.Unrouted = l.firewalls, l.chart.gaps, l.chart.unrouted
+	for i, why := range l.firewalls {
+		if why != "" {
+			state.Down[i] = why
+		}
+	}
 	if l.Source.IsValid() {
 		own := nft.Index(l.Source)
 		state.Down[1-own] = "it sends only from " + l.Source.String()
@@ -178,7 +196,7 @@ func (l *Link) Detach(unsure bool) error {
 		if err := l.ns.Cut(l.Slot.Link()); err != nil {
 			return err
 		}
-		return errors.Join(l.unpin(), l.giveBack(), l.rules.Remove(l.Slot.Table()))
+		return errors.Join(l.unsteer(), l.giveBack(), l.rules.Remove(l.Slot.Table()))
 	})
 }
 
