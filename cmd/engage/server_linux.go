@@ -57,7 +57,7 @@ runs inside it unless --nats names another.`,
 	flags.StringVar(&f.certificate, "tls-cert", "", "certificate `file`, for HTTP and for the NATS inside; read again when it changes")
 	flags.StringVar(&f.key, "tls-key", "", "`file` of the certificate's key")
 	flags.BoolVar(&f.plaintext, "plaintext", false, "listen beyond loopback without TLS, behind a proxy or a VPN that encrypts")
-	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, whatever its scope")
+	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, besides this host, Postgres and NATS")
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.BoolVar(&f.config.Recovery.PauseOnRestart, "pause-on-restart", false, "pause the engagements that have work after any restart, however short the outage")
@@ -160,6 +160,7 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 	if c.Postgres == "" {
 		return nil, errors.New("the server needs a database; give its URL in ENGAGE_POSTGRES or --postgres")
 	}
+	c.URL = f.console.config.URL
 	if c.Protected, err = parsePrefixes("--protect", f.protect); err != nil {
 		return nil, err
 	}

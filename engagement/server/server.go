@@ -52,8 +52,10 @@ type Config struct {
 	EvidenceKeyFile string
 	// PolicyDir, if not empty, holds a team's own Rego.
 	PolicyDir string
-	// Protected addresses are cut out of every scope. Workers add their own,
-	// and those of the NATS servers.
+	// URL, if not empty, is where people reach the server.
+	URL string
+	// Protected addresses are cut out of every scope, besides the server's own and
+	// those of URL, Postgres and NATS, as they are at its start. Workers add their own.
 	Protected []netip.Prefix
 	// SnapshotQuota is the bytes of snapshots that an engagement may hold;
 	// 20 GiB by default.
@@ -105,7 +107,8 @@ type Server struct {
 
 // Open migrates the database and starts to serve workers.
 func Open(ctx context.Context, c Config) (_ *Server, err error) {
-	s := &Server{config: c, log: cmp.Or(c.Log, slog.Default())}
+	c.Log = cmp.Or(c.Log, slog.Default())
+	s := &Server{config: c, log: c.Log}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	defer func() {
@@ -122,12 +125,19 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.db = &txn.DB{DB: stored, Protected: c.Protected}
+	s.db = &txn.DB{DB: stored}
 	if err := delivery.CheckKeyKept(ctx, stored.Queries, c.EvidenceKeyFile); err != nil {
 		return nil, err
 	}
 	signer, err := delivery.OpenSigner(c.EvidenceKeyFile)
 	if err != nil {
+		return nil, err
+	}
+	postgres, err := stored.Location(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.db.Protected, err = controlPlane(ctx, c, postgres); err != nil {
 		return nil, err
 	}
 	if err := s.connect(); err != nil {
