@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/egress"
+	"engage/engagement/worker"
 	"engage/internal/disk"
 )
 
@@ -114,7 +115,32 @@ func uplinkCommand() *cobra.Command {
 			})
 		},
 	})
-	return group("uplink", "Name the ways out of this host's worker", uplinkAddCommand(), list, remove)
+	return group("uplink", "Name the ways out of this host's worker", uplinkAddCommand(), list, remove, repinCommand())
+}
+
+func repinCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "repin ENGAGEMENT_ID",
+		Short: "Accept this host's present routes as an engagement's way out",
+		Long: `Accept this host's present routes as an engagement's way out.
+
+An engagement on the host's own routes keeps to the interface and gateway that
+each target had at its start. When they change, as when a VPN drops, nothing is
+sent there. Run this on the worker, once you know that the new way leads to the
+client. The reason in "engage flows" has the engagement's ID.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := workerDir()
+			if err != nil {
+				return err
+			}
+			if err := worker.Repin(cmd.Context(), dir, args[0]); err != nil {
+				return err
+			}
+			say(cmd, "%s now keeps to the present routes", args[0])
+			return nil
+		},
+	}
 }
 
 func uplinkAddCommand() *cobra.Command {

@@ -21,6 +21,7 @@ func (w *Worker) answerCalls() error {
 			return wire.None{}, nil
 		}),
 		bus.Handle(w.bus, wire.FindRoutes, w.findRoutes),
+		bus.Handle(w.bus, wire.SurveyUplink, w.survey),
 		answer(w, wire.SendInput, w.sendInput),
 		answer(w, wire.ExtendVM, w.extend),
 		answer(w, wire.TakeSnapshot, w.snapshot),

@@ -11,7 +11,7 @@ import (
 func TestTroubledHost(t *testing.T) {
 	b := onHostUplink(t)
 
-	t.Run("doctor notices a firewall", func(t *testing.T) {
+	t.Run("doctor and start notice a firewall", func(t *testing.T) {
 		const warning = "drops forwarded packets"
 		if out := b.Must(t, "doctor"); strings.Contains(out, warning) {
 			t.Errorf("with no firewall: %s", out)
@@ -19,6 +19,10 @@ func TestTroubledHost(t *testing.T) {
 		b.machine.Run(t, "nft", "add table inet office; add chain inet office transit { type filter hook forward priority 0; policy drop; }")
 		defer b.machine.Run(t, "nft", "delete table inet office")
 		expect(t, b.Try(t, "doctor"), 0, warning, "inet office transit")
+		expect(t, b.Try(t, "start", b.Scope(t, "walled", "targets: ["+rig.Web+"]\nplan: [run: 'true']")), 1, "inet office transit", "run: nft")
+		if out := b.Must(t, "list"); strings.Contains(out, "walled") {
+			t.Errorf("it was started all the same: %s", out)
+		}
 	})
 
 	t.Run("down clears up after a crash", func(t *testing.T) {

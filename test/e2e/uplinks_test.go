@@ -15,6 +15,8 @@ import (
 func TestNamesAndUplinks(t *testing.T) {
 	b := onHostUplink(t)
 	t.Run("names", b.names)
+	t.Run("where names lead", b.aliases)
+	t.Run("the host's routes change", b.rerouted)
 	t.Run("a fixed source address", b.fixedSource)
 	t.Run("a tunnel drops and returns", b.tunnel)
 	t.Run("two clients with one private range", b.sameRange)
@@ -68,6 +70,40 @@ exclude: [203.0.113.9, db.app.example.com]`)
 		t.Error("a name opened more than its ports")
 	}
 	b.checkProof(t, "names")
+}
+
+func (b bench) aliases(t *testing.T) {
+	const resolver, edge = "192.0.2.54", "198.51.100.77"
+	b.site.Host(t, "dns2", resolver).DNS(t, resolver+":53", "www.example.com. CNAME edge.example.net.", "edge.example.net. A "+edge)
+	cdn := b.site.Host(t, "cdn", edge)
+	cdn.HTTP(t, ":80", nil)
+	seen := cdn.Capture(t)
+	b.Must(t, "uplink", "add", "aliased", "--namespace", b.site.Path(), "--resolver", resolver)
+	const scope = "uplink: aliased\ntargets: [www.example.com]\nexclude: [%s]\nplan: [nmap: {ports: 22}, run: 'curl -sS www.example.com; nc -z -w 1 " + edge + " 22; true']"
+	expect(t, b.Try(t, "start", b.Scope(t, "alias", fmt.Sprintf(scope, "db.example.com"))), 1, "db.example.com has no address", "no_address: true")
+	expect(t, b.Try(t, "start", b.Scope(t, "alias", fmt.Sprintf(scope, "{host: db.example.com, no_address: true}"))), 0,
+		"www.example.com is an alias of edge.example.net, at "+edge, "by name only", "untested by", "<title>cdn")
+	if slices.ContainsFunc(rig.To(edge, seen.Packets(t)), func(p lab.Packet) bool { return p.DstPort != 80 }) {
+		t.Error("the third party's address was open")
+	}
+	b.checkProof(t, "alias")
+}
+
+func (b bench) rerouted(t *testing.T) {
+	office, vpn := b.site.Host(t, "office", "10.7.0.0/16"), b.site.Host(t, "tun7", "10.7.5.0/24")
+	office.HTTP(t, ":80", nil)
+	leaks := office.Capture(t)
+	b.Open(t, "pinned", "uplink: host\ntargets: [10.7.5.0/24]")
+	vpn.Unplug(t)
+	vm := strings.TrimSpace(b.Must(t, "vm", "create", "pinned"))
+	if r := b.Try(t, "vm", "exec", vm, "--", "curl", "-sS", "-m", "2", "10.7.5.1"); r.Status == 0 || len(rig.To("10.7.5.1", leaks.Packets(t))) > 0 {
+		t.Fatalf("it followed the routes onto the tester's own network: %s", r)
+	}
+	id := b.Status(t, "pinned").ID
+	expect(t, b.Try(t, "flows", "pinned", "--json"), 0, "engage uplink repin "+id)
+	b.Must(t, "uplink", "repin", id)
+	expect(t, b.Try(t, "vm", "exec", vm, "--", "curl", "-sS", "-m", "60", "10.7.5.1"), 0, "<title>office")
+	b.Must(t, "stop", "pinned")
 }
 
 func (b bench) fixedSource(t *testing.T) {

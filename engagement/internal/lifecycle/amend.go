@@ -12,17 +12,26 @@ import (
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
 	"engage/policies"
 	"engage/scope"
 )
 
+func (s *Lifecycle) storeFile(ctx context.Context, tx *txn.Tx, file engagement.ScopeFile, sc *scope.Scope) (wire.Blob, error) {
+	source, err := tx.AddBlob(ctx, tx.Engagement.ID, []byte(file.Scope))
+	if err != nil {
+		return source, err
+	}
+	_, _ = s.db.Scopes.Get(source.SHA256, func() (*scope.Scope, error) { return sc, nil }) // spares parsing it again
+	return source, nil
+}
+
 // addRevision stores a scope file as the engagement's next revision, and puts it in force.
 func (s *Lifecycle) addRevision(ctx context.Context, tx *txn.Tx, file engagement.ScopeFile, sc *scope.Scope) error {
-	source, err := tx.AddBlob(ctx, tx.Engagement.ID, []byte(file.Scope))
+	source, err := s.storeFile(ctx, tx, file, sc)
 	if err != nil {
 		return err
 	}
-	_, _ = s.db.Scopes.Get(source.SHA256, func() (*scope.Scope, error) { return sc, nil }) // spares parsing it again
 	if err := approvals.RevokeChanged(ctx, tx, sc); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
 	"engage/policies"
 )
 
@@ -30,12 +31,20 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 	if err != nil {
 		return opening, err
 	}
+	if _, err := s.db.EngagementNamed(ctx, sc.Name); err == nil {
+		return opening, exists(sc.Name)
+	}
+	id := txn.NewID("eng")
+	found, err := s.survey(ctx, id, sc.Protect(s.db.Protected...))
+	if err != nil {
+		return opening, err
+	}
 	err = s.db.EditServer(ctx, a, func(tx *txn.Tx) error {
 		tx.Engagement = &store.Engagement{Epoch: 1, Engagement: engagement.Engagement{
-			ID: txn.NewID("eng"), Name: sc.Name, State: engagement.Open, Started: tx.Now, StartedBy: a.Name,
+			ID: id, Name: sc.Name, State: engagement.Open, Started: tx.Now, StartedBy: a.Name,
 		}}
 		if err := tx.AddEngagement(ctx, tx.Engagement); errors.Is(err, pg.ErrExists) {
-			return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; change its scope with `engage amend %[1]s FILE`, or choose another name", sc.Name)
+			return exists(sc.Name)
 		} else if err != nil {
 			return err
 		}
@@ -45,7 +54,14 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		if err := approvals.Use(ctx, tx, second); err != nil {
 			return err
 		}
-		if err := s.addRevision(ctx, tx, file, sc); err != nil {
+		source, err := s.storeFile(ctx, tx, file, sc)
+		if err != nil {
+			return err
+		}
+		if err := tx.ReviseTo(ctx, wire.RevisionDoc{Source: source, Known: found.known}, file.Reason); err != nil {
+			return err
+		}
+		if err := found.record(ctx, tx); err != nil {
 			return err
 		}
 		if err := tx.SaveEngagement(ctx, tx.Engagement); err != nil {
@@ -55,10 +71,14 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		return err
 	})
 	if err == nil {
-		opening.Notices = append(opening.Notices, notices...)
+		opening.Notices = append(opening.Notices, slices.Concat(notices, found.notices)...)
 		fleet.FindRoutes(ctx, s.bus, sc, opening.Senders)
 	}
 	return opening, err
+}
+
+func exists(name string) error {
+	return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; change its scope with `engage amend %[1]s FILE`, or choose another name", name)
 }
 
 // Engagements lists the engagements in which the actor has a role.

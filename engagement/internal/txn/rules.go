@@ -10,16 +10,17 @@ import (
 )
 
 // Resolved returns one of an engagement's scopes as its guards hold it: with the
-// addresses of the excluded and gated names shut. Whatever answers or plans
-// ahead of a packet judges by this.
+// addresses of the excluded and gated names shut, and third parties' aliases behind
+// the proxy. Whatever answers or plans ahead of a packet judges by this.
 func Resolved(ctx context.Context, q store.Queries, e *store.Engagement, sc *scope.Scope) (*scope.Scope, error) {
-	names := sc.ExcludedNames()
-	if len(names) == 0 {
-		return sc, nil
-	}
 	rev, err := q.Revision(ctx, e.ID, e.Revision)
 	if err != nil {
 		return nil, err
+	}
+	sc = rev.Doc.ByName(sc)
+	names := sc.ExcludedNames()
+	if len(names) == 0 {
+		return sc, nil
 	}
 	seen, err := q.ShutAddresses(ctx, e.ID)
 	if err != nil {

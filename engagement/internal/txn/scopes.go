@@ -24,7 +24,7 @@ func (db *DB) ScopeAt(ctx context.Context, q store.Queries, engagementID string,
 		return nil, err
 	}
 	// Not by its number, which a transaction that failed may have used too.
-	key := fmt.Sprint(rev.Doc.Source.SHA256, rev.Doc.Protected)
+	key := fmt.Sprint(rev.Doc.Source.SHA256, rev.Doc.Protected, rev.Doc.URLPaths)
 	for _, a := range rev.Doc.Approved {
 		key += " " + a.Target
 	}
@@ -69,18 +69,32 @@ func ReadSource(ctx context.Context, q store.Queries, rev *store.Revision) ([]by
 
 // Revise makes a scope file and a set of grants the next revision. The caller saves the engagement.
 func (tx *Tx) Revise(ctx context.Context, source wire.Blob, open []wire.Approved, reason string) error {
+	doc := wire.RevisionDoc{Source: source, Approved: open}
+	if tx.Engagement.Revision > 0 {
+		last, err := tx.Revision(ctx, tx.Engagement.ID, tx.Engagement.Revision)
+		if err != nil {
+			return err
+		}
+		doc.Known = last.Doc.Known
+	}
+	return tx.ReviseTo(ctx, doc, reason)
+}
+
+// ReviseTo is Revise with nothing taken over from the revision before.
+func (tx *Tx) ReviseTo(ctx context.Context, doc wire.RevisionDoc, reason string) error {
+	doc.Protected, doc.URLPaths = tx.db.Protected, true
 	if err := tx.Conceal(ctx, &reason); err != nil {
 		return err
 	}
 	tx.Engagement.Revision++
 	rev := store.Revision{
 		EngagementID: tx.Engagement.ID, Number: tx.Engagement.Revision, Created: tx.Now, Actor: tx.Actor.Name, Reason: reason,
-		Doc: wire.RevisionDoc{Source: source, Protected: tx.db.Protected, Approved: open},
+		Doc: doc,
 	}
 	if err := tx.AddRevision(ctx, rev); err != nil {
 		return err
 	}
-	return tx.Record(ctx, ledger.KindRevision, tx.Engagement.ID, Fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc}, Attach("scope.yaml", source))
+	return tx.Record(ctx, ledger.KindRevision, tx.Engagement.ID, Fields{"number": rev.Number, "reason": rev.Reason, "doc": rev.Doc}, Attach("scope.yaml", doc.Source))
 }
 
 // WindowOf says whether a scope's window is open, and when that changes.

@@ -22,9 +22,30 @@ type RevisionDoc struct {
 	// Approved is what people have opened. A grant, and its end, each make a
 	// new revision.
 	Approved []Approved `json:"approved,omitempty"`
-	// Resolved has the addresses that workers found for the file's ExcludedNames
-	// when it was submitted. It decides no rule: each guard asks for itself.
+	// URLPaths says that the path in a target's URL is enforced. The first
+	// release's revisions lack it, and are judged as they were enforced.
+	URLPaths bool `json:"url_paths,omitempty"`
+	Known
+}
+
+// Known is what workers found out about a scope's names at the start. It decides
+// no rule, since each guard asks for itself. It serves what answers or plans ahead.
+type Known struct {
+	// Resolved has the addresses of the file's ExcludedNames.
 	Resolved map[string][]netip.Addr `json:"resolved,omitempty"`
+	// Aliases are the targets that were a third party's.
+	Aliases []Lookup `json:"aliases,omitempty"`
+}
+
+// ByName returns a scope with the aliases that it keeps behind the proxy there.
+func (k Known) ByName(sc *scope.Scope) *scope.Scope {
+	var names []string
+	for _, l := range k.Aliases {
+		if sc.ThirdParty(l.Name, l.Canonical, l.Addrs) {
+			names = append(names, l.Name)
+		}
+	}
+	return sc.ByName(names...)
 }
 
 // Approved is one target or one listener that is open for a time.
@@ -41,13 +62,13 @@ type Approved struct {
 // file, which narrows the result. The server, the workers and the offline
 // check of the evidence all judge by this.
 func (d RevisionDoc) Scope(file *scope.Scope, own string) (sc *scope.Scope, err error) {
-	sc = file.Protect(d.Protected...)
+	sc = d.reading(file).Protect(d.Protected...)
 	if own != "" {
 		narrower, err := scope.Parse([]byte(own))
 		if err != nil {
 			return nil, err
 		}
-		sc = sc.Narrow(narrower)
+		sc = sc.Narrow(d.reading(narrower))
 	}
 	for _, a := range d.Approved {
 		if a.Target == "" {
@@ -58,6 +79,13 @@ func (d RevisionDoc) Scope(file *scope.Scope, own string) (sc *scope.Scope, err 
 		}
 	}
 	return sc, nil
+}
+
+func (d RevisionDoc) reading(file *scope.Scope) *scope.Scope {
+	if d.URLPaths {
+		return file
+	}
+	return file.WithoutURLPaths()
 }
 
 // Listeners returns those of one VM.

@@ -64,7 +64,7 @@ func (n *Network) Load(ctx context.Context, number int) error {
 	}
 	n.revision = next
 	n.own.Store(next.own)
-	n.proxied.Store(len(next.own.Proxied()) > 0)
+	n.proxied.Store(next.own.MayProxy())
 	return nil
 }
 

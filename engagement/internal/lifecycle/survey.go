@@ -1,0 +1,176 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"engage/engagement"
+	"engage/engagement/internal/bus"
+	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
+	"engage/images"
+	"engage/internal/prose"
+	"engage/scope"
+)
+
+// maxSurveyed bounds the targets that a start looks up, and the excluded names.
+// Each guard looks up all that it needs for itself.
+const maxSurveyed = 200
+
+// A survey is what the workers found out about a scope's uplink before its start.
+// It lets a person hear at once what the guards would refuse later.
+type survey struct {
+	// found has the answers by worker.
+	found   map[string]wire.Survey
+	known   wire.Known
+	notices []scope.Problem
+}
+
+// survey has each worker that could run a scope pin its way out and look the
+// names up. It refuses a scope that could not be kept, or would test nothing.
+func (s *Lifecycle) survey(ctx context.Context, engagementID string, sc *scope.Scope) (*survey, error) {
+	workers, err := fleet.Load(ctx, s.db.Queries)
+	if err != nil {
+		return nil, err
+	}
+	able, _ := workers.Able(fleet.Demand{Scope: sc, Machine: engagement.Machine{Toolkit: cmp.Or(sc.Toolkit, images.Default)}}) // an engagement may open before its worker comes
+	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}}}
+	order := v.orderFor(engagementID, sc)
+	answers, failures := make([]wire.Survey, len(able)), make([]error, len(able))
+	var asking sync.WaitGroup
+	for i, w := range able {
+		asking.Go(func() { answers[i], failures[i] = bus.Call(ctx, s.bus, w.Name, wire.SurveyUplink, order) })
+	}
+	asking.Wait()
+	for i, w := range able {
+		if failures[i] == nil {
+			if err := v.add(sc, w.Name, answers[i]); err != nil {
+				return nil, err
+			}
+		} else if len(order.Targets)+len(order.Excluded) > 0 {
+			v.notice(sc.Line("targets"), fmt.Sprintf("worker %s could not look the names up: %v", w.Name, failures[i]), "")
+		}
+	}
+	return v, nil
+}
+
+func (v *survey) orderFor(engagementID string, sc *scope.Scope) wire.SurveyOrder {
+	var targets []string
+	for _, e := range sc.Targets {
+		if e.IsName() && !e.IsWildcard() && sc.Lookup(e.Host).Allowed {
+			targets = append(targets, e.Host)
+		}
+	}
+	slices.Sort(targets)
+	targets, excluded := slices.Compact(targets), sc.ExcludedNames()
+
+	most, why := maxSurveyed, fmt.Sprintf("start looks up at most %d targets and as many exclusions", maxSurveyed)
+	if open, _ := sc.Window.At(txn.Now(), txn.Now()); !open {
+		most, why = 0, "the window is closed"
+	}
+	order := wire.SurveyOrder{
+		Engagement: engagementID, Uplink: fleet.UplinkOf(sc),
+		Targets: targets[:min(len(targets), most)], Excluded: excluded[:min(len(excluded), most)],
+	}
+	if left := len(targets) + len(excluded) - len(order.Targets) - len(order.Excluded); left > 0 {
+		v.notice(sc.Line("targets"), prose.Count(left, "name")+" will be looked up only when a VM needs them: "+why, "")
+	}
+	return order
+}
+
+// add takes one worker's answer.
+func (v *survey) add(sc *scope.Scope, worker string, found wire.Survey) error {
+	firewall := found.Firewalls[0]
+	if firewall == "" && found.Firewalls[1] != "" && slices.ContainsFunc(sc.Targets, func(e scope.Entry) bool { return e.First.Is6() }) {
+		firewall = found.Firewalls[1]
+	}
+	if firewall != "" {
+		return engagement.Refuse(engagement.CodeConflict, "%s was not started: on worker %s, %s", sc.Name, worker, firewall)
+	}
+
+	var problems scope.Problems
+	for _, l := range found.Excluded {
+		problem := sc.Addressless(l.Name)
+		switch {
+		case l.Failure != "":
+			problem.Cause, problem.Fix = l.Name+" must be kept out of the targets, and did not resolve: "+l.Failure, "check the uplink of worker "+worker+", and its resolvers"
+			problems = append(problems, problem)
+		case len(l.Addrs) > 0:
+			all := slices.SortedFunc(slices.Values(append(v.known.Resolved[l.Name], l.Addrs...)), netip.Addr.Compare)
+			v.known.Resolved[l.Name], sc = slices.Compact(all), sc.ExcludeResolved(l.Name, l.Addrs)
+			v.notice(problem.Line, leadsTo(l)+", which is shut with it", "")
+		case !sc.MayLackAddress(l.Name):
+			problems = append(problems, problem)
+		}
+	}
+	if len(problems) > 0 {
+		return txn.ScopeRefusal(problems)
+	}
+	for _, l := range found.Targets {
+		v.addTarget(sc, l)
+	}
+	if len(found.Targets)+len(found.Excluded) > 0 {
+		v.found[worker] = found
+	}
+	return nil
+}
+
+func (v *survey) addTarget(sc *scope.Scope, l wire.Lookup) {
+	d := sc.Lookup(l.Name)
+	switch {
+	case l.Failure != "":
+		v.notice(d.Line, l.Name+" did not resolve: "+l.Failure, "")
+	case len(l.Addrs) == 0:
+		v.notice(d.Line, l.Name+" has no address, so it cannot be tested", "check the name, and the uplink's resolvers")
+	case d.Proxy:
+		v.notice(d.Line, leadsTo(l)+", and is reached by name only", "")
+	case l.Canonical != "" && sc.ThirdParty(l.Name, l.Canonical, l.Addrs):
+		v.known.Aliases = append(v.known.Aliases, l)
+		v.notice(d.Line, leadsTo(l)+"; that is outside the scope's domains, so it is reached by name only, through the proxy",
+			"if those addresses are the client's alone, add shared: false")
+	default:
+		v.notice(d.Line, leadsTo(l)+opening(sc, l), "")
+	}
+}
+
+// opening says what a target's addresses are to a guest that has asked for its name.
+func opening(sc *scope.Scope, l wire.Lookup) string {
+	for _, addr := range l.Addrs {
+		if _, d := sc.Opened(l.Name, addr); !d.Allowed {
+			return fmt.Sprintf(", but %s stays shut: %s", addr, d.Reason)
+		}
+	}
+	return ", which it opens with every other site there, unless it has shared: true"
+}
+
+func leadsTo(l wire.Lookup) string {
+	var addrs []string
+	for _, addr := range l.Addrs {
+		addrs = append(addrs, addr.String())
+	}
+	if l.Canonical != "" {
+		return l.Name + " is an alias of " + l.Canonical + ", at " + strings.Join(addrs, ", ")
+	}
+	return l.Name + " leads to " + strings.Join(addrs, ", ")
+}
+
+// notice adds one, unless another worker's answer has.
+func (v *survey) notice(line int, cause, fix string) {
+	if p := (scope.Problem{Line: line, Cause: cause, Fix: fix}); !slices.Contains(v.notices, p) {
+		v.notices = append(v.notices, p)
+	}
+}
+
+// record puts the lookups in the log, since no VM's flows hold them.
+func (v *survey) record(ctx context.Context, tx *txn.Tx) error {
+	if len(v.found) == 0 {
+		return nil
+	}
+	return tx.Record(ctx, "engagement.surveyed", tx.Engagement.ID, txn.Fields{"workers": v.found})
+}
