@@ -97,7 +97,7 @@ func outcome(run engagement.Run) string {
 }
 
 var conditionWords = map[engagement.Condition]string{
-	engagement.WasThrottled:     "a cap dropped some of its packets, which a scanner takes for filtered ports; slow it down, as with nmap's --max-rate",
+	engagement.WasThrottled:     "a cap dropped some of its packets, which a scanner takes for filtered ports; run it again with less beside it, or more slowly",
 	engagement.WasShut:          "it sent while the way out was shut",
 	engagement.WasPaused:        "it was paused for a time",
 	engagement.WasAmended:       "the scope was amended while it ran",

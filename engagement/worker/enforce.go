@@ -41,6 +41,9 @@ func (v *instance) enforce() {
 			r.stop(ending{engagement.RunFailed, "the way out could not be opened: " + err.Error()})
 		}
 	}
+	if open {
+		go v.pace()
+	}
 	if open && v.briefed != t.Revision {
 		v.briefed = t.Revision
 		go func() {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"engage/egress"
@@ -33,6 +34,8 @@ type instance struct {
 	guest    guest.Guest
 	commands commands
 	evidence outbox.Outbox
+	// sending is nil until its first command starts or, once adopted, it sends.
+	sending atomic.Pointer[sending]
 
 	// ctx ends, with an ending as its cause, when the VM is to end.
 	ctx    context.Context
@@ -194,6 +197,9 @@ func (v *instance) tearDown(why ending) {
 func (v *instance) takeTraffic(in egress.Batch) error {
 	if slices.ContainsFunc(in.Events, func(e egress.Event) bool { return e.Kind == egress.UplinkDown || e.Kind == egress.UplinkUp }) {
 		v.commands.addCondition(engagement.UplinkWasDown)
+	}
+	if slices.ContainsFunc(in.Flows, func(f egress.Flow) bool { return f.Verdict == egress.Allowed && f.Origin == egress.FromGuest }) {
+		v.noteSending()
 	}
 	if err := v.evidence.Traffic(in, v.commands.attribution(), v.guest.Secrets.Redact.Text); err != nil {
 		return err

@@ -148,6 +148,7 @@ func (r *run) launch(files [][]byte) (exec *vm.Exec, err error) {
 	if err := v.guest.GiveSecrets(ctx, order.ID, order.Secrets); err != nil {
 		return nil, err
 	}
+	v.makeRoom()
 	began := time.Now()
 	if err := v.commands.save(func() { r.Began, r.Deadline = began, began.Add(r.timeout()) }); err != nil {
 		return nil, err

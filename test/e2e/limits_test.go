@@ -14,6 +14,7 @@ import (
 func TestLimits(t *testing.T) {
 	b := onNamespaceUplink(t)
 	t.Run("a capped plan finds what an uncapped one does", b.cappedPlan)
+	t.Run("a plain tool is slowed and loses nothing", b.paced)
 	for _, vms := range []int{1, 8} {
 		t.Run(fmt.Sprintf("the packet cap, shared by %d", vms), func(t *testing.T) { b.packetCap(t, vms) })
 	}
@@ -37,14 +38,34 @@ func (b bench) cappedPlan(t *testing.T) {
 	}
 }
 
+func (b bench) paced(t *testing.T) {
+	const ports = 600
+	to := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.42")
+	b.site.DMZ.Sink(t, to.address+":2599")
+	b.Open(t, "paced", b.via()+fmt.Sprintf("targets: [%s]\nlimits: {packets_per_second: 100}", to.address))
+	// The burst is still in the guest's queue when its command ends.
+	const burst = `python3 -c 'import socket
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+for port in range(3000, 3100): s.sendto(b"x", ("%[1]s", port))'`
+	expect(t, b.sh(t, "paced", fmt.Sprintf("nmap -n -Pn -p 2000-2599 %[1]s && "+burst, to.address)), 0, "2599/tcp open")
+	arrived := map[uint16]bool{}
+	for _, p := range rig.To(to.address, b.site.AtDMZ.Packets(t)) {
+		arrived[p.DstPort] = true
+	}
+	if v := b.checkProof(t, "paced"); len(arrived) != ports+100 || v.Throttled > 0 {
+		t.Errorf("%d of %d ports were reached, and %d packets were throttled", len(arrived), ports+100, v.Throttled)
+	}
+}
+
 func (b bench) packetCap(t *testing.T, vms int) {
 	const rate, span = 200, 5 * time.Second
 	name := "rate-" + strconv.Itoa(vms)
 	to := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.40")
 	b.Open(t, name, b.via()+fmt.Sprintf("targets: [%s]\nlimits: {packets_per_second: %d}", to.address, rate))
-	// Together they offer four times the cap, however slowly each is scheduled.
+	// Root in each guest undoes its pace. Together they offer four times the cap, however slowly each is scheduled.
 	load := fmt.Sprintf(`
-import socket, time
+import os, socket, time
+os.system("tc qdisc del dev eth0 root")
 s, start, sent = socket.socket(socket.AF_INET, socket.SOCK_DGRAM), time.monotonic(), 0
 print("sending", flush=True)
 while True:

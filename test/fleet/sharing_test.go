@@ -43,9 +43,11 @@ func (f *fleet) startVM(t *testing.T, name string, m engagement.Machine) engagem
 }
 
 // send sends datagrams to an address without end, with a pause between them.
+// Root in the guest undoes its pace first, so that only the caps hold it.
 func send(address, pause string) engagement.ExecRequest {
 	return engagement.ExecRequest{Command: engagement.Command{Argv: []string{"python3", "-c", `
-import socket, time
+import os, socket, time
+os.system("tc qdisc del dev eth0 root")
 s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 while True:
     s.sendto(b"x", ("` + address + `", 9))

@@ -39,6 +39,7 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
+	_ = outgoing.prepare() // the host hears of a failure when it asks for a pace
 	// Any address will do, so that the agent is back if a command restores its own.
 	_, port, _ := net.SplitHostPort(wire.Agent)
 	config := net.ListenConfig{KeepAlive: -1} // an idle guest sends nothing
@@ -132,7 +133,7 @@ func (a *agent) handle(c *call) error {
 	case wire.OpResize:
 		return a.execs.with(c.ID, func(e *execution) error { return e.resize(c.Rows, c.Cols) })
 	case wire.OpSignal:
-		return a.execs.with(c.ID, func(e *execution) error { return e.group.signal(c.Signal) })
+		return a.execs.with(c.ID, func(e *execution) error { return e.signal(c.Signal) })
 	case wire.OpRelease:
 		return a.execs.with(c.ID, func(e *execution) error { return e.output.release() })
 	case wire.OpWrite:
@@ -146,6 +147,8 @@ func (a *agent) handle(c *call) error {
 		return a.execs.with(c.ID, func(e *execution) error { return sendTar(c, e.began.Load()) })
 	case wire.OpDial:
 		return dial(c)
+	case wire.OpPace:
+		return outgoing.set(c.PacketRate, c.ByteRate)
 	}
 	return fmt.Errorf("there is no request %q", c.Op)
 }

@@ -70,6 +70,11 @@ func (e *execution) supervise(outputs []*os.File, wasFull bool) {
 		exit.Limit = wire.LimitMemory
 	}
 	mendLink()
+	if status.Signaled() {
+		outgoing.discard()
+	} else {
+		outgoing.drain()
+	}
 	e.output.finish(exit)
 
 	for ; left > 0; left = e.group.tasks() {
@@ -79,8 +84,16 @@ func (e *execution) supervise(outputs []*os.File, wasFull bool) {
 	}
 }
 
+func (e *execution) signal(sig int) error {
+	err := e.group.signal(sig)
+	if unix.Signal(sig) == unix.SIGKILL {
+		outgoing.discard()
+	}
+	return err
+}
+
 // kill reports nothing: if it fails, the host's timeout ends the command.
-func (e *execution) kill() { _ = e.group.signal(int(unix.SIGKILL)) }
+func (e *execution) kill() { _ = e.signal(int(unix.SIGKILL)) }
 
 func (e *execution) outOfProcesses() bool { return e.group.count("pids.events", "max") > 0 }
 

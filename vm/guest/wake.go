@@ -28,6 +28,7 @@ func (a *agent) wake(c *call) error {
 	}
 	if c.Fork {
 		a.execs.forgetEnded()
+		outgoing.discard()
 		if err := dropConnections(c.conn); err != nil {
 			return fmt.Errorf("dropping the original's connections: %w", err)
 		}

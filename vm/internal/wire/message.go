@@ -51,6 +51,7 @@ const (
 	OpUntar   Op = "untar"   // Path
 	OpTar     Op = "tar"     // Path; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
+	OpPace    Op = "pace"    // PacketRate, ByteRate
 )
 
 // A Request is what the host asks.
@@ -74,6 +75,9 @@ type Request struct {
 	Path    string `json:"path,omitempty"`
 	Mode    uint32 `json:"mode,omitempty"`
 	Address string `json:"address,omitempty"`
+
+	PacketRate int64 `json:"packet_rate,omitempty"` // a second; zero is no limit
+	ByteRate   int64 `json:"byte_rate,omitempty"`
 }
 
 // A Command is a program to run. Its arguments and environment are bytes, since

@@ -30,6 +30,7 @@ type Guest struct {
 	// Proxied reports whether its scope has names behind the proxy.
 	Proxied func() bool
 
+	pace     pace
 	briefing sync.Mutex
 	trusting sync.Mutex
 	trusted  bool // under trusting

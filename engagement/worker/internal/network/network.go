@@ -57,6 +57,7 @@ type Network struct {
 	// secretChanges is the grant's count as of when they were last fetched.
 	secretChanges int64
 	own           atomic.Pointer[scope.Scope] // of the revision
+	caps          atomic.Pointer[egress.Caps] // of Rules
 	proxied       atomic.Bool
 	recording     sync.Mutex // guards the file of that name
 }
@@ -64,8 +65,16 @@ type Network struct {
 // Scope returns what the last revision that was loaded allows the VM.
 func (n *Network) Scope() *scope.Scope { return n.own.Load() }
 
-// Proxied reports whether the VM's scope has names behind the proxy.
+// Proxied reports whether the VM's scope has names that are behind the proxy, or may prove to be.
 func (n *Network) Proxied() bool { return n.proxied.Load() }
+
+// Caps returns the worker's share of the caps, as last installed.
+func (n *Network) Caps() egress.Caps {
+	if caps := n.caps.Load(); caps != nil {
+		return *caps
+	}
+	return egress.Caps{}
+}
 
 // ErrNotShut says that an earlier lease may live until it runs out by itself.
 var ErrNotShut = errors.New("the lease could not be taken back")
@@ -113,6 +122,7 @@ func (n *Network) Install(ctx context.Context, t authority.Terms) error {
 		}
 	}
 	n.Rules, n.installed = next, true
+	n.caps.Store(&next.Caps)
 	return nil
 }
 

@@ -1,0 +1,142 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+)
+
+// The host drops what is over a cap, which a scanner takes for a filtered port.
+// So the guest queues what it sends, and a full queue makes the sender wait:
+//
+//	prio ─┬─ first band: to the host's agent port, resolver and proxy
+//	      └─ second band: a token bucket, for the rest
+var (
+	bands     = netlink.MakeHandle(1, 0)
+	hostBand  = netlink.MakeHandle(1, 1)
+	pacedBand = netlink.MakeHandle(1, 2)
+	bucket    = netlink.MakeHandle(2, 0)
+)
+
+const (
+	fullFrame = 1514
+	// queueBytes is far more than senders queue before their own buffers stop them.
+	queueBytes = 4 << 20
+)
+
+// A pacer holds the guest's link to a pace.
+type pacer struct {
+	mu             sync.Mutex
+	link           int
+	packets, bytes int64 // a second; zero is no limit
+}
+
+var outgoing pacer
+
+// prepare makes the bands. Its modules are slow to load, so it is called before
+// the guest is saved as a template.
+func (p *pacer) prepare() error {
+	link, err := netlink.LinkByName(linkName)
+	if err != nil {
+		return err
+	}
+	p.link = link.Attrs().Index
+	root := netlink.NewPrio(netlink.QdiscAttrs{LinkIndex: p.link, Handle: bands, Parent: netlink.HANDLE_ROOT})
+	root.Bands = 2
+	for i := range root.PriorityMap {
+		root.PriorityMap[i] = 1
+	}
+	if err := netlink.QdiscAdd(root); err != nil {
+		return err
+	}
+	toHost := func(protocol, priority uint16, keys ...netlink.TcU32Key) error {
+		return netlink.FilterAdd(&netlink.U32{
+			FilterAttrs: netlink.FilterAttrs{LinkIndex: p.link, Parent: bands, Protocol: protocol, Priority: priority},
+			ClassId:     hostBand, Sel: &netlink.TcU32Sel{Flags: netlink.TC_U32_TERMINAL, Keys: keys},
+		})
+	}
+	err = errors.Join(
+		toHost(unix.ETH_P_IP, 1, netlink.TcU32Key{Off: 16, Val: 0xf0000000, Mask: 0xf0000000}), // 240.0.0.0/4
+		toHost(unix.ETH_P_IPV6, 2, netlink.TcU32Key{Off: 24, Val: 0xfd656e67, Mask: 0xffffffff}, netlink.TcU32Key{Off: 28, Val: 0x61670000, Mask: 0xffff0000}))
+	if err != nil {
+		return err
+	}
+	return p.install()
+}
+
+func (p *pacer) set(packets, bytes int64) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.packets, p.bytes = packets, bytes
+	if err := p.install(); err != nil {
+		return fmt.Errorf("setting the pace: %w", err)
+	}
+	return nil
+}
+
+// install makes or changes the bucket. A bucket counts bytes, so it is told that
+// no packet is smaller than the bytes of a second over its packets. The library
+// has no field for that.
+func (p *pacer) install() error {
+	rate, smallest := int64(math.MaxUint32), int64(0)
+	if p.bytes > 0 {
+		rate = min(rate, p.bytes)
+	}
+	if p.packets > 0 {
+		rate = min(rate, p.packets*fullFrame)
+		smallest = (rate + p.packets - 1) / p.packets
+	}
+	settings := nl.TcTbfQopt{Rate: nl.TcRateSpec{Rate: uint32(rate), Mpu: uint16(smallest), Linklayer: nl.LINKLAYER_ETHERNET}, Limit: queueBytes}
+	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
+	options.AddRtAttr(nl.TCA_TBF_PARMS, settings.Serialize())
+	// The host allows a burst of a quarter of a second, of which delays on the way take some.
+	options.AddRtAttr(nl.TCA_TBF_BURST, nl.Uint32Attr(uint32(max(rate/20, fullFrame))))
+	request := nl.NewNetlinkRequest(unix.RTM_NEWQDISC, unix.NLM_F_CREATE|unix.NLM_F_REPLACE|unix.NLM_F_ACK)
+	request.AddData(&nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand})
+	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated("tbf")))
+	request.AddData(options)
+	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
+	return err
+}
+
+// queue returns how many packets the bucket has sent, and how many wait in it.
+func (p *pacer) queue() (sent, waiting uint32) {
+	all, _ := netlink.QdiscList(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: p.link}}) // without a bucket, nothing waits
+	i := slices.IndexFunc(all, func(q netlink.Qdisc) bool { return q.Attrs().Handle == bucket && q.Attrs().Statistics != nil })
+	if i < 0 {
+		return 0, 0
+	}
+	stats := all[i].Attrs().Statistics
+	return stats.Basic.Packets, stats.Queue.Qlen
+}
+
+// drain waits until the packets that wait now have left, so that a command's last
+// ones are not lost with its VM.
+func (p *pacer) drain() {
+	before, ahead := p.queue()
+	for sent, waiting := before, ahead; waiting > 0 && sent-before < ahead; sent, waiting = p.queue() {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// discard drops what waits, so that a command that is killed sends no more.
+// Other commands' packets go too, as they may on any network.
+func (p *pacer) discard() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, waiting := p.queue(); waiting == 0 {
+		return
+	}
+	if netlink.QdiscDel(&netlink.Tbf{QdiscAttrs: netlink.QdiscAttrs{LinkIndex: p.link, Handle: bucket, Parent: pacedBand}}) == nil {
+		_ = p.install() // failing that, the host drops what is over a cap, and says so
+	}
+}
