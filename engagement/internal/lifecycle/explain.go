@@ -38,7 +38,7 @@ func (s *Lifecycle) Explain(ctx context.Context, a engagement.Actor, name, desti
 // decide also refuses a name whose every address was shut when a guest last looked it up.
 func (s *Lifecycle) decide(ctx context.Context, e *store.Engagement, sc *scope.Scope, dest scope.Dest) (scope.Decision, error) {
 	d := sc.Decide(dest)
-	if dest.Name == "" || !d.Allowed {
+	if dest.Name == "" || !d.Allowed || d.Proxy { // for a name behind the proxy, a guest is told the proxy's address
 		return d, nil
 	}
 	addrs, err := s.db.LastAddresses(ctx, e.ID, dest.Name)
