@@ -213,7 +213,7 @@ func (h *hub) seat(seat ruleset.Seat, vm *netns.Namespace) error {
 	for _, a := range append(guest[:], own[:]...) {
 		routes = append(routes, netip.PrefixFrom(a, a.BitLen()))
 	}
-	return errors.Join(h.ns.Raise(seat.Name(), nil, routes), vm.Raise(ruleset.Up, own[:], netns.Everywhere))
+	return errors.Join(vm.Segment(ruleset.Up), h.ns.Raise(seat.Name(), nil, routes), vm.Raise(ruleset.Up, own[:], netns.Everywhere))
 }
 
 // halt stops what runs in the background.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
@@ -58,6 +59,23 @@ func (n *Namespace) Raise(name string, addrs []netip.Addr, prefixes []netip.Pref
 		return fmt.Errorf("set up link %s: %w", name, err)
 	}
 	return nil
+}
+
+// Segment has a link cut up the packets that a guest hands over for offloading.
+// A tap's packet does not say into how many it will be cut, so older kernels let
+// it past a link's limit on that number.
+func (n *Namespace) Segment(name string) error {
+	return n.Do(func() error {
+		tool, err := ethtool.NewEthtool()
+		if err != nil {
+			return err
+		}
+		defer tool.Close()
+		if err := tool.Change(name, map[string]bool{"tx-tcp-segmentation": false, "tx-tcp6-segmentation": false, "tx-udp-segmentation": false}); err != nil {
+			return fmt.Errorf("turn off offloads on link %s: %w", name, err)
+		}
+		return nil
+	})
 }
 
 // AddAddr gives a link an address that is usable at once.
