@@ -22,11 +22,9 @@ func findingsImportCommand() *cobra.Command {
 	var req engagement.ImportRequest
 	var scannedAt string
 	cmd := online("import NAME FILE", "Take hosts, services and findings from a scanner's report", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		if scannedAt != "" {
-			var err error
-			if req.ScannedAt, err = parseMoment(scannedAt, time.Now()); err != nil {
-				return fmt.Errorf("--scanned-at: %w", err)
-			}
+		var err error
+		if req.ScannedAt, err = parseScanTime(scannedAt); err != nil {
+			return fmt.Errorf("--scanned-at: %w", err)
 		}
 		result, err := importReport(cmd, c, args[0], args[1], req)
 		if err != nil {
@@ -58,8 +56,19 @@ and flagged. No host is contacted.
 
 ` + knownFormats()
 	addTargetFlag(cmd, &req.Target)
-	cmd.Flags().StringVar(&scannedAt, "scanned-at", "", "the `time` of the scan, for a report that gives none (default now)")
+	cmd.Flags().StringVar(&scannedAt, "scanned-at", "", "the date or `time` of the scan, for a report that gives none (default now)")
 	return withJSON(cmd)
+}
+
+// parseScanTime takes a bare date for its start, and nothing for the zero time.
+func parseScanTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return day, nil
+	}
+	return parseMoment(text, time.Now())
 }
 
 func importReport(cmd *cobra.Command, c *client.Client, name, path string, req engagement.ImportRequest) (result engagement.Import, err error) {

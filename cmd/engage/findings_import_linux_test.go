@@ -27,7 +27,7 @@ func TestImportingWhatWebToolsWrote(t *testing.T) {
 		}
 	}
 	says("import acme @gobuster.txt", "names no host", "--target")
-	says("import acme @gobuster.txt --target 203.0.113.10 --scanned-at 2020-06-15T12:00Z", "1 new service, 1 new finding")
+	says("import acme @gobuster.txt --target 203.0.113.10 --scanned-at 2020-06-15", "1 new service, 1 new finding")
 	says("import acme @ffuf.json", "0 new services, 0 new findings")
 	says("import acme @whatweb.json", "0 new services")
 	says("web acme", "203.0.113.10:80/tcp runs PHP 8.2.7", "203.0.113.10:80/tcp path /old (301, to /new)")

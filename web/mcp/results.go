@@ -15,14 +15,12 @@ type hostFilter struct {
 }
 
 func (t tools) results() {
-	addWithin(t, "list_services", reads, "List the open ports that scans have reported.", func(ctx context.Context, c *client.Client, name string, in struct {
+	addWithin(t, "list_services", reads, "List the open ports that scans have reported, with the first of their paths and technologies.", func(ctx context.Context, c *client.Client, name string, in struct {
 		within
 		hostFilter
 	}) (any, error) {
 		read := engagement.Pages(ctx, c.Services, name, engagement.AssetFilter{Host: in.Host, Run: in.Run})
-		return listing("untrusted_services", engagement.Paging{Cursor: in.Cursor}, read, func(s engagement.Service) any {
-			return findings.Service{Asset: shown(s.Asset), Name: clip(s.Name, 100), Product: clip(s.Product, 200), Version: clip(s.Version, 100), TLS: s.TLS}
-		})
+		return listing("untrusted_services", engagement.Paging{Cursor: in.Cursor}, read, describeService)
 	})
 	addWithin(t, "list_findings", reads, "List the findings, the most severe first.", func(ctx context.Context, c *client.Client, name string, in struct {
 		within
@@ -88,4 +86,20 @@ func describeFinding(f engagement.Finding) result {
 		out["location"] = clip(f.Location, 400)
 	}
 	return out
+}
+
+func describeService(s engagement.Service) any {
+	paths := fit(s.Paths, maxList, func(p findings.Path) any { return clip(p.Hostname+p.String(), 300) })
+	return struct {
+		findings.Service
+		Technologies []any `json:"technologies,omitempty"`
+		Paths        []any `json:"paths,omitempty"`
+	}{
+		findings.Service{
+			Asset: shown(s.Asset), Name: clip(s.Name, 100), Product: clip(s.Product, 200), Version: clip(s.Version, 100), TLS: s.TLS,
+			PathsCut: s.PathsCut || len(paths) < len(s.Paths),
+		},
+		fit(s.Technologies, maxList/4, func(t findings.Technology) any { return clip(t.String(), 200) }),
+		paths,
+	}
 }
