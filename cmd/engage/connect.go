@@ -55,15 +55,19 @@ func trustedRoots() (*tls.Config, error) {
 	if path == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(path)
-	if err != nil {
+	roots := x509.NewCertPool()
+	if err := addCertificates(roots, path); err != nil {
 		return nil, fmt.Errorf("ENGAGE_CA: %w", err)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("ENGAGE_CA: %s holds no certificate in PEM", path)
-	}
 	return &tls.Config{RootCAs: roots}, nil
+}
+
+func addCertificates(roots *x509.CertPool, path string) error {
+	pem, err := readText(path)
+	if err == nil && !roots.AppendCertsFromPEM([]byte(pem)) {
+		return fmt.Errorf("%s holds no certificate in PEM", path)
+	}
+	return err
 }
 
 // An action is a command's work, once it has a client.

@@ -12,16 +12,12 @@ func proxyRoots(path string) (*x509.CertPool, error) {
 	if path = cmp.Or(path, os.Getenv("ENGAGE_PROXY_ROOTS")); path == "" {
 		return nil, nil
 	}
-	pem, err := readText(path)
-	if err != nil {
-		return nil, fmt.Errorf("--proxy-roots: %w", err)
-	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM([]byte(pem)) {
-		return nil, fmt.Errorf("--proxy-roots: %s holds no certificate in PEM, as UTF-8 text", path)
+	if err := addCertificates(roots, path); err != nil {
+		return nil, fmt.Errorf("--proxy-roots: %w", err)
 	}
 	return roots, nil
 }

@@ -112,9 +112,7 @@ func (s *Control) SnapshotInfo(ctx context.Context, a engagement.Actor, id strin
 
 // Snapshots lists an engagement's snapshots.
 func (s *Control) Snapshots(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Snapshot], error) {
-		return s.db.Snapshots(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Snapshots, p)
 }
 
 // DestroySnapshot frees a snapshot that no living branch needs. It stays in the tree.

@@ -14,9 +14,7 @@ import (
 
 // Requests lists what an engagement's guests asked of the proxy.
 func (s *Delivery) Requests(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Request], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Request], error) {
-		return s.db.ProxyRequests(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.ProxyRequests, p)
 }
 
 // Flows lists what an engagement's VMs sent, or tried to.
@@ -35,16 +33,12 @@ func (s *Delivery) Flows(ctx context.Context, a engagement.Actor, name string, f
 
 // Blocked lists the flows, lookups and requests that an engagement's scope refused.
 func (s *Delivery) Blocked(ctx context.Context, a engagement.Actor, name string, f engagement.BlockedFilter) (engagement.Page[engagement.BlockedAttempt], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.BlockedAttempt], error) {
-		return s.db.Blocked(ctx, e.ID, f)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Blocked, f)
 }
 
 // Queries lists what an engagement's VMs asked their resolvers.
 func (s *Delivery) Queries(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Query], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Query], error) {
-		return s.db.DNSQueries(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.DNSQueries, p)
 }
 
 // Timeline counts an engagement's packets by their fate over time.

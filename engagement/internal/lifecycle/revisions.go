@@ -12,9 +12,7 @@ import (
 
 // Revisions lists an engagement's revisions.
 func (s *Lifecycle) Revisions(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Revision], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Revision], error) {
-		return s.db.Revisions(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Revisions, p)
 }
 
 // ScopeFile returns the scope file of a revision; of the one in force if the number is 0.

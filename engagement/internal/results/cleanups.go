@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"engage/engagement"
-	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/txn"
 	"engage/findings"
@@ -83,7 +82,5 @@ func (s *Results) FinishCleanup(ctx context.Context, a engagement.Actor, id, not
 
 // Cleanups lists the changes made on an engagement's targets.
 func (s *Results) Cleanups(ctx context.Context, a engagement.Actor, name string, f engagement.CleanupFilter) (engagement.Page[engagement.Cleanup], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Cleanup], error) {
-		return s.db.Cleanups(ctx, e.ID, f)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Cleanups, f)
 }

@@ -202,9 +202,7 @@ func (s *Results) upload(ctx context.Context, a engagement.Actor, source *invent
 
 // Sources lists the scanners' reports that an engagement has read.
 func (s *Results) Sources(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Source], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Source], error) {
-		return s.db.Sources(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Sources, p)
 }
 
 // SourceFile opens a scanner's report, as it came.

@@ -83,3 +83,8 @@ func View[T any](ctx context.Context, db *DB, a engagement.Actor, name string, r
 	answer, err = read(e)
 	return answer, ForCaller(err)
 }
+
+// List is View for a listing that the store gives as it is.
+func List[T, F any](ctx context.Context, db *DB, a engagement.Actor, name string, list func(context.Context, string, F) (engagement.Page[T], error), filter F) (engagement.Page[T], error) {
+	return View(ctx, db, a, name, func(e *store.Engagement) (engagement.Page[T], error) { return list(ctx, e.ID, filter) })
+}

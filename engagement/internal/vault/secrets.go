@@ -15,7 +15,6 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/secrets"
-	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/accounts"
 	"engage/engagement/internal/txn"
 	"engage/scope"
@@ -166,9 +165,7 @@ func secretsChanged(ctx context.Context, tx *txn.Tx, kind, key string, data any)
 
 // Secrets lists an engagement's secrets, without their values.
 func (s *Vault) Secrets(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Secret], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.Secret], error) {
-		return s.db.Secrets(ctx, e.ID, p)
-	})
+	return txn.List(ctx, s.db, a, name, s.db.Secrets, p)
 }
 
 // RemoveSecret removes a secret. The proxy stops using it; a guest that has it as a file keeps that.
