@@ -128,9 +128,19 @@ func (m *monitor) load(path string) error {
 		return err
 	}
 	defer f.Close()
-	if err := m.call("getfd", object{"fdname": "state"}, nil, f); err != nil {
+	// QEMU 11 refuses a plain file as a migration's descriptor, and every version takes a pipe.
+	from, to, err := os.Pipe()
+	if err != nil {
 		return err
 	}
+	defer to.Close()
+	if err := errors.Join(m.call("getfd", object{"fdname": "state"}, nil, from), from.Close()); err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(to, f) // QEMU refuses a state that is cut short
+		to.Close()
+	}()
 	if err := m.call("migrate-incoming", object{"uri": "fd:state"}, nil); err != nil {
 		return err
 	}
