@@ -141,7 +141,8 @@ func (f *fleet) startNATS(t *testing.T) (urls string) {
 	for i := range 3 {
 		users += strings.ReplaceAll(`, {user: NAME, password: secret-NAME, permissions: {
 			publish: ["engage.v1.w.NAME.up.>", "$JS.API.CONSUMER.INFO.ENGAGE_V1_JOBS.NAME",
-				"$JS.API.CONSUMER.MSG.NEXT.ENGAGE_V1_JOBS.NAME", "$JS.ACK.ENGAGE_V1_JOBS.NAME.>"]
+				"$JS.API.CONSUMER.MSG.NEXT.ENGAGE_V1_JOBS.NAME", "$JS.ACK.ENGAGE_V1_JOBS.NAME.>",
+				"$JS.ACK.*.*.ENGAGE_V1_JOBS.NAME.>"]
 			subscribe: ["engage.v1.w.NAME.down.>", "engage.v1.w.NAME.inbox.>"]
 			allow_responses: {max: 1, expires: "10m"}}}`, "NAME", workerName(i))
 	}

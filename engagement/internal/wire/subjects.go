@@ -46,6 +46,7 @@ func Permissions(worker string) (publish, subscribe []string) {
 		"$JS.API.CONSUMER.INFO." + consumer,
 		"$JS.API.CONSUMER.MSG.NEXT." + consumer,
 		"$JS.ACK." + consumer + ".>",
+		"$JS.ACK.*.*." + consumer + ".>", // newer servers put a domain and an account's hash first
 	}
 	return publish, []string{Down(worker) + ".>", Inbox(worker) + ".>"}
 }

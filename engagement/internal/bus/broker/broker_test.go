@@ -46,6 +46,8 @@ func TestAWorkerReachesOnlyItsOwnSubjects(t *testing.T) {
 	for subject, want := range map[string]bool{
 		wire.Up("one") + ".beat": false, wire.Up("two") + ".beat": true, wire.Down("two") + ".snapshot": true, wire.Jobs("one"): true,
 		"$JS.API.CONSUMER.MSG.NEXT." + wire.JobStream + ".one": false, "$JS.API.CONSUMER.MSG.NEXT." + wire.JobStream + ".two": true,
+		"$JS.ACK." + wire.JobStream + ".one.1.2.3.4.5": false, "$JS.ACK._.hash." + wire.JobStream + ".one.1.2.3.4.5": false,
+		"$JS.ACK." + wire.JobStream + ".two.1.2.3.4.5": true, "$JS.ACK._.hash." + wire.JobStream + ".two.1.2.3.4.5": true,
 		"$JS.API.STREAM.DELETE." + wire.JobStream: true,
 	} {
 		if refused(func(nc *nats.Conn) error { return nc.Publish(subject, nil) }) != want {
