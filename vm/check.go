@@ -47,7 +47,7 @@ func Check(ctx context.Context, config Config) []Problem {
 		}
 		report(true, needSpace(dir, minFreeSpace))
 	}
-	if config.Backend != "" {
+	if config.Backend != "" && config.Backend != AnyBackend {
 		b, err := openBackend(ctx, config, config.Backend)
 		report(true, err)
 		problems = append(problems, advice(b, config)...)
@@ -59,7 +59,7 @@ func Check(ctx context.Context, config Config) []Problem {
 			}
 			if err == nil {
 				if !b.Info().Hardware {
-					report(false, errors.New("guests are emulated, which is slow and no hardware boundary; use a host whose KVM works"))
+					report(false, errors.New("guests are emulated, which is slow and no hardware boundary; use a host whose KVM works, or accept that with ENGAGE_BACKEND=any"))
 				}
 				problems = append(problems, advice(b, config)...)
 				break

@@ -21,9 +21,15 @@ import (
 // does not, as in some nested hosts, opens well and then hangs.
 const trialTime = 8 * time.Second
 
+// AnyBackend, as Config.Backend, is the first that boots a guest, even if that is emulation.
+const AnyBackend = "any"
+
+// errUndecided stands in for emulation that nobody has asked for.
+var errUndecided = errors.New("it is slow and no hardware boundary, so it is used only on request; mend KVM, or set ENGAGE_BACKEND=any")
+
 // choose sets the host's back end.
 func (h *Host) choose(ctx context.Context) error {
-	if name := h.config.Backend; name != "" {
+	if name := h.config.Backend; name != "" && name != AnyBackend {
 		b, err := openBackend(ctx, h.config, name)
 		h.backend = b
 		return err
@@ -37,6 +43,8 @@ func (h *Host) choose(ctx context.Context) error {
 			} else if failure != "" {
 				err = errors.New(failure)
 			}
+		} else if err == nil && h.config.Backend != AnyBackend {
+			err = errUndecided
 		}
 		if err == nil {
 			h.backend, h.config.Backend = b, c.name
@@ -48,7 +56,7 @@ func (h *Host) choose(ctx context.Context) error {
 }
 
 func openBackend(ctx context.Context, config Config, name string) (backend.Backend, error) {
-	var names []string
+	names := []string{AnyBackend}
 	for _, c := range candidates {
 		if c.name == name {
 			return c.open(ctx, config)

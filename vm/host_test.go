@@ -95,7 +95,7 @@ func TestOpen(t *testing.T) {
 }
 
 func TestChoiceIsCached(t *testing.T) {
-	config := vmtest.Config(t, "")
+	config := vmtest.Config(t, vm.AnyBackend)
 	var chosen []vm.Backend
 	for range 2 {
 		config.Dir = t.TempDir()
@@ -119,5 +119,20 @@ func TestChoiceIsCached(t *testing.T) {
 	}
 	if chosen[0] != chosen[1] {
 		t.Errorf("chose %v", chosen)
+	}
+}
+
+func TestEmulationNeedsADecision(t *testing.T) {
+	config := vmtest.Config(t, "")
+	host, err := vm.Open(t.Context(), config)
+	if err == nil {
+		defer host.Close()
+		if host.Backend().Isolation != vm.Hardware {
+			t.Errorf("it chose %v unasked", host.Backend())
+		}
+		return
+	}
+	if !strings.Contains(err.Error(), "ENGAGE_BACKEND=any") {
+		t.Errorf("the refusal names no remedy: %v", err)
 	}
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -57,18 +55,8 @@ func confirmPurge(cmd *cobra.Command, c *client.Client, name string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), safe.Line(fmt.Sprintf("%s is %s. This erases its runs, findings and evidence for good. Type its name to go on: ", name, status.State)))
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input is no name
-		typed <- strings.TrimSpace(line)
-	}()
-	select {
-	case line := <-typed:
-		if line == name {
-			return nil
-		}
-	case <-cmd.Context().Done():
+	if ask(cmd, fmt.Sprintf("%s is %s. This erases its runs, findings and evidence for good. Type its name to go on:", name, status.State)) == name {
+		return nil
 	}
 	return errors.New("nothing was purged")
 }

@@ -39,6 +39,9 @@ commands' own statuses were.`,
 			if err != nil {
 				return err
 			}
+			if err := confirmEmulation(cmd, c, sc); err != nil {
+				return err
+			}
 			// Not cancellable: a plan that is queued must be known, so that Ctrl-C can stop it.
 			opening, err := c.Start(context.WithoutCancel(cmd.Context()), file)
 			if err != nil {

@@ -47,7 +47,7 @@ func newBare(b *testing.B, host *lab.Namespace) *bare {
 	must(b, err)
 	image, err := builder.Build(b.Context(), recipe)
 	must(b, err)
-	x.host, err = vm.Open(b.Context(), vm.Config{Dir: lab.TempDir(b), Cache: builder.Cache, Guest: builder.Guest, Image: image})
+	x.host, err = vm.Open(b.Context(), vm.Config{Dir: lab.TempDir(b), Cache: builder.Cache, Guest: builder.Guest, Image: image, Backend: vm.AnyBackend})
 	must(b, err)
 	b.Cleanup(func() {
 		x.destroyAll()

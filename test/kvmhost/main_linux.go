@@ -86,6 +86,7 @@ func trial(ctx context.Context, config vm.Config) (obstacle string, err error) {
 		return "", err
 	}
 	defer os.RemoveAll(config.Dir)
+	config.Backend = vm.AnyBackend
 	vms, err := vm.Open(ctx, config)
 	if err != nil {
 		return "", err

@@ -90,7 +90,7 @@ func (s *Stack) watch(t lab.T) {
 func (s *Stack) environment() []string {
 	return append([]string{
 		"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + cache(),
-		"ENGAGE_BACKEND=" + os.Getenv("ENGAGE_TEST_BACKEND"), "ENGAGE_POSTGRES_BIN=" + os.Getenv("ENGAGE_POSTGRES_BIN"),
+		"ENGAGE_BACKEND=" + cmp.Or(os.Getenv("ENGAGE_TEST_BACKEND"), "any"), "ENGAGE_POSTGRES_BIN=" + os.Getenv("ENGAGE_POSTGRES_BIN"),
 	}, s.Env...)
 }
 

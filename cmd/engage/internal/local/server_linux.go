@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -74,6 +75,10 @@ func (s *session) startWorker(ctx context.Context, config client.Config) error {
 	s.WorkerUsed, s.WorkerDied = true, false
 	cmd := exec.Command(s.Program, "worker")
 	cmd.Env = append(slices.Clone(s.Env), "ENGAGE_HOME="+s.Home, "ENGAGE_JOIN="+enrolment.Token())
+	// Whether to emulate is put to whoever starts an engagement.
+	if !slices.ContainsFunc(s.Env, func(v string) bool { return strings.HasPrefix(v, "ENGAGE_BACKEND=") && v != "ENGAGE_BACKEND=" }) {
+		cmd.Env = append(cmd.Env, "ENGAGE_BACKEND=any")
+	}
 	return s.launch(ctx, "worker", cmd, &s.Worker, func() error {
 		workers, err := c.Workers(ctx)
 		if err == nil && !slices.ContainsFunc(workers, func(w engagement.Worker) bool { return w.Name == workerName && w.Online && w.PID == s.Worker.PID }) {
