@@ -39,6 +39,8 @@ const (
 	WasAmended       Condition = "amended"          // the scope changed under it
 	UplinkWasDown    Condition = "uplink_down"      // its uplink went away for a time
 	WorkerRestart    Condition = "worker_restarted" // its traffic stopped until it was adopted
+	ServerWasSilent  Condition = "server_silent"    // it was paused while its worker did not hear from the server
+	DiskWasFull      Condition = "disk_full"        // its worker could not keep evidence for a time
 	OutputWasCut     Condition = "output_cut"       // it wrote more than the limit
 	ArtifactsWereCut Condition = "artifacts_cut"    // its output folder was not collected whole
 	CaptureWasCut    Condition = "capture_cut"      // its packet capture lacks some packets

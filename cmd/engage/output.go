@@ -103,6 +103,8 @@ var conditionWords = map[engagement.Condition]string{
 	engagement.WasAmended:       "the scope was amended while it ran",
 	engagement.UplinkWasDown:    "its uplink was down for a time",
 	engagement.WorkerRestart:    "its traffic stopped while its worker restarted",
+	engagement.ServerWasSilent:  "its traffic was paused while its worker did not hear from the server",
+	engagement.DiskWasFull:      "its worker's disk was full for a time, which held up its output and may have shut its way out",
 	engagement.OutputWasCut:     "its output passed the limit, and the rest was cut",
 	engagement.ArtifactsWereCut: "not all of its output folder was collected",
 	engagement.CaptureWasCut:    "its packet capture is not whole; --pcap=SIZE allows a larger one",

@@ -80,7 +80,7 @@ func cancelCommand() *cobra.Command {
 		case wantsJSON(cmd):
 			return printJSON(cmd.OutOrStdout(), run)
 		case !run.State.Final():
-			return fmt.Errorf("worker %s has not said that %s has ended; it ends it as soon as it hears, and cannot send for more than 30 s without hearing", run.Worker, run.ID)
+			return fmt.Errorf("worker %s has not said that %s has ended; it ends it as soon as it hears, and cannot send for more than 5 s without hearing", run.Worker, run.ID)
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), run.ID, safe.Line(outcome(run)))
 		return err

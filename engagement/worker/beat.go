@@ -19,30 +19,45 @@ import (
 // kick asks for a beat now.
 func (w *Worker) kick() { wait.Signal(w.beatNow) }
 
+// maxBeats is how many beats may be unanswered. A beat does not wait for the one
+// before, so that authority lasts through answers that take seconds each.
+const maxBeats = 4
+
 func (w *Worker) beatLoop() {
-	failing := false
+	answers, open, failing := make(chan error, maxBeats), 0, false
+	due := time.NewTimer(0)
 	for {
-		ctx, cancel := context.WithTimeout(w.life, 5*time.Second)
-		err := w.beat(ctx)
-		cancel()
-		switch {
-		case err != nil && !failing && w.life.Err() == nil:
-			w.log.Warn("the server does not answer; traffic stops when the authority runs out", "error", err, "nats", w.bus.Check())
-		case err == nil && failing:
-			w.log.Info("the server answers again")
+		kicked := w.beatNow
+		if open > 0 {
+			kicked = nil // until the answer, so that kicks add nothing to a slow server's load
 		}
-		failing = err != nil
 		select {
 		case <-w.life.Done():
 			return
-		case <-w.beatNow:
-		case <-time.After(wire.BeatInterval):
+		case err := <-answers:
+			if err != nil && !failing && w.silence() > wire.Authority {
+				failing = true
+				w.log.Warn("the server does not answer, so traffic is paused", "error", err, "nats", w.bus.Check())
+			} else if err == nil && failing {
+				failing = false
+				w.log.Info("the server answers again")
+			}
+			open--
+			continue
+		case <-kicked:
+		case <-due.C:
+		}
+		if due.Reset(wire.BeatInterval); open < maxBeats {
+			open++
+			w.loops.Go(func() { answers <- w.beat(w.life) })
 		}
 	}
 }
 
 // beat tells the server what the worker holds, and does as it is told.
 func (w *Worker) beat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, wire.BeatPatience)
+	defer cancel()
 	// The tick comes before the lists: whatever was claimed by then is in them.
 	beat := wire.Beat{Tick: w.tick(), Offer: w.offer()}
 	instances := w.allInstances()
@@ -60,15 +75,13 @@ func (w *Worker) beat(ctx context.Context) error {
 	orphans := w.orphans()
 	beat.Orphans = slices.Collect(maps.Keys(orphans))
 
-	accept := w.authority.Asking()
+	question := w.authority.Ask()
 	orders, err := bus.Ask(ctx, w.bus, wire.Heartbeat, beat)
 	if err != nil {
 		return err
 	}
 	w.heard.Store(beat.Tick)
-	for _, grant := range orders.Grants {
-		accept(grant)
-	}
+	// What is to end hears of it first, so that it gets no lease on these grants.
 	for _, v := range instances {
 		if reason, ok := orders.EndVMs[v.id]; ok {
 			v.end(engagement.RunCancelled, reason)
@@ -78,6 +91,9 @@ func (w *Worker) beat(ctx context.Context) error {
 				r.stop(ending{engagement.RunCancelled, reason})
 			}
 		}
+	}
+	for _, grant := range orders.Grants {
+		question.Accept(grant)
 	}
 	w.erase(orphans, orders.Purged)
 	for _, id := range orders.DestroySnapshots {
@@ -118,6 +134,6 @@ func (w *Worker) Metrics() http.Handler {
 		report("worker_vms", "VMs that are alive, or whose evidence is still on its way.", float64(len(w.allInstances())))
 		report("worker_spool_bytes", "Evidence that waits for the server.", float64(w.spool.Used.Load()))
 		report("worker_spool_limit_bytes", "The size of the spool at which traffic stops.", float64(w.spool.Limit))
-		report("worker_silence_seconds", "Since the server last answered. Traffic stops by 30.", w.silence().Seconds())
+		report("worker_silence_seconds", "Since the server last answered. Traffic stops by 5.", w.silence().Seconds())
 	})
 }

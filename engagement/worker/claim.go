@@ -49,10 +49,10 @@ func (w *Worker) take(job wire.Job) {
 func (v *instance) claim(job wire.Job) (wire.Assignment, error) {
 	ctx, cancel := context.WithTimeout(v.w.life, time.Minute)
 	defer cancel()
-	accept := v.w.authority.Asking()
+	question := v.w.authority.Ask()
 	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: v.w.tick()})
 	if err == nil {
-		accept(won.Grant)
+		question.AcceptClaim(won.Grant)
 		v.authority.Belong(won.Grant.Engagement)
 	} else if engagement.CodeOf(err) != engagement.CodeConflict {
 		v.warn("claim a job", err)

@@ -99,6 +99,21 @@ func (c *commands) active() []*run {
 	return slices.DeleteFunc(slices.Collect(maps.Values(c.runs)), func(r *run) bool { return !r.claimed })
 }
 
+// count returns how many commands may have a process in the guest, and how many of those are to end.
+func (c *commands) count() (live, dying int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.runs {
+		if r.exited.Load() || r.Began.IsZero() && r.Order.Continues == "" {
+			continue
+		}
+		if live++; r.ctx.Err() != nil {
+			dying++
+		}
+	}
+	return live, dying
+}
+
 // addCondition notes a condition on every run that has begun.
 func (c *commands) addCondition(condition engagement.Condition) {
 	c.note(func() {

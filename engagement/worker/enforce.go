@@ -15,7 +15,16 @@ const startPatience = 15 * time.Second
 // enforce brings the network, the guest and its commands into line with the newest terms.
 func (v *instance) enforce() {
 	t := v.authority.Bind()
+	// A command that was ended while the way out was shut lives until its guest
+	// has killed it. The way stays shut until then.
+	live, dying := v.commands.count()
+	if v.ctx.Err() != nil || dying > 0 && v.leased.Left() == 0 {
+		t = t.Withheld()
+	}
 	open, err := v.network.Enforce(v.ctx, t)
+	if v.leased = t; !open {
+		v.leased = t.Withheld()
+	}
 	if err == nil {
 		v.trouble = ""
 	} else if err.Error() != v.trouble {
@@ -26,11 +35,16 @@ func (v *instance) enforce() {
 		return // there is nothing to confirm
 	}
 
+	// To a scanner that ran on while the server is silent, every port would look filtered.
+	waitsForServer := t.State == engagement.Open && t.Stale() && live > 0 && dying == 0
 	if t.State == engagement.Paused {
+		v.freeze()
+	} else if waitsForServer && !v.guest.Info().Paused {
+		v.commands.addCondition(engagement.ServerWasSilent)
 		v.freeze()
 	}
 	v.authority.Follow(t)
-	if t.State == engagement.Open { // in any other state the VM is about to end, which thaws it
+	if t.State == engagement.Open && !waitsForServer { // in any other state the VM is about to end, which thaws it
 		v.thaw()
 	}
 	v.commands.ready.Store(open)
@@ -54,7 +68,7 @@ func (v *instance) enforce() {
 	}
 }
 
-// While an engagement is paused, the timeouts of its runs stand still. The time
+// While a VM is frozen, the timeouts of its runs stand still. The time
 // to live of a VM that stays does not: it is the hard bound. A single run's VM
 // has a time to live only to back up the timeout, so that moves with it.
 

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/wait"
 	"engage/internal/sleep"
 	"engage/vm"
 )
@@ -25,7 +27,8 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 	v := r.vm
 	attached, detach := context.WithCancel(v.w.life)
 	defer detach()
-	go r.watch(attached, detach, exec)
+	var watching sync.WaitGroup
+	watching.Go(func() { r.watch(attached, detach, exec) })
 
 	// An adopted run's output is sent again from its start; the server keeps what it lacks.
 	stdout, stderr := &output{ctx: attached, run: r, stream: engagement.Stdout}, &output{ctx: attached, run: r, stream: engagement.Stderr}
@@ -34,6 +37,9 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 		end.Conditions = append(end.Conditions, engagement.OutputWasCut)
 	}
 	detach()
+	if watching.Wait(); err == nil {
+		r.exit()
+	}
 	_, stopped := endingOf(r.ctx)
 	switch {
 	case stopped && (err != nil || exit.Signal != 0):
@@ -86,36 +92,56 @@ func (r *run) watch(attached context.Context, detach func(), exec *vm.Exec) {
 		case <-time.After(left):
 		}
 	}
-	why, ok := endingOf(r.ctx)
-	if !ok {
-		return
+	if why, ok := endingOf(r.ctx); ok && !r.kill(attached, exec, why) {
+		r.vm.end(engagement.RunCutShort, "the guest would not end "+r.Order.ID)
+		detach()
 	}
+}
 
+// kill ends the command, and reports whether its output then came to an end.
+func (r *run) kill(attached context.Context, exec *vm.Exec, why ending) bool {
 	v := r.vm
-	for {
-		kill, cancel := context.WithTimeout(attached, killPatience)
-		err := exec.Kill(kill)
-		if err == nil {
-			<-kill.Done()
-		}
-		cancel()
-		if attached.Err() != nil {
-			return
-		}
-		if !errors.Is(err, vm.ErrPaused) {
-			break
-		}
+	try := func() error {
+		ctx, cancel := context.WithTimeout(v.w.life, killPatience)
+		defer cancel()
+		return exec.Kill(ctx)
+	}
+	err := try()
+	for ; errors.Is(err, vm.ErrPaused); err = try() {
 		// A frozen VM that stays ends the command when it is thawed. Any other is
 		// thawed, with its network shut, by its own end.
 		if !v.order.Kept {
 			v.end(why.state, why.reason)
 		}
 		if sleep.For(attached, 100*time.Millisecond) != nil {
-			return
+			return true
 		}
 	}
-	v.end(engagement.RunCutShort, "the guest would not end "+r.Order.ID)
-	detach()
+	// Output that waits for the spool, or a pause, is no fault of the guest's.
+	for err == nil && sleep.For(attached, killPatience) == nil {
+		if held := r.stalled.Swap(false) && r.isDead() || v.guest.Info().Paused; !held || v.ctx.Err() != nil {
+			return false
+		}
+	}
+	return attached.Err() != nil
+}
+
+// isDead asks the guest whether the command has ended, ahead of its output.
+func (r *run) isDead() bool {
+	ctx, cancel := context.WithTimeout(r.vm.w.life, killPatience)
+	defer cancel()
+	if running, err := r.vm.guest.Running(ctx); err == nil && !slices.Contains(running, r.execID()) {
+		r.exit()
+	}
+	return r.exited.Load()
+}
+
+// exit notes that the command can send no more, for which its VM's lease may be waiting.
+func (r *run) exit() {
+	r.exited.Store(true)
+	if r.ctx.Err() != nil {
+		wait.Signal(r.vm.authority.Changed)
+	}
 }
 
 // An output puts one of a command's streams into the spool, without the secrets in it.
@@ -149,7 +175,7 @@ func (o *output) finish() bool {
 func (o *output) emit(p []byte) error {
 	for piece := range slices.Chunk(p, wire.PartSize) {
 		batch := wire.Batch{Output: &wire.Output{Run: o.run.Order.ID, Stream: o.stream, Offset: o.offset, Data: piece}}
-		if err := o.run.vm.evidence.EmitBulk(o.ctx, batch); err != nil {
+		if err := o.run.vm.evidence.EmitBulk(o.ctx, batch, func() { o.run.stalled.Store(true) }); err != nil {
 			return err
 		}
 		o.offset += int64(len(piece))

@@ -44,8 +44,9 @@ type instance struct {
 	ended, gone chan struct{}
 
 	// These belong to the instance's own goroutine.
-	briefed int    // the revision that the guest's files describe
-	trouble string // why the network is shut, as last logged
+	leased  authority.Terms // on which its network is open
+	briefed int             // the revision that the guest's files describe
+	trouble string          // why the network is shut, as last logged
 }
 
 // An ending is why a run or a VM is being ended.

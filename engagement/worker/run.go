@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"engage/engagement"
@@ -22,6 +23,8 @@ type run struct {
 	stop context.CancelCauseFunc
 	// outcome is the run's last batch, for a run that is reported at its VM's end.
 	outcome wire.Batch
+	// exited says that the guest has reported the command's end, and stalled that its output has had to wait for the spool.
+	exited, stalled atomic.Bool
 
 	// Under the lock of commands. Order does not change once the run is claimed.
 	runRecord

@@ -42,6 +42,7 @@ import (
 	"engage/engagement/worker/internal/spool"
 	"engage/engagement/worker/internal/wait"
 	"engage/images"
+	"engage/internal/sleep"
 	"engage/vm"
 )
 
@@ -122,7 +123,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
 		spool: spool.Budget{Limit: cmp.Or(c.SpoolBytes, 256<<20)}, instances: map[string]*instance{},
 	}
-	w.authority = authority.New(func() time.Duration { return time.Since(w.started) }, w.kick)
+	w.authority = authority.New(authority.SinceBoot, w.kick)
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {
@@ -130,6 +131,9 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		}
 	}()
 
+	if err := w.authority.Watch(w.life); err != nil {
+		return nil, err
+	}
 	c.VM.Dir = filepath.Join(c.Dir, "vm")
 	if c.VM.Image, err = w.image(ctx, images.Default); err != nil {
 		return nil, err
@@ -167,7 +171,12 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		w.loops.Go(func() { w.pool.Keep(w.life, place, w.log) })
 	}
 	w.loops.Go(w.beatLoop)
-	w.loops.Go(func() { w.bus.TakeJobs(w.life, w.take) })
+	w.loops.Go(func() {
+		// The server first learns what a restart has cost, which may pause what is queued.
+		for w.heard.Load() == 0 && sleep.For(w.life, 10*time.Millisecond) == nil {
+		}
+		w.bus.TakeJobs(w.life, w.take)
+	})
 	return w, nil
 }
 

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 const (
 	lease     = 5 * time.Second
-	authority = 30 * time.Second
+	authority = 5 * time.Second
 )
 
 func (b bench) checkRun(t *testing.T, name string, state engagement.RunState, conditions ...engagement.Condition) {
@@ -89,6 +90,28 @@ func TestControl(t *testing.T) {
 		b.checkProof(t, "frozen")
 	})
 
+	t.Run("a resume does not revive what was cancelled", func(t *testing.T) {
+		b.Open(t, "cancelled", scope)
+		exec := []string{"vm", "exec", strings.TrimSpace(b.Must(t, "vm", "create", "cancelled"))}
+		doomed := b.streamBy(t, exec, withdrawn)
+		id := b.LastRun(t, "cancelled").ID
+		spared := b.streamBy(t, exec, kept)
+		b.Must(t, "pause", "cancelled")
+		paused := time.Now()
+		b.Start(t, b.Command("cancel", id)) // which waits for an end that only a thaw can bring
+		time.Sleep(time.Second)
+		b.Must(t, "resume", "cancelled")
+		expect(t, doomed.Wait(t), 125, "cancelled")
+		kept.awaitTraffic(t)
+		time.Sleep(time.Second) // for what its sockets still held to be sent again
+		if late := withdrawn.since(t, paused); len(late) > 0 {
+			t.Errorf("the cancelled command sent %v", late)
+		}
+		b.Must(t, "stop", "cancelled")
+		spared.Wait(t)
+		b.checkProof(t, "cancelled")
+	})
+
 	t.Run("the window", func(t *testing.T) {
 		b.Open(t, "window", scope)
 		run := b.stream(t, "window", kept)
@@ -156,7 +179,7 @@ func TestFailsClosed(t *testing.T) {
 	if verdict.Unaccounted < missing || (verdict.Result == engagement.InScope) != (verdict.Unaccounted == 0) {
 		t.Errorf("%d packets arrived that are not on record, and the verdict is %+v", missing, verdict)
 	}
-	b.checkRun(t, "lease", engagement.RunCancelled, engagement.WasShut, engagement.WorkerRestart)
+	b.checkRun(t, "lease", engagement.RunCancelled, engagement.WasShut, engagement.WorkerRestart, engagement.WasPaused, engagement.ServerWasSilent)
 	b.site.CheckUntouched(t)
 }
 

@@ -52,7 +52,13 @@ func newTarget(t *testing.T, host *lab.Host, capture *lab.Capture, address strin
 // stream starts a run that sends to the targets until it is ended.
 func (b bench) stream(t *testing.T, name string, targets ...target) *rig.Process {
 	t.Helper()
-	args := []string{"run", name, "--", "python3", "-c", streamer, streamPort, tick.String()}
+	return b.streamBy(t, []string{"run", name}, targets...)
+}
+
+// streamBy is stream for any command that takes a command line.
+func (b bench) streamBy(t *testing.T, command []string, targets ...target) *rig.Process {
+	t.Helper()
+	args := append(command, "--", "python3", "-c", streamer, streamPort, tick.String())
 	for _, to := range targets {
 		args = append(args, to.address)
 	}

@@ -171,7 +171,7 @@ func (f *fleet) checkRuns(t *testing.T, accepted []string, confirmed map[string]
 // cutOffSender cuts the link of the third worker while its VM sends. The
 // function that it returns checks when the traffic stopped, and mends the link.
 func (f *fleet) cutOffSender(t *testing.T) (check func()) {
-	const target, authority = "203.0.113.31", 30 * time.Second
+	const target, authority = "203.0.113.31", 5 * time.Second
 	f.open(t, "cut-off", "")
 	f.drainAllBut(t, 2)
 	vm := f.startVM(t, "cut-off", engagement.Machine{})

@@ -62,7 +62,7 @@ func (g cgroup) signal(sig int) error {
 	var pids []byte
 	var err error
 	if unix.Signal(sig) == unix.SIGKILL {
-		err = g.set("cgroup.kill", 1) // which no fork outruns
+		err = g.kill()
 	} else {
 		pids, err = os.ReadFile(string(g) + "/cgroup.procs")
 	}

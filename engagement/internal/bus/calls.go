@@ -20,7 +20,7 @@ const (
 	callHeader = "Engage-Call"
 	askEvery   = time.Second
 	// A question can overtake its call, and a busy worker is slow to answer. With
-	// these, a dead worker costs a caller 3 s, and a silent one about its authority.
+	// these, a dead worker costs a caller 3 s, and a silent one half a minute.
 	askPatience = 9 * time.Second
 	maxDoubts   = 3
 )

@@ -19,7 +19,7 @@ import (
 // Beat compares what a worker holds with what the database says, and tells it
 // what should be.
 func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire.Orders, error) {
-	ctx, cancel := context.WithTimeout(ctx, wire.Authority/3)
+	ctx, cancel := context.WithTimeout(ctx, wire.BeatPatience)
 	defer cancel()
 	orders := wire.Orders{EndVMs: map[string]string{}, EndRuns: map[string]string{}}
 	err := s.seeWorker(ctx, worker, b)

@@ -119,7 +119,7 @@ func claimVM(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim, open bo
 	if err := tx.SaveVM(ctx, v); err != nil {
 		return nil, err
 	}
-	return order, tx.Record(ctx, ledger.KindVMClaimed, v.ID, txn.Fields{"revision": tx.Engagement.Revision})
+	return order, tx.Record(ctx, ledger.KindVMClaimed, v.ID, txn.Fields{"revision": tx.Engagement.Revision, "authority_seconds": wire.Authority.Seconds()})
 }
 
 func claimRun(ctx context.Context, tx *txn.Tx, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {

@@ -12,12 +12,11 @@ import (
 	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
-	"engage/engagement/internal/wire"
 )
 
 // lostAfter is how long a worker may be silent before its runs are given up.
-// By then its authority has run out, so they have stopped sending.
-const lostAfter = wire.Authority + 15*time.Second
+// They have been frozen for most of it, so a short outage costs only time.
+const lostAfter = 45 * time.Second
 
 // Sweeper returns a task that gives up the work of workers that have fallen
 // silent. ready says whether this server could hear them.

@@ -50,6 +50,8 @@ type machine struct {
 	// narrower is the VM's own scope file, if it has one.
 	narrower string
 	claimed  time.Time
+	// authority is how long its worker could send on one grant.
+	authority time.Duration
 	// applied is when its worker had each revision in force, by the worker's clock.
 	applied []application
 	// behind is how far, at the least, that clock is behind the server's.
@@ -110,7 +112,7 @@ func (j *Judge) Observe(e Entry) error {
 		return err
 	case KindVMClaimed:
 		if m := j.vms[e.Subject]; m != nil {
-			m.claimed = e.At
+			return m.claim(e)
 		}
 	case KindApplied:
 		if m := j.vms[e.Subject]; m != nil {
@@ -118,6 +120,18 @@ func (j *Judge) Observe(e Entry) error {
 		}
 	}
 	return nil
+}
+
+// longestAuthority is the length of a grant where a claim names none, as those of 0.1.0 do not.
+const longestAuthority = 30 * time.Second
+
+func (m *machine) claim(e Entry) error {
+	data := struct {
+		Seconds float64 `json:"authority_seconds"`
+	}{longestAuthority.Seconds()}
+	err := json.Unmarshal(e.Data, &data)
+	m.claimed, m.authority = e.At, time.Duration(min(data.Seconds, longestAuthority.Seconds())*float64(time.Second))
+	return err
 }
 
 func (m *machine) apply(e Entry) error {
@@ -142,7 +156,7 @@ func (j *Judge) Forget(vm string) { delete(j.vms, vm) }
 func (j *Judge) authority(m *machine, number int, stamped time.Time) string {
 	at := stamped.Add(m.behind)
 	// A worker that is not told of a change goes on until its grant runs out.
-	lapsed := func(change time.Time) bool { return at.After(change.Add(wire.Authority + slack)) }
+	lapsed := func(change time.Time) bool { return at.After(change.Add(m.authority + slack)) }
 	ends, approved := j.revisions[number-1].doc.Ends()
 	switch {
 	case approved && at.After(ends.Add(slack)):

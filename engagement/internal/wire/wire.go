@@ -20,8 +20,12 @@ import (
 )
 
 const (
-	// Authority is the longest that a worker may send on one grant.
-	Authority = 30 * time.Second
+	// Authority is the longest that a worker may send on one grant, and so how
+	// soon a stop holds on a worker that does not hear of it.
+	Authority = 5 * time.Second
+	// BeatPatience is how long a beat is worth answering. Its grants have run out
+	// by then, but its other orders still hold.
+	BeatPatience = 10 * time.Second
 	// BeatInterval is how often a worker reports.
 	BeatInterval = time.Second
 	// PartSize is the most raw data that one message carries. It leaves room

@@ -1,6 +1,6 @@
 // Package authority keeps what a worker may send, and until when.
 //
-// It is a state machine that does no I/O. A Table takes the server's grants, and
+// It is a state machine with its clock handed in. A Table takes the server's grants, and
 // each VM is a Holder in it, which is
 //
 //	claiming   from Join: its engagement is not known yet
@@ -22,12 +22,22 @@ type Clock func() time.Duration
 // Terms are a grant, and when it runs out. The zero Terms allow nothing.
 type Terms struct {
 	wire.Grant
-	until time.Duration
-	now   Clock
+	asked, until time.Duration
+	now          Clock
+	expired      bool // its VMs have been woken for that
 }
 
 // Known reports whether the server has been heard from.
 func (t Terms) Known() bool { return t.now != nil }
+
+// Stale reports whether the server has not renewed the terms in time.
+func (t Terms) Stale() bool { return t.Known() && t.now() >= t.asked+longest }
+
+// Withheld returns the terms with no time to send.
+func (t Terms) Withheld() Terms {
+	t.until = 0
+	return t
+}
 
 // Left returns for how long from now the terms let traffic out.
 func (t Terms) Left() time.Duration {
@@ -52,26 +62,72 @@ func New(now Clock, confirm func()) *Table {
 	return &Table{now: now, confirm: confirm, terms: map[string]Terms{}, holders: map[*Holder]bool{}}
 }
 
-// leaseSlack covers the time that a lease takes to reach the kernel, so that
-// none outlasts the moment at which the server counts its authority as over.
-const leaseSlack = 500 * time.Millisecond
+// longest leaves time for a lease to reach the kernel, so that none outlasts
+// the moment at which the server counts its authority as over.
+const longest = wire.Authority - 500*time.Millisecond
 
-// Asking is called before each question to the server, and returns what takes a
-// grant from the answer, unless a later one has overtaken it. Counting from the
-// question means that no delay on the way can stretch a grant.
-func (t *Table) Asking() (accept func(wire.Grant)) {
-	asked := t.now()
-	return func(grant wire.Grant) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if grant.Serial <= t.terms[grant.Engagement].Serial {
-			return
+// A Question is one request to the server. Its grants count from when it was
+// asked, so that no delay on the way can stretch them.
+type Question struct {
+	table *Table
+	asked time.Duration
+}
+
+// Ask is called before each request whose answer may hold a grant.
+func (t *Table) Ask() Question { return Question{t, t.now()} }
+
+// Accept takes a grant from the answer to a beat, after the orders that came with it.
+func (q Question) Accept(grant wire.Grant) {
+	q.table.mu.Lock()
+	defer q.table.mu.Unlock()
+	q.accept(grant)
+}
+
+// AcceptClaim takes the grant that came with a job. Unlike a beat it does not
+// say what was ended while the engagement's VMs were shut, so it opens none of them.
+func (q Question) AcceptClaim(grant wire.Grant) {
+	t := q.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for h := range t.holders {
+		if h.engagement == grant.Engagement && h.bound && t.terms[h.engagement].Left() == 0 {
+			grant.For = 0
+			t.confirm()
 		}
-		t.terms[grant.Engagement] = Terms{grant, asked + min(grant.For, wire.Authority-leaseSlack), t.now}
-		for h := range t.holders {
-			if h.engagement == grant.Engagement {
-				wait.Signal(h.Changed)
-			}
+	}
+	q.accept(grant)
+}
+
+func (q Question) accept(grant wire.Grant) {
+	t, old := q.table, q.table.terms[grant.Engagement]
+	if grant.Serial <= old.Serial {
+		return // a later one has overtaken it
+	}
+	next := Terms{Grant: grant, until: q.asked + min(grant.For, longest), asked: max(q.asked, old.asked), now: t.now}
+	if grant.For > 0 && grant.Epoch == old.Epoch {
+		next.until = max(next.until, old.until) // a slow answer takes nothing back that still holds
+	}
+	t.terms[grant.Engagement] = next
+	t.wake(grant.Engagement)
+}
+
+func (t *Table) wake(engagement string) {
+	for h := range t.holders {
+		if h.engagement == engagement {
+			wait.Signal(h.Changed)
+		}
+	}
+}
+
+// Expire wakes the VMs whose terms have gone stale since the last call.
+func (t *Table) Expire() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, terms := range t.terms {
+		if terms.Stale() && !terms.expired {
+			terms.expired = true
+			t.terms[id] = terms
+			t.wake(id)
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (n *Network) Enforce(ctx context.Context, t authority.Terms) (open bool, er
 		if err = n.Install(ctx, t); err == nil {
 			// An error here may come with a lease, for the guard's own lookups.
 			n.leased, err = true, n.Authorize(time.Now().Add(t.Left()))
-			return err == nil, err
+			return err == nil && t.Left() > 0, err
 		}
 	}
 	if n.leased {

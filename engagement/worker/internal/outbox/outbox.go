@@ -48,9 +48,10 @@ func (o *Outbox) Emit(batches ...wire.Batch) {
 }
 
 // EmitBulk stores output or a file. It waits while the spool is half full, so
-// that a chatty guest slows only itself and leaves room for flows.
-func (o *Outbox) EmitBulk(ctx context.Context, batch wire.Batch) error {
+// that a chatty guest slows only itself and leaves room for flows. Meanwhile it keeps calling waiting.
+func (o *Outbox) EmitBulk(ctx context.Context, batch wire.Batch, waiting func()) error {
 	for o.Budget.Filling() || o.Append(batch) != nil {
+		waiting()
 		if sleep.For(ctx, 100*time.Millisecond) != nil {
 			return errFull
 		}
@@ -73,7 +74,7 @@ func (o *Outbox) EmitFile(ctx context.Context, end *wire.RunEnded, name string, 
 		}
 		hash.Write(data)
 		size += int64(len(data))
-		if err := o.EmitBulk(ctx, wire.Batch{Part: &wire.ArtifactPart{Run: end.Run, Index: len(end.Artifacts), Part: part, Data: data}}); err != nil {
+		if err := o.EmitBulk(ctx, wire.Batch{Part: &wire.ArtifactPart{Run: end.Run, Index: len(end.Artifacts), Part: part, Data: data}}, func() {}); err != nil {
 			return err
 		}
 	}
