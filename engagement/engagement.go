@@ -116,6 +116,7 @@ type Route struct {
 // returned once no worker can still be acting on what held before.
 type Change struct {
 	Engagement Engagement      `json:"engagement"`
+	LooseEnds  []string        `json:"loose_ends,omitempty" doc:"What was still open when it was closed."`
 	Workers    []Confirmation  `json:"workers"`
 	Notices    []scope.Problem `json:"notices,omitempty"`
 	Unrecorded string          `json:"unrecorded,omitempty" doc:"Why the change, which holds, is not yet on record."`

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"engage/internal/prose"
 )
 
 // A RunState is where a run stands. A run starts at most once: one that a
@@ -123,6 +125,7 @@ type Run struct {
 	StdoutBytes int64       `json:"stdout_bytes"`
 	StderrBytes int64       `json:"stderr_bytes"`
 	Artifacts   []Artifact  `json:"artifacts"`
+	LeftOut     []Omission  `json:"left_out,omitempty" doc:"What was in /engage/out and is not among the artifacts."`
 
 	Worker   string    `json:"worker,omitempty"`
 	Revision int       `json:"revision,omitempty" doc:"The revision in force when it was claimed."`
@@ -139,6 +142,25 @@ type Artifact struct {
 	SHA256 string `json:"sha256"`
 	// Warnings holds what was wrong with it as a scanner's report.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// An Omission is something that was not taken from a guest.
+type Omission struct {
+	Name    string `json:"name,omitempty" doc:"The guest's choice, made printable. Empty for those that are not named."`
+	Count   int    `json:"count,omitempty" doc:"How many this stands for, if that is known."`
+	Reason  string `json:"reason"`
+	Special bool   `json:"special,omitempty" doc:"It is a link, a pipe or a device, with no contents to lose."`
+}
+
+// What names it for a person.
+func (o Omission) What() string {
+	switch {
+	case o.Name != "":
+		return o.Name
+	case o.Count > 0:
+		return prose.Number(o.Count) + " more"
+	}
+	return "the rest"
 }
 
 // A Block sums up refused traffic, so that a caller can correct itself.

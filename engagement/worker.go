@@ -25,10 +25,11 @@ type Offer struct {
 	Capacity  int      `json:"capacity" doc:"VMs at once."`
 	Pooled    int      `json:"pooled" doc:"VMs that have started and wait for a run, with no way out."`
 	MemoryMiB int      `json:"memory_mib" doc:"The memory that its VMs may have between them."`
+	DiskMiB   int      `json:"disk_mib,omitempty" doc:"The scratch disk that its VMs may have between them."`
 	Platform  Platform `json:"platform"`
 	Toolkits  []string `json:"toolkits"`
 	Uplinks   []string `json:"uplinks"`
-	// Unfit says why the worker takes no work: a local stop, or a full spool.
+	// Unfit says why the worker takes no work: a local stop, or a full spool or disk.
 	Unfit string `json:"unfit,omitempty" doc:"Why it takes no work just now."`
 }
 

@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"engage/images"
 	"engage/internal/disk"
 	"engage/vm/internal/backend"
@@ -37,9 +35,9 @@ type Config struct {
 	// Guest is the path of engage-guest, which is also each VM's keeper.
 	Guest string
 
-	// Backend is "firecracker", "qemu-kvm" or "qemu-emulated". If it is empty, the
-	// first of these that boots Image is taken; the answer holds until the host
-	// restarts. Open uses Image for nothing else.
+	// Backend is "firecracker", "qemu-kvm" or "qemu-emulated". AnyBackend takes the
+	// first of these that boots Image, and "" the first that does so under KVM;
+	// the answer holds until the host restarts. Open uses Image for nothing else.
 	Backend string
 	Image   *images.Image
 
@@ -159,16 +157,4 @@ func (h *Host) clearDir(id string) string {
 func (h *Host) clearPrefix() string {
 	sum := sha256.Sum256([]byte(h.config.Dir))
 	return fmt.Sprintf("engage-%x-", sum[:8])
-}
-
-// needSpace refuses work that would fill the disk under dir.
-func needSpace(dir string, need int64) error {
-	var fs unix.Statfs_t
-	if err := unix.Statfs(dir, &fs); err != nil {
-		return &os.PathError{Op: "statfs", Path: dir, Err: err}
-	}
-	if free := int64(fs.Bavail) * fs.Bsize; free < need {
-		return fmt.Errorf("%s has %d MiB free and needs %d MiB; free some space: %w", dir, free>>20, need>>20, unix.ENOSPC)
-	}
-	return nil
 }

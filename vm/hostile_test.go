@@ -125,13 +125,62 @@ func TestHostileArchive(t *testing.T) {
 		{Name: "a\nb"}, {Name: "a\rb"}, {Name: "\x1b[2J"}, {Name: "\u202elmx.exe"}, {Name: "\xff"}, {Name: strings.Repeat("x", maxName+1)},
 	}
 	var got []string
-	skipped, err := readArchive(bytes.NewReader(archiveOf(t, slices.Concat(good, bad)...)), Limits{}, func(f File, _ io.Reader) error {
+	skipped, err := readArchive(bytes.NewReader(archiveOf(t, slices.Concat(good, bad)...)), Limits{Files: 100, Bytes: 100}, func(f File, _ io.Reader) error {
 		got = append(got, fmt.Sprint(f.Name, " ", f.Mode, " ", f.Size))
 		return nil
 	})
 	want := []string{"dir d--------- 0", "dir/..file -rwxr-xr-x 3", "résumé 1.xml ---------- 0"}
 	if err != nil || !slices.Equal(got, want) || len(skipped) != len(bad) {
-		t.Errorf("got %q, skipped %q: %v", got, skipped, err)
+		t.Errorf("got %q, skipped %v: %v", got, skipped, err)
+	}
+}
+
+func TestOrdinaryNames(t *testing.T) {
+	var headers []tar.Header
+	for _, name := range []string{
+		"Screenshot 2026-01-05 at 9.41.07\u202fAM.png", "no\u00a0break", "全角\u3000空白.txt", "می\u200cخواهم.txt",
+		"👩\u200d💻.md", "a\u200db", "\u200fצילום מסך.png", "e\u0301", "\ufffd",
+	} {
+		headers = append(headers, tar.Header{Name: name})
+	}
+	taken := 0
+	left, err := readArchive(bytes.NewReader(archiveOf(t, headers...)), Limits{Files: 100}, func(f File, _ io.Reader) error {
+		if taken++; f.Name != headers[taken-1].Name {
+			t.Errorf("%q came in place of %q", f.Name, headers[taken-1].Name)
+		}
+		return nil
+	})
+	if err != nil || taken != len(headers) || len(left) > 0 {
+		t.Errorf("took %d, and left out %v: %v", taken, left, err)
+	}
+}
+
+// The archive is in the order, and has the contents, that the agent of any release sends.
+func TestOnlyWhatIsPastTheLimitIsLeftOut(t *testing.T) {
+	headers := []tar.Header{{Name: "a-huge", Size: 1001}, {Name: "b", Size: 900}, {Name: "c", Size: 101}, {Name: "known", Size: 1}}
+	for i := range 100 {
+		headers = append(headers, tar.Header{Name: fmt.Sprint("page", i), Size: 1})
+	}
+	headers = append(headers, tar.Header{Name: "report", Size: 777})
+	limits := Limits{
+		Files: 3, Bytes: 1000,
+		Known: func(f File) bool { return f.Name == "known" }, Reserved: func(head []byte) bool { return len(head) == 777 },
+	}
+	var got []string
+	left, err := readArchive(bytes.NewReader(archiveOf(t, headers...)), limits, func(f File, contents io.Reader) error {
+		n, err := io.Copy(io.Discard, contents)
+		got = append(got, fmt.Sprint(f.Name, " ", n))
+		return err
+	})
+	if want := []string{"b 900", "page0 1", "page1 1", "report 777"}; err != nil || !slices.Equal(got, want) {
+		t.Fatalf("took %q, want %q: %v", got, want, err)
+	}
+	total := 0
+	for _, o := range left {
+		total += o.Count
+	}
+	if total != 100 || len(left) != maxListed+2 || left[0].Name != "a-huge" || !strings.Contains(left[0].Reason, "larger") || left[1].Name != "c" {
+		t.Errorf("%d are left out: %v", total, left)
 	}
 }
 
@@ -146,7 +195,7 @@ func TestEndlessArchives(t *testing.T) {
 	for name, block := range map[string]endless{
 		"entries": archiveOf(t, tar.Header{Name: "same"})[:512], "padding": make([]byte, 512), "headers": longName,
 	} {
-		r := &io.LimitedReader{R: block, N: 1 << 20}
+		r := &io.LimitedReader{R: block, N: (wire.MaxEntries + 100) * 512}
 		_, err := readArchive(r, Limits{Files: 100}, func(File, io.Reader) error { return nil })
 		if err == nil || r.N == 0 {
 			t.Errorf("endless %s: %d bytes unread, %v", name, r.N, err)

@@ -81,6 +81,11 @@ func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (_ *Snapshot,
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}()
+	// A snapshot must not take the room that running guests have been promised.
+	size, written := h.scratch()
+	if err := needSpace(dir, size-written+int64(m.state().Size.MemoryMiB)<<20); err != nil {
+		return nil, fmt.Errorf("keep room for the VMs' scratch disks: %w", err)
+	}
 	files := dir
 	if spec.Key != nil {
 		files = h.clearDir(spec.ID + ".new")

@@ -57,7 +57,7 @@ var (
 	ErrIncompatible = errors.New("the snapshot cannot run on this host")
 	// ErrDamaged refuses a snapshot that fails its check.
 	ErrDamaged = errors.New("the snapshot is damaged")
-	// ErrTooLarge means that files from a guest passed their Limits.
+	// ErrTooLarge means that a guest's folder holds more than can even be listed.
 	ErrTooLarge = errors.New("the files pass their limit")
 )
 

@@ -20,7 +20,7 @@ func controlCommands() []*cobra.Command {
 		shiftCommand("pause", "Shut an engagement's networks and freeze its VMs", (*client.Client).Pause, true),
 		withWorker(shiftCommand("resume", "Undo a pause or a stop", (*client.Client).Resume, false)),
 		shiftCommand("stop", "End an engagement's runs and VMs, and keep its snapshots", (*client.Client).Stop, true),
-		withWorker(shiftCommand("close", "Stop an engagement for good, and destroy its snapshots and secrets", (*client.Client).Close, false)),
+		withWorker(shiftCommand("close", "Stop an engagement for good, collect its VMs' files, and destroy its snapshots and secrets", (*client.Client).Close, false)),
 		withWorker(purgeCommand()),
 	}
 }
@@ -130,5 +130,8 @@ func printChange(w io.Writer, change engagement.Change) {
 	}
 	if len(change.Workers) == 0 {
 		fmt.Fprintln(w, "no worker had a VM of it")
+	}
+	for _, end := range change.LooseEnds {
+		fmt.Fprintln(w, safe.Line(end))
 	}
 }

@@ -134,9 +134,16 @@ func reportConditions(cmd *cobra.Command, run engagement.Run) {
 			say(cmd, "engage: %s", c)
 		}
 	}
+	reportOmissions(cmd, run.LeftOut)
 	for _, artifact := range run.Artifacts {
 		for _, warning := range artifact.Warnings {
 			say(cmd, "engage: %s: %s", artifact.Name, warning)
 		}
+	}
+}
+
+func reportOmissions(cmd *cobra.Command, left []engagement.Omission) {
+	for _, o := range left {
+		say(cmd, "engage: left out %s: %s", o.What(), o.Reason)
 	}
 }

@@ -94,6 +94,7 @@ func artifactsCommand() *cobra.Command {
 		if err == nil && out != "" {
 			err = saveArtifacts(cmd.Context(), c, run, out)
 		}
+		reportOmissions(cmd, run.LeftOut)
 		switch {
 		case err != nil:
 			return err

@@ -11,10 +11,12 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"engage/engagement"
 	"engage/web/client"
 )
 
@@ -35,7 +37,8 @@ func vmCopyCommand() *cobra.Command {
 relative path starts at /engage. To copy into a guest's folder, end it with a slash.
 
 Out of a guest come only plain files and folders, at most 10,000 and 1 GiB, and
-nothing on this machine is overwritten.`
+nothing on this machine is overwritten. Whatever is left out is listed, and the
+exit status is 1 if a plain file is among it.`
 	cmd.Example = `  engage vm cp wordlists vm-4kq2m7xw5fzc:/opt/
   engage vm cp vm-4kq2m7xw5fzc:out ./results`
 	return cmd
@@ -125,13 +128,27 @@ func copyOut(cmd *cobra.Command, c *client.Client, vm, source, destination strin
 	if err := unpack(archive, arrived); err != nil {
 		return err
 	}
-	if entries, _ := os.ReadDir(arrived); len(entries) == 1 && entries[0].Name() == name && !entries[0].IsDir() {
+	left, err := client.LeftOut(archive)
+	if err != nil {
+		return err
+	}
+	reportOmissions(cmd, left)
+	switch entries, _ := os.ReadDir(arrived); {
+	case len(entries) == 0 && len(left) > 0:
+		return errors.New("nothing was copied")
+	case len(entries) == 1 && entries[0].Name() == name && !entries[0].IsDir():
 		return os.Rename(filepath.Join(arrived, name), destination)
 	}
 	if err := os.Chmod(arrived, 0o755); err != nil {
 		return err
 	}
-	return os.Rename(arrived, destination)
+	if err := os.Rename(arrived, destination); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(left, func(o engagement.Omission) bool { return !o.Special }) {
+		return fmt.Errorf("%s lacks the files that were left out", destination)
+	}
+	return nil
 }
 
 // unpack writes an archive's plain files and folders below dir, and nowhere else.

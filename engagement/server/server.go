@@ -161,7 +161,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control, watch)
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
 	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
-	s.Results = results.New(s.db, s.log)
+	s.Results = results.New(s.db, s.Vault, s.log)
 	s.intake = intake.New(s.db, s.Results, s.log)
 	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
 

@@ -1,26 +1,34 @@
 package worker
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
+	"sync"
 	"time"
 
-	"engage/egress"
 	"engage/engagement"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/wire"
+	"engage/findings"
+	"engage/findings/formats"
 	"engage/internal/sleep"
 	"engage/vm"
 )
 
-// Limits on what one run leaves in its output folder.
+// Limits on what one run leaves in its output folder. Scanners' reports have as many bytes again.
 const (
 	maxArtifacts     = 500
 	maxArtifactBytes = 128 << 20
-	maxArtifactName  = 255
+	// maxArtifactName, in JSON, keeps the news of a run's end within one message.
+	maxArtifactName = 512
+	// maxWords keeps what redaction covered in a report within one part.
+	maxWords = wire.PartSize / 64
 )
 
 // How long a guest has to hand over its files, and how much of that is left
@@ -30,59 +38,124 @@ const (
 	endingPatience  = 15 * time.Second
 )
 
-// collect spools the files that the run wrote to the output folder. A pause
+// A collection takes the files of the output folder that no run has taken yet.
+type collection struct {
+	vm *instance
+	// since is the ID of a command, if only the files that changed after its start count.
+	since string
+	end   *wire.RunEnded
+	// first, if set, is called before each file is spooled.
+	first func()
+}
+
+// collect spools the files, and lists in end what it took and left. A pause
 // costs none of them: it goes on when the VM is thawed.
-func (r *run) collect(end *wire.RunEnded) {
-	v := r.vm
+func (c collection) collect(patience time.Duration) {
+	v, end := c.vm, c.end
 	ctx, cancel := context.WithCancel(v.w.life)
 	defer cancel()
-	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(endingPatience, cancel) })()
+	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(patience, cancel) })()
 
-	whole, err := r.collectOnce(ctx, end)
+	left, err := c.attempt(ctx)
 	for (errors.Is(err, vm.ErrPaused) || err != nil && v.guest.Info().Paused) && sleep.For(ctx, 100*time.Millisecond) == nil {
-		whole, err = r.collectOnce(ctx, end)
+		left, err = c.attempt(ctx)
 	}
-	if !whole || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	end.LeftOut = v.guest.Omissions(left)
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("the guest did not hand them over in time")
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		end.LeftOut = append(end.LeftOut, engagement.Omission{Reason: v.clean(err.Error())})
+	}
+	if len(end.LeftOut) > 0 {
 		end.Conditions = append(end.Conditions, engagement.ArtifactsWereCut)
-		v.warn("collect all of the output folder", err)
 	}
 }
 
-// collectOnce adds the files that no run has taken yet, and reports whether it left none out.
-func (r *run) collectOnce(ctx context.Context, end *wire.RunEnded) (whole bool, err error) {
-	v := r.vm
+func (c collection) attempt(ctx context.Context) (left vm.Omissions, err error) {
+	v := c.vm
 	ctx, cancel := context.WithTimeout(ctx, collectPatience)
 	defer cancel()
-
-	// A VM that stays, or a fork, holds older runs' files too. What a run beside
-	// this one has taken already is known by its looks.
-	limits := vm.Limits{Files: maxArtifacts, Bytes: maxArtifactBytes}
-	if order := v.order; order.Kept || order.Snapshot != "" {
-		limits.Since = r.execID()
+	redactor, err := v.guest.Secrets.Redactor(ctx)
+	if err != nil {
+		return nil, err
 	}
-	whole = true
-	skipped, err := v.guest.RedactedFiles(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
-		switch {
-		case f.Mode.IsDir() || v.commands.wasCollected(f):
-			return nil
-		case len(f.Name) > maxArtifactName:
-			whole = false
+	// What an earlier attempt has taken counts.
+	limits := vm.Limits{Files: max(maxArtifacts-len(c.end.Artifacts), 1), Bytes: maxArtifactBytes, Since: c.since, Known: v.commands.wasCollected, Reserved: isReport}
+	var long vm.Omissions
+	left, err = v.guest.Files(ctx, vm.OutDir, limits, func(f vm.File, contents io.Reader) error {
+		if f.Mode.IsDir() {
 			return nil
 		}
-		err := v.evidence.EmitFile(ctx, end, f.Name, contents)
-		if err == nil {
-			v.commands.noteCollected(f)
+		if quoted, _ := json.Marshal(f.Name); len(quoted) > maxArtifactName {
+			long.Add(vm.Omission{Name: f.Name, Reason: "the name is longer than an artifact's may be"})
+			return nil
 		}
-		return err
+		if c.first != nil {
+			c.first()
+		}
+		if err := c.take(ctx, redactor, f.Name, contents); err != nil {
+			return err
+		}
+		v.commands.noteCollected(f)
+		return nil
 	})
-	return whole && len(skipped) == 0, err
+	return slices.Concat(left, long), err
+}
+
+// take spools one file, redacted. With a report goes, sealed, the words that
+// redaction covered in it, so that the server can read it as the scanner wrote it.
+func (c collection) take(ctx context.Context, redactor *secrets.Redactor, name string, contents io.Reader) error {
+	v, end := c.vm, c.end
+	file := bufio.NewReaderSize(contents, vm.HeadSize)
+	if head, _ := file.Peek(vm.HeadSize); redactor.Empty() || !isReport(head) {
+		return v.evidence.EmitFile(ctx, end, redactor.Text(name), redactor.Reader(file))
+	}
+	keys, err := v.guest.Secrets.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	redacted, index := redactor.WordReader(file, maxWords), len(end.Artifacts)
+	if err := v.evidence.EmitFile(ctx, end, redactor.Text(name), redacted); err != nil || len(redacted.Words) == 0 {
+		return err
+	}
+	if len(redacted.Words) > maxWords {
+		redacted.Words = redacted.Words[:maxWords]
+		end.Artifacts[index].Warnings = []string{"a secret's value stands in it so often that its end was read with asterisks there"}
+	}
+	words, err := json.Marshal(redacted.Words)
+	if err != nil {
+		return err
+	}
+	sealed := keys.Recordings.Seal(wire.WordsBlob(wire.ArtifactBlob(end.Run, index)), words)
+	return v.evidence.EmitBulk(ctx, wire.Batch{Part: &wire.ArtifactPart{Run: end.Run, Index: index, Words: true, Data: sealed}}, func() {})
+}
+
+// isReport reports whether a file that starts so is a scanner's.
+func isReport(head []byte) bool {
+	summary, err := formats.Read(bytes.NewReader(head), formats.Origin{}, findings.Handler{})
+	return !errors.Is(err, findings.ErrNotReport) && summary.Format != "empty"
+}
+
+// closingPatience is how long the guest of a closed engagement has for what no run took.
+const closingPatience = time.Minute
+
+// collectLeftovers keeps the files that no run took as those of a run of their
+// own, of which the server hears only if there are any.
+func (v *instance) collectLeftovers() {
+	end := &wire.RunEnded{Run: wire.LeftoversRun(v.id), State: engagement.RunFinished, ExitCode: new(0)}
+	announce := sync.OnceFunc(func() { v.evidence.Emit(wire.Batch{Leftovers: &wire.None{}}) })
+	collection{vm: v, end: end, first: announce}.collect(closingPatience)
+	if len(end.Artifacts) > 0 || slices.ContainsFunc(end.LeftOut, func(o engagement.Omission) bool { return !o.Special }) {
+		announce()
+		v.evidence.Emit(wire.Batch{RunEnded: end})
+	}
 }
 
 // wasCollected reports whether a run has taken this file as it is.
 func (c *commands) wasCollected(f vm.File) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f.ModTime = f.ModTime.UTC()
 	return c.collected[f]
 }
 
@@ -92,72 +165,5 @@ func (c *commands) noteCollected(f vm.File) {
 	if len(c.collected) > 10*maxArtifacts {
 		clear(c.collected)
 	}
-	f.ModTime = f.ModTime.UTC()
 	c.collected[f] = true
-}
-
-// A capture keeps a run's packets. The host takes them, so a guest cannot edit them.
-type capture struct {
-	file    *os.File
-	packets *egress.Capture
-	// late says that the command had begun under an earlier worker.
-	late bool
-}
-
-// startCapture returns nil if the run asks for none, or has no network.
-func (r *run) startCapture() (*capture, error) {
-	v := r.vm
-	if r.Order.PcapBytes == 0 || v.network.Network == nil {
-		return nil, nil
-	}
-	file, err := os.CreateTemp(v.dir, "capture")
-	if err != nil {
-		return nil, err
-	}
-	c := &capture{file: file, late: !r.Began.IsZero()}
-	// Without a name, it cannot outlive a crash.
-	if err = os.Remove(file.Name()); err == nil {
-		c.packets, err = v.network.Capture(file, r.Order.PcapBytes)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return c, nil
-}
-
-func (c *capture) discard() {
-	if c != nil {
-		_, _ = c.packets.Stop() // keep has reported it, if it matters
-		c.file.Close()
-	}
-}
-
-// keep ends the capture and spools it as the run's last artifact.
-func (c *capture) keep(r *run, end *wire.RunEnded) {
-	if c == nil {
-		return
-	}
-	// The name is the host's, so that a guest's file cannot pass for the capture.
-	taken := func(name string) int {
-		return slices.IndexFunc(end.Artifacts, func(a engagement.Artifact) bool { return a.Name == name })
-	}
-	if i := taken(engagement.PcapName); i >= 0 {
-		name := "guest-" + engagement.PcapName
-		for taken(name) >= 0 {
-			name = "guest-" + name
-		}
-		end.Artifacts[i].Name = name
-	}
-
-	ctx, cancel := context.WithTimeout(r.vm.w.life, time.Minute)
-	defer cancel()
-	result, err := c.packets.Stop()
-	redactor, unknown := r.vm.guest.Secrets.Redactor(ctx)
-	if err = errors.Join(err, unknown); err == nil {
-		err = r.vm.evidence.EmitFile(ctx, end, engagement.PcapName, redactor.Reader(io.NewSectionReader(c.file, 0, r.Order.PcapBytes)))
-	}
-	r.vm.warn("keep the run's capture", err)
-	if err != nil || c.late || result.Omitted > 0 {
-		end.Conditions = append(end.Conditions, engagement.CaptureWasCut)
-	}
 }

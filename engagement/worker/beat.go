@@ -84,6 +84,9 @@ func (w *Worker) beat(ctx context.Context) error {
 	// What is to end hears of it first, so that it gets no lease on these grants.
 	for _, v := range instances {
 		if reason, ok := orders.EndVMs[v.id]; ok {
+			v.closing.Store(slices.ContainsFunc(orders.Grants, func(g wire.Grant) bool {
+				return g.State == engagement.Closed && v.record.stage() == started && g.Engagement == v.order.Engagement
+			}))
 			v.end(engagement.RunCancelled, reason)
 		}
 		for _, r := range v.commands.active() {

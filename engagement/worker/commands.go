@@ -116,13 +116,16 @@ func (c *commands) count() (live, dying int) {
 
 // addCondition notes a condition on every run that has begun.
 func (c *commands) addCondition(condition engagement.Condition) {
-	c.note(func() {
-		for _, r := range c.runs {
-			if !r.Began.IsZero() && !slices.Contains(r.Conditions, condition) {
-				r.Conditions = append(r.Conditions, condition)
-			}
+	c.mu.Lock()
+	news := false
+	for _, r := range c.runs {
+		if !r.Began.IsZero() && !slices.Contains(r.Conditions, condition) {
+			r.Conditions, news = append(r.Conditions, condition), true
 		}
-	})
+	}
+	if c.mu.Unlock(); news {
+		c.note(func() {})
+	}
 }
 
 // attribution returns what names the run behind traffic last seen at some

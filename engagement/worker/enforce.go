@@ -31,6 +31,9 @@ func (v *instance) enforce() {
 		v.trouble = err.Error()
 		v.warn("open the network", err)
 	}
+	if v.w.reserve.DiskFull() {
+		v.commands.addCondition(engagement.DiskWasFull)
+	}
 	if !t.Known() || errors.Is(err, network.ErrNotShut) {
 		return // there is nothing to confirm
 	}

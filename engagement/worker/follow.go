@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/wire"
 	"engage/engagement/worker/internal/wait"
 	"engage/internal/sleep"
@@ -37,6 +36,8 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 		end.Conditions = append(end.Conditions, engagement.OutputWasCut)
 	}
 	detach()
+	stdout.close()
+	stderr.close()
 	if watching.Wait(); err == nil {
 		r.exit()
 	}
@@ -71,7 +72,12 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 			}
 		})()
 	}
-	r.collect(end)
+	// A VM that stays, or a fork, holds older runs' files too.
+	files := collection{vm: v, end: end}
+	if v.order.Kept || v.order.Snapshot != "" {
+		files.since = r.execID()
+	}
+	files.collect(endingPatience)
 	if v.order.Kept {
 		go func() { _ = exec.Release(v.ctx) }() // the guest also frees old output by itself
 	}
@@ -142,43 +148,4 @@ func (r *run) exit() {
 	if r.ctx.Err() != nil {
 		wait.Signal(r.vm.authority.Changed)
 	}
-}
-
-// An output puts one of a command's streams into the spool, without the secrets in it.
-type output struct {
-	ctx      context.Context
-	run      *run
-	stream   engagement.Stream
-	offset   int64
-	redacted *secrets.Stream
-	// withheld says that it could not be redacted, and is dropped.
-	withheld bool
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	if r := o.run; o.redacted == nil {
-		redactor, err := r.vm.guest.Secrets.Redactor(r.ctx)
-		r.vm.warn("redact a run's output, so it is dropped", err)
-		o.redacted, o.withheld = redactor.Stream(r.Order.Terminal != nil), err != nil
-	}
-	if o.withheld {
-		return len(p), nil
-	}
-	return len(p), o.emit(o.redacted.Next(p))
-}
-
-// finish passes on what was held back, once the command has ended. It reports whether the stream is whole.
-func (o *output) finish() bool {
-	return !o.withheld && (o.redacted == nil || o.emit(o.redacted.End()) == nil)
-}
-
-func (o *output) emit(p []byte) error {
-	for piece := range slices.Chunk(p, wire.PartSize) {
-		batch := wire.Batch{Output: &wire.Output{Run: o.run.Order.ID, Stream: o.stream, Offset: o.offset, Data: piece}}
-		if err := o.run.vm.evidence.EmitBulk(o.ctx, batch, func() { o.run.stalled.Store(true) }); err != nil {
-			return err
-		}
-		o.offset += int64(len(piece))
-	}
-	return nil
 }

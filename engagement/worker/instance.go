@@ -40,6 +40,8 @@ type instance struct {
 	// ctx ends, with an ending as its cause, when the VM is to end.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	// closing says that it ends because its engagement is closed.
+	closing atomic.Bool
 	// ended is closed when the last batch is in the spool, and gone when nothing is left.
 	ended, gone chan struct{}
 
@@ -169,10 +171,15 @@ func (v *instance) tearDown(why ending) {
 		v.warn("shut the network", v.network.Shut())
 		v.authority.Unbind()
 	}
-	if booted && runs > 0 && v.guest.Info().Paused {
+	// Closing is final, and nobody can fetch the files afterwards.
+	collects := booted && v.order.Kept && v.closing.Load()
+	if booted && (runs > 0 || collects) && v.guest.Info().Paused {
 		attempt("thaw the VM for its output", v.guest.Resume)
 	}
 	v.commands.running.Wait()
+	if collects {
+		v.collectLeftovers()
+	}
 	if booted {
 		attempt("destroy the VM", v.guest.Destroy)
 	}

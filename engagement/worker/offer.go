@@ -36,7 +36,12 @@ func (w *Worker) offer() engagement.Offer {
 	for _, u := range w.readUplinks() {
 		offer.Uplinks = append(offer.Uplinks, u.Name)
 	}
+	// The spool comes before the guests. An offer of none would stand for no limit.
+	room, _ := w.host.ScratchRoom()
+	offer.DiskMiB = int(max((room-w.spool.Limit+w.spool.Used.Load())>>20, 1))
 	switch {
+	case w.reserve.DiskFull():
+		offer.Unfit = "its disk is full; free some space in " + w.config.Dir
 	case egress.Stopped(guardDir(w.config.Dir)):
 		offer.Unfit = "it is stopped locally; see `engage worker resume`"
 	case w.spool.Filling():

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/outbox"
 	"engage/internal/sleep"
 	"engage/vm"
 )
@@ -74,11 +77,22 @@ func (r *run) execute() {
 
 	single := r.single()
 	if !single && v.network.Network != nil {
-		v.warn("bring the record up to date", v.network.Flush())
+		// Its packets can name it only while it is among the VM's runs.
+		_ = v.evidence.Persist("record the run's traffic", func() error {
+			err := v.network.Flush()
+			if errors.Is(err, syscall.ENOSPC) || errors.Is(err, outbox.ErrFull) {
+				return err
+			}
+			v.warn("bring the record up to date", err)
+			return nil
+		})
 	}
 	v.commands.mu.Lock()
 	end.Conditions = append(end.Conditions, r.Conditions...)
 	v.commands.mu.Unlock()
+	if end.State == engagement.RunTimedOut && slices.Contains(end.Conditions, engagement.DiskWasFull) {
+		end.Reason += ", and its worker's disk had been full"
+	}
 	if r.outcome = (wire.Batch{RunEnded: end}); single {
 		v.end(engagement.RunFinished, "its run ended")
 		return

@@ -95,6 +95,7 @@ type Worker struct {
 	networks  network.Host
 	tunnels   guest.Tunnels
 	spool     spool.Budget
+	reserve   spool.Reserve
 
 	// leaving says that it takes no more jobs. It is set under mu.
 	leaving atomic.Bool
@@ -121,7 +122,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	}
 	w := &Worker{
 		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
-		spool: spool.Budget{Limit: cmp.Or(c.SpoolBytes, 256<<20)}, instances: map[string]*instance{},
+		spool: spool.Budget{Limit: cmp.Or(c.SpoolBytes, 256<<20)}, reserve: spool.Reserve{Dir: c.Dir}, instances: map[string]*instance{},
 	}
 	w.authority = authority.New(authority.SinceBoot, w.kick)
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))

@@ -97,6 +97,7 @@ type Flow struct {
 	Verdict  string `json:"verdict"`
 	Packets  int64  `json:"packets"`
 	Revision int    `json:"revision"`
+	Run      string `json:"run"`
 }
 
 // Flows returns an engagement's flows.

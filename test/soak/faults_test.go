@@ -2,6 +2,7 @@ package soak_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,8 +11,8 @@ import (
 	"time"
 )
 
-// diskSize leaves room for one snapshot, beside what a worker insists on.
-const diskSize = "1g"
+// diskSize has room for every VM's scratch disk. Only what is written takes memory.
+const diskSize = "256g"
 
 // periods are stretches of time, of which the last may still be open.
 type periods struct {
@@ -74,13 +75,19 @@ func (s *soak) fault(name string, cause func()) {
 
 // fillDisk takes every free block, and each that comes free for a time.
 func (s *soak) fillDisk(d time.Duration) {
+	var fs syscall.Statfs_t
+	resize := func(size string) error { return syscall.Mount("", s.disk(), "", syscall.MS_REMOUNT, "size="+size) }
+	if err := errors.Join(syscall.Statfs(s.disk(), &fs), resize(fmt.Sprint(int64(fs.Blocks-fs.Bfree)*fs.Bsize+128<<20))); err != nil {
+		s.Error(err)
+		return
+	}
 	ballast, err := os.Create(filepath.Join(s.disk(), "ballast"))
 	if err != nil {
 		s.Error(err)
 		return
 	}
 	defer func() {
-		if err := errors.Join(ballast.Close(), os.Remove(ballast.Name())); err != nil {
+		if err := errors.Join(ballast.Close(), os.Remove(ballast.Name()), resize(diskSize)); err != nil {
 			s.Error(err)
 		}
 	}()

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -105,55 +106,97 @@ func extract(root *os.Root, h *tar.Header, contents io.Reader) error {
 	return root.Link(h.Linkname, name)
 }
 
+// An entry is something to send, and its name in the archive.
+type entry struct {
+	path, name string
+	info       fs.FileInfo
+}
+
 // sendTar sends a file, or what a folder holds, but for files that last changed
 // before since.
 func sendTar(c *call, since int64) error {
-	top, err := filepath.EvalSymlinks(c.path())
+	entries, err := walk(c, since)
 	if err != nil {
 		return err
 	}
+	var bytes int64
+	kinds := map[string]int{}
+	for _, e := range entries {
+		bytes += e.info.Size()
+		kinds[path.Ext(e.name)]++
+	}
+	if c.Bytes > 0 && (len(entries) > c.Files || bytes > c.Bytes) {
+		// One report must not wait behind thousands of pages. Folders come before what they hold.
+		rank := func(e entry) int {
+			if e.info.IsDir() {
+				return 0
+			}
+			return kinds[path.Ext(e.name)]
+		}
+		slices.SortStableFunc(entries, func(a, b entry) int { return rank(a) - rank(b) })
+	}
 	buffer := bufio.NewWriterSize(wire.Writer{W: c.conn, Kind: wire.Data}, wire.MaxFrame)
 	archive := tar.NewWriter(buffer)
+	for _, e := range entries {
+		if err := e.add(archive, c.Bytes); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return errors.Join(err, buffer.Flush())
+		}
+	}
+	return errors.Join(archive.Close(), buffer.Flush())
+}
+
+func walk(c *call, since int64) (entries []entry, err error) {
+	top, err := filepath.EvalSymlinks(c.path())
+	if err != nil {
+		return nil, err
+	}
 	err = filepath.Walk(top, func(file string, info fs.FileInfo, err error) error {
 		name, _ := filepath.Rel(top, file)
 		switch {
+		case errors.Is(err, fs.ErrNotExist): // a process in the background has removed it
 		case err != nil:
+			return err
+		case len(entries) > wire.MaxEntries:
+			return filepath.SkipAll
 		case info.IsDir() && file == top, !info.IsDir() && info.Sys().(*syscall.Stat_t).Ctim.Nano() < since:
 		case file == top:
-			err = addFile(archive, file, filepath.Base(c.Path), info)
+			entries = append(entries, entry{file, filepath.Base(c.Path), info})
 		default:
-			err = addFile(archive, file, name, info)
+			entries = append(entries, entry{file, name, info})
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // a process in the background has removed it
-		}
-		return err
+		return nil
 	})
-	if err == nil {
-		err = archive.Close()
-	}
-	return errors.Join(err, buffer.Flush())
+	return entries, err
 }
 
-func addFile(archive *tar.Writer, file, name string, info fs.FileInfo) error {
-	h := &tar.Header{Typeflag: tar.TypeFifo, Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
-	if info.IsDir() {
+// add writes the entry. Of a link, a device or a file above the limit the host gets only the name.
+func (e entry) add(archive *tar.Writer, limit int64) error {
+	h := &tar.Header{Typeflag: tar.TypeFifo, Name: e.name, Mode: int64(e.info.Mode().Perm()), ModTime: e.info.ModTime()}
+	if e.info.IsDir() {
 		h.Typeflag = tar.TypeDir
 	}
-	if !info.Mode().IsRegular() {
-		return archive.WriteHeader(h) // of a link or a device, the host only reports the name
+	if !e.info.Mode().IsRegular() {
+		return archive.WriteHeader(h)
 	}
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := os.OpenFile(e.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	h.Typeflag, h.Size = tar.TypeReg, info.Size()
+	info, err := f.Stat() // it may have changed since the walk
+	if err != nil {
+		return err
+	}
+	if limit > 0 && info.Size() > limit {
+		h.PAXRecords = map[string]string{wire.SizeRecord: fmt.Sprint(info.Size())}
+		return archive.WriteHeader(h)
+	}
+	h.Typeflag, h.Size, h.ModTime = tar.TypeReg, info.Size(), info.ModTime()
 	if err := archive.WriteHeader(h); err != nil {
 		return err
 	}
 	if _, err = io.CopyN(archive, f, h.Size); errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s shrank while it was read", file)
+		return fmt.Errorf("%s shrank while it was read", e.path)
 	}
 	return err
 }

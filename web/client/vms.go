@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -49,6 +51,14 @@ func (c *Client) CopyIn(ctx context.Context, vm, dir string, archive io.Reader) 
 // CopyOut returns a tar archive of a guest's file, or of what a folder holds.
 func (c *Client) CopyOut(ctx context.Context, vm, path string) (io.ReadCloser, error) {
 	return c.download(ctx, at("/vms/%s/files", vm), query{"path": path})
+}
+
+// LeftOut reads what follows the end of an archive from CopyOut: a list of what it lacks.
+func LeftOut(rest io.Reader) (left []engagement.Omission, err error) {
+	if err := json.NewDecoder(rest).Decode(&left); err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("read the list of what was left out: %w", err)
+	}
+	return left, nil
 }
 
 // Dial makes a TCP connection from inside a guest to HOST:PORT.

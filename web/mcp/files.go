@@ -59,7 +59,13 @@ func (t tools) files() {
 		}
 		defer body.Close()
 		archive := tar.NewReader(body)
-		if h, err := archive.Next(); err != nil || h.Typeflag != tar.TypeReg || path.Clean(h.Name) != path.Base(in.Path) {
+		h, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			if left, _ := client.LeftOut(body); len(left) == 1 && left[0].Name == path.Base(in.Path) && !left[0].Special {
+				return nil, engagement.Refuse(engagement.CodeInvalid, "%q is left out: %s", in.Path, left[0].Reason)
+			}
+		}
+		if err != nil || h.Typeflag != tar.TypeReg || path.Clean(h.Name) != path.Base(in.Path) {
 			return nil, engagement.Refuse(engagement.CodeInvalid, "%q is not a plain file", in.Path)
 		}
 		return in.read("untrusted_text", archive)

@@ -176,6 +176,11 @@ func describeRun(run engagement.Run) result {
 			return result{"untrusted_destination": clip(b.Destination, 300), "protocol": b.Protocol, "ports": b.Ports, "packets": b.Packets, "code": b.Code, "line": b.Line, "reason": clip(b.Reason, 300)}
 		})
 	}
+	if len(run.LeftOut) > 0 {
+		out["untrusted_left_out"] = fit(run.LeftOut, maxList, func(o engagement.Omission) any {
+			return result{"name": clip(o.What(), 300), "reason": clip(o.Reason, 300)}
+		})
+	}
 	if len(run.Artifacts) > 0 {
 		out["artifact_count"], out["untrusted_artifacts"] = len(run.Artifacts), fit(run.Artifacts, maxList, func(a engagement.Artifact) any {
 			return result{"name": clip(a.Name, 300), "size": a.Size, "warnings": fit(a.Warnings, 600, func(w string) any { return clip(w, 300) })}

@@ -96,6 +96,6 @@ func EndRun(ctx context.Context, tx *txn.Tx, r *store.Run, state engagement.RunS
 		return err
 	}
 	return tx.Record(ctx, "run.ended", r.ID, txn.Fields{
-		"state": state, "reason": reason, "exit_code": r.ExitCode, "conditions": r.Conditions, "artifacts": r.Artifacts,
+		"state": state, "reason": reason, "exit_code": r.ExitCode, "conditions": r.Conditions, "artifacts": r.Artifacts, "left_out": r.LeftOut,
 	}, attached...)
 }

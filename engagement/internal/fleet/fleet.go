@@ -27,7 +27,7 @@ type Demand struct {
 // A Member is a worker and its load.
 type Member struct {
 	*upkeep.Worker
-	VMs, memoryMiB int
+	VMs, memoryMiB, diskMiB int
 	// engagements holds those that it has a VM of.
 	engagements map[string]bool
 }
@@ -50,15 +50,23 @@ func Load(ctx context.Context, q store.Queries) (Fleet, error) {
 	}
 	for _, l := range loads {
 		if c := byName[l.Worker]; c != nil {
-			c.add(l.EngagementID, l.VMs, l.MemoryMiB)
+			c.add(l.EngagementID, l.VMs, l.MemoryMiB, l.DiskMiB)
 		}
 	}
 	return f, err
 }
 
-func (c *Member) add(engagementID string, vms, memoryMiB int) {
-	c.VMs, c.memoryMiB, c.engagements[engagementID] = c.VMs+vms, c.memoryMiB+memoryMiB, true
+func (c *Member) add(engagementID string, vms, memoryMiB, diskMiB int) {
+	c.VMs, c.memoryMiB, c.diskMiB, c.engagements[engagementID] = c.VMs+vms, c.memoryMiB+memoryMiB, c.diskMiB+diskMiB, true
 }
+
+// hasRoom reports whether it can take a VM beside those that it has, if each fills its memory and its disk.
+func (c *Member) hasRoom(m engagement.Machine) bool {
+	return c.VMs < c.Offer.Capacity && c.memoryMiB+m.MemoryMiB <= c.Offer.MemoryMiB && !c.lacksDisk(c.diskMiB+m.DiskMiB)
+}
+
+// lacksDisk is false for a worker that states no limit, as those of 0.1.0 do not.
+func (c *Member) lacksDisk(mib int) bool { return c.Offer.DiskMiB > 0 && mib > c.Offer.DiskMiB }
 
 // OnlineWithin is how recent a worker's last beat must be for it to get work.
 const OnlineWithin = 10 * time.Second
@@ -90,6 +98,8 @@ func (c *Member) unfit(d Demand) string {
 		return fmt.Sprintf("has no toolkit %q, only %s", d.Machine.Toolkit, strings.Join(c.Offer.Toolkits, ", "))
 	case d.Machine.MemoryMiB > c.Offer.MemoryMiB:
 		return fmt.Sprintf("has only %d MiB for its VMs", c.Offer.MemoryMiB)
+	case c.lacksDisk(d.Machine.DiskMiB):
+		return fmt.Sprintf("has only %d MiB of disk for its VMs, and this one may fill %d; free some space, or ask for less with --disk", c.Offer.DiskMiB, d.Machine.DiskMiB)
 	}
 	return ""
 }
@@ -117,7 +127,7 @@ func (f Fleet) Able(d Demand) (able Fleet, err error) {
 func (f Fleet) Place(engagementID string, d Demand) *Member {
 	var best *Member
 	for _, c := range f {
-		if c.VMs >= c.Offer.Capacity || c.memoryMiB+d.Machine.MemoryMiB > c.Offer.MemoryMiB || c.unfit(d) != "" {
+		if !c.hasRoom(d.Machine) || c.unfit(d) != "" {
 			continue
 		}
 		has := c.engagements[engagementID]
@@ -127,7 +137,7 @@ func (f Fleet) Place(engagementID string, d Demand) *Member {
 		}
 	}
 	if best != nil {
-		best.add(engagementID, 1, d.Machine.MemoryMiB)
+		best.add(engagementID, 1, d.Machine.MemoryMiB, d.Machine.DiskMiB)
 	}
 	return best
 }

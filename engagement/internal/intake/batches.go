@@ -99,8 +99,14 @@ func (in vmTx) store(ctx context.Context, b wire.Batch) error {
 		return in.withRun(ctx, b.Output.Run, func(r *store.Run) error { return in.output(ctx, r, b) })
 	case b.Part != nil:
 		return in.withRun(ctx, b.Part.Run, func(r *store.Run) error {
-			return in.AddPart(ctx, wire.PartRef{Engagement: in.Engagement.ID, Blob: wire.ArtifactBlob(r.ID, b.Part.Index), Part: b.Part.Part}, b.Part.Data)
+			blob := wire.ArtifactBlob(r.ID, b.Part.Index)
+			if b.Part.Words {
+				blob = wire.WordsBlob(blob)
+			}
+			return in.AddPart(ctx, wire.PartRef{Engagement: in.Engagement.ID, Blob: blob, Part: b.Part.Part}, b.Part.Data)
 		})
+	case b.Leftovers != nil:
+		return control.AddLeftovers(ctx, in.Tx, in.vm)
 	case b.RunEnded != nil:
 		return in.withRun(ctx, b.RunEnded.Run, func(r *store.Run) error { return in.runEnded(ctx, r, b) })
 	case b.VMEnded != nil:
@@ -182,6 +188,7 @@ func (in vmTx) runEnded(ctx context.Context, r *store.Run, b wire.Batch) error {
 	slices.Sort(r.Conditions)
 	r.Conditions = slices.Compact(r.Conditions)
 	r.ExitCode, r.Ended, r.Artifacts = end.ExitCode, &b.At, append(r.Artifacts[:0], end.Artifacts...)
+	r.LeftOut = end.LeftOut
 	switch {
 	case r.State == engagement.RunLost:
 		return control.EndRun(ctx, in.Tx, r, r.State, fmt.Sprintf("%s; it later reported the run as %s", r.StateReason, end.State))

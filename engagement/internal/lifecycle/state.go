@@ -32,11 +32,6 @@ func (s *Lifecycle) Stop(ctx context.Context, a engagement.Actor, name, reason s
 	return s.moveTo(ctx, a, engagement.Agent, name, engagement.Stopped, reason)
 }
 
-// CloseEngagement stops an engagement for good, and destroys its snapshots and secrets.
-func (s *Lifecycle) CloseEngagement(ctx context.Context, a engagement.Actor, name, reason string) (engagement.Change, error) {
-	return s.moveTo(ctx, a, engagement.Operator, name, engagement.Closed, reason)
-}
-
 // States orders the states by how much they forbid.
 var States = []engagement.State{engagement.Open, engagement.Paused, engagement.Stopped, engagement.Closed, engagement.Purged}
 

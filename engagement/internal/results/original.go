@@ -54,8 +54,9 @@ func (r *reading) open(ctx context.Context, tx *txn.Tx) io.Reader {
 	return openSource(ctx, tx.Queries, r.source, &r.trouble)
 }
 
-// conceal redacts what was parsed from the original.
+// conceal redacts what was parsed from the original, or with its words put back.
 func (r *reading) conceal(pointer any) {
+	r.cover.redact(pointer)
 	if r.original != nil {
 		mask.Texts(r.secrets.Words, pointer)
 	}

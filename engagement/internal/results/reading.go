@@ -49,6 +49,7 @@ type reading struct {
 	actor   engagement.Actor
 	source  *inventory.Source
 	origin  formats.Origin
+	cover   cover
 	left    *allowance
 	// notBefore is when the run began, if a run left the report: a guest's clock cannot date it earlier.
 	notBefore time.Time
@@ -83,8 +84,12 @@ var errDatedLate = errors.New("the report's time comes after its findings")
 
 // read returns an unreadable error if no record could be taken; any later fault of the report becomes a warning.
 func (r *reading) read(ctx context.Context) error {
+	var err error
+	if r.cover, err = r.results.coverOf(ctx, r.source); err != nil {
+		return err
+	}
 	fresh, left := *r, *r.left
-	err := r.transact(ctx)
+	err = r.transact(ctx)
 	if errors.Is(err, errDatedLate) {
 		fresh.undated = r.scanned
 		*r, *fresh.left = fresh, left
@@ -115,7 +120,7 @@ func (r *reading) transact(ctx context.Context) error {
 }
 
 func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, error) {
-	summary, err := formats.Read(r.open(ctx, tx), r.origin, findings.Handler{
+	summary, err := formats.Read(r.cover.words.Restore(r.open(ctx, tx)), r.origin, findings.Handler{
 		Host: func(h findings.Host) error {
 			if !h.Up {
 				return nil
@@ -145,11 +150,14 @@ func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, erro
 	case summary.NeedsTarget && r.source.Run == "":
 		return summary, unreadable{fmt.Errorf("this output of %s names no host: say what was scanned, as in --target https://shop.example.com/", summary.Format)}
 	case err != nil && tx.Engagement == nil && r.records == 0 && !errors.Is(err, errAllowance):
-		return summary, unreadable{err}
+		return summary, unreadable{r.cover.redactError(err)}
 	case err != nil:
 		summary.Partial, summary.Warnings = true, append(summary.Warnings, err.Error())
 	case summary.Format == "empty" && r.source.Run != "":
 		return summary, unreadable{findings.ErrNotReport}
+	}
+	if r.cover.lost {
+		summary.Partial, summary.Warnings = true, append(summary.Warnings, "it was read with asterisks where a secret's value stood, since the secrets had been destroyed")
 	}
 	return summary, nil
 }

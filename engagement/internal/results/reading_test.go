@@ -12,7 +12,7 @@ import (
 
 func TestAReportAddsNoMoreThanItsAllowance(t *testing.T) {
 	db, e := txntest.Open(t, "[203.0.113.0/24]")
-	s := New(db, slog.New(slog.DiscardHandler))
+	s := New(db, nil, slog.New(slog.DiscardHandler))
 	for i, left := range []allowance{{records: 3, bytes: 1 << 20}, {records: 1000, bytes: 600}} {
 		var report bytes.Buffer
 		for port := range 10 {

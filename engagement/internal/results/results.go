@@ -6,13 +6,17 @@ import (
 	"log/slog"
 
 	"engage/engagement/internal/txn"
+	"engage/engagement/internal/vault"
 )
 
 // Results reads scanners' reports, and answers about what they held.
 type Results struct {
-	db  *txn.DB
-	log *slog.Logger
+	db    *txn.DB
+	vault *vault.Vault
+	log   *slog.Logger
 }
 
 // New returns the results in db.
-func New(db *txn.DB, log *slog.Logger) *Results { return &Results{db, log} }
+func New(db *txn.DB, secrets *vault.Vault, log *slog.Logger) *Results {
+	return &Results{db, secrets, log}
+}

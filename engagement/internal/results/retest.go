@@ -127,9 +127,13 @@ func (s *Results) retestBy(ctx context.Context, r *store.Run, earlier []engageme
 			break
 		}
 		err = txn.InTurn(ctx, parsing, func() (trouble error) {
+			cover, trouble := s.coverOf(ctx, source)
+			if cover.lost {
+				retest.Doubt("redaction has covered words of its report")
+			}
 			// It doubts a report that it cannot read.
 			_, _ = retest.Read(func(h findings.Handler) (findings.Summary, error) {
-				return formats.Read(openSource(ctx, s.db.Queries, source, &trouble), formats.Origin{Command: r.Argv, File: source.Name}, h)
+				return formats.Read(cover.words.Restore(openSource(ctx, s.db.Queries, source, &trouble)), formats.Origin{Command: r.Argv, File: source.Name}, h)
 			})
 			return trouble
 		})

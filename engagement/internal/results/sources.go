@@ -41,7 +41,9 @@ func (s *Results) ReadArtifacts(ctx context.Context, v *store.VM, end *wire.RunE
 	read, err, _ := readingRuns.Do(r.ID, func() (_ any, err error) {
 		artifacts, left := slices.Clone(end.Artifacts), newAllowance()
 		for i := 0; i < len(artifacts) && err == nil; i++ {
-			artifacts[i].Warnings, err = s.readArtifact(ctx, r, wire.ArtifactBlob(r.ID, i), artifacts[i], left)
+			var warnings []string
+			warnings, err = s.readArtifact(ctx, r, wire.ArtifactBlob(r.ID, i), artifacts[i], left)
+			artifacts[i].Warnings = slices.Concat(artifacts[i].Warnings, warnings)
 		}
 		return artifacts, err
 	})

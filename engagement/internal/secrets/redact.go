@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"io"
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -20,23 +21,44 @@ import (
 // The zero Redactor knows no value. It is safe for concurrent use.
 type Redactor struct {
 	mu    sync.RWMutex
-	forms *[256][]string // by first byte; nil while there are none
+	forms *[256][]form // by first byte; nil while there are none
+	// window is more than a value that was not given can span, and multiline says that one has line breaks.
+	window    int
+	multiline bool
+}
+
+// A form is one way to write a value.
+type form struct {
+	text  string
+	given bool
 }
 
 // Add makes values known. None is ever forgotten.
-func (r *Redactor) Add(values ...[]byte) {
+func (r *Redactor) Add(values ...[]byte) { r.add(values, false) }
+
+// AddGiven is Add for values that the guest holds, and so need not guess.
+func (r *Redactor) AddGiven(values ...[]byte) { r.add(values, true) }
+
+func (r *Redactor) add(values [][]byte, given bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, value := range values {
-		for _, form := range forms(value) {
-			if len(form) < MinBytes {
+		for _, text := range forms(value) {
+			if len(text) < MinBytes {
 				continue
 			}
 			if r.forms == nil {
-				r.forms = new([256][]string)
+				r.forms = new([256][]form)
 			}
-			if same := &r.forms[form[0]]; !slices.Contains(*same, form) {
-				*same = append(*same, form)
+			same := &r.forms[text[0]]
+			if i := slices.IndexFunc(*same, func(f form) bool { return f.text == text }); i >= 0 {
+				(*same)[i].given = (*same)[i].given || given
+				continue
+			}
+			if *same = append(*same, form{text, given}); !given {
+				// An escape is up to six bytes wide. Rounding keeps the value's length to itself.
+				r.window = max(r.window, 1024, 1<<bits.Len(uint(7*len(text))))
+				r.multiline = r.multiline || bytes.ContainsAny(bytes.TrimSpace(value), "\r\n")
 			}
 		}
 	}
@@ -52,7 +74,7 @@ func (r *Redactor) Empty() bool {
 // Text redacts a whole text.
 func (r *Redactor) Text(text string) string {
 	s := Stream{r: r}
-	return string(s.next([]byte(text), true))
+	return string(s.next([]byte(text), whole))
 }
 
 // Reader redacts all that src yields.
@@ -69,7 +91,11 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	for len(r.ready) == 0 && r.err == nil && len(p) > 0 {
 		n, r.err = r.src.Read(p)
 		// What is held back when src fails may be most of a value, and is dropped.
-		r.ready = r.stream.next(p[:n], r.err == io.EOF) //nolint:errorlint // a reader's end is this very value
+		pace := flowing
+		if r.err == io.EOF { //nolint:errorlint // a reader's end is this very value
+			pace = whole
+		}
+		r.ready = r.stream.next(p[:n], pace)
 	}
 	n = copy(p, r.ready)
 	if r.ready = r.ready[n:]; len(r.ready) == 0 {
@@ -78,88 +104,19 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// A Stream redacts text that comes in pieces. It holds back an end that may be
-// the start of a value, and nothing else.
-type Stream struct {
-	r *Redactor
-	// slack is how much of what may be a value is passed on without waiting.
-	slack int
-	// held is the text, as it came, from the first place where a value may yet
-	// start. Its first passed bytes are already out, and its first covered
-	// bytes belong to a value that started earlier.
-	held            []byte
-	passed, covered int
-}
-
-// Stream starts a stream. A terminal echoes each key as it is typed, so there
-// up to three bytes are passed on at once, though they may start a value.
-func (r *Redactor) Stream(terminal bool) *Stream {
-	if terminal {
-		return &Stream{r: r, slack: MinBytes - 1}
-	}
-	return &Stream{r: r}
-}
-
-// Next takes a piece, and returns what can be passed on. That may be the piece itself.
-func (s *Stream) Next(piece []byte) []byte { return s.next(piece, false) }
-
-// End returns what was held back. A value that is cut off half way is still
-// redacted, if enough of it is there to be no coincidence.
-func (s *Stream) End() []byte {
-	const noCoincidence = 12
-	if len(s.held) >= noCoincidence {
-		s.covered = len(s.held)
-	}
-	return s.next(nil, true)
-}
-
-func (s *Stream) next(piece []byte, last bool) []byte {
-	s.r.mu.RLock()
-	defer s.r.mu.RUnlock()
-	if s.r.forms == nil {
-		return piece
-	}
-	s.held = append(s.held, piece...)
-	text := s.held
-	out := bytes.Clone(text)
-	settled, covered := len(text), s.covered
-	for i := range text {
-		if c := text[i]; s.r.forms[c] != nil || c == '%' || c == '\\' {
-			width, unfinished := s.r.longest(text[i:])
-			if unfinished && !last && i < settled {
-				settled, s.covered = i, max(covered-i, 0)
-			}
-			covered = max(covered, i+width)
-		}
-		if i < covered {
-			out[i] = '*'
-		}
-	}
-	if settled == len(text) {
-		s.covered = 0
-	}
-	end := max(settled, s.passed)
-	if len(text)-settled <= s.slack {
-		end = len(text)
-	}
-	out = out[s.passed:end]
-	s.held, s.passed = bytes.Clone(text[settled:]), end-settled
-	return out
-}
-
 // longest returns the width of the longest value at the start of text, and
-// whether more text could make one.
-func (r *Redactor) longest(text []byte) (width int, unfinished bool) {
+// whether more text could make one, or one that was given.
+func (r *Redactor) longest(text []byte) (width int, unfinished, given bool) {
 	for _, read := range spellings {
 		first, n := read(text)
-		if n == 0 {
-			unfinished = true
+		if n == 0 { // an escape that is cut short may stand for anything
+			unfinished, given = true, true
 			continue
 		}
 		for _, form := range r.forms[first] {
-			n, more := match(text, form, read)
-			width, unfinished = max(width, n), unfinished || more
+			n, more := match(text, form.text, read)
+			width, unfinished, given = max(width, n), unfinished || more, given || more && form.given
 		}
 	}
-	return width, unfinished
+	return width, unfinished, given
 }

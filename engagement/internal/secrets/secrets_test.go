@@ -20,7 +20,7 @@ import (
 func knowing(values ...string) *Redactor {
 	r := new(Redactor)
 	for _, v := range values {
-		r.Add([]byte(v))
+		r.AddGiven([]byte(v))
 	}
 	return r
 }

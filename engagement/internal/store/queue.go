@@ -68,10 +68,11 @@ type Load struct {
 	EngagementID string
 	VMs          int
 	MemoryMiB    int
+	DiskMiB      int
 }
 
 // Loads sums up the VMs that are claimed, or have an offer newer than stale.
 func (q Queries) Loads(ctx context.Context, stale time.Time) ([]Load, error) {
-	return pg.Values[Load](ctx, q.conn, `SELECT worker, engagement_id, count(*) AS vms, sum(memory_mib) AS memory_mib
+	return pg.Values[Load](ctx, q.conn, `SELECT worker, engagement_id, count(*) AS vms, sum(memory_mib) AS memory_mib, sum(disk_mib) AS disk_mib
 		FROM vms WHERE ended IS NULL AND (state <> 'queued' OR offered >= $1) GROUP BY 1, 2`, stale)
 }

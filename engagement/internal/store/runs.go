@@ -41,9 +41,9 @@ func (tx *Tx) SaveRun(ctx context.Context, r *Run) error {
 	tx.Notify(r.VM)
 	return pg.Exec(ctx, tx.conn, `UPDATE runs SET state = $2, state_reason = $3, nonce = $4, tick = $5, ending = $6, revision = $7,
 		started = $8, ended = $9, exit_code = $10, conditions = $11, chunks = $12, stdout_bytes = $13, stderr_bytes = $14, artifacts = $15,
-		stdout_hash = $16, stderr_hash = $17 WHERE id = $1`,
+		stdout_hash = $16, stderr_hash = $17, left_out = $18 WHERE id = $1`,
 		r.ID, r.State, r.StateReason, r.Nonce, r.Tick, r.Ending, r.Revision,
-		r.Started, r.Ended, r.ExitCode, r.Conditions, r.Chunks, r.StdoutBytes, r.StderrBytes, r.Artifacts, r.StdoutHash, r.StderrHash)
+		r.Started, r.Ended, r.ExitCode, r.Conditions, r.Chunks, r.StdoutBytes, r.StderrBytes, r.Artifacts, r.StdoutHash, r.StderrHash, r.LeftOut)
 }
 
 // Run reads one run.

@@ -45,6 +45,19 @@ func (s *Vault) SecretsFor(ctx context.Context, worker string, q wire.SecretsQue
 	return reply, err
 }
 
+// KnownTo returns the keys and values that the worker of a run has.
+func (s *Vault) KnownTo(ctx context.Context, run string) (known wire.Secrets, err error) {
+	r, err := s.db.Run(ctx, run)
+	if err != nil {
+		return known, err
+	}
+	err = s.db.Edit(ctx, txn.System, r.EngagementID, func(tx *txn.Tx) (err error) {
+		known, err = s.gatherSecrets(ctx, tx, wire.SecretsQuery{Job: wire.Job{VM: r.VM}})
+		return err
+	})
+	return known, err
+}
+
 // issue gives a VM the secrets that a run of it names, or else the VM itself.
 func (s *Vault) issue(ctx context.Context, v *store.VM, runID string) error {
 	keys, actor := v.Secrets, v.Actor
@@ -145,6 +158,9 @@ func (s *Vault) gatherSecrets(ctx context.Context, tx *txn.Tx, q wire.SecretsQue
 	given, minted := map[string]bool{}, map[int64]*int{}
 	for _, i := range issued {
 		at := place(issuedLabel(i), i.Sealed)
+		if !i.Brokered && !slices.Contains(reply.Given, at) {
+			reply.Given = append(reply.Given, at)
+		}
 		switch {
 		case i.VM != q.VM: // an ancestor's is only redacted
 		case i.Brokered:

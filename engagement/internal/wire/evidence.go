@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"engage/engagement"
@@ -33,7 +34,9 @@ type Batch struct {
 	Output     *Output       `json:"output,omitempty"`
 	Part       *ArtifactPart `json:"part,omitempty"`
 	RunEnded   *RunEnded     `json:"run_ended,omitempty"`
-	VMEnded    *VMEnded      `json:"vm_ended,omitempty"`
+	// Leftovers says that the parts and the end of the VM's LeftoversRun follow.
+	Leftovers *None    `json:"leftovers,omitempty"`
+	VMEnded   *VMEnded `json:"vm_ended,omitempty"`
 }
 
 // VMStarted says that a guest answers.
@@ -85,6 +88,8 @@ type ArtifactPart struct {
 	Index int    `json:"index"`
 	Part  int    `json:"part"`
 	Data  []byte `json:"data"`
+	// Words says that this is the one part of the artifact's WordsBlob.
+	Words bool `json:"words,omitempty"`
 }
 
 // ArtifactBlob returns the ID of the blob that holds a run's artifact.
@@ -98,7 +103,14 @@ type RunEnded struct {
 	ExitCode   *int                   `json:"exit_code,omitempty"`
 	Conditions []engagement.Condition `json:"conditions,omitempty"`
 	Artifacts  []engagement.Artifact  `json:"artifacts,omitempty"`
+	LeftOut    []engagement.Omission  `json:"left_out,omitempty"`
 }
+
+// WordsBlob names the blob that holds, sealed, the secrets.Words of an artifact's blob.
+func WordsBlob(artifact string) string { return artifact + "/words" }
+
+// LeftoversRun returns the ID of the run that holds the files which no other took from a VM.
+func LeftoversRun(vm string) string { return "run-" + strings.TrimPrefix(vm, "vm-") }
 
 // VMEnded is a VM's last batch.
 type VMEnded struct {

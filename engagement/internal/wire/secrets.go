@@ -24,6 +24,8 @@ type Secrets struct {
 	// Values holds each value once. All are to be redacted: the engagement's
 	// own, and those that the VM or its ancestors were ever given.
 	Values [][]byte `json:"values,omitempty"`
+	// Given are the places in Values of those that the guest holds, as its own or an ancestor's file secrets.
+	Given []int `json:"given,omitempty"`
 	// Files are the file secrets that were issued, as places in Values, by key.
 	Files    map[string]int `json:"files,omitempty"`
 	Brokered []Brokered     `json:"brokered,omitempty"`

@@ -218,7 +218,7 @@ func readTail(console io.Reader) []byte {
 			return tail
 		}
 		// A serial port writes single bytes. Waking for each would let a guest
-		// spend CPU outside its cgroup.
+		// use CPU outside its cgroup.
 		time.Sleep(2 * time.Millisecond)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing/fstest"
@@ -159,25 +160,30 @@ func testFiles(r *rig) {
 	g.sh(`cd out; ln -s /etc/shadow link; mkfifo pipe; touch $'\e[2Jx' 'c:\x'`)
 
 	list := func(name string, limits vm.Limits) (found, skipped []string, err error) {
-		skipped, err = g.Files(r.ctx, name, limits, func(f vm.File, contents io.Reader) error {
+		left, err := g.Files(r.ctx, name, limits, func(f vm.File, contents io.Reader) error {
 			got, err := io.ReadAll(contents)
 			if found = append(found, f.Name); len(got) > 0 && (!bytes.Equal(got, data) || f.Mode != 0o600) {
 				r.Errorf("%s has changed", f.Name)
 			}
 			return err
 		})
+		for _, o := range left {
+			skipped = append(skipped, o.Name)
+		}
 		return found, skipped, err
 	}
 	found, skipped, err := list(vm.OutDir, vm.Limits{})
 	r.ok(err)
-	r.equal("a folder", []any{found, skipped}, `[[a a/b a/b/data é é] [?[2Jx c:\x link pipe]]`)
+	r.equal("a folder", []any{found, skipped}, `[[a a/b a/b/data é é] [\x1b[2Jx c:\x link pipe]]`)
 	found, _, err = list("out/a/b/data", vm.Limits{Bytes: 1 << 20})
 	r.ok(err)
 	r.equal("one file", found, "[data]")
-	_, _, err = list(vm.OutDir, vm.Limits{Bytes: 1<<20 - 1})
-	r.refused("too many bytes", err, vm.ErrTooLarge)
-	_, _, err = list(vm.OutDir, vm.Limits{Files: 3})
-	r.refused("too many files", err, vm.ErrTooLarge)
+	found, skipped, err = list(vm.OutDir, vm.Limits{Bytes: 1<<20 - 1})
+	r.ok(err)
+	r.equal("too many bytes", []any{found, slices.Contains(skipped, "a/b/data")}, "[[a a/b é é] true]")
+	found, skipped, err = list(vm.OutDir, vm.Limits{Files: 1})
+	r.ok(err)
+	r.equal("too many files", []any{found, slices.Contains(skipped, "é é")}, "[[a a/b a/b/data] true]")
 	_, _, err = list("/nowhere", vm.Limits{})
 	r.refused("a missing folder", err, fs.ErrNotExist)
 

@@ -30,6 +30,9 @@ const (
 // MaxRunning bounds the commands that run in one guest at a time.
 const MaxRunning = 256
 
+// MaxEntries bounds the files and folders of one archive, taken or not.
+const MaxEntries = 100_000
+
 // ErrProtocol marks bytes that no honest peer sends.
 var ErrProtocol = errors.New("the agent protocol was broken")
 
@@ -49,7 +52,7 @@ const (
 	OpRelease Op = "release" // ID
 	OpWrite   Op = "write"   // Path, Mode
 	OpUntar   Op = "untar"   // Path
-	OpTar     Op = "tar"     // Path; with ID, only the files that changed since that command started
+	OpTar     Op = "tar"     // Path, Files, Bytes; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
 	OpPace    Op = "pace"    // PacketRate, ByteRate
 )
@@ -78,7 +81,14 @@ type Request struct {
 
 	PacketRate int64 `json:"packet_rate,omitempty"` // a second; zero is no limit
 	ByteRate   int64 `json:"byte_rate,omitempty"`
+
+	// Files and Bytes are what the host will take. They only save time, so an agent may ignore them.
+	Files int   `json:"files,omitempty"`
+	Bytes int64 `json:"bytes,omitempty"`
 }
+
+// SizeRecord is the PAX record that gives the size of a file which is sent without its contents.
+const SizeRecord = "ENGAGE.size"
 
 // A Command is a program to run. Its arguments and environment are bytes, since
 // a JSON string would mangle those that are not UTF-8.

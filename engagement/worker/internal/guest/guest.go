@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -82,12 +83,14 @@ func (g *Guest) TrustProxy(ctx context.Context) error {
 		return err
 	}
 	var bundle []byte
-	_, err = g.Files(ctx, guestBundle, vm.Limits{Files: 1, Bytes: 8 << 20}, func(_ vm.File, contents io.Reader) (err error) {
+	left, err := g.Files(ctx, guestBundle, vm.Limits{Files: 1, Bytes: 8 << 20}, func(_ vm.File, contents io.Reader) (err error) {
 		bundle, err = io.ReadAll(contents)
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
+	} else if len(left) > 0 {
+		err = fmt.Errorf("%s is %s", guestBundle, left[0].Reason)
 	}
 	if ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: keys.Certificate}); err == nil && !bytes.Contains(bundle, ca) {
 		if err = g.WriteFile(ctx, guestCA, 0o644, bytes.NewReader(ca)); err == nil {
@@ -118,23 +121,32 @@ func (g *Guest) Command(c engagement.Command) vm.Command {
 	return command
 }
 
-// RedactedFiles is Files, with names and contents redacted. Sizes do not change.
-func (g *Guest) RedactedFiles(ctx context.Context, name string, limits vm.Limits, visit func(vm.File, io.Reader) error) (skipped []string, err error) {
-	redactor, err := g.Secrets.Redactor(ctx)
-	if err != nil {
-		return nil, err
+// Omissions converts what was left out, with no secret in its names.
+func (g *Guest) Omissions(left vm.Omissions) (list []engagement.Omission) {
+	for _, o := range left {
+		o.Name = g.Secrets.Redact.Text(o.Name)
+		list = append(list, engagement.Omission(o))
 	}
-	return g.Files(ctx, name, limits, func(f vm.File, contents io.Reader) error {
-		f.Name = redactor.Text(f.Name)
-		return visit(f, redactor.Reader(contents))
-	})
+	return list
 }
 
-// copyOut writes what RedactedFiles yields as a tar archive.
+// copyOut writes a file or a folder as a tar archive, with names and contents
+// redacted. A list in JSON of what was left out follows its end, where tar does not look.
 func (g *Guest) copyOut(ctx context.Context, name string, w io.Writer) error {
-	archive := tar.NewWriter(w)
-	if _, err := g.RedactedFiles(ctx, name, vm.Limits{}, vm.Pack(archive)); err != nil {
+	redactor, err := g.Secrets.Redactor(ctx)
+	if err != nil {
 		return err
 	}
-	return archive.Close()
+	archive := tar.NewWriter(w)
+	left, err := g.Files(ctx, name, vm.Limits{}, func(f vm.File, contents io.Reader) error {
+		f.Name = redactor.Text(f.Name)
+		return vm.Pack(archive)(f, redactor.Reader(contents))
+	})
+	if err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil || len(left) == 0 {
+		return err
+	}
+	return json.NewEncoder(w).Encode(g.Omissions(left))
 }

@@ -39,6 +39,9 @@ func (s *Secrets) ask(ctx context.Context, q wire.SecretsQuery) (wire.Secrets, e
 	if err != nil || len(reply.Values) == 0 {
 		return reply, err
 	}
+	for _, at := range reply.Given {
+		s.Redact.AddGiven(reply.Values[at])
+	}
 	s.Redact.Add(reply.Values...)
 	return reply, s.Remember()
 }

@@ -21,7 +21,8 @@ import (
 // messageBytes is how much evidence goes in one request, within NATS' 1 MB.
 const messageBytes = 900 << 10
 
-var errFull = errors.New("the evidence spool is full")
+// ErrFull says that the server must take some evidence before there is room for more.
+var ErrFull = errors.New("the evidence spool is full")
 
 // An Outbox holds one VM's evidence until the server has it. It is safe for concurrent use.
 type Outbox struct {
@@ -53,7 +54,7 @@ func (o *Outbox) EmitBulk(ctx context.Context, batch wire.Batch, waiting func())
 	for o.Budget.Filling() || o.Append(batch) != nil {
 		waiting()
 		if sleep.For(ctx, 100*time.Millisecond) != nil {
-			return errFull
+			return ErrFull
 		}
 	}
 	return nil

@@ -33,7 +33,7 @@ func fitting[List ~[]T, T any](records List) []List {
 // run names the run behind traffic that was last seen at some time.
 func (o *Outbox) Traffic(in egress.Batch, run func(time.Time) string, redact func(string) string) error {
 	if o.Budget.Used.Load() > o.Budget.Limit && !in.Final {
-		return errFull
+		return ErrFull
 	}
 	var batches []wire.Batch
 	add := func(t wire.Traffic) { batches = append(batches, wire.Batch{At: in.Time, Traffic: &t}) }
