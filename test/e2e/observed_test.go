@@ -96,7 +96,7 @@ func TestOnlyWhatWasObserved(t *testing.T) {
 
 	t.Run("a connection through the guest, beside a command", func(t *testing.T) {
 		var token engagement.Token
-		b.JSON(t, &token, "token", "create", "--role", "operator", "--name", "visitor")
+		b.JSON(t, &token, "token", "create", "seen", "--role", "operator", "--holder", "visitor")
 		b.site.AtDMZ.Take(t)
 		conn, err := b.Client(t, token.Secret).Dial(t.Context(), vm, net.JoinHostPort(shared, "80"))
 		if err != nil {
