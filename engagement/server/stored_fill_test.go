@@ -130,6 +130,7 @@ func (w *witness) fillLive(s stage, kept *keptOutside) {
 	})).ID
 	p.win()
 	r.report(wire.Batch{RunStarted: &wire.RunStarted{Run: r.run}}, wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Data: []byte("before the upgrade, ")}})
+	w.check(w.db.NoteBacklogs(ctx, []string{r.vm}, []int64{r.batch + 1}, txn.Now())) // the next batch clears it
 	r.send(r.flow("203.0.113.7:80", engagement.Allowed))
 	kept.WorkerPassword = must(w.EnrolWorker(ctx, owner, "keeper")).Password
 }
