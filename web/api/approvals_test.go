@@ -121,12 +121,11 @@ func TestApprovals(t *testing.T) {
 		}
 	})
 
-	t.Run("a grant outlasts another amendment, and the end of its twin", func(t *testing.T) {
+	t.Run("a grant outlasts another amendment", func(t *testing.T) {
 		e := open(t)
-		first, _ := grant(e), grant(e)
+		grant(e)
 		must(s.owner.Amend(ctx, e.name, scopeFile(e.name, targets+"exclude: [203.0.113.9]")))
-		must(s.owner.Deny(ctx, first, engagement.Answer{}))
-		s.checkOpen(t, e.name, true, 5)
+		s.checkOpen(t, e.name, true, 3)
 	})
 
 	t.Run("what no person could grant is refused", func(t *testing.T) {

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"engage/engagement/internal/identity"
-
 	"engage/engagement"
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
+	"engage/engagement/internal/identity"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/policies"
