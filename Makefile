@@ -47,7 +47,6 @@ test-quick: ## Run the tests that need no root
 	go test -short $(TESTFLAGS) $(PACKAGES)
 
 test-long: deps-test image ## As test, with the tests of hundreds of cycles in full (root)
-	@.ci/packages long
 	ENGAGE_TEST_LONG=1 $(GO_TEST) -timeout 3h $(TESTFLAGS) $(PACKAGES)
 
 # Built and then run, because `go run` fails when Ctrl-C ends its program.

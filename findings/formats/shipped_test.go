@@ -71,9 +71,6 @@ func TestWhatTheShippedToolsWrote(t *testing.T) {
 // TestShippedTools runs Debian's packages of the tools against a host of the lab.
 // With -artifacts it keeps their files.
 func TestShippedTools(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("the tools are run only with ENGAGE_TEST_LONG=1; TestWhatTheShippedToolsWrote reads their saved output")
-	}
 	lab.NeedRoot(t)
 	l := lab.New(t)
 	host := l.Host(t, "shop", "203.0.113.10")
