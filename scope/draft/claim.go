@@ -65,7 +65,7 @@ func (c *claim) isWide() bool {
 // weigh reads a text that stands beside the hosts of a claim. A column's answers
 // are offered with the question.
 func (r *sheetReader) weigh(c *claim, text string, w weight, column []Answer) {
-	if words.AnswerOf(text) == words.Blank {
+	if words.IsBlank(text) {
 		return
 	}
 	stated := r.answers.named(AboutRemark, r.place, text)
@@ -80,7 +80,8 @@ func (r *sheetReader) weigh(c *claim, text string, w weight, column []Answer) {
 		return
 	}
 	found, rest := hosts.Without(text)
-	reading, stance := words.Read(rest), words.OfRemark(rest)
+	reading := words.Read(rest)
+	stance := reading.AsRemark(rest)
 	if len(found) > 0 && c.isWide() && (reading.IsOut() || reading.IsExcept()) && !shorthand.MatchString(rest) {
 		c.carved = append(c.carved, found...)
 		return
@@ -92,22 +93,32 @@ func (r *sheetReader) weigh(c *claim, text string, w weight, column []Answer) {
 	case stance == words.Out && !c.affirmed && len(found) == 0:
 		c.excludeWhole("the row says " + quoted(text))
 	case stance >= words.Doubtful, w == alarm && !reading.IsNothing() && words.AnswerOf(text) != words.No:
-		r.doubtRemark(c, text, "may take the row, or a part of it, out of scope", column)
+		r.doubtRemark(c, text, "may take the row, or a part of it, out of scope", unless(stance >= words.Doubtful || reading.Vetoes() || reading.NamesStranger(), column))
 	case w == detail:
 		if !c.affirmed && (reading.NamesStranger() || reading.Vetoes()) {
-			r.doubtRemark(c, text, "may mean that the host is not to be tested", column)
+			r.doubtRemark(c, text, "may mean that the host is not to be tested", nil)
 		}
 	case reading.Vetoes(), w == remark && (reading.LimitsPorts() || c.isWide() && shorthand.MatchString(rest)):
-		r.doubtRemark(c, text, "may take the row, or a part of it, out of scope", column)
+		r.doubtRemark(c, text, "may take the row, or a part of it, out of scope", unless(reading.Vetoes(), column))
+	case reading.IsActivity():
+		r.row().notice("the remark " + quoted(text) + " is not enforced")
 	case c.affirmed:
 		if w == remark && (stance == words.Warns || reading.HasCondition()) {
 			r.row().notice("the remark " + quoted(text) + " is not enforced")
 		}
 	case w == remark && (stance >= words.Unknown || isBareAnswer(text)), reading.NamesStranger(), reading.Negates():
-		r.doubtRemark(c, text, "is not understood; is the row to be tested?", column)
+		r.doubtRemark(c, text, "is not understood; is the row to be tested?", unless(reading.NamesStranger(), column))
 	case stance >= words.Unknown || w == remark && reading.HasUnknown():
 		c.vague = text
 	}
+}
+
+// unless drops the answer that a column only describes, where that would not settle a cell.
+func unless(known bool, column []Answer) []Answer {
+	if known {
+		return nil
+	}
+	return column
 }
 
 // isBareAnswer reports a yes, a no or a number, of which no header says what it answers.
@@ -119,6 +130,7 @@ var (
 	onlyNumbers = regexp.MustCompile(`^(?i:[\s,;/&+-]|and|und|et)*\d{1,5}(?:(?i:[\s,;/&+-]|and|und|et)+\d{1,5})*$`)
 	// shorthand is an address's last part, as in "192.0.2.9 and .10".
 	shorthand = regexp.MustCompile(`(?:^|[\s,;&(/-])\.\d{1,3}\b`)
+	oneLabel  = regexp.MustCompile(`^[a-z0-9.*-]+$`)
 	andBelow  = regexp.MustCompile(`(?i)sub-?dom|sous-dom|(?:every|any)thing (?:below|under)`)
 	andAround = regexp.MustCompile(`(?i)\b(?:whole|entire|its|their|and the|rest of)\b.*\b(?:subnet|network|range|vlan|segment)|onwards?|upwards?|and (?:up|above|below|following|the next)|\betc\b|\.\.\.|…`)
 )
@@ -166,6 +178,9 @@ func (r *sheetReader) settle(c *claim, row cells.Row) {
 	}
 	if r.stated == out || r.stated == asRange {
 		c.exclude("the tester says so")
+		if r.stated == asRange && len(c.hosts) == 1 && len(c.mentioned) == 1 {
+			c.hosts, c.mentioned = append(c.hosts, c.mentioned...), nil
+		}
 		c.carved, c.mentioned = append(c.carved, c.mentioned...), nil
 	}
 	c.exclude(r.section.out)
@@ -203,20 +218,25 @@ func (r *sheetReader) settleKind(c *claim, kind, what string) bool {
 
 // doubtMentions asks about the hosts in a remark that a wider target would open.
 func (r *sheetReader) doubtMentions(c *claim) {
-	if r.stated != "" {
+	if r.stated != "" || len(c.mentioned) == 0 {
 		return
+	}
+	meanings := []string{in, out}
+	if _, ok := spanOf(slices.Concat(c.hosts, c.mentioned)); ok && c.out != "" {
+		meanings = append(meanings, asRange)
 	}
 	for _, h := range c.mentioned {
 		if slices.ContainsFunc(c.hosts, func(own hosts.Host) bool { return own.Text == h.Text }) {
 			continue
 		}
-		r.doubt("the row mentions "+quoted(h.Text)+", which a wider target opens; if it is not to be tested, exclude it with --exclude", r.answers.forRow(r.place, in, out),
+		r.doubt("the row mentions "+quoted(h.Text)+", which a wider target opens; if it is not to be tested, exclude it with --exclude", r.answers.forRow(r.place, meanings...),
 			func(open *reach) bool { return open.opensUnlisted(h) })
 	}
 }
 
 func (r *sheetReader) keepExclusions(c *claim) {
 	r.row().explain(c.out)
+	r.doubtSpan(c)
 	if c.portsErr != nil {
 		r.row().notice("widened to every port: " + c.portsErr.Error())
 	}
@@ -280,7 +300,7 @@ func (r *sheetReader) askBeforeTargets(c *claim) {
 }
 
 // excludeByWords deals with an exclusion that names no host. A programme's are its
-// rules, such as "anything not listed", and matter only if they name a target.
+// rules, such as "anything not listed", and matter only if they may name a target.
 func (r *sheetReader) excludeByWords(text string, published bool) {
 	reading := words.Read(text)
 	switch {
@@ -294,7 +314,7 @@ func (r *sheetReader) excludeByWords(text string, published bool) {
 	r.row().notice("the exclusion names no host, and is not enforced")
 	r.doubt("the exclusion "+quoted(strings.TrimSpace(text))+" names no host; give its addresses or full names with --exclude", r.answers.forRow(r.place, ignore), func(open *reach) bool {
 		if published {
-			return len(strings.Fields(text)) <= 3 && open.hasLabelIn(text)
+			return len(strings.Fields(text)) <= 3 && open.hasLabelIn(text) || open.wide && (oneLabel.MatchString(text) || words.NamesStage(text))
 		}
 		return open.mayMean(text)
 	})

@@ -40,34 +40,49 @@ type column struct {
 	weight weight
 	// stated is set if the tester gave the role.
 	stated bool
-	// ignoring is the answer that passes over the column.
-	ignoring []Answer
+	// describing is the answer that the column only describes.
+	describing []Answer
 }
 
 // values counts what the cells of a column hold, in the rows that have a host.
 type values struct {
-	rows, filled, hosts, names, masks, yes, no, crosses, insides, outsides, capitalised int
-	repeats                                                                             bool
+	rows, filled, hosts, names, capitalised int
+	masks, lengths, usualPorts              int
+	yes, no, crosses, insides, outsides     int
+	repeats                                 bool
 }
 
 func (t *table) has(roles ...words.Role) bool {
 	return slices.ContainsFunc(t.columns, func(c column) bool { return slices.Contains(roles, c.role) })
 }
 
-var mask = regexp.MustCompile(`^(?:/? ?\d{1,3}(?:\.0)?|255\.\d+\.\d+\.\d+)$`)
+var (
+	mask      = regexp.MustCompile(`^(?:/? ?\d{1,3}(?:\.0)?|255\.\d+\.\d+\.\d+)$`)
+	length    = regexp.MustCompile(`^(?:/\d+|1[6-9]|2\d|3[0-2]|255\..*)$`)
+	usualPort = regexp.MustCompile(`^(?:(?:\d+[,; -]+)*(?:22|53|80|443|445|3389|8080|8443)(?:[,; -]+\d+)*|.*(?i:\b(?:tcp|udp)\b).*)$`)
+)
 
-func (v *values) count(cell string, seen map[string]bool) {
-	answer := words.AnswerOf(cell)
+func (v *values) count(cell string, seen map[string]words.Answer) {
+	answer, again := seen[cell]
+	if !again {
+		answer = words.AnswerOf(cell)
+		seen[cell] = answer
+	}
 	if v.rows++; answer == words.Blank {
 		return
 	}
 	v.filled++
 	if cell[0] <= '9' && mask.MatchString(cell) {
-		v.masks++
+		if v.masks++; length.MatchString(cell) {
+			v.lengths++
+		}
 	} else if hosts.In(cell) {
 		if v.hosts++; cell[0] > '9' && !strings.Contains(cell, "::") {
 			v.names++
 		}
+	}
+	if v.usualPorts+1 == v.filled && usualPort.MatchString(cell) {
+		v.usualPorts++
 	}
 	switch answer {
 	case words.Yes:
@@ -81,12 +96,10 @@ func (v *values) count(cell string, seen map[string]bool) {
 	case words.Outside:
 		v.outsides++
 	}
-	if !slices.ContainsFunc(strings.Fields(cell), func(word string) bool { return unicode.IsLower([]rune(word)[0]) }) {
+	if v.capitalised+1 == v.filled && !slices.ContainsFunc(strings.Fields(cell), func(word string) bool { return unicode.IsLower([]rune(word)[0]) }) {
 		v.capitalised++
 	}
-	if !v.repeats {
-		v.repeats, seen[cell] = seen[cell], true
-	}
+	v.repeats = v.repeats || again
 }
 
 // saysYesOrNo takes a 1 or a 0 among other numbers for a number.
@@ -109,7 +122,7 @@ func (r *sheetReader) startTable(header, below []cells.Row) {
 	all := headings(header, width)
 	for i, h := range all {
 		c := column{heading: h, name: h.own}
-		seen := map[string]bool{}
+		seen := map[string]words.Answer{}
 		for _, row := range body {
 			c.count(row.Cell(i), seen)
 		}
@@ -117,9 +130,9 @@ func (r *sheetReader) startTable(header, below []cells.Row) {
 		if h.own == "" || len(h.own) > 60 || slices.IndexFunc(all[:i], func(o heading) bool { return o.own == h.own }) >= 0 || slices.Contains(all[i+1:], h) {
 			c.name = letter
 		}
-		c.ignoring = choices(AboutColumn, r.answers.at(r.place, c.name), string(words.Ignored))
+		c.describing = choices(AboutColumn, r.answers.at(r.place, c.name), string(words.Description))
 		if c.role = words.Role(r.answers.named(AboutColumn, r.place, h.own, letter)); c.role != words.Unread {
-			c.stated, c.weight = true, remark
+			c.stated, c.weight = true, detail
 		} else {
 			c.guess()
 		}
@@ -143,6 +156,8 @@ func (r *sheetReader) bodyOf(t *table, below []cells.Row) (body []cells.Row) {
 	for i, row := range below {
 		if hasHost(row) {
 			body = append(body, row)
+		} else if !r.sheet.Published && row.Cell(0) == t.firstHeader && t.firstHeader != "" {
+			break
 		} else if like := likeHeader(row.Cells); !r.sheet.Published && like.known > 1 && like.namesHosts &&
 			(i == 0 || row.Line > below[i-1].Line+1 || len(below[i-1].Filled()) == 1 || row.Cell(0) == t.firstHeader) {
 			break
@@ -225,7 +240,7 @@ func (r *sheetReader) questionColumn(t *table, c *column) {
 		for _, role := range append(roles, words.Ignored) {
 			meanings = append(meanings, string(role))
 		}
-		r.questions.add(Question{Place: r.place, Text: "the column " + quoted(c.name) + " " + text, Answers: choices(AboutColumn, c.ignoring[0].Which, meanings...)})
+		r.questions.add(Question{Place: r.place, Text: "the column " + quoted(c.name) + " " + text, Answers: choices(AboutColumn, c.describing[0].Which, meanings...)})
 		c.role = words.Ignored
 	}
 	header, decided := words.Read(c.own), t.has(words.InScope, words.InOrOut)
@@ -239,11 +254,15 @@ func (r *sheetReader) questionColumn(t *table, c *column) {
 		if c.saysYesOrNo() {
 			ask("says yes or no, but not to which", words.InScope, words.OutOfScope)
 		}
-	case c.saysYesOrNo() && (!decided || header.Warns()):
+	case c.saysYesOrNo() && (!decided || header.Warns() || header.HasUnknown() && !t.published):
 		ask("says yes or no; does yes mean that a host is to be tested (in-scope), or that it is not?", words.InScope, words.OutOfScope)
 	case c.saysYesOrNo():
 		c.role = words.Ignored
 	case c.role == words.Remark:
+	case c.filled > 0 && c.usualPorts == c.filled && !t.published && c.own != "":
+		ask("may hold ports", words.Ports, words.ExcludedPorts)
+	case c.filled > 0 && c.lengths == c.filled && !t.published && c.own != "":
+		ask("may hold the lengths of prefixes", words.Prefix)
 	case c.filled == 0:
 		if header.Excludes() && len(strings.Fields(c.own)) > 3 {
 			ask("speaks of exclusions, and marks none")

@@ -81,12 +81,18 @@ func plainPath(path string) bool {
 		!strings.ContainsFunc(plain, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`*?#$\([{|^%;`, r) })
 }
 
+var lookalike = regexp.MustCompile(`[a-zA-Z][\p{Cyrillic}\p{Greek}]|[\p{Cyrillic}\p{Greek}][a-zA-Z]`)
+
 // exclude shuts a host, on the given ports unless they are nil. What cannot be
 // kept exactly is widened or, if it cannot be read, asked about.
 func (im *importer) exclude(h hosts.Host, ports scope.Ports, note string) {
 	if h.Network != nil {
 		h.Entries = []scope.Entry{*h.Network}
 		im.row().notice("widened: " + quoted(h.Text) + " may mean its whole network")
+	}
+	if lookalike.MatchString(h.Text) && im.answers.ofRow(im.row().Place) == "" {
+		im.doubt(fmt.Sprintf("the exclusion %+.80q mixes alphabets, and may not be the name that it looks like; type it again", h.Text),
+			im.answers.forRow(im.row().Place, out), func(*reach) bool { return true })
 	}
 	h.Entries = slices.Clone(h.Entries)
 	for i := range h.Entries {

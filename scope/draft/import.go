@@ -3,6 +3,7 @@ package draft
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"engage/scope"
@@ -65,7 +66,15 @@ type importer struct {
 	loose               []looseExclusion
 	doubts              []doubt
 	questions           questions
+	// headers counts the tables.
+	headers int
 }
+
+const noHosts = "the file lists no host that can be used; give one host on each line, or a table with a column of them"
+
+// maxHostless is how many rows a file may have that names no host, as a list of
+// exclusions in words does.
+const maxHostless = 1000
 
 // Import reads workbooks, tables, plain and nmap lists, Burp's scope and the scopes of
 // bug bounty programmes. To go on after a question, call it again with an answer.
@@ -77,6 +86,9 @@ func Import(files []File, opts Options) (*Result, error) {
 		var problem *scope.Problem
 		if read[i], problem = cells.Read(file.Data, opts.Encoding, headerScore); problem != nil {
 			im.questions.add(Question{Place: Place{File: file.Name, Line: problem.Line}, Text: problem.Message()})
+		}
+		if problem == nil && read[i].Burp == nil && !slices.ContainsFunc(read[i].Sheets, listsHosts) && (len(files) == 1 || read[i].Rows() > maxHostless) {
+			im.questions.add(Question{Place: Place{File: file.Name, Line: 1}, Text: noHosts})
 		}
 		sheets += max(1, len(read[i].Sheets))
 	}
@@ -121,7 +133,7 @@ func (im *importer) finish(files []File) *Result {
 }
 
 func (im *importer) refuseEmpty(file string) {
-	im.questions.add(Question{Place: Place{File: file, Line: 1}, Text: "the file lists no host that can be used; give one host on each line, or a table with a column of them"})
+	im.questions.add(Question{Place: Place{File: file, Line: 1}, Text: noHosts})
 	for _, row := range im.account {
 		if row.Notice && len(im.questions.list) <= 10 {
 			im.questions.add(Question{Place: row.Place, Text: "left out: " + row.Why})

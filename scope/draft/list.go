@@ -45,7 +45,7 @@ func (r *sheetReader) readLine(row cells.Row, text string) {
 		r.section.doubt = nil
 	}
 	r.settle(c, row)
-	if labelled && c.out != "" && !r.excluding() {
+	if c.out != "" && !r.excluding() && (labelled || words.PointsOn(text)) {
 		r.doubtWhatFollows(lead)
 	}
 }
@@ -159,20 +159,24 @@ func endsInWord(text string) bool {
 	return strings.TrimRightFunc(text, unicode.IsLetter) != text
 }
 
-// doubtExtent asks where an exclusion may mean more than the hosts that were read:
-// the ends of a range side by side, or "192.0.2.9 and 10".
+// doubtExtent asks where an exclusion may mean more than the hosts that were read,
+// as "192.0.2.9 and 10" does.
 func (r *sheetReader) doubtExtent(c *claim, found []hosts.Host, rest string) {
-	excludes := func() bool { return c.out != "" }
-	if span, ok := spanOf(found); ok && r.stated == asRange && len(c.carved) == 0 {
-		c.hosts = append(c.hosts[:len(c.hosts)-2], span)
-	} else if ok && r.stated == "" && len(c.carved) == 0 {
-		r.doubt("are "+found[0].Text+" and "+found[1].Text+" two hosts (out), or the ends of a range?", r.answers.forRow(r.place, out, asRange),
-			func(open *reach) bool { return excludes() && (open.opens(span) || open.none()) })
-	}
 	last := found[len(found)-1]
 	if r.stated == "" && len(c.carved) == 0 && len(last.Entries) > 0 && !last.Entries[0].IsName() && (onlyNumbers.MatchString(rest) || andAround.MatchString(last.After) || shorthand.MatchString(last.After)) {
 		r.doubt(quoted(strings.TrimSpace(last.After))+" may exclude more than "+last.Text+"; write the addresses out, or answer that no more is meant", r.answers.forRow(r.place, out),
-			func(open *reach) bool { return excludes() && open.mayHold(last.Text) })
+			func(open *reach) bool { return c.out != "" && open.mayHold(last.Text) })
+	}
+}
+
+// doubtSpan asks whether two excluded addresses are the ends of a range.
+func (r *sheetReader) doubtSpan(c *claim) {
+	switch span, ok := spanOf(c.hosts); {
+	case ok && r.stated == asRange:
+		c.hosts = []hosts.Host{span}
+	case ok && r.stated == "":
+		r.doubt("are "+c.hosts[0].Text+" and "+c.hosts[1].Text+" two hosts (out), or the ends of a range?", r.answers.forRow(r.place, out, asRange),
+			func(open *reach) bool { return open.opens(span) || open.none() })
 	}
 }
 

@@ -153,6 +153,13 @@ func (all *answers) ofRow(p Place) string {
 	})
 }
 
+// singlesOut reports whether an answer is about this line alone.
+func (all *answers) singlesOut(p Place) bool {
+	return slices.ContainsFunc(all.list, func(a answer) bool {
+		return a.first == p.Line && a.last == p.Line && (a.where == "" || p.isIn(a.where))
+	})
+}
+
 // named finds an answer that gives one of the names, alone or after its sheet.
 func (all *answers) named(about Subject, p Place, names ...string) string {
 	return all.find(about, func(a *answer) bool {

@@ -26,25 +26,28 @@ func (im *importer) doubt(text string, answers []Answer, matters func(*reach) bo
 // A reach is what the targets and exclusions of all the files come to.
 type reach struct {
 	// open and shut are addresses: those of the targets, and those excluded on every port.
-	open, shut *netipx.IPSet
+	open, shut []netipx.IPRange
 	// ranges are the targets of more than one address, by their start. The end of
 	// each is the highest so far.
 	ranges []netipx.IPRange
 	// names holds the names and wildcards that are targets, and parents all above them.
-	names, parents, labels map[string]bool
-	shutNames              map[string]scope.Ports
-	hasAddresses, wide     bool
+	names, parents map[string]bool
+	// labels holds the first label of each such name, and domains the last but one.
+	labels, domains    map[string]bool
+	shutNames          map[string]scope.Ports
+	hasAddresses, wide bool
 }
 
 func newReach(targets, exclusions []sourced) *reach {
-	r := &reach{names: map[string]bool{}, parents: map[string]bool{}, labels: map[string]bool{}, shutNames: map[string]scope.Ports{}}
+	r := &reach{names: map[string]bool{}, parents: map[string]bool{}, labels: map[string]bool{}, domains: map[string]bool{}, shutNames: map[string]scope.Ports{}}
 	var open, shut netipx.IPSetBuilder
 	for _, t := range targets {
 		r.wide = r.wide || isWide(t.Entry)
 		if t.IsName() {
 			r.names[t.Host] = true
-			if label, domain, _ := strings.Cut(t.Host, "."); strings.Contains(domain, ".") {
-				r.labels[label] = true
+			labels := strings.Split(t.Host, ".")
+			if r.domains[labels[len(labels)-2]] = true; len(labels) > 2 {
+				r.labels[labels[0]] = true
 			}
 			for _, above := range wildcardsAbove(t.Host) {
 				r.parents[above] = true
@@ -64,8 +67,7 @@ func newReach(targets, exclusions []sourced) *reach {
 			shut.AddRange(netipx.IPRangeFrom(x.First, x.Last))
 		}
 	}
-	r.open, _ = open.IPSet() // errs only on invalid ranges
-	r.shut, _ = shut.IPSet()
+	r.open, r.shut = rangesOf(&open), rangesOf(&shut)
 	slices.SortFunc(r.ranges, func(a, b netipx.IPRange) int { return a.From().Compare(b.From()) })
 	for i := 1; i < len(r.ranges); i++ {
 		if before := r.ranges[i-1].To(); r.ranges[i].To().Less(before) {
@@ -73,6 +75,20 @@ func newReach(targets, exclusions []sourced) *reach {
 		}
 	}
 	return r
+}
+
+func rangesOf(b *netipx.IPSetBuilder) []netipx.IPRange {
+	set, _ := b.IPSet() // errs only on invalid ranges
+	return set.Ranges()
+}
+
+// firstReaching returns the first of some sorted, separate ranges that does not end
+// before an address. The library's own searches go through them all.
+func firstReaching(ranges []netipx.IPRange, addr netip.Addr) (netipx.IPRange, bool) {
+	if i := sort.Search(len(ranges), func(i int) bool { return !ranges[i].To().Less(addr) }); i < len(ranges) {
+		return ranges[i], true
+	}
+	return netipx.IPRange{}, false
 }
 
 func isWide(e scope.Entry) bool { return e.IsWildcard() || e.First != e.Last }
@@ -90,7 +106,8 @@ func wildcardsAbove(name string) (above []string) {
 // shuts reports whether exclusions take in all of an entry.
 func (r *reach) shuts(e scope.Entry) bool {
 	if !e.IsName() {
-		return r.shut.ContainsRange(netipx.IPRangeFrom(e.First, e.Last))
+		shut, ok := firstReaching(r.shut, e.First)
+		return ok && shut.Contains(e.First) && shut.Contains(e.Last)
 	}
 	return len(r.shutNames) > 0 && slices.ContainsFunc(append(wildcardsAbove(e.Host), e.Host), func(name string) bool {
 		ports, ok := r.shutNames[name]
@@ -107,7 +124,8 @@ func (r *reach) opens(h hosts.Host) bool {
 		if e.IsName() {
 			return (r.names[e.Host] || r.parents[e.Host] || r.surrounds(e)) && !r.shuts(e)
 		}
-		return r.open.OverlapsRange(netipx.IPRangeFrom(e.First, e.Last)) && !r.shuts(e)
+		open, ok := firstReaching(r.open, e.First)
+		return ok && !e.Last.Less(open.From()) && !r.shuts(e)
 	})
 }
 
@@ -144,13 +162,7 @@ func (r *reach) mayHold(word string) bool {
 	if r.hasAddresses || r.none() || !strings.ContainsFunc(word, unicode.IsLetter) {
 		return true
 	}
-	for name := range r.names {
-		labels := strings.Split(name, ".")
-		if strings.Contains(strings.ToLower(word), labels[max(0, len(labels)-2)]) {
-			return true
-		}
-	}
-	return false
+	return r.wide || slices.ContainsFunc(labelsOf(word), func(label string) bool { return r.domains[label] })
 }
 
 // mayMean reports whether words such as "the printers" or "db01" may stand for a target.
@@ -160,6 +172,9 @@ func (r *reach) mayMean(text string) bool {
 
 // hasLabelIn reports whether a word of the text is a target's name without its domain.
 func (r *reach) hasLabelIn(text string) bool {
-	parts := strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '-' })
-	return slices.ContainsFunc(parts, func(word string) bool { return r.labels[word] })
+	return slices.ContainsFunc(labelsOf(text), func(word string) bool { return r.labels[word] })
+}
+
+func labelsOf(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '-' })
 }

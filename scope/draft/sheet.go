@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -41,7 +42,7 @@ type section struct {
 	doubt *Question
 	// grave is set for a doubt that a column of yes and no does not settle.
 	grave bool
-	// vague is a heading with a name in it, which is weighed as a claim's vague remark is.
+	// vague is a heading that may shield its hosts. It is weighed as a claim's vague remark is.
 	vague string
 	// empty is set until a row follows the heading.
 	empty bool
@@ -50,18 +51,21 @@ type section struct {
 func (im *importer) readSheets(file File, sheets []cells.Sheet) {
 	lists := 0
 	for _, sheet := range sheets {
-		if !sheet.Aside && slices.ContainsFunc(sheet.Rows, hasHost) {
+		if !sheet.Aside && listsHosts(sheet) {
 			lists++
 		}
 	}
 	trusted := true
 	for _, sheet := range sheets {
 		r := &sheetReader{importer: im, sheet: sheet, place: Place{file.Name, sheet.Name, 1}, trusted: trusted}
+		r.seenHosts = sheet.Aside // its remarks speak of hosts elsewhere
 		r.hasPlus = slices.ContainsFunc(sheet.Rows, func(row cells.Row) bool { return strings.HasPrefix(row.Cell(0), "+") })
 		r.read(file, lists > 1)
 		trusted = trusted && !r.seenHosts
 	}
 }
+
+func listsHosts(sheet cells.Sheet) bool { return slices.ContainsFunc(sheet.Rows, hasHost) }
 
 func hasHost(row cells.Row) bool { return slices.ContainsFunc(row.Cells, hosts.In) }
 
@@ -72,6 +76,10 @@ func (r *sheetReader) read(file File, hasSiblings bool) {
 		header := 0
 		if stated != ignore {
 			header = r.headerHeight(rows)
+		}
+		if r.headers += min(header, 1); r.headers > maxTables {
+			r.questions.add(Question{Place: r.place, Text: fmt.Sprintf("the files have more than %d tables; merge them", maxTables)})
+			return
 		}
 		if header > 0 {
 			r.startTable(rows[:header], rows[header:])
@@ -121,7 +129,7 @@ func (r *sheetReader) readName(file File, stated string, hasSiblings bool) {
 		r.whole.doubt = ask("the sheet's name " + name + " is not understood; are its hosts to be tested?")
 	case stance == words.In:
 		r.trusted = true
-	case hasSiblings && words.Read(r.sheet.Name).HasUnknown():
+	case hasSiblings && words.MayShield(r.sheet.Name):
 		r.whole.vague = r.sheet.Name
 	case words.Read(strings.TrimSuffix(base, filepath.Ext(base))).IsOut():
 		r.whole.doubt = ask("the file's name speaks of exclusions; are its hosts to be tested?")
@@ -161,20 +169,13 @@ func (r *sheetReader) readHeading(text string, isComment bool) {
 		r.row().explain("the hosts below are exclusions")
 	case stance == words.Out:
 		r.startExclusions(text)
-	case r.stated == in:
+	case r.stated == in && (r.section.out == "" || r.answers.singlesOut(r.place)):
 		r.startSection(section{})
 		r.row().explain("the tester says that this excludes nothing")
 	case stance == words.In:
 		r.startTargets(text)
 	case r.excluding():
-		if isComment || words.Announces(text) || words.RoleOf(text) == words.Host || r.whole.out != "" && !r.seenHosts && stance != words.Describes && r.table == nil {
-			if !r.section.empty && r.whole.out == "" {
-				r.row().notice(`the hosts below are still exclusions; a line "In scope" would end them`)
-			}
-			return
-		}
-		r.section.empty, r.row().Heading = false, false
-		r.excludeByWords(text, false)
+		r.readAmongExclusions(text, isComment)
 	case stance == words.Doubtful:
 		r.questions.add(*r.question(says+" speaks of exclusions; are the hosts below it to be tested? Exclude any others that it means with --exclude", in, out))
 	case stance == words.Describes:
@@ -186,6 +187,19 @@ func (r *sheetReader) readHeading(text string, isComment bool) {
 		}
 	default:
 		r.doubtHeading(text, stance)
+	}
+}
+
+// readAmongExclusions tells a title or a subheading from an exclusion in words.
+func (r *sheetReader) readAmongExclusions(text string, isComment bool) {
+	reading := words.Read(text)
+	isTitle := r.whole.out != "" && !r.seenHosts && r.table == nil && (r.sheet.Name != "" || reading.Excludes()) && strings.Contains(text, " ")
+	isTitle = isTitle && slices.ContainsFunc(r.sheet.Rows[:min(len(r.sheet.Rows), maxTitleRows)], hasHost)
+	if !isComment && !isTitle && !words.Announces(text) && words.RoleOf(text) != words.Host {
+		r.section.empty, r.row().Heading = false, false
+		r.excludeByWords(text, false)
+	} else if !r.section.empty && r.whole.out == "" {
+		r.row().notice(`the hosts below are still exclusions; a line "In scope" would end them`)
 	}
 }
 
@@ -202,10 +216,16 @@ func (r *sheetReader) readSubheading(text string) {
 	if !r.seenHosts && words.RoleOf(text) != words.Host {
 		r.titleIsLast = false
 	}
-	if r.section.vague = ""; r.seenHosts && words.Read(text).HasUnknown() {
+	if r.section.vague = ""; r.seenHosts && words.MayShield(text) {
 		r.section.vague = text
 	}
 }
+
+// maxTables bounds the work on headers, each of which looks at the rows below it.
+const maxTables = 1000
+
+// maxTitleRows is how many lines above a list may be its title.
+const maxTitleRows = 20
 
 var shortName = regexp.MustCompile(`^[\w-]*\d[\w-]*$`)
 
@@ -224,7 +244,7 @@ func (r *sheetReader) startExclusions(text string) {
 	s := section{out: "below " + quoted(text)}
 	if _, rest, ok := strings.Cut(text, ":"); ok && !words.Announces(text) && !words.Read(rest).IsOut() {
 		r.excludeByWords(rest, false)
-	} else if r.seenHosts && !r.excluding() && !words.Announces(text) && r.stated == "" && !words.IsBareHeading(text) {
+	} else if r.seenHosts && !r.excluding() && !words.Announces(text) && r.stated == "" && (r.sheet.Aside || !words.IsBareHeading(text)) {
 		s.doubt = r.question(quoted(text)+" has no hosts below it; exclude those that it means with --exclude", ignore)
 	}
 	r.section.doubt = nil

@@ -40,7 +40,7 @@ func (r *sheetReader) readTableRow(row cells.Row) {
 			f.column = &r.table.columns[i]
 		}
 		switch {
-		case f.role == words.Ignored || words.AnswerOf(cell) == words.Blank && !f.holdsPorts():
+		case f.role == words.Ignored || words.IsBlank(cell) && !f.holdsPorts():
 		case cell == "":
 		case f.excluded || f.role == words.ExcludedHost || f.role == words.OutOfScope && hosts.In(cell):
 			excluded = append(excluded, f)
@@ -127,7 +127,7 @@ func (r *sheetReader) readFields(row cells.Row, fs fields, c *claim) {
 	for _, f := range fs {
 		switch f.role {
 		case words.Unread, words.Remark, words.Description, words.Label, words.Detail, words.AssetType:
-			r.weigh(c, f.text, f.weight, f.ignoring)
+			r.weigh(c, f.text, f.weight, f.describing)
 		}
 	}
 	if notAHost.MatchString(kind) {
@@ -263,6 +263,8 @@ func (r *sheetReader) readHostFields(c *claim, fs fields) (unnamed string) {
 		switch {
 		case len(c.hosts) == 0 && unnamed == "" && fs.first(words.Label) == "":
 			r.readHosts(c, f.text, remark)
+		case (c.out != "" || r.excluding()) && f.names > 0 && len(hosts.Parse(unnamed+"."+f.text).Entries) > 0:
+			c.hosts = append(c.hosts, hosts.Parse(unnamed+"."+f.text))
 		case c.out != "" && f.names > 0 && !f.repeats:
 			c.mentioned = append(c.mentioned, found...)
 		default:

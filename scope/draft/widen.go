@@ -24,18 +24,22 @@ const maxComparisons = 20_000_000
 
 // fitLooseExclusions widens each as far as the targets that it touches need.
 func (im *importer) fitLooseExclusions() {
+	if len(im.loose) == 0 {
+		return
+	}
 	names := slices.DeleteFunc(slices.Clone(im.targets), func(t sourced) bool { return !t.IsName() })
 	if len(names)*len(im.loose) > maxComparisons {
 		im.questions.add(Question{Place: im.account[im.loose[0].row].Place, Text: "too many exclusions have a path or an inner star; exclude whole names"})
 		return
 	}
-	hasAddresses := len(names) < len(im.targets)
+	hasAddresses, none := len(names) < len(im.targets), len(im.targets) == 0
+	hasBelow, dropped := newReach(names, nil).parents, map[string]bool{}
 	for _, x := range im.loose {
 		var wider []scope.Entry
 		touches := false
 		if x.Pattern != "" {
-			wider, touches = im.widenPattern(x, names)
-		} else if hasAddresses || len(im.targets) == 0 || slices.ContainsFunc(names, x.touchesPath) {
+			wider, touches = im.widenPattern(x, names, hasBelow, dropped)
+		} else if hasAddresses || none || slices.ContainsFunc(names, x.touchesPath) {
 			// A site may be at any of the addresses, or in a scope that is yet to be written.
 			wider, touches = x.Entries, true
 		}
@@ -45,7 +49,7 @@ func (im *importer) fitLooseExclusions() {
 			row.notice("widened: a scope cannot exclude " + quoted(x.Text) + " alone")
 		case hasAddresses:
 			row.notice(quoted(x.Text) + " matches no name that is a target; if such hosts are among the addresses, exclude them too")
-		case len(im.targets) == 0:
+		case none:
 			im.questions.add(Question{Place: row.Place, Text: quoted(x.Text) + " can only be kept against targets; import them together", Answers: im.answers.forRow(row.Place, ignore)})
 		default:
 			row.explain(quoted(x.Text) + " touches no target")
@@ -55,6 +59,7 @@ func (im *importer) fitLooseExclusions() {
 			im.exclusions = append(im.exclusions, sourced{e, x.row})
 		}
 	}
+	im.targets = slices.DeleteFunc(im.targets, func(t sourced) bool { return dropped[t.Host] })
 }
 
 // covers reports whether a name or wildcard takes in another.
@@ -82,7 +87,8 @@ func (x looseExclusion) touchesPath(t sourced) bool {
 }
 
 // widenPattern returns the names and wildcards that shut a pattern within the targets.
-func (im *importer) widenPattern(x looseExclusion, names []sourced) (wider []scope.Entry, touches bool) {
+// A wildcard that has other targets below it is added to dropped instead.
+func (im *importer) widenPattern(x looseExclusion, names []sourced, hasBelow, dropped map[string]bool) (wider []scope.Entry, touches bool) {
 	shut := map[string]bool{}
 	for _, t := range names {
 		pattern := x.Pattern
@@ -105,9 +111,9 @@ func (im *importer) widenPattern(x looseExclusion, names []sourced) (wider []sco
 		case strings.HasSuffix(tail, t.Host[1:]) && tail[strings.IndexByte(tail, '.'):] != t.Host[1:]:
 			shut["*"+tail[strings.IndexByte(tail, '.'):]] = true
 		case !strings.HasSuffix(tail, t.Host[1:]) && !strings.HasSuffix(t.Host[1:], tail):
-		case slices.ContainsFunc(names, func(o sourced) bool { return o.Host != t.Host && covers(t.Host, o.Host) }):
+		case hasBelow[t.Host]:
 			// To exclude the whole wildcard would shut the names that are listed below it.
-			im.targets = slices.DeleteFunc(im.targets, func(o sourced) bool { return o.Host == t.Host })
+			dropped[t.Host] = true
 			im.account[t.row].notice(t.Host + " cannot be opened without " + quoted(x.Text) + ", which is excluded; list the names that are meant")
 			touches = true
 		default:

@@ -107,6 +107,24 @@ func TestTextBoxesAreRead(t *testing.T) {
 	check(t, b.files(), Options{}, "+192.0.2.0/24 -192.0.2.9")
 }
 
+func TestCommentsOnNoHostAreRead(t *testing.T) {
+	for text, want := range map[string]string{
+		"Keep away from the printers": "?comments and text boxes1",
+		"Excluded":                    "?comments and text boxes1",
+		"One address in each row":     "+192.0.2.0/24",
+	} {
+		b := newBook(t).sheet("S", "IP|Owner", "192.0.2.0/24|IT")
+		b.must(b.AddComment("S", excelize.Comment{Cell: "A1", Text: text}))
+		check(t, b.files(), Options{}, want)
+	}
+}
+
+func TestTitleOfASheetOfExclusions(t *testing.T) {
+	b := newBook(t).sheet("Hosts", "192.0.2.0/24").sheet("Excluded", "Acme Widgets", "", "IP|Reason", "192.0.2.9|fragile")
+	check(t, b.files(), Options{}, "+192.0.2.0/24 -192.0.2.9")
+	check(t, b.sheet("Excluded", "Acme Widgets", "", "IP|Reason", "192.0.2.9|fragile", "the printers").files(), Options{}, "?Excluded5")
+}
+
 func TestMergedCells(t *testing.T) {
 	b := newBook(t).sheet("S", "Acme Widgets: perimeter", "Host|Ports||In scope", "|TCP|UDP", "192.0.2.0/24|80|53|yes", "192.0.2.9|||no", "192.0.2.10")
 	for _, area := range [][2]string{{"A1", "D1"}, {"A2", "A3"}, {"B2", "C2"}, {"D2", "D3"}, {"D5", "D6"}} {

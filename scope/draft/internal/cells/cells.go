@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 
 	"engage/internal/textfile"
 	"engage/scope"
@@ -31,13 +32,21 @@ type File struct {
 	Burp   []BurpRule
 }
 
+// Rows counts the rows of all sheets.
+func (f File) Rows() (n int) {
+	for _, sheet := range f.Sheets {
+		n += len(sheet.Rows)
+	}
+	return n
+}
+
 // A Sheet is a worksheet, a whole text file, or one list in a JSON document.
 type Sheet struct {
 	Name   string
 	Hidden bool
 	// Published is set for a bug bounty platform's JSON.
 	Published bool
-	// Aside is set for the text boxes of a workbook, which are all comments.
+	// Aside is set for a workbook's text boxes, and the comments that are on no host.
 	Aside bool
 	Rows  []Row
 }
@@ -182,5 +191,5 @@ func tidy(text string) string {
 			return -1
 		}
 		return r
-	}, strings.ReplaceAll(text, "\n", "; ")), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	}, strings.ReplaceAll(width.Fold.String(text), "\n", "; ")), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }

@@ -42,6 +42,12 @@ func newStyles(book *excelize.File) (*styles, error) {
 			s.parts[r.ID] = r.Target[1:]
 		}
 	}
+	if book.Styles != nil && book.Styles.CellXfs != nil {
+		for id := range min(len(book.Styles.CellXfs.Xf), maxStyles) {
+			s.marks[strconv.Itoa(id)] = s.mark(id)
+		}
+		s.marks[""] = s.marks["0"] // a cell without a style has the first
+	}
 	shared, index := s.part("xl/sharedStrings.xml"), -1
 	if !bytes.Contains(shared, []byte("strike")) {
 		return s, nil
@@ -93,13 +99,11 @@ func hides(e xml.StartElement) bool {
 	return attribute(e, "hidden") == "1" || attribute(e, "hidden") == "true"
 }
 
-func (s *styles) mark(id string) Mark {
-	mark, known := s.marks[id]
-	if known {
-		return mark
-	}
-	n, _ := strconv.Atoi(id) // a cell without one has the first
-	if style, err := s.book.GetStyle(n); err == nil {
+// maxStyles is Excel's own limit.
+const maxStyles = 65490
+
+func (s *styles) mark(id int) (mark Mark) {
+	if style, err := s.book.GetStyle(id); err == nil {
 		font := style.Font
 		switch {
 		case font != nil && font.Strike:
@@ -108,7 +112,6 @@ func (s *styles) mark(id string) Mark {
 			mark = Coloured
 		}
 	}
-	s.marks[id] = mark
 	return mark
 }
 
@@ -141,20 +144,19 @@ type looks struct {
 	hiddenRows    map[int]bool
 	hiddenColumns [maxColumns]bool
 	merged        []area
-	// lastLine is that of the last row. flaw is a row that excelize would drop or misplace.
+	// lastLine is that of the last row so far. flaw is a row that excelize would drop or misplace.
 	lastLine int
 	flaw     error
 }
 
-// looksOf returns nil for a sheet that is a chart.
-func (s *styles) looksOf(index int) (*looks, error) {
-	name := s.parts[s.book.WorkBook.Sheets.Sheet[index].ID]
-	if strings.Contains(name, "chartsheets/") {
-		return nil, nil
-	}
-	data := s.part(name)
+func (s *styles) partOfSheet(index int) string {
+	return s.parts[s.book.WorkBook.Sheets.Sheet[index].ID]
+}
+
+// looksOf reads a sheet's XML. It does not use the workbook, so it can run beside excelize.
+func (s *styles) looksOf(data []byte) (*looks, error) {
 	if len(data) == 0 {
-		return nil, fmt.Errorf("its part %.80q is missing", name)
+		return nil, errors.New("its part is missing")
 	}
 	l := &looks{cells: map[position]Mark{}, hiddenRows: map[int]bool{}}
 	var at position
@@ -177,7 +179,7 @@ func (s *styles) looksOf(index int) (*looks, error) {
 			if column, _, err := excelize.CellNameToCoordinates(attribute(e, "r")); err == nil {
 				at.column = column - 1
 			}
-			if mark := s.mark(attribute(e, "s")); mark != "" {
+			if mark := s.marks[attribute(e, "s")]; mark != "" {
 				l.cells[at] = mark
 			}
 			shared = attribute(e, "t") == "s" && len(s.struck) > 0
@@ -199,7 +201,7 @@ func (s *styles) looksOf(index int) (*looks, error) {
 	return l, cmp.Or(err, l.flaw)
 }
 
-// textBoxes returns the paragraphs that float above the sheets, as comments.
+// textBoxes returns the paragraphs that float above the sheets.
 func (s *styles) textBoxes() (lines []string, err error) {
 	var names []string
 	for name := range s.book.Pkg.Range {
@@ -214,7 +216,7 @@ func (s *styles) textBoxes() (lines []string, err error) {
 				Runs []string `xml:"r>t"`
 			}
 			if e.Name.Local == "p" && d.DecodeElement(&paragraph, &e) == nil && len(paragraph.Runs) > 0 {
-				lines = append(lines, "# "+strings.Join(paragraph.Runs, ""))
+				lines = append(lines, tidy(strings.Join(paragraph.Runs, "")))
 			}
 		}))
 	}

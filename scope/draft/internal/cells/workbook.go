@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/xuri/excelize/v2"
 
 	"engage/scope"
+	"engage/scope/draft/internal/hosts"
 )
 
 func readWorkbook(data []byte) (File, *scope.Problem) {
@@ -41,8 +43,12 @@ func readWorkbook(data []byte) (File, *scope.Problem) {
 	}
 	var file File
 	var b budget
+	var aside []string
 	for i, name := range book.GetSheetList() {
 		sheet, err := readSheet(book, name, styles, i, &b)
+		if err == nil {
+			aside, err = sheet.addComments(book, name, aside)
+		}
 		if problems, ok := errors.AsType[scope.Problems](err); ok {
 			return File{}, &problems[0]
 		} else if err != nil {
@@ -54,9 +60,9 @@ func readWorkbook(data []byte) (File, *scope.Problem) {
 	if err != nil {
 		return File{}, damaged(fmt.Errorf("reading its text boxes: %w", err))
 	}
-	if len(boxes) > 0 {
-		rows, problem := readLines(strings.Join(boxes, "\n"))
-		return File{Sheets: append(file.Sheets, Sheet{Name: "text boxes", Aside: true, Rows: rows})}, problem
+	if aside = append(aside, boxes...); len(aside) > 0 {
+		rows, problem := readLines("# " + strings.Join(aside, "\n# "))
+		return File{Sheets: append(file.Sheets, Sheet{Name: "comments and text boxes", Aside: true, Rows: rows})}, problem
 	}
 	return file, nil
 }
@@ -67,26 +73,18 @@ func readSheet(book *excelize.File, name string, styles *styles, index int, b *b
 		return Sheet{}, err
 	}
 	sheet := Sheet{Name: tidy(name), Hidden: !visible}
-	looks, err := styles.looksOf(index)
-	if err != nil || looks == nil {
-		return sheet, err
+	part := styles.partOfSheet(index)
+	if strings.Contains(part, "chartsheets/") {
+		return sheet, nil
 	}
-	b.cells += looks.lastLine // excelize steps through the empty rows too
-	rows, err := book.Rows(name)
-	if err != nil {
-		return sheet, err
-	}
-	for line := 1; rows.Next(); line++ {
-		cells, err := rows.Columns() // as shown: Excel stores the ports 22,443 as one number
-		if err != nil {
-			return sheet, err
-		}
-		if problem := b.add(&sheet.Rows, line, cells); problem != nil {
-			return sheet, scope.Problems{*problem}
-		}
-	}
-	if err := rows.Close(); err != nil {
-		return sheet, err
+	var looks *looks
+	var looksErr error
+	var beside sync.WaitGroup
+	data := styles.part(part)
+	beside.Go(func() { looks, looksErr = styles.looksOf(data) })
+	sheet.Rows, err = readRows(book, name, b)
+	if beside.Wait(); looksErr != nil || err != nil {
+		return sheet, cmp.Or(looksErr, err)
 	}
 	if err := sheet.fillMerged(looks.merged, b); err != nil {
 		return sheet, err
@@ -94,11 +92,25 @@ func readSheet(book *excelize.File, name string, styles *styles, index int, b *b
 	for i := range sheet.Rows {
 		sheet.Rows[i].Mark = looks.markOf(sheet.Rows[i])
 	}
-	comments, err := book.GetComments(name)
-	for _, c := range comments {
-		sheet.addComment(c)
+	return sheet, nil
+}
+
+func readRows(book *excelize.File, name string, b *budget) (all []Row, err error) {
+	rows, err := book.Rows(name)
+	if err != nil {
+		return nil, err
 	}
-	return sheet, err
+	for line := 1; rows.Next(); line++ {
+		cells, err := rows.Columns() // as shown: Excel stores the ports 22,443 as one number
+		if err != nil {
+			return nil, err
+		}
+		b.cells++ // excelize steps through the empty rows too
+		if problem := b.add(&all, line, cells); problem != nil {
+			return nil, scope.Problems{*problem}
+		}
+	}
+	return all, rows.Close()
 }
 
 func (s *Sheet) find(line int) (int, bool) {
@@ -125,13 +137,24 @@ func (s *Sheet) fillMerged(merged []area, b *budget) error {
 	return nil
 }
 
-func (s *Sheet) addComment(c excelize.Comment) {
-	text := c.Text
-	for _, run := range c.Paragraph {
-		text += run.Text
+// addComments gives each comment to its row or, if that has no host, appends it to aside.
+func (s *Sheet) addComments(book *excelize.File, name string, aside []string) ([]string, error) {
+	if len(s.Rows) == 0 {
+		return aside, nil
 	}
-	_, line, _ := excelize.CellNameToCoordinates(c.Cell) // no row has the line of a bad name
-	if i, ok := s.find(line); ok {
-		s.Rows[i].Comment = tidy(s.Rows[i].Comment + " " + strings.TrimPrefix(text, c.Author+":"))
+	comments, err := book.GetComments(name)
+	for _, c := range comments {
+		text := c.Text
+		for _, run := range c.Paragraph {
+			text += run.Text
+		}
+		text = strings.TrimPrefix(text, c.Author+":")
+		_, line, _ := excelize.CellNameToCoordinates(c.Cell) // no row has the line of a bad name
+		if i, ok := s.find(line); ok && slices.ContainsFunc(s.Rows[i].Cells, hosts.In) {
+			s.Rows[i].Comment = tidy(s.Rows[i].Comment + " " + strings.TrimSpace(text))
+		} else {
+			aside = append(aside, tidy(text))
+		}
 	}
+	return aside, err
 }

@@ -42,7 +42,7 @@ var (
 	spacedRange = regexp.MustCompile(`(?i)(` + dotted + `)(?: ?(?:[-–—~]|\.\.+) ?| (?:to|through|thru|bis|à|hasta|até|tot|t/m) )\.?(` + dotted + `|\d{1,3}(?:$|[ ,;)]))`)
 	spacedMask  = regexp.MustCompile(`(?i)(\d)(?: ?/ ?|[ ,;]+(?:(?:net)?mask )?)(255\.\d+\.\d+\.\d+)`)
 	spacedBits  = regexp.MustCompile(`(\d)(?:[ ,;]+/ ?|/ )(\d{1,3}(?:$|[^\d.]))`)
-	defanged    = strings.NewReplacer("[.]", ".", "(.)", ".", "hxxp", "http", `\*`, "*", "。", ".", "．", ".", "，", ", ", "、", ", ", "：", ": ")
+	defanged    = strings.NewReplacer("[.]", ".", "(.)", ".", "hxxp", "http", `\*`, "*", "。", ".", "、", ", ")
 
 	// A word is nmap's octets with their commas, an IPv6 address in brackets, or
 	// whatever lies between separators.
@@ -62,7 +62,7 @@ var (
 
 // Find returns the hosts in a text, and what follows the last.
 func Find(text string) (found []Host, after string) {
-	if !strings.ContainsAny(text, ".:。．") {
+	if !strings.ContainsAny(text, ".:。") {
 		return nil, text
 	}
 	if isPlain(text) {
@@ -103,7 +103,7 @@ func isPlain(text string) bool {
 
 // In reports whether [Find] finds a host in the text.
 func In(text string) bool {
-	if !strings.ContainsAny(text, ".:。．") {
+	if !strings.ContainsAny(text, ".:。") {
 		return false
 	}
 	if isPlain(text) {
@@ -221,7 +221,7 @@ func withLength(word string) string {
 	return word
 }
 
-var prefixLength = regexp.MustCompile(`^/(?:\d{1,3}|` + dotted + `)$`)
+var prefixLength = regexp.MustCompile(`^(?:/\d{1,3})+$|^/` + dotted + `$`)
 
 // readSite reads a URL, whose scheme may be missing, or a pattern.
 func (h *Host) readSite(scheme, rest string) {

@@ -24,9 +24,11 @@ const serviceNames = `https?|ssh|s?ftp|smtp|rdp|smb|dns|snmp|ntp|imaps?|ldaps?|t
 // Ports reads a list such as "80, 443 (HTTPS); UDP 53". A bare number is of each
 // of the protocols. It returns nil for every port of every protocol, and ping.
 func Ports(text string, protocols []string) (scope.Ports, error) {
-	plain := wholeNumber.ReplaceAllString(strings.ToLower(text), "$1")
-	plain = serviceAside.ReplaceAllString(spacedPorts.ReplaceAllString(plain, "$1-$2"), "$1")
-	plain = protocolAfter.ReplaceAllString(plain, "$1$3@$2$4 ")
+	plain := strings.ToLower(text)
+	if strings.Trim(plain, "0123456789, ") != "" {
+		plain = spacedPorts.ReplaceAllString(wholeNumber.ReplaceAllString(plain, "$1"), "$1-$2")
+		plain = protocolAfter.ReplaceAllString(serviceAside.ReplaceAllString(plain, "$1"), "$1$3@$2$4 ")
+	}
 	var items, named []string // named are the protocols that wait for their numbers
 	for _, word := range strings.FieldsFunc(plain, func(r rune) bool { return strings.ContainsRune(" ,;/|&+:()", r) }) {
 		switch word {

@@ -24,7 +24,9 @@ const (
 	Protocol      Role = "protocol"
 	InScope       Role = "in-scope"
 	OutOfScope    Role = "out-of-scope"
-	Ignored       Role = "ignore"
+	// A Description says what a host is for. Only known words in it speak against testing.
+	Description Role = "description"
+	Ignored     Role = "ignore"
 
 	// InOrOut is headed by both words, so that yes and no say nothing.
 	InOrOut Role = "in or out"
@@ -36,14 +38,12 @@ const (
 	Label     Role = "label"
 	AssetType Role = "asset type"
 	Remark    Role = "remark"
-	// A Description says what a host is for.
-	Description Role = "description"
 	// A Detail, such as an owner or a location, says nothing of the scope.
 	Detail Role = "detail"
 )
 
 // Roles are the meanings that a tester can give a column.
-var Roles = []Role{Host, ExcludedHost, InScope, OutOfScope, Ports, TCPPorts, UDPPorts, ExcludedPorts, Protocol, Prefix, First, Last, Ignored}
+var Roles = []Role{Host, ExcludedHost, InScope, OutOfScope, Ports, TCPPorts, UDPPorts, ExcludedPorts, Protocol, Prefix, First, Last, Description, Ignored}
 
 const (
 	address   = `(?:ip(?:v[46])?s?|add?ress(?:es?|en)?|addr|direccion(?:es)?|indirizz[oi]|enderecos?|adres(?:sen|y)?|адрес|アドレス|地址)`
@@ -67,7 +67,7 @@ var headers = sync.OnceValue(func() []header {
 		{Host, whole(qualifier + `*(?:` + hostWord + `|` + blockWord + `)(?:or|and|oder|ou|` + hostWord + `|` + blockWord + `|name|\d)*`)},
 		{TCPPorts, whole(`(?:allowed|inscope)?` + portWord + `?tcp` + portWord + `?`)},
 		{UDPPorts, whole(`(?:allowed|inscope)?` + portWord + `?udp` + portWord + `?`)},
-		{Ports, whole(`(?:allowed|inscope|target|service)?` + portWord + `(?:inscope|totest|toscan|allowed|protocols?|services?|tcpudp)?`)},
+		{Ports, whole(`(?:allowed|inscope)services|(?:allowed|inscope|target|service)?` + portWord + `(?:inscope|totest|toscan|allowed|protocols?|services?|tcpudp)?`)},
 		{Protocol, whole(`proto(?:cols?|koll|cole|colo|collo)?|transport|tcpudp`)},
 		{InScope, whole(`scope(?:status)?|umfang|perimetre|alcance|escopo|ambito|scan|testen|scannen|testable|testingallowed`)},
 		{AssetType, whole(`(?:asset|target|scope)?(?:type|typ|tipo|category)`)},
@@ -94,7 +94,8 @@ type header struct {
 func whole(form string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + form + `)$`) }
 
 var (
-	aside    = regexp.MustCompile(`\([^)]*\)|\[[^\]]*\]|\b(?:y|yes|j|ja|o|oui|s|si|true) ?/ ?(?:n|no|nein|non|false)\b|[?*]`)
+	aside    = regexp.MustCompile(`\([^)]*\)|\[[^\]]*\]|[?*]`)
+	yesOrNo  = regexp.MustCompile(`\b(?:y|yes|j|ja|o|oui|s|si|sim|true|t|1) ?(?:/|or|oder|ou|,) ?(?:n|no|nein|nee|non|nao|false|f|0)\b`)
 	bothWays = regexp.MustCompile(`\bin(?:clude)?d?(?: scope)? ?(?:/|or) ?(?:out|ex)`)
 	saysPort = regexp.MustCompile(`\b` + portWord + `\b`)
 )
@@ -111,6 +112,7 @@ func RoleOf(header string) Role {
 		return Detail
 	}
 	header = fold(strings.ReplaceAll(header, ";", "")) // where its cell had two lines
+	header = yesOrNo.ReplaceAllString(header, "")
 	bare := aside.ReplaceAllString(header, " ")
 	switch r := Read(bare); {
 	case bothWays.MatchString(header):

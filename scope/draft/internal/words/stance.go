@@ -51,16 +51,21 @@ func Sentences(text string) []string { return sentenceEnd.Split(text, -1) }
 
 // OfRemark reads what stands beside a host. "Excluded: the vendor's" is Out, but
 // "printers excluded" may mean a part of a range.
-func OfRemark(text string) Stance {
-	whole := Read(text)
-	if !whole.Excludes() && !whole.IsActivity() {
-		return whole.stance()
+func OfRemark(text string) Stance { return Read(text).AsRemark(text) }
+
+// AsRemark is [OfRemark] for a text that has been read.
+func (r Reading) AsRemark(text string) Stance {
+	if strings.EqualFold(text, "out") {
+		return Out
+	}
+	if !r.Excludes() && !r.IsActivity() {
+		return r.stance()
 	}
 	stance := Describes
 	for _, clause := range clauseEnd.Split(text, -1) {
 		stance = max(stance, Read(clause).stance())
 	}
-	if stance == Out && whole.any(condition|port|except) || stance < Doubtful && !whole.IsActivity() {
+	if stance == Out && r.any(condition|port|except) || stance < Doubtful && !r.IsActivity() {
 		return Doubtful
 	}
 	return stance
@@ -82,6 +87,8 @@ func OfHeading(text string) Stance {
 		case s == Out && bothWays && len(split(sentence)) > 2 && !r.any(pointer) && !announces:
 			s = Doubtful
 		case s == Doubtful && r.plainlyOut() && !bothWays && (announces || r.any(pointer) || OfRemark(sentence) == Out):
+			s = Out
+		case r.IsExcept():
 			s = Out
 		case s == Doubtful && r.any(out) && r.only(out|thing) && !r.any(verb):
 			s = Out // "Excluded servers"
@@ -109,6 +116,20 @@ var (
 	endsOut   = regexp.MustCompile(`targets|includ|inclu|test|scan|ziele|cibles|objetivos|alvos|obiettivi|doelen|цели|対象|范围内|目标`)
 	theRest   = regexp.MustCompile(`\b(?:any|every)thing else\b|^\W*(?:all|any|every)\w* other (?:\w+ ?)?\W*$|^\W*(?:all|any|every).*\bnot (?:\w+ly )?(?:listed|mentioned|named)|^alles andere|^tout le reste`)
 )
+
+var precious = regexp.MustCompile(`(?i)critical|kritisch|critique|prod|legacy|live`)
+
+// MayShield reports whether a heading that describes may also be why its hosts are
+// set apart from a range: it has a name in it, or a word such as "critical".
+func MayShield(text string) bool { return Read(text).HasUnknown() || precious.MatchString(text) }
+
+var stages = regexp.MustCompile(`(?i)\b(?:stag(?:e|ing)|dev(?:elopment)?|test|uat|qa|beta|sandbox|(?:pre|non)-?prod\w*)\b.*\b(?:environment|(?:sub)?domain|site|instance|server|host)s?\b`)
+
+// NamesStage reports whether a text is such as "all staging subdomains".
+func NamesStage(text string) bool { return stages.MatchString(text) }
+
+// PointsOn reports whether a text speaks of what follows it.
+func PointsOn(text string) bool { return Announces(text) || Read(text).any(pointer) }
 
 // SaysScope reports whether a heading has the word scope.
 func SaysScope(text string) bool { return saysScope.MatchString(fold(text)) }
@@ -163,6 +184,9 @@ func AnswerOf(cell string) Answer {
 	if answer, ok := answers[strings.Trim(fold(cell), " .\ufe0f")]; ok {
 		return answer
 	}
+	if strings.ContainsAny(cell, "0123456789") {
+		return Other
+	}
 	switch r := Read(cell); {
 	case r.IsOut():
 		return Outside
@@ -170,6 +194,11 @@ func AnswerOf(cell string) Answer {
 		return Inside
 	}
 	return Other
+}
+
+// IsBlank reports whether [AnswerOf] a cell is Blank, at less cost.
+func IsBlank(cell string) bool {
+	return len(cell) < 8 && answers[strings.Trim(fold(cell), " .")] == Blank
 }
 
 // SaysYes reports whether a cell starts as "Yes, fragile" does.

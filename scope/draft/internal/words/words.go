@@ -38,6 +38,7 @@ const (
 	generic
 	thing
 	symbol // a cross, a star or a question mark: no section
+	opens  // the first word of a phrase: no section
 )
 
 var sections = strings.Fields("out in not test except condition port veto warning stranger activity harmless pointer verb filler generic thing")
@@ -57,7 +58,11 @@ var vocabulary = sync.OnceValue(func() map[string]class {
 			current = 1 << slices.Index(sections, strings.Trim(line, "[]"))
 		default:
 			for phrase := range strings.SplitSeq(line, ",") {
-				known[strings.Join(split(fold(phrase)), " ")] = current
+				parts := split(fold(phrase))
+				known[strings.Join(parts, " ")] |= current
+				if len(parts) > 1 {
+					known[parts[0]] |= opens
+				}
 			}
 		}
 	}
@@ -94,6 +99,9 @@ type Reading struct {
 // Read sorts the words of a text.
 func Read(text string) Reading {
 	var r Reading
+	if strings.ContainsAny(text, "*<&") {
+		text = emphasis.ReplaceAllString(text, " $1 ")
+	}
 	if strings.ContainsFunc(text, isMark) {
 		r.has |= symbol
 	}
@@ -110,7 +118,7 @@ func Read(text string) Reading {
 		case strings.ContainsFunc(word, unspaced):
 			r.addUnspaced([]rune(folded[i]))
 		case !strings.ContainsFunc(word, unicode.IsLetter):
-		case strings.ContainsFunc(word, unicode.IsDigit) || compound.MatchString(folded[i]):
+		case strings.ContainsFunc(word, unicode.IsDigit) || len(word) > 5 && compound.MatchString(folded[i]):
 			r.has |= thing // "web01" describes, but vouches for no word beside it
 			if !strings.ContainsFunc(word, unicode.IsDigit) {
 				r.known++
@@ -125,10 +133,15 @@ func Read(text string) Reading {
 	return r
 }
 
+var emphasis = regexp.MustCompile(`\*\*([^*]+)\*\*|</?(?:b|i|p|br|em|strong)>|&nbsp;`)
+
 var compound = regexp.MustCompile(`.(?:server|system|systeme|netz|netzwerk|portal|seite|shop)s?$`)
 
 func isMark(r rune) bool {
-	return strings.ContainsRune("*?!~†‡×", r) || unicode.Is(unicode.So, r) && !strings.ContainsRune("✓✔✅®©™", r)
+	if r <= unicode.MaxASCII {
+		return r == '*' || r == '?' || r == '!' || r == '~'
+	}
+	return strings.ContainsRune("†‡×", r) || unicode.Is(unicode.So, r) && !strings.ContainsRune("✓✔✅®©™", r)
 }
 
 func (r *Reading) add(c class) {
@@ -138,10 +151,14 @@ func (r *Reading) add(c class) {
 }
 
 func phraseAt(words []string) (c class, length int) {
-	for n := min(longestPhrase, len(words)); n > 0; n-- {
+	known, n := vocabulary(), 1
+	if known[words[0]]&opens != 0 {
+		n = min(longestPhrase, len(words))
+	}
+	for ; n > 0; n-- {
 		phrase := strings.Join(words[:n], " ")
-		if c = vocabulary()[phrase]; c == 0 && len(phrase) > 3 {
-			c = vocabulary()[strings.TrimSuffix(phrase, "s")]
+		if c = known[phrase] &^ opens; c == 0 && len(phrase) > 3 {
+			c = known[strings.TrimSuffix(phrase, "s")] &^ opens
 		}
 		if c != 0 {
 			return c, n
