@@ -1,6 +1,7 @@
 package engagement
 
 import (
+	"slices"
 	"time"
 
 	"engage/attacktree"
@@ -48,8 +49,8 @@ func StandingStatuses() []string {
 // Stands reports whether the weakness is held to be there.
 func (s FindingStatus) Stands() bool { return s != FindingFalsePositive && s != FindingFixed }
 
-// A Finding is one weakness on one asset, merged over every report that showed
-// it. Its Severity is the one that triage gave it, if any.
+// A Finding is one weakness, merged over every report that showed it. Where a
+// person has written a field, or rated it, that stands in place of the scanner's.
 type Finding struct {
 	ID string `json:"id"`
 	findings.Finding
@@ -59,7 +60,14 @@ type Finding struct {
 	AddedBy          string            `json:"added_by,omitempty" doc:"Who wrote it, if it came from no scanner."`
 	Citations        []Citation        `json:"citations,omitempty"`
 	AlsoReportedBy   []string          `json:"also_reported_by,omitempty" doc:"Other tools that found the same weakness. Their evidence follows that of the first."`
+	Places           []findings.Place  `json:"places,omitempty" doc:"Everywhere that it is. The finding's own address, name, port and location are those of the first."`
+	Markdown         []string          `json:"markdown,omitempty" doc:"Which of description, impact, steps and remediation are Markdown. The rest are a scanner's plain text."`
+	Attachments      []Attachment      `json:"attachments,omitempty"`
+	Draft            bool              `json:"draft,omitempty" doc:"An agent wrote it, and no person has confirmed it. Reports, exports and counts leave it out."`
 }
+
+// IsMarkdown reports whether the field with this JSON name is Markdown.
+func (f Finding) IsMarkdown(field string) bool { return slices.Contains(f.Markdown, field) }
 
 // A Citation points to a run, or to one of its artifacts, as evidence.
 type Citation struct {

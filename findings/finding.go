@@ -73,9 +73,12 @@ type Finding struct {
 	Variant string `json:"variant,omitempty"` // which of that check's results this is
 
 	Description string   `json:"description,omitempty"`
+	Impact      string   `json:"impact,omitempty"`
+	Steps       string   `json:"steps,omitempty"` // how to reproduce it
 	Remediation string   `json:"remediation,omitempty"`
 	Evidence    string   `json:"evidence,omitempty"`
 	CVSS        float64  `json:"cvss,omitempty"`
+	CVSSVector  string   `json:"cvss_vector,omitempty"`
 	CVEs        []string `json:"cves,omitempty"`
 	CWEs        []string `json:"cwes,omitempty"`
 	References  []string `json:"references,omitempty"` // http and https URLs only

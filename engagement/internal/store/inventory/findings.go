@@ -41,6 +41,9 @@ func (f Finding) Public() engagement.Finding {
 	if public.Severity = f.Severity; f.Severity != f.reportedSeverity() {
 		public.ReportedSeverity = f.reportedSeverity()
 	}
+	if place := (findings.Place{Asset: f.Doc.Asset, Location: f.Doc.Location}); place != (findings.Place{}) {
+		public.Places = []findings.Place{place}
+	}
 	for _, c := range f.Also {
 		heading := strings.TrimSpace(fmt.Sprintf("Also reported by %s (%s, %s): %s %s", c.Doc.Tool, c.Doc.Check, c.Doc.Severity, c.Doc.Title, c.Doc.Location))
 		public.Evidence = strings.TrimSpace(public.Evidence + "\n\n" + heading + "\n" + c.Doc.Evidence)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"engage/engagement"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 )
@@ -39,6 +40,11 @@ func (q Queries) Part(ctx context.Context, ref wire.PartRef) ([]byte, error) {
 // OpenBlob reads the first size bytes of a blob, a part at a time.
 func (q Queries) OpenBlob(ctx context.Context, engagementID, id string, size int64) io.Reader {
 	return io.LimitReader(&blobReader{ctx: ctx, q: q, next: wire.PartRef{Engagement: engagementID, Blob: id}}, size)
+}
+
+// OpenAttachment reads the bytes of a finding's attachment.
+func (q Queries) OpenAttachment(ctx context.Context, engagementID string, a engagement.Attachment) io.Reader {
+	return q.OpenBlob(ctx, engagementID, "sha256/"+a.SHA256, a.Size)
 }
 
 type blobReader struct {
