@@ -124,6 +124,7 @@ func TestChoiceIsCached(t *testing.T) {
 
 func TestEmulationNeedsADecision(t *testing.T) {
 	config := vmtest.Config(t, "")
+	config.Dir = t.TempDir()
 	host, err := vm.Open(t.Context(), config)
 	if err == nil {
 		defer host.Close()
