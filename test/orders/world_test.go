@@ -47,7 +47,6 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.install()
 	w.give("start", func() {
 		w.Open(w, name, w.scope())
-		w.Must(w, "run", name, "--", "true") // whose guard looks the shut names up
 		w.api = w.Client(w, "")
 	})
 	return w
