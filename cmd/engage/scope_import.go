@@ -113,7 +113,7 @@ func printQuestions(w io.Writer, questions []draft.Question) {
 		}
 	}
 	if more := len(questions) - maxImportLines; more > 0 {
-		fmt.Fprintf(w, "And %s.\n", prose.Count(more, "more question"))
+		fmt.Fprintf(w, "And at least %s.\n", prose.Count(more, "more question"))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"engage/scope"
 	"engage/scope/draft/internal/cells"
@@ -243,9 +244,10 @@ func (r *sheetReader) keepExclusions(c *claim) {
 	if c.portsErr != nil || c.whole {
 		c.ports = nil
 	}
+	below := sync.OnceValue(func() bool { return andBelow.MatchString(r.row().Text) })
 	for _, h := range c.hosts {
 		r.exclude(h, c.ports, c.note)
-		if len(h.Entries) == 1 && h.Entries[0].IsName() && !h.Entries[0].IsWildcard() && andBelow.MatchString(r.row().Text) {
+		if len(h.Entries) == 1 && h.Entries[0].IsName() && !h.Entries[0].IsWildcard() && below() {
 			r.exclude(hosts.Parse("*."+h.Entries[0].Host), c.ports, c.note)
 		}
 	}

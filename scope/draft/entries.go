@@ -24,9 +24,12 @@ func (im *importer) begin(p Place, text string) {
 
 func (im *importer) row() *Row { return &im.account[len(im.account)-1] }
 
-// full reports whether the files have outgrown a scope.
+// maxQuestions is where a file turns out to be no list, such as a log.
+const maxQuestions = 1000
+
+// full reports whether the files have outgrown a scope, or any tester's patience.
 func (im *importer) full() bool {
-	return len(im.targets)+len(im.exclusions)+len(im.loose) > scope.MaxEntries
+	return len(im.questions.list) >= maxQuestions || len(im.targets)+len(im.exclusions)+len(im.loose) > scope.MaxEntries
 }
 
 func (im *importer) keep(list *[]sourced, e scope.Entry, note string) {

@@ -168,6 +168,13 @@ func TestWhatIsNoListIsRefused(t *testing.T) {
 	}
 }
 
+func TestALogIsGivenUpOn(t *testing.T) {
+	line := "Jan 4 12:00:01 sshd[77]: Failed password for root from 198.51.100.7 port 22, and so the connection was closed\n"
+	if _, questions := outcome(t, text(strings.Repeat(line, 3*maxQuestions)), Options{}); len(questions) != maxQuestions {
+		t.Errorf("%d questions", len(questions))
+	}
+}
+
 func TestFilesBearOnEachOther(t *testing.T) {
 	files := []File{
 		{Name: "in/hosts.txt", Data: []byte("*.a.example\nwww.b.example")},

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -96,11 +97,11 @@ func (r *sheetReader) readHosts(c *claim, text string, w weight) (lead string) {
 		switch {
 		case negation.MatchString(h.Before):
 			c.doubts = append(c.doubts, *r.question("the sign before "+quoted(h.Text)+" may exclude it; is the row to be tested?", in, out))
-		case i > 0 && (between.IsExcept() || between.IsOut() && c.isWide() && endsInWord(h.Before) && !hasLetters(after)):
+		case i > 0 && (between.IsExcept() || between.IsOut() && slices.ContainsFunc(found[0].Entries, isWide) && endsInWord(h.Before) && !hasLetters(after)):
 			list = &c.carved
 		default:
 			around = append(around, h.Before)
-			tangled = tangled || i > 0 && (!between.IsNothing() || c.isWide() && strings.ContainsAny(h.Before, "(["))
+			tangled = tangled || i > 0 && (!between.IsNothing() || strings.ContainsAny(h.Before, "([") && slices.ContainsFunc(found[0].Entries, isWide))
 		}
 		*list = append(*list, h)
 	}

@@ -62,7 +62,7 @@ var (
 
 // Find returns the hosts in a text, and what follows the last.
 func Find(text string) (found []Host, after string) {
-	if !strings.ContainsAny(text, ".:。") {
+	if !mayHoldHost(text) {
 		return nil, text
 	}
 	if isPlain(text) {
@@ -95,6 +95,16 @@ func Find(text string) (found []Host, after string) {
 
 var plainName = regexp.MustCompile(`^(?:[a-z0-9-]+\.)+(?:com|net|org|example)$`)
 
+// mayHoldHost spares prose the search: a host has a dot or a colon with no space after it.
+func mayHoldHost(text string) bool {
+	for i := range len(text) - 1 {
+		if (text[i] == '.' || text[i] == ':') && text[i+1] != ' ' {
+			return true
+		}
+	}
+	return strings.Contains(text, "。")
+}
+
 // isPlain spares most cells of a long list the search.
 func isPlain(text string) bool {
 	_, err := netip.ParseAddr(text)
@@ -103,7 +113,7 @@ func isPlain(text string) bool {
 
 // In reports whether [Find] finds a host in the text.
 func In(text string) bool {
-	if !strings.ContainsAny(text, ".:。") {
+	if !mayHoldHost(text) {
 		return false
 	}
 	if isPlain(text) {
