@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,20 @@ for port in range(3000, 3100): s.sendto(b"x", ("%[1]s", port))'`
 	if v := b.checkProof(t, "paced"); len(arrived) != ports+100 || v.Throttled > 0 {
 		t.Errorf("%d of %d ports were reached, and %d packets were throttled", len(arrived), ports+100, v.Throttled)
 	}
+
+	// This one dies with seconds of packets in the queue.
+	vm := strings.TrimSpace(b.Must(t, "vm", "create", "paced"))
+	b.Try(t, "vm", "exec", vm, "--", "python3", "-c", fmt.Sprintf(`import os, socket
+for _ in range(5):
+    s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    for _ in range(200): s.sendto(b"x", ("%s", %s))
+os.kill(os.getpid(), 9)`, to.address, streamPort))
+	ended := time.Now()
+	time.Sleep(time.Second)
+	if late := len(to.since(t, ended)); late > 0 || len(to.since(t, time.Time{})) == 0 {
+		t.Errorf("%d packets of a killed command came after its end, of %d", late, len(to.since(t, time.Time{})))
+	}
+	b.Must(t, "stop", "paced")
 }
 
 func (b bench) packetCap(t *testing.T, vms int) {
