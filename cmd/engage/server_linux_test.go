@@ -139,7 +139,7 @@ func TestVerifyWantsAKnownSigner(t *testing.T) {
 
 func TestMCPOverHTTP(t *testing.T) {
 	s := newTestServer(t)
-	_, err := s.start(t, "--url", "https://engage.example.com")
+	_, err := s.start(t, "--url", "https://203.0.113.50")
 	succeed(t, err)
 	s.startEngagement(t)
 	post := func(host, origin, message string) (int, string) {
@@ -164,7 +164,7 @@ func TestMCPOverHTTP(t *testing.T) {
 	}{
 		{s.api, "", http.StatusOK},
 		{s.api, "http://" + s.api, http.StatusOK},
-		{s.api, "https://engage.example.com", http.StatusOK},
+		{s.api, "https://203.0.113.50", http.StatusOK},
 		{s.api, "https://other.example.com", http.StatusForbidden},
 		{s.api, "http://127.0.0.1:1", http.StatusForbidden},
 		{s.api, "null", http.StatusForbidden},
