@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +18,10 @@ func TestAFullDiskLosesNoClaim(t *testing.T) {
 	lab.NeedRoot(t)
 	s := newSoak(t)
 	s.rest()
+	// A worker that has said that its disk is full is given nothing, so this one must not have had the time.
+	s.must(syscall.Kill(s.worker.PID(), syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { s.must(syscall.Kill(s.worker.PID(), syscall.SIGCONT)) })
+	defer thaw()
 	var filling sync.WaitGroup
 	filling.Go(func() { s.fillDisk(5 * time.Second) })
 	probe := filepath.Join(s.disk(), "probe")
@@ -26,6 +31,7 @@ func TestAFullDiskLosesNoClaim(t *testing.T) {
 	})
 	request := engagement.RunRequest{ExecRequest: engagement.ExecRequest{Command: engagement.Command{Argv: []string{"true"}}}}
 	run, err := s.owner.Submit(t.Context(), s.jobs[0].name, request)
+	thaw()
 	filling.Wait()
 	s.must(err)
 	run, err = s.owner.Follow(t.Context(), run.ID, 0, func(engagement.Output) error { return nil })
