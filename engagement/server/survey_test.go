@@ -90,7 +90,21 @@ func TestAStartHeedsWhatItsWorkerFinds(t *testing.T) {
 		return tx.SaveEngagement(t.Context(), tx.Engagement)
 	}))
 
+	known["cache.example.com"] = wire.Lookup{Addrs: at("203.0.113.11")}
 	before := asked.Load()
+	w.say(wire.Beat{})
+	change, err := s.Amend(t.Context(), owner, "names", file("names", strings.Replace(body, "exclude: [", "exclude: [cache.example.com, bd.example.com, ", 1)))
+	s.ok(err)
+	if got := scope.Problems(change.Notices).Error(); asked.Load() != before+2 || !strings.Contains(got, "bd.example.com has no address") {
+		t.Errorf("an amendment with two new names asked for %d, and says\n%s", asked.Load()-before, got)
+	}
+	for destination, want := range map[string]bool{"203.0.113.11:22/tcp": false, "203.0.113.9:22/tcp": false, "203.0.113.12:22/tcp": true} {
+		if got, err := s.Explain(t.Context(), owner, "names", destination); err != nil || got.Allowed != want {
+			t.Errorf("after the amendment, %s: %+v, %v", destination, got, err)
+		}
+	}
+
+	before = asked.Load()
 	if _, err := start("names", body); engagement.CodeOf(err) != engagement.CodeExists {
 		t.Errorf("a second start: %v", err)
 	}

@@ -26,7 +26,7 @@ func (s *Lifecycle) storeFile(ctx context.Context, tx *txn.Tx, file engagement.S
 }
 
 // addRevision stores a scope file as the engagement's next revision, and puts it in force.
-func (s *Lifecycle) addRevision(ctx context.Context, tx *txn.Tx, file engagement.ScopeFile, sc *scope.Scope) error {
+func (s *Lifecycle) addRevision(ctx context.Context, tx *txn.Tx, file engagement.ScopeFile, sc *scope.Scope, known wire.Known) error {
 	source, err := s.storeFile(ctx, tx, file, sc)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (s *Lifecycle) addRevision(ctx context.Context, tx *txn.Tx, file engagement
 	if err != nil {
 		return err
 	}
-	return tx.Revise(ctx, source, open, file.Reason)
+	return tx.ReviseTo(ctx, wire.RevisionDoc{Source: source, Approved: open, Known: known}, file.Reason)
 }
 
 // admitScope reads a scope file and puts it to the policies.
@@ -92,6 +92,10 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 	if err != nil {
 		return engagement.Change{}, err
 	}
+	found, err := s.surveyAdded(ctx, e, sc.Protect(s.db.Protected...))
+	if err != nil {
+		return engagement.Change{}, err
+	}
 	change, err := s.db.Change(ctx, a, e.ID, func(tx *txn.Tx) error {
 		if tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)
@@ -105,12 +109,15 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 		if err := approvals.Use(ctx, tx, second); err != nil {
 			return err
 		}
-		if err := s.addRevision(ctx, tx, file, sc); err != nil {
+		if err := s.addRevision(ctx, tx, file, sc, found.known); err != nil {
+			return err
+		}
+		if err := found.record(ctx, tx); err != nil {
 			return err
 		}
 		return endUnfit(ctx, tx, sc)
 	})
-	change.Notices = notices
+	change.Notices = append(notices, found.notices...)
 	return change, err
 }
 

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/images"
@@ -23,25 +26,58 @@ import (
 // Each guard looks up all that it needs for itself.
 const maxSurveyed = 200
 
-// A survey is what the workers found out about a scope's uplink before its start.
+// How long the workers' answers are waited for.
+const (
+	startWait     = 30 * time.Second
+	amendmentWait = 500 * time.Millisecond
+)
+
+// A survey is what the workers found out about a scope's uplink before its start, or an amendment.
 // It lets a person hear at once what the guards would refuse later.
 type survey struct {
 	// found has the answers by worker.
 	found   map[string]wire.Survey
 	known   wire.Known
 	notices []scope.Problem
+	// before is the scope that an amendment replaces, whose names are not asked for again.
+	before *scope.Scope
 }
 
 // survey has each worker that could run a scope pin its way out and look the
 // names up. It refuses a scope that could not be kept, or would test nothing.
 func (s *Lifecycle) survey(ctx context.Context, engagementID string, sc *scope.Scope) (*survey, error) {
+	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}}}
+	return v, s.ask(ctx, v, engagementID, sc, startWait)
+}
+
+// surveyAdded looks up the names that an amendment adds, if the engagement may send.
+// An amendment may be what stops some traffic, so it waits only briefly for them,
+// and what would refuse a start is a notice.
+func (s *Lifecycle) surveyAdded(ctx context.Context, e *store.Engagement, sc *scope.Scope) (*survey, error) {
+	last, err := s.db.Revision(ctx, e.ID, e.Revision)
+	if err != nil {
+		return nil, fmt.Errorf("read the revision in force: %w", err)
+	}
+	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}, Aliases: last.Doc.Aliases}}
+	maps.Copy(v.known.Resolved, last.Doc.Resolved)
+	if v.before, err = s.db.FileOf(ctx, s.db.Queries, last); err != nil || txn.MaySend(sc, e, txn.Now()) != nil {
+		return v, err
+	}
+	return v, s.ask(ctx, v, e.ID, sc, amendmentWait)
+}
+
+func (s *Lifecycle) ask(ctx context.Context, v *survey, engagementID string, sc *scope.Scope, wait time.Duration) error {
 	workers, err := fleet.Load(ctx, s.db.Queries)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	able, _ := workers.Able(fleet.Demand{Scope: sc, Machine: engagement.Machine{Toolkit: cmp.Or(sc.Toolkit, images.Default)}}) // an engagement may open before its worker comes
-	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}}}
 	order := v.orderFor(engagementID, sc)
+	if v.before != nil && len(order.Targets)+len(order.Excluded) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	answers, failures := make([]wire.Survey, len(able)), make([]error, len(able))
 	var asking sync.WaitGroup
 	for i, w := range able {
@@ -51,26 +87,41 @@ func (s *Lifecycle) survey(ctx context.Context, engagementID string, sc *scope.S
 	for i, w := range able {
 		if failures[i] == nil {
 			if err := v.add(sc, w.Name, answers[i]); err != nil {
-				return nil, err
+				return err
 			}
 		} else if len(order.Targets)+len(order.Excluded) > 0 {
 			v.notice(sc.Line("targets"), fmt.Sprintf("worker %s could not look the names up: %v", w.Name, failures[i]), "")
 		}
 	}
-	return v, nil
+	return nil
+}
+
+// targetNames returns the exact names that a scope allows, in order.
+func targetNames(sc *scope.Scope) (names []string) {
+	for _, e := range sc.Targets {
+		if e.IsName() && !e.IsWildcard() && sc.Lookup(e.Host).Allowed {
+			names = append(names, e.Host)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// without drops from names those that are among the sorted old ones.
+func without(names, old []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, found := slices.BinarySearch(old, name)
+		return found
+	})
 }
 
 func (v *survey) orderFor(engagementID string, sc *scope.Scope) wire.SurveyOrder {
-	var targets []string
-	for _, e := range sc.Targets {
-		if e.IsName() && !e.IsWildcard() && sc.Lookup(e.Host).Allowed {
-			targets = append(targets, e.Host)
-		}
+	targets, excluded := targetNames(sc), sc.ExcludedNames()
+	if v.before != nil {
+		targets, excluded = without(targets, targetNames(v.before)), without(excluded, v.before.ExcludedNames())
 	}
-	slices.Sort(targets)
-	targets, excluded := slices.Compact(targets), sc.ExcludedNames()
 
-	most, why := maxSurveyed, fmt.Sprintf("start looks up at most %d targets and as many exclusions", maxSurveyed)
+	most, why := maxSurveyed, fmt.Sprintf("at most %d targets and as many exclusions are looked up beforehand", maxSurveyed)
 	if open, _ := sc.Window.At(txn.Now(), txn.Now()); !open {
 		most, why = 0, "the window is closed"
 	}
@@ -90,7 +141,7 @@ func (v *survey) add(sc *scope.Scope, worker string, found wire.Survey) error {
 	if firewall == "" && found.Firewalls[1] != "" && slices.ContainsFunc(sc.Targets, func(e scope.Entry) bool { return e.First.Is6() }) {
 		firewall = found.Firewalls[1]
 	}
-	if firewall != "" {
+	if firewall != "" && v.before == nil {
 		return engagement.Refuse(engagement.CodeConflict, "%s was not started: on worker %s, %s", sc.Name, worker, firewall)
 	}
 
@@ -109,8 +160,11 @@ func (v *survey) add(sc *scope.Scope, worker string, found wire.Survey) error {
 			problems = append(problems, problem)
 		}
 	}
-	if len(problems) > 0 {
+	if len(problems) > 0 && v.before == nil {
 		return txn.ScopeRefusal(problems)
+	}
+	for _, p := range problems {
+		v.notice(p.Line, p.Cause, p.Fix)
 	}
 	for _, l := range found.Targets {
 		v.addTarget(sc, l)

@@ -28,7 +28,7 @@ type RevisionDoc struct {
 	Known
 }
 
-// Known is what workers found out about a scope's names at the start. It decides
+// Known is what workers found out about a scope's names as they came in. It decides
 // no rule, since each guard asks for itself. It serves what answers or plans ahead.
 type Known struct {
 	// Resolved has the addresses of the file's ExcludedNames.
