@@ -68,8 +68,6 @@ and an account of what became of each row to standard error.`,
 	flags.StringVar(&accountPath, "account", "", "write what became of each row to this CSV `file`, for the client")
 	flags.StringVar(&opts.Encoding, "encoding", "", "the `name` of the encoding of text that is not Unicode, such as windows-1252")
 	flags.BoolVar(&opts.Nmap, "nmap", false, "read the target 192.0.2.133/29 as nmap does, as the network that holds it")
-	flags.Bool("widen-exclusions", true, "does nothing: exclusions are always widened")
-	_ = flags.MarkHidden("widen-exclusions") // fails only for a flag that is not there
 	for about, usage := range map[draft.Subject]string{
 		draft.AboutRow:    "what a row means, or all that are struck, hidden, coloured or blank: `[SHEET:]ROW=MEANING`",
 		draft.AboutColumn: "what a column holds, by header or letter: `[SHEET:]COLUMN=MEANING`",
