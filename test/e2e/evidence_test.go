@@ -149,8 +149,8 @@ func (b bench) lostPackets(t *testing.T) {
 	signal(t, pid, syscall.SIGSTOP)
 	frozen, seen := time.Now(), len(b.site.AtDMZ.Packets(t))
 	rig.Eventually(t, "packets that nobody records", func() bool { return len(b.site.AtDMZ.Packets(t)) > seen+1 })
-	signal(t, pid, syscall.SIGKILL)
-	b.Must(t, "run", "proof", "--", "true") // starts the next worker
+	b.Kill(t, pid)
+	b.Must(t, "resume", "proof") // starts the next worker
 	b.Must(t, "vm", "rm", vm)
 
 	verdict := b.Verdict(t, "proof")

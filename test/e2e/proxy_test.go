@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"engage/engagement"
@@ -214,9 +213,8 @@ func (b *apiBench) fileSecrets(t *testing.T) {
 	follower.Await(t, "half: ")
 	b.Must(t, "secret", "rm", "api", "PASSWORD")
 	b.Must(t, "vm", "exec", vm, "--", "true") // which brings the record up to date
-	worker := b.Worker(t).PID
-	signal(t, worker, syscall.SIGKILL)
-	rig.Eventually(t, "another worker", func() bool { return b.Worker(t).PID != worker || b.Try(t, "run", "api", "--", "true").Status == 0 })
+	b.Kill(t, b.Worker(t).PID)
+	b.Must(t, "resume", "api") // starts another
 	b.Must(t, "vm", "exec", vm, "--", "touch", "go")
 	r := follower.Wait(t)
 	b.said.WriteString(r.Stdout + r.Stderr)

@@ -145,3 +145,15 @@ func settle(t lab.T, what string, problems func() []string) {
 		time.Sleep(100 * time.Millisecond)
 	}
 }
+
+// Kill ends processes of the stack, and waits until they have gone.
+func (s *Stack) Kill(t lab.T, pids ...int) {
+	t.Helper()
+	for _, pid := range pids {
+		if !slices.Contains(s.Processes(), pid) {
+			t.Fatalf("%d is no process of this stack", pid)
+		}
+		check(t, "kill a process", syscall.Kill(pid, syscall.SIGKILL))
+		Eventually(t, "a process to end", func() bool { return !slices.Contains(s.Processes(), pid) })
+	}
+}

@@ -56,8 +56,8 @@ func TestCyclesLeaveNothing(t *testing.T) {
 			cycle()
 		}()
 		time.Sleep(time.Duration(random.Float64() * float64(length)))
-		b.kill(t, worker)
-		b.Must(t, "list") // starts the worker again
+		b.Kill(t, worker)
+		b.Must(t, "resume", "cycles") // starts the worker again
 		<-done
 	}
 

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
@@ -172,7 +171,7 @@ func TestKeptVM(t *testing.T) {
 	t.Run("a restarted worker adopts the VM and its run", func(t *testing.T) {
 		run := b.Start(t, b.Command("vm", "exec", vm, "--", "sh", "-c", "echo before; until [ -e go ]; do sleep 0.2; done; echo after"))
 		run.Await(t, "before")
-		b.kill(t, b.Worker(t).PID)
+		b.Kill(t, b.Worker(t).PID)
 		b.Must(t, "resume", "kept")
 		b.sh(t, vm, "touch go")
 		if got := run.Wait(t); got.Status != 0 || got.Stdout != "before\nafter\n" || !strings.Contains(got.Stderr, "worker restarted") {
@@ -184,7 +183,7 @@ func TestKeptVM(t *testing.T) {
 		fails(t, b.Try(t, "vm", "extend", vm, "9h"), 1, "vm_ttl")
 		worker, server := b.Worker(t).PID, b.ServerPID(t)
 		b.Must(t, "vm", "extend", vm, "3s")
-		b.kill(t, worker, server)
+		b.Kill(t, worker, server)
 		rig.Eventually(t, "the VM to end", func() bool {
 			return !slices.ContainsFunc(b.Processes(), func(pid int) bool {
 				line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
@@ -195,18 +194,4 @@ func TestKeptVM(t *testing.T) {
 		b.Verdict(t, "kept")
 		fails(t, b.Try(t, "vm", "exec", vm, "--", "true"), 125, "has ended")
 	})
-}
-
-// kill ends processes of the stack, and waits until they have gone.
-func (b bench) kill(t *testing.T, pids ...int) {
-	t.Helper()
-	for _, pid := range pids {
-		if !slices.Contains(b.Processes(), pid) {
-			t.Fatalf("%d is no process of this stack", pid)
-		}
-		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
-		rig.Eventually(t, "a process to end", func() bool { return !slices.Contains(b.Processes(), pid) })
-	}
 }
