@@ -214,10 +214,3 @@ type Comparison struct {
 	Services findings.Diff[Service] `json:"services"`
 	Findings findings.Diff[Finding] `json:"findings"`
 }
-
-// A ReportRequest asks for an engagement's report.
-type ReportRequest struct {
-	Format      string            `query:"format" enum:"html,markdown" doc:"html by default."`
-	MinSeverity findings.Severity `query:"min_severity" enum:"info,low,medium,high,critical" doc:"Leave out findings below this. The report says so."`
-	Unmasked    bool              `query:"unmasked" doc:"Keep cookies, tokens and passwords. It takes the role operator, and is logged."`
-}

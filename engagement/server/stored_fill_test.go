@@ -102,6 +102,8 @@ func (w *witness) fillDone(s stage) {
 	must(w.Triage(ctx, owner, f.ID, engagement.Triage{Status: engagement.FindingConfirmed, Severity: findings.Critical, Note: "It gives an admin's rights."}))
 	cleanup := must(w.AddCleanup(ctx, owner, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: "Made an account", Undo: "Remove it", Run: r.run}))
 	must(w.FinishCleanup(ctx, owner, cleanup.ID, "It is gone."))
+	must(w.EditReport(ctx, owner, name, engagement.ReportEdit{Summary: new("One password opens everything.")}))
+	must(w.IssueReport(ctx, owner, name, engagement.IssueRequest{}))
 	must(w.CloseEngagement(ctx, owner, name, "the test is over"))
 }
 

@@ -26,14 +26,7 @@ func (r *router) reports() {
 			return s.Compare(ctx, a, in.Earlier, in.Later)
 		})
 	answer(r, route{pattern: "GET /engagements/{name}/coverage", id: "get-coverage", summary: "Say what of the scope was tested"}, byName(s.Coverage))
-	download(r, route{pattern: "GET /engagements/{name}/report", id: "get-report", summary: "Download the report, as HTML or Markdown"}, binaryType,
-		func(ctx context.Context, a engagement.Actor, in *struct {
-			Name string `path:"name" maxLength:"200"`
-			engagement.ReportRequest
-		}) (io.ReadCloser, error) {
-			file, err := s.Report(ctx, a, in.Name, in.ReportRequest)
-			return io.NopCloser(bytes.NewReader(file)), err
-		})
+	r.documents()
 	download(r, route{pattern: "GET /engagements/{name}/findings/export", id: "export-findings", summary: "Download every finding that a filter lets through, for another tool"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name     string       `path:"name" maxLength:"200"`

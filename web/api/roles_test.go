@@ -154,14 +154,24 @@ var roleTable = []struct {
 	{"GET /comparison?earlier=$name&later=$name", viewer, ``},
 	{"GET /engagements/$name/coverage", viewer, ``},
 	{"GET /engagements/$name/report", viewer, ``},
+	{"POST /engagements/$name/report", viewer, `{"template": "AAAA"}`},
+	{"GET /engagements/$name/report/texts", viewer, ``},
+	{"POST /engagements/$name/report/texts", operator, `{"summary": "All is well."}`},
+	{"POST /engagements/$name/reports", operator, `{"since": 9}`},
+	{"GET /engagements/$name/reports", viewer, ``},
+	{"GET /engagements/$name/reports/$version", viewer, ``},
+	{"GET /report-template", anyToken, ``},
 }
 
 // pastTheRole holds, for the routes that the fixture cannot satisfy, what they
 // say to a caller whose role is enough.
 var pastTheRole = map[string]string{
-	"GET /runs/$run/artifact?name=scan.xml": "has no artifact",
-	"POST /runs/$run/input":                 "who started",
-	"POST /engagements/$name/retests":       "run-",
+	"GET /runs/$run/artifact?name=scan.xml":   "has no artifact",
+	"POST /engagements/$name/report":          "no Word document",
+	"POST /engagements/$name/reports":         "no issued report",
+	"GET /engagements/$name/reports/$version": "no issued report",
+	"POST /runs/$run/input":                   "who started",
+	"POST /engagements/$name/retests":         "run-",
 }
 
 const report = `<?xml version="1.0"?><nmaprun scanner="nmap"><host><status state="up"/><address addr="203.0.113.7" addrtype="ipv4"/></host></nmaprun>`
@@ -186,6 +196,8 @@ func (f fixture) fill(t *testing.T, text string) string {
 func (f fixture) make(t *testing.T, w string) string {
 	ctx, name := t.Context(), f.made["$name"]
 	switch w {
+	case "$version":
+		return "9"
 	case "$fresh":
 		return newName()
 	case "$token":

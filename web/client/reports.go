@@ -23,11 +23,6 @@ func (c *Client) Coverage(ctx context.Context, name string) (engagement.Coverage
 	return get[engagement.Coverage](ctx, c, at("/engagements/%s/coverage", name), nil)
 }
 
-// Report opens an engagement's report.
-func (c *Client) Report(ctx context.Context, name string, req engagement.ReportRequest) (io.ReadCloser, error) {
-	return c.download(ctx, at("/engagements/%s/report", name), query{"format": req.Format, "min_severity": req.MinSeverity, "unmasked": req.Unmasked})
-}
-
 // Export returns the findings that a filter lets through, or the runs, in one of
 // the formats of package export.
 func (c *Client) Export(ctx context.Context, name, format string, f engagement.FindingFilter) (io.ReadCloser, error) {

@@ -85,6 +85,10 @@ func TestEveryRoute(t *testing.T) {
 				viewer.get(path).expect(t, http.StatusNotFound, "has no artifact")
 				return
 			}
+			if strings.HasSuffix(path, "/reports/file") { // none has been issued
+				viewer.get(path).expect(t, http.StatusNotFound, "no issued report")
+				return
+			}
 			checkPage(t, owner.get(path))
 			seen := viewer.get(path)
 			if slices.Contains(closedPages, route.Path) {
@@ -149,7 +153,7 @@ func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, Config{})
 	ids, owner := s.open(t, "ours"), s.holder(t, ownerToken)
-	notPages := []string{"changes", "stream", "file", "output", "artifact", "report", "bundle", "export"}
+	notPages := []string{"changes", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
 	for _, route := range s.routes {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {
 			continue

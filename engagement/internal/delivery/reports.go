@@ -18,7 +18,6 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
-	"engage/findings"
 	"engage/findings/export"
 )
 
@@ -29,83 +28,6 @@ func (s *Delivery) allRuns(ctx context.Context, a engagement.Actor, name string)
 	return results.Gather("runs", func(p engagement.Paging) (engagement.Page[engagement.Run], error) {
 		return s.control.Runs(ctx, a, name, engagement.RunFilter{Paging: p})
 	})
-}
-
-// Report returns an engagement's report for its client: one self-contained HTML file, or Markdown.
-func (s *Delivery) Report(ctx context.Context, a engagement.Actor, name string, req engagement.ReportRequest) ([]byte, error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (_ []byte, err error) {
-		write, ok := map[string]func(*report.Input) ([]byte, error){"html": report.HTML, "markdown": report.Markdown}[cmp.Or(req.Format, "html")]
-		switch {
-		case !ok:
-			return nil, txn.Invalid("unknown format %.40q: use html or markdown", req.Format)
-		case e.State == engagement.Purged:
-			return nil, engagement.Refuse(engagement.CodeClosed, "%s is purged, and has nothing left to report", name)
-		}
-		in := &report.Input{Generated: txn.Now(), Author: a.Name, Key: s.EvidenceKey()}
-		if in.MinSeverity, err = results.ParseSeverity(cmp.Or(req.MinSeverity, findings.Info)); err != nil {
-			return nil, err
-		}
-		if req.Unmasked {
-			if err := s.allowUnmasked(ctx, a, name, "report", cmp.Or(req.Format, "html")); err != nil {
-				return nil, err
-			}
-		}
-		var out []byte
-		err = txn.InTurn(ctx, rendering, func() (err error) {
-			if err := s.db.AtOneMoment(ctx, func(ctx context.Context) error { return s.reportInput(ctx, a, e, in) }); err != nil {
-				return err
-			}
-			if !req.Unmasked {
-				if err := maskReport(in); err != nil {
-					return err
-				}
-			}
-			out, err = write(in)
-			return err
-		})
-		return out, err
-	})
-}
-
-func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store.Engagement, in *report.Input) error {
-	filter := engagement.FindingFilter{BySeverity: true, Severity: []string{"info", "low", "medium", "high", "critical"}[in.MinSeverity.Rank():]}
-	for _, read := range []func() error{
-		func() (err error) { in.Status, err = s.Status(ctx, a, e.Name); return err },
-		func() (err error) { in.Checkpoint, err = s.Checkpoint(ctx, a, e.Name); return err },
-		func() (err error) {
-			in.Scope, err = s.db.ScopeAt(ctx, s.db.Queries, e.ID, in.Status.Revision)
-			return err
-		},
-		func() (err error) { in.Coverage, err = s.results.Coverage(ctx, a, e.Name); return err },
-		func() (err error) { in.Findings, err = s.results.AllFindings(ctx, a, e.Name, filter); return err },
-		func() (err error) { in.Services, err = s.results.AllServices(ctx, a, e.Name, ""); return err },
-		func() (err error) { in.Runs, err = s.allRuns(ctx, a, e.Name); return err },
-		func() (err error) { in.Tree, err = s.control.Tree(ctx, a, e.Name); return err },
-		func() (err error) { in.Notes, err = s.db.LastNotes(ctx, e.ID); return err },
-		func() (err error) {
-			in.Revisions, err = results.Gather("revisions", engagement.Pages(ctx, s.db.Revisions, e.ID, engagement.Paging{}))
-			return err
-		},
-		func() (err error) {
-			in.Sources, err = results.Gather("sources", engagement.Pages(ctx, s.db.Sources, e.ID, engagement.Paging{}))
-			return err
-		},
-		func() (err error) {
-			in.Cleanups, err = results.Gather("clean-ups", engagement.Pages(ctx, s.db.Cleanups, e.ID, engagement.CleanupFilter{}))
-			return err
-		},
-	} {
-		if err := read(); err != nil {
-			return err
-		}
-	}
-	ends, err := s.db.Ends(ctx, e.ID)
-	for _, end := range ends {
-		in.SentFrom = append(in.SentFrom, end.From...)
-	}
-	slices.SortFunc(in.SentFrom, netip.Addr.Compare)
-	in.SentFrom = slices.Compact(in.SentFrom)
-	return err
 }
 
 // Export returns the findings that a filter lets through, the most severe

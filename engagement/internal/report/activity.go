@@ -15,14 +15,13 @@ func (c *composer) activity() {
 	if len(started)+len(sources) == 0 {
 		return
 	}
-	c.section("Activity")
-	table(&c.document, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
-		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), code(safe.Shorten(strings.Join(strings.Fields(engagement.CommandLine(r.Argv)), " "), 400)), Outcome(r))
+	table(&c.flow, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
+		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), command(r), Outcome(r))
 	})
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")
 	}
-	table(&c.document, "sources", "File|Remarks", sources, 0, func(s engagement.Source) []line {
+	table(&c.flow, "sources", "File|Remarks", sources, 0, func(s engagement.Source) []line {
 		from := text("Imported by ", s.Actor, "; its traffic is not in the record. ")
 		if s.Run != "" {
 			from = text("Left by ", code(s.Run), ". ")

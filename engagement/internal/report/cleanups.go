@@ -18,7 +18,6 @@ func (c *composer) pendingCleanups() (n int) {
 }
 
 func (c *composer) cleanups() {
-	c.section("Clean-up")
 	if len(c.Cleanups) == 0 {
 		c.paragraph("The testers noted no change made on a target.")
 		return
@@ -30,7 +29,7 @@ func (c *composer) cleanups() {
 	cleanups := slices.DeleteFunc(slices.Clone(c.Cleanups), done)
 	cleanups = append(cleanups, slices.DeleteFunc(slices.Clone(c.Cleanups), func(c engagement.Cleanup) bool { return !done(c) })...)
 	for part := range slices.Chunk(cleanups, maxRows) {
-		table(&c.document, "cleanups", "State|Where|Change|How to undo it", part, 0, func(cleanup engagement.Cleanup) []line {
+		table(&c.flow, "cleanups", "State|Where|Change|How to undo it", part, 0, func(cleanup engagement.Cleanup) []line {
 			state, undo := tag("pending"), text(cleanup.Undo)
 			if done(cleanup) {
 				state = tag("done")

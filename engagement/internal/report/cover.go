@@ -17,9 +17,16 @@ func (c *composer) cover() {
 		"Objective", c.Status.Objective,
 		"Tested", c.period(),
 		"Tested from", code(strings.Join(from, ", ")),
-		"Issued", day(c.Generated)+", by "+c.Author,
+		"Retest of", c.retestOf(),
+		map[bool]string{true: "Drafted", false: "Issued"}[c.Version == 0], day(c.Generated)+", by "+c.Author,
 	)
-	c.add(block{Kind: "contents"})
+}
+
+func (c *composer) retestOf() string {
+	if c.Since == nil {
+		return ""
+	}
+	return fmt.Sprintf("Version %d, of %s", c.Since.Version, day(c.Since.Issued))
 }
 
 // period says from when until when commands ran.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"engage/engagement"
+	"engage/engagement/internal/report/document"
 	"engage/findings"
 	"engage/internal/prose"
 	"engage/internal/safe"
@@ -17,33 +18,25 @@ import (
 const maxDrawn = 64
 
 func (c *composer) coverage() {
-	c.section("Coverage")
 	c.paragraph("Coverage comes from the recorded packets, and not from what the tools claimed. A host counts as tested on the ports listed for it, and on no others. ",
 		"Cut short means that a run failed, or was throttled, paused or ended early, so that a silent port may yet be open.")
 	if c.Coverage.AddressOnly > 0 {
 		c.paragraph("Address only means that packets went to an address of that name, and nothing shows that they were for the name. Its own site may be untested.")
 	}
-	c.add(block{Kind: "picture", Class: "coverage", Picture: drawCoverage(c.Coverage.Targets)})
-	table(&c.document, "counts", "Target|Ports in scope|Tested|Cut short|Address only|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
+	c.add(block{Kind: document.Drawing, Class: "coverage", SVG: drawCoverage(c.Coverage.Targets)})
+	table(&c.flow, "counts", "Target|Ports in scope|Tested|Cut short|Address only|Blocked|Untouched|Excluded", c.Coverage.Targets, c.Coverage.MoreTargets,
 		func(t engagement.TargetCoverage) []line {
 			depth := prose.Number(t.TestedPorts) + " of " + prose.Count(t.AllowedPorts, "port") + " tested; " + prose.Number(t.Answered) + " answered, " + prose.Number(t.Silent) + " silent"
 			return row(text(code(t.Target), "\n", muted(depth)), safe.Shorten(t.Ports, 60), prose.Number(t.Tested), prose.Number(t.CutShort), prose.Number(t.AddressOnly),
 				prose.Number(t.Blocked), prose.Number(t.Untouched), prose.Number(t.Excluded))
 		})
 	c.tried("What was tried", c.Coverage.Hosts, c.Coverage.MoreHosts)
-	if untried := c.Coverage.Untried; len(untried) > 0 {
-		c.heading("What was not tried")
-		c.paragraph("No probe is on record for ", code(strings.Join(untried, ", ")), ".")
-		if more := c.Coverage.MoreUntried; more > 0 {
-			c.aside("This list leaves out ", prose.Number(more), " more.")
-		}
-	}
 	c.tried("Tried under an earlier revision, and no target now", c.Coverage.Former, c.Coverage.MoreFormer)
 	if len(c.Coverage.Outside) > 0 {
 		c.heading("Blocked outside the targets")
 		c.paragraph("A tool tried to reach these. The packets were dropped before they left the tester's machine.")
 	}
-	table(&c.document, "outside", "Hosts|Ports", alike(c.Coverage.Outside), c.Coverage.MoreOutside, func(g hostGroup) []line {
+	table(&c.flow, "outside", "Hosts|Ports", alike(c.Coverage.Outside), c.Coverage.MoreOutside, func(g hostGroup) []line {
 		if g.Blocked == "" {
 			return row(g.names(), muted("the name was not resolved"))
 		}
@@ -56,7 +49,7 @@ func (c *composer) tried(title string, hosts []engagement.HostCoverage, more int
 		return
 	}
 	c.heading(title)
-	table(&c.document, "tried", "Hosts|State|Ports|Answered", alike(hosts), more, func(g hostGroup) []line {
+	table(&c.flow, "tried", "Hosts|State|Ports|Answered", alike(hosts), more, func(g hostGroup) []line {
 		tried := text(portsTried(g.HostCoverage))
 		if g.UntriedPorts > 0 {
 			tried = text(tried, "\n", muted("not tried: "+ports(g.Untried, g.UntriedPorts)))

@@ -7,137 +7,114 @@ import (
 	"strings"
 
 	"engage/engagement"
-	"engage/findings"
+	"engage/engagement/internal/report/document"
 )
 
-// maxEvidenced bounds the places of one issue whose evidence is shown.
-const maxEvidenced = 10
-
-// An issue is the findings that say the same of different places.
-type issue struct {
-	findings.Finding
-	number int
-	found  []engagement.Finding
-}
-
-func (is issue) anchor() string { return fmt.Sprint("finding-", is.number) }
-
-// groupIssues groups the findings that stand, the most severe first.
-func groupIssues(all []engagement.Finding) (issues []issue) {
-	at := map[string]int{}
-	for _, f := range all {
-		if !f.Status.Stands() {
-			continue
-		}
-		key := fmt.Sprintf("%q", []any{f.Title, f.Severity, f.Description, f.Remediation, f.CVEs, f.CWEs, fmt.Sprint(f.CVSS)})
-		if _, ok := at[key]; !ok {
-			at[key], issues = len(issues), append(issues, issue{Finding: f.Normal()})
-		}
-		issues[at[key]].found = append(issues[at[key]].found, f)
-	}
-	slices.SortStableFunc(issues, func(a, b issue) int {
-		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), cmp.Compare(b.CVSS, a.CVSS), len(b.found)-len(a.found), cmp.Compare(a.Title, b.Title))
-	})
-	for i := range issues {
-		issues[i].number = i + 1
-		slices.SortStableFunc(issues[i].found, func(a, b engagement.Finding) int { return compareAssets(a.Asset, b.Asset) })
-	}
-	return issues
-}
-
-func where(f engagement.Finding) string {
-	if f.Location != "" && f.Address != "" && !strings.Contains(f.Location, f.Address) {
-		return f.Location + " (" + f.Address + ")"
-	}
-	return cmp.Or(f.Location, f.Endpoint(), "no one host")
-}
-
 func (c *composer) findings() {
-	c.section("Findings")
 	if len(c.issues) == 0 {
-		c.paragraph("There are no findings to list. That says nothing of what was not tested: see ", span{Text: "Coverage", Link: "#coverage"}, ".")
+		c.paragraph("There are no findings to list. That says nothing of ", span{Text: "what was not tested", Link: "#not-tested"}, ".")
 	} else if slices.ContainsFunc(c.Findings, func(f engagement.Finding) bool { return f.Status == engagement.FindingOpen }) {
 		c.paragraph("A finding marked open is as it was reported; one marked confirmed has been checked since. A scanner's severity knows nothing of what the host is for.")
 	}
 	for _, is := range c.issues {
-		c.issue(is)
+		laidOut := document.Finding{Anchor: is.anchor(), Fields: is.fields(), Parts: c.parts(is)}
+		c.laidOut = append(c.laidOut, laidOut)
+		c.issue(is, laidOut)
 	}
 	settled := slices.DeleteFunc(slices.Clone(c.Findings), func(f engagement.Finding) bool { return f.Status.Stands() })
 	if len(settled) > 0 {
-		c.add(block{Kind: "h3", Text: text("Fixed or dismissed")})
+		c.add(block{Kind: document.Heading, Text: text("Fixed or dismissed")})
 	}
-	table(&c.document, "settled", "Status|Finding|Last note", settled, 0, func(f engagement.Finding) []line {
-		return row(tag(f.Status), text(f.Title, " ", muted("("+string(f.Severity)+")"), "\n", code(where(f))), c.Notes[f.ID].Note)
+	table(&c.flow, "settled", "Status|Finding|Place", settled, 0, func(f engagement.Finding) []line {
+		return row(tag(f.Status), text(f.Title, " ", muted("("+string(f.Severity)+")")), code(strings.Join(wheres(f), "\n")))
 	})
 }
 
-func (c *composer) issue(is issue) {
-	c.add(block{Kind: "h3", ID: is.anchor(), Class: "issue " + string(is.Severity), Text: text(is.number, ". ", is.Title, " ", tag(is.Severity))})
-	if is.Description != "" {
-		c.add(block{Kind: "p", Class: "lead", Text: text(is.Description)})
+func (is issue) fields() map[string]string {
+	var statuses, ids []string
+	for _, f := range is.found {
+		statuses, ids = append(statuses, string(f.Status)), append(ids, f.ID)
 	}
-	if is.Remediation != "" {
-		c.add(block{Kind: "p", Class: "lead", Text: text(strong("What to do."), " ", is.Remediation)})
+	fields := map[string]string{
+		"number": is.label(), "title": is.Title, "severity": string(is.Severity), "status": strings.Join(distinct(statuses), ", "), "vector": is.CVSSVector,
+		"cves": strings.Join(is.CVEs, ", "), "cwes": strings.Join(is.CWEs, ", "), "places": strings.Join(is.places, ", "), "ids": strings.Join(ids, ", "),
 	}
-	var references line
-	for i, url := range is.References {
-		if i > 0 {
-			references = text(references, "\n")
+	if is.CVSS > 0 || is.CVSSVector != "" {
+		fields["cvss"] = fmt.Sprintf("%.1f", is.CVSS)
+	}
+	for name, value := range fields {
+		fields[name] = clean(value)
+	}
+	return fields
+}
+
+// parts returns the blocks for each of [document.FindingParts].
+func (c *composer) parts(is issue) map[string][]block {
+	written := func(field, words string) []block {
+		if is.IsMarkdown(field) {
+			return document.Prose(words)
 		}
-		references = text(references, span{Text: url, Link: url})
+		if words = strings.TrimSpace(words); words == "" {
+			return nil
+		}
+		return []block{{Kind: document.Paragraph, Text: text(words)}}
 	}
-	classes := slices.Concat(is.CVEs, is.CWEs)
-	if is.CVSS > 0 {
-		classes = append(classes, fmt.Sprintf("CVSS %.1f", is.CVSS))
+	var (
+		references flow
+		urls       []string
+	)
+	for _, f := range is.found {
+		urls = append(urls, f.References...)
 	}
-	c.facts("Classed as", strings.Join(classes, ", "), "References", references)
-
-	for _, f := range is.found[:min(len(is.found), maxEvidenced)] {
-		c.place(f)
+	for _, url := range distinct(urls) {
+		references.add(block{Kind: document.Item, Marker: "•", Text: text(document.Link(url))})
 	}
-	if len(is.found) > maxEvidenced {
-		c.heading("Also found at")
-		table(&c.document, "places", "Place|Status|ID", is.found[maxEvidenced:], 0, func(f engagement.Finding) []line {
-			return row(code(where(f)), standing(f), code(f.ID))
-		})
+	return map[string][]block{
+		"description": written("description", is.Description), "impact": written("impact", is.Impact), "steps": written("steps", is.Steps),
+		"remedy": written("remediation", is.Remediation), "references": references.blocks, "pictures": c.attachments(is), "evidence": c.evidence(is),
 	}
 }
 
-func standing(f engagement.Finding) line {
-	if f.OutOfScope {
-		return text(tag(f.Status), " ", tag("outside the scope"))
+func (c *composer) attachments(is issue) []block {
+	var pictures, files flow
+	for _, f := range is.found {
+		for _, a := range f.Attachments {
+			if !a.IsPicture() {
+				files.aside("In the evidence bundle: ", code(a.Name), strings.TrimSuffix(", "+a.Caption, ", "), " (SHA-256 ", code(a.SHA256), ")")
+				continue
+			}
+			c.figures++
+			pictures.add(block{Kind: document.Figure, Picture: c.Pictures[a.SHA256], Text: text(strong(fmt.Sprint("Figure ", c.figures, ".")), " ", cmp.Or(a.Caption, a.Name))})
+		}
 	}
-	return text(tag(f.Status))
+	return append(pictures.blocks, files.blocks...)
 }
 
-// place tells how a finding was obtained, and shows its evidence.
-func (c *composer) place(f engagement.Finding) {
-	c.add(block{Kind: "p", Class: "place", Text: text(code(where(f)), " ", standing(f))})
-	how := text("Reported by ", strings.TrimSpace(cmp.Or(f.Tool, "a scanner")+" "+f.Check))
-	if f.AddedBy != "" {
-		how = text("Written by ", f.AddedBy)
+func (c *composer) issue(is issue, laidOut document.Finding) {
+	c.add(block{Kind: document.Heading, ID: is.anchor(), Class: "issue " + string(is.Severity), Text: text(is.label(), ". ", is.Title, " ", tag(is.Severity))})
+	affects := text(code(strings.Join(is.places[:min(len(is.places), maxEvidenced)], "\n")))
+	if more := len(is.places) - maxEvidenced; more > 0 {
+		affects = text(affects, "\nand ", more, " more, listed below")
 	}
-	switch r, ok := c.runs[f.Run]; {
-	case f.AddedBy != "":
-	case ok && (r.State != engagement.RunFinished || len(r.Conditions) > 0):
-		how = text(how, " in ", code(r.ID), " (", Outcome(r), ")")
-	case ok:
-		how = text(how, " in ", code(r.ID))
-	default:
-		how = text(how, " in an imported file")
+	score := text(laidOut.Fields["cvss"])
+	if is.CVSSVector != "" {
+		score = text(score, " ", muted("("+is.CVSSVector+")"))
 	}
-	how = text(how, ", ", minute(f.FirstSeen), " UTC, as ", code(f.ID), ".")
-	if f.ReportedSeverity != "" {
-		how = text(how, " Rated ", f.ReportedSeverity, " before triage.")
-	}
-	for _, cited := range f.Citations {
-		how = text(how, " See ", code(strings.TrimSpace(cited.Run+" "+cited.Artifact)), ".")
-	}
-	c.add(block{Kind: "p", Class: "aside how", Text: how})
-	if f.Evidence != "" {
-		c.add(block{Kind: "pre", Pre: findings.Clean(f.Evidence)})
-	}
-	if note, ok := c.Notes[f.ID]; ok {
-		c.paragraph(strong("Note by "+note.Actor+"."), " ", note.Note)
+	c.facts("Affects", affects, "CVSS", score, "Classed as", strings.Join(slices.Concat(is.CVEs, is.CWEs), ", "))
+	for _, part := range []struct {
+		title  string
+		blocks []block
+	}{
+		{"Description", laidOut.Parts["description"]},
+		{"Impact", laidOut.Parts["impact"]},
+		{"Steps to reproduce", laidOut.Parts["steps"]},
+		{"Evidence", slices.Concat(laidOut.Parts["pictures"], laidOut.Parts["evidence"])},
+		{"What to do", laidOut.Parts["remedy"]},
+		{"References", laidOut.Parts["references"]},
+	} {
+		if len(part.blocks) > 0 {
+			c.heading(part.title)
+			c.add(part.blocks...)
+		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"engage/attacktree"
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/safe"
 	"engage/scope"
 )
 
@@ -29,6 +30,11 @@ func must[T any](v T, err error) T {
 }
 
 var noon = time.Date(2027, 1, 11, 12, 0, 0, 0, time.UTC)
+
+func written(in *Input, format string) []byte {
+	d, _, err := Compose(in)
+	return must(Write(must(d, err), format, nil))
+}
 
 // saying returns an input in which every text that is not engage's own holds s.
 func saying(s string) *Input {
@@ -52,7 +58,6 @@ func saying(s string) *Input {
 			Hosts:   []engagement.HostCoverage{host}, Outside: []engagement.HostCoverage{host},
 		},
 		Findings: []engagement.Finding{finding("find-1", engagement.FindingOpen), finding("find-2", engagement.FindingFixed)},
-		Notes:    map[string]engagement.TriageEntry{"find-1": {Actor: s, Triage: engagement.Triage{Note: s}}, "find-2": {Triage: engagement.Triage{Note: s}}},
 		Services: []engagement.Service{{Service: findings.Service{Asset: asset, Name: s, Banner: s}}},
 		Sources:  []engagement.Source{{Name: s, Actor: s, Summary: findings.Summary{Warnings: []string{s}}}},
 		Cleanups: []engagement.Cleanup{{CleanupRequest: engagement.CleanupRequest{Target: s, Change: s, Undo: s}}, {Done: &noon, DoneBy: s, Note: s}},
@@ -82,17 +87,17 @@ func shape(page []byte) (elements []string, words string) {
 }
 
 // rendered returns the Markdown report as a trusting reader shows it, raw HTML and all.
-func rendered(in *Input) ([]byte, error) {
+func rendered(in *Input) []byte {
 	var page bytes.Buffer
 	reader := goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote, extension.DefinitionList), goldmark.WithRendererOptions(markdownhtml.WithUnsafe()))
-	err := reader.Convert(must(Markdown(in)), &page)
-	return page.Bytes(), err
+	err := reader.Convert(written(in, "markdown"), &page)
+	return must(page.Bytes(), err)
 }
 
 func staysText(t *testing.T, s string) {
-	for name, write := range map[string]func(*Input) ([]byte, error){"HTML": HTML, "Markdown": rendered} {
-		want, _ := shape(must(write(saying("nothing"))))
-		page := must(write(saying(s)))
+	for name, write := range map[string]func(*Input) []byte{"HTML": func(in *Input) []byte { return written(in, "html") }, "Markdown": rendered} {
+		want, _ := shape(write(saying("nothing")))
+		page := write(saying(s))
 		got, words := shape(page)
 		if !slices.Equal(got, want) {
 			i := 0
@@ -104,9 +109,9 @@ func staysText(t *testing.T, s string) {
 		if findings.Clean(string(page)) != strings.TrimSpace(string(page)) {
 			t.Errorf("in %s, %q left a control character", name, s)
 		}
-		// The description is a paragraph, and follows "What to do." for the remediation.
+		// The remediation follows its heading.
 		squeezed := func(s string) string { return strings.Join(strings.Fields(s), "") }
-		if !strings.Contains(squeezed(words), squeezed("What to do."+findings.Clean("say "+s+" end"))) {
+		if !strings.Contains(squeezed(words), squeezed("What to do"+safe.Text("say "+s+" end"))) {
 			t.Errorf("in %s, %q is not shown as it is", name, s)
 		}
 	}
@@ -137,7 +142,7 @@ func TestThePageStandsAlone(t *testing.T) {
 	in.Findings[0].References = []string{"https://example.com/advisory"}
 	var policy, css string
 	ids, links := map[string]bool{}, []string{}
-	for n := range must(html.Parse(bytes.NewReader(must(HTML(in))))).Descendants() {
+	for n := range must(html.Parse(bytes.NewReader(written(in, "html")))).Descendants() {
 		if n.Type == html.ElementNode && slices.Contains([]string{"script", "link", "img", "iframe", "object", "form"}, n.Data) {
 			t.Errorf("it has a <%s>", n.Data)
 		}
@@ -180,9 +185,9 @@ func TestWhatAReportSays(t *testing.T) {
 		targets += fmt.Sprintf("- 11.0.%d.%d\n", i/100, i%100*2)
 	}
 	in.Scope = must(scope.Parse([]byte(targets)))
-	md := string(must(Markdown(in)))
+	md := string(written(in, "markdown"))
 	for _, want := range []string{
-		"| 1 | critical | Shared | 12 places |", "| `203.0.113.11` | open | `find-many-11` |", "| fixed | Mended (high)", "(timed out; throttled)",
+		"| F1 | critical | Shared | 12 places |", "| `203.0.113.11` | open | `find-many-11` |", "| fixed | Mended (high)", "(timed out; throttled)",
 		"**The test left its scope.**", "**1 change made on targets still needs to be undone.**", "| Excluded | 11.0.0.0 (fragile) | enforced |",
 	} {
 		if !strings.Contains(md, want) {

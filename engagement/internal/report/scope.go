@@ -15,7 +15,6 @@ var clauseNames = map[string]string{
 }
 
 func (c *composer) scope() {
-	c.section("Scope")
 	c.paragraph("These are the terms of revision ", c.Status.Revision, " of the scope. The testing tools could not change or get round those marked enforced.")
 	summary := c.Scope.Summary()
 	var clauses []scope.Clause
@@ -33,7 +32,7 @@ func (c *composer) scope() {
 		}
 	}
 	clauses = joinAlike(clauses)
-	table(&c.document, "terms", "Term|Value|Standing", clauses, summary.Omitted, func(clause scope.Clause) []line {
+	table(&c.flow, "terms", "Term|Value|Standing", clauses, summary.Omitted, func(clause scope.Clause) []line {
 		name, ok := clauseNames[clause.Key]
 		if !ok {
 			name = strings.NewReplacer("limits.", "", ".", " ", "_", " ").Replace(clause.Key)
@@ -43,7 +42,7 @@ func (c *composer) scope() {
 	})
 	if len(c.Revisions) > 1 {
 		c.heading("Revisions")
-		table(&c.document, "revisions", "No.|Made (UTC)|By|Reason", c.Revisions, 0, func(r engagement.Revision) []line {
+		table(&c.flow, "revisions", "No.|Made (UTC)|By|Reason", c.Revisions, 0, func(r engagement.Revision) []line {
 			return row(r.Number, minute(r.Created), r.Actor, r.Reason)
 		})
 	}

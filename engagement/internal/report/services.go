@@ -12,9 +12,8 @@ func (c *composer) services() {
 	if len(c.Services) == 0 {
 		return
 	}
-	c.section("Services")
 	services := slices.SortedFunc(slices.Values(c.Services), func(a, b engagement.Service) int { return compareAssets(a.Asset, b.Asset) })
-	table(&c.document, "services", "Open port|Service|What it says of itself", services, 0, func(s engagement.Service) []line {
+	table(&c.flow, "services", "Open port|Service|What it says of itself", services, 0, func(s engagement.Service) []line {
 		at, name := text(code(s.Endpoint())), text(s.Name)
 		if s.OutOfScope {
 			at = text(at, " ", tag("outside the scope"))

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"engage/engagement"
+	"engage/engagement/internal/report/document"
 	"engage/findings"
 	"engage/internal/prose"
 	"engage/internal/safe"
@@ -15,8 +16,8 @@ import (
 var severities = []findings.Severity{findings.Critical, findings.High, findings.Medium, findings.Low, findings.Info}
 
 func (c *composer) summary() {
-	c.section("Summary")
-	tiles, total := block{Kind: "tiles"}, 0
+	c.add(document.Prose(c.Texts.Summary)...)
+	tiles, total := block{Kind: document.Tiles}, 0
 	for _, severity := range severities {
 		n := c.Status.Findings[string(severity)]
 		total += n
@@ -29,15 +30,15 @@ func (c *composer) summary() {
 	c.add(tiles)
 
 	c.paragraph("The test has ", strong(prose.Count(total, "finding")), c.caveat(), ". ", c.openPorts(), " ", c.reach(), c.depth())
-	c.add(block{Kind: "p", Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
+	c.add(block{Kind: document.Paragraph, Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
 	if pending := c.pendingCleanups(); pending > 0 {
-		c.add(block{Kind: "p", Class: "verdict incomplete", Text: text(
+		c.add(block{Kind: document.Paragraph, Class: "verdict incomplete", Text: text(
 			strong(prose.Count(pending, "change")+" made on targets still "+verb(pending, "needs", "need")+" to be undone."), " See ", span{Text: "Clean-up", Link: "#clean-up"}, ".")})
 	}
-	table(&c.document, "issues", "No.|Severity|Finding|Affects", c.issues, 0, func(is issue) []line {
-		affects := text(code(safe.Shorten(where(is.found[0]), 60)))
-		if len(is.found) > 1 {
-			affects = text(prose.Count(len(is.found), "place"))
+	table(&c.flow, "issues", "No.|Severity|Finding|Affects", c.issues, 0, func(is issue) []line {
+		affects := text(code(safe.Shorten(is.places[0], 60)))
+		if len(is.places) > 1 {
+			affects = text(prose.Count(len(is.places), "place"))
 		}
 		if !slices.ContainsFunc(is.found, func(f engagement.Finding) bool { return !f.OutOfScope }) {
 			affects = text(affects, " ", tag("outside the scope"))
@@ -45,7 +46,7 @@ func (c *composer) summary() {
 		if !slices.ContainsFunc(is.found, func(f engagement.Finding) bool { return f.Status != engagement.FindingAccepted }) {
 			affects = text(affects, " ", tag(engagement.FindingAccepted))
 		}
-		return row(is.number, tag(is.Severity), span{Text: is.Title, Link: "#" + is.anchor()}, affects)
+		return row(is.label(), tag(is.Severity), span{Text: is.Title, Link: "#" + is.anchor()}, affects)
 	})
 	if c.MinSeverity.Rank() > 0 {
 		c.aside("Findings below ", c.MinSeverity, " are counted above, and left out of the rest of this report.")

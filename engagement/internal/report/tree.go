@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"engage/attacktree"
+	"engage/engagement/internal/report/document"
 	"engage/findings"
 )
 
@@ -29,18 +30,17 @@ func (c *composer) tree() error {
 	if err != nil {
 		return err
 	}
-	c.section("Attack tree")
 	c.paragraph("Each VM that was kept, forked or found something, with what ran in it. A snapshot is a saved state from which other branches went on.")
 	var written, drawn strings.Builder
 	if err := tree.WriteText(&written); err != nil {
 		return err
 	}
-	b := block{Kind: "pre", Class: "tree", Pre: findings.Clean(written.String())}
+	b := block{Kind: document.Pre, Class: "tree", Pre: findings.Clean(written.String())}
 	if len(nodes) <= maxDrawnNodes && depth(nodes) <= maxDrawnDepth {
 		if err := tree.WriteSVG(&drawn, nil); err != nil {
 			return err
 		}
-		b.Kind, b.Picture = "picture", template.HTML(drawn.String()) // WriteSVG escapes its text.
+		b.Kind, b.SVG = document.Drawing, template.HTML(drawn.String()) // WriteSVG escapes its text.
 	}
 	c.add(b)
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/safe"
 )
 
 // Outcome says how a run ended and what happened to it, as in "exit 0; throttled".
@@ -40,3 +41,5 @@ func compareAssets(a, b findings.Asset) int {
 	y, _ := netip.ParseAddr(b.Address)
 	return cmp.Or(x.Compare(y), cmp.Compare(a.Protocol, b.Protocol), a.Port-b.Port, cmp.Compare(a.Hostname, b.Hostname))
 }
+
+func clean(s string) string { return safe.Text(strings.TrimSpace(s)) }

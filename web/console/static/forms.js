@@ -33,7 +33,7 @@ function showRefusal(form, button, text) {
 document.addEventListener("submit", async (event) => {
   const [form, button] = [event.target, event.submitter];
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (event.defaultPrevented || form.method !== "post" || action === "/signin") return;
+  if (event.defaultPrevented || form.method !== "post" || action === "/signin" || button?.hasAttribute("data-download")) return;
   event.preventDefault();
   if (form.ariaBusy) return;
 

@@ -115,9 +115,3 @@ func (q Queries) Findings(ctx context.Context, engagementID string, f engagement
 func (q Queries) History(ctx context.Context, finding string) ([]engagement.TriageEntry, error) {
 	return pg.Values[engagement.TriageEntry](ctx, q.conn, `SELECT at, actor, status, severity, note, citations FROM triages WHERE finding = $1 ORDER BY n`, finding)
 }
-
-// LastNotes reads the last note on each of an engagement's findings, by the finding's ID.
-func (q Queries) LastNotes(ctx context.Context, engagementID string) (map[string]engagement.TriageEntry, error) {
-	return pg.Scalar[map[string]engagement.TriageEntry](ctx, q.conn, `SELECT coalesce(jsonb_object_agg(finding, jsonb_build_object('at', at, 'actor', actor, 'note', note)), '{}')
-		FROM (SELECT DISTINCT ON (finding) * FROM triages WHERE engagement_id = $1 AND note <> '' ORDER BY finding, n DESC) t`, engagementID)
-}

@@ -1,4 +1,4 @@
-package report
+package document
 
 import (
 	"bytes"
@@ -9,15 +9,22 @@ import (
 	"engage/internal/safe"
 )
 
-// Markdown returns the report in CommonMark, with GitHub's tables.
-func Markdown(in *Input) ([]byte, error) {
-	d, err := compose(in)
-	if err != nil {
-		return nil, err
-	}
+// Markdown returns the report in CommonMark, with GitHub's tables. Of a picture it has only the caption.
+func Markdown(d *Document) ([]byte, error) {
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "# Penetration test report: %s\n", inline(text(d.Title), " "))
-	for _, b := range d.Blocks {
+	fmt.Fprintf(&out, "# %s: %s\n\n**%s**\n", d.Title, inline(Plain(d.Client), " "), d.Status)
+	open := 0 // how many lists
+	for _, b := range append([]Block{d.Cover}, d.Body()...) {
+		// A block of code ends the lists around it, and then an indented item would be code too.
+		switch {
+		case b.Kind != Item:
+			open = 0
+		case b.Marker != "":
+			b.Depth = min(b.Depth, open)
+			open = b.Depth + 1
+		case b.Depth >= open:
+			b.Kind, open = Paragraph, 0
+		}
 		if md := b.markdown(); md != "" {
 			fmt.Fprintf(&out, "\n%s\n", md)
 		}
@@ -25,31 +32,44 @@ func Markdown(in *Input) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func (b block) markdown() string {
+func (b Block) markdown() string {
 	var lines []string
 	cells := func(cells []string) { lines = append(lines, "| "+strings.Join(cells, " | ")+" |") }
 	if len(b.Head) > 0 {
-		cells(b.Head)
+		var names []string
+		for _, name := range b.Head {
+			names = append(names, inline(Plain(name), " "))
+		}
+		cells(names)
 		lines = append(lines, strings.Repeat("|---", len(b.Head))+"|")
 	}
 	switch b.Kind {
-	case "h2":
+	case Chapter:
 		return "## " + inline(b.Text, " ")
-	case "h3", "h4":
+	case Heading:
 		return "### " + inline(b.Text, " ")
-	case "p":
+	case Subheading:
+		return "#### " + inline(b.Text, " ")
+	case Item:
+		return b.markdownItem()
+	case Figure:
+		return inline(b.Text, " ")
+	case Paragraph:
+		if b.Is("quote") {
+			return "> " + inline(b.Text, " ")
+		}
 		return inline(b.Text, "\\\n")
-	case "facts":
+	case Facts:
 		for _, r := range b.Rows {
 			lines = append(lines, "- **"+inline(r[0], " ")+":** "+inline(r[1], " "))
 		}
-	case "tiles":
+	case Tiles:
 		var counts []string
 		for _, tile := range b.Text {
-			counts = append(counts, inline(line{tile}, " "))
+			counts = append(counts, inline(Line{tile}, " "))
 		}
 		cells(counts)
-	case "table":
+	case Table:
 		for _, r := range b.Rows {
 			var written []string
 			for _, cell := range r {
@@ -57,12 +77,18 @@ func (b block) markdown() string {
 			}
 			cells(written)
 		}
-	case "pre", "picture":
+	case Pre, Drawing:
 		if b.Pre != "" {
 			return safe.MarkdownBlock(b.Pre)
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func (b Block) markdownItem() string {
+	const indent = "    "
+	marker := strings.Replace(b.Marker, "•", "-", 1)
+	return fmt.Sprintf("%s%-3s %s", strings.Repeat(indent, b.Depth), marker, inline(b.Text, "\\\n"))
 }
 
 var (
@@ -75,17 +101,19 @@ var (
 )
 
 // inline writes a line, with newline for each break in it.
-func inline(l line, newline string) string {
+func inline(l Line, newline string) string {
 	var b strings.Builder
 	for _, s := range l {
 		switch {
 		case safeLink.MatchString(s.Link):
 			b.WriteString("<" + s.Link + ">")
-		case s.Look == "code" && safeCode.MatchString(s.Text):
+		case s.Look == Code && safeCode.MatchString(s.Text):
 			b.WriteString("`" + s.Text + "`")
-		case s.Look == "strong":
+		case s.Look == Emphasis:
+			b.WriteString("*" + safe.Markdown(s.Text) + "*")
+		case s.Look == Strong:
 			b.WriteString("**" + safe.Markdown(s.Text) + "**")
-		case s.Look == "tag" && len(l) > 1:
+		case s.Look == Tag && len(l) > 1:
 			b.WriteString("(" + safe.Markdown(s.Text) + ")")
 		default:
 			b.WriteString(safe.Markdown(s.Text))
