@@ -55,17 +55,27 @@ type Coverage struct {
 	// These count what two targets share once.
 	CoverageCounts
 	CoverageDepth
-	Targets []TargetCoverage `json:"targets" doc:"In the order of the scope; the first thousand."`
-	Hosts   []HostCoverage   `json:"hosts" doc:"Each address or name of a target that was tried; the first thousand, with those tested last."`
-	Untried []string         `json:"untried" doc:"The addresses, ranges and names that are untouched; the first thousand."`
-	Former  []HostCoverage   `json:"former" doc:"What was tried as a target of an earlier revision, and is none now; the first thousand."`
-	Outside []HostCoverage   `json:"outside" doc:"What was tried and blocked outside every target; the first thousand."`
+	Targets     []TargetCoverage `json:"targets" doc:"In the order of the scope; the first thousand."`
+	Hosts       []HostCoverage   `json:"hosts" doc:"Each address or name of a target that was tried; the first thousand, with those tested last."`
+	Untried     []string         `json:"untried" doc:"The addresses, ranges and names that are untouched; the first thousand."`
+	SilentHosts []SilentHosts    `json:"silent_hosts" doc:"The targets that were tried and never answered; the first thousand ranges."`
+	Former      []HostCoverage   `json:"former" doc:"What was tried as a target of an earlier revision, and is none now; the first thousand."`
+	Outside     []HostCoverage   `json:"outside" doc:"What was tried and blocked outside every target; the first thousand."`
 	// How many of each the lists leave out.
 	MoreTargets int `json:"more_targets,omitempty"`
 	MoreHosts   int `json:"more_hosts,omitempty"`
 	MoreUntried int `json:"more_untried,omitempty"`
+	MoreSilent  int `json:"more_silent,omitempty"`
 	MoreFormer  int `json:"more_former,omitempty"`
 	MoreOutside int `json:"more_outside,omitempty"`
+}
+
+// SilentHosts are a name, an address or neighbouring addresses that never answered.
+// That says nothing about the ports that were not tried.
+type SilentHosts struct {
+	Hosts       string `json:"hosts" doc:"As a scope file would write them."`
+	Count       int    `json:"count"`
+	TestedPorts int    `json:"tested_ports" doc:"On each. Ping counts as one."`
 }
 
 // A TargetCoverage is the coverage of one entry of the scope's targets.

@@ -92,7 +92,9 @@ type Opening struct {
 	Window     Window          `json:"window"`
 	// Senders lists each worker that can run the engagement, with its way out.
 	Senders          []Sender         `json:"senders"`
-	Runs             []string         `json:"runs" doc:"The plan's runs, in order."`
+	Runs             []string         `json:"runs" doc:"The runs of the plan's first stage that has any left, in order. Later stages follow by themselves."`
+	Stages           []string         `json:"stages" doc:"The steps of each stage."`
+	Done             int              `json:"done,omitempty" doc:"How many runs of an unfinished plan were not repeated."`
 	EstimatedSeconds float64          `json:"estimated_seconds"`
 	Untested         []scope.Untested `json:"untested" doc:"What the plan cannot list, and so will not probe."`
 }

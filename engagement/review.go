@@ -15,7 +15,7 @@ type Review struct {
 	Problems []scope.Problem `json:"problems,omitempty" doc:"Why the scope is refused, by line."`
 	Summary  *scope.Summary  `json:"summary,omitempty"`
 
-	Runs             int              `json:"runs" doc:"How many runs the plan makes."`
+	Runs             int              `json:"runs" doc:"How many runs the plan makes if every host answers, before those for the services that it finds."`
 	EstimatedSeconds float64          `json:"estimated_seconds"`
 	Untested         []scope.Untested `json:"untested,omitempty" doc:"What the plan cannot list, and so will not probe."`
 

@@ -1,7 +1,6 @@
 package policies
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 
@@ -162,8 +161,7 @@ func block(b scope.Block) any {
 
 func steps(plan []scope.Step) []any {
 	return list(plan, func(step scope.Step) any {
-		scripts := append([]string{}, cmp.Or(step.Nmap, &scope.Nmap{}).Scripts...)
-		return object{"line": step.Line, "name": step.Name, "run": step.Run, "nmap": step.Nmap != nil, "scripts": scripts, "toolkit": step.Toolkit}
+		return object{"line": step.Line, "name": step.Name, "run": step.Run, "nmap": step.Run == "", "scripts": append([]string{}, step.Scripts()...), "toolkit": step.Toolkit}
 	})
 }
 

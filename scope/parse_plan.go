@@ -12,19 +12,23 @@ import (
 
 const (
 	maxSteps = 1000
-	// Each nmap step goes through every target.
+	// Each step but a plain command goes through every target.
 	maxScannedEntries = 10 * MaxEntries
+	maxDiscoveryPorts = 100
 )
 
 func (p *parser) plan(n *yaml.Node) {
 	s := p.scope
-	taken, scanned := map[string]int{}, 0
+	taken, scanned, hasScan := map[string]int{}, 0, false
 	for _, item := range p.list(n, "plan", maxSteps) {
 		step := p.step(item)
 		if line := taken[step.Name]; line > 0 && step.Name != "" {
 			p.refuse(item, fmt.Sprintf("the step at line %d is also named %s", line, step.Name), "rename one")
 		}
-		if step.Nmap != nil {
+		if hasScan = hasScan || step.Nmap != nil; step.UsesServices() && !hasScan {
+			p.refuse(item, "this step takes the services that a scan has found, and none comes before it", "put {nmap: {services: true}} first")
+		}
+		if step.kind() != "run" {
 			if scanned += len(s.Targets); scanned > maxScannedEntries {
 				p.refuse(item, fmt.Sprintf("the plan's nmap steps times the targets come to more than %d", maxScannedEntries), "merge steps")
 				return
@@ -34,10 +38,7 @@ func (p *parser) plan(n *yaml.Node) {
 		s.Plan = append(s.Plan, step)
 	}
 	for i := range s.Plan {
-		step, kind := &s.Plan[i], "run"
-		if step.Nmap != nil {
-			kind = "nmap"
-		}
+		step, kind := &s.Plan[i], s.Plan[i].kind()
 		for n, name := 2, kind; step.Name == ""; n, name = n+1, fmt.Sprintf("%s-%d", kind, n) {
 			if taken[name] == 0 {
 				step.Name, taken[name] = name, step.Line
@@ -49,13 +50,25 @@ func (p *parser) plan(n *yaml.Node) {
 func (p *parser) step(n *yaml.Node) Step {
 	s := p.scope
 	step := Step{Line: n.Line, Toolkit: s.Toolkit, Timeout: s.Limits.RunTimeout}
-	if n.Kind == yaml.ScalarNode && n.Value == "nmap" {
-		step.Nmap = &Nmap{}
-		return step
+	if n.Kind == yaml.ScalarNode {
+		switch n.Value {
+		case "discover":
+			step.Discover = &Discover{}
+		case "nmap":
+			step.Nmap = &Nmap{}
+		case "checks":
+			step.Checks = allChecks()
+		}
+		if step.kind() != "run" {
+			return step
+		}
 	}
 	f := p.fields(n, "step")
-	if (f["run"] == nil) == (f["nmap"] == nil) {
-		p.refuse(n, "a step needs either run or nmap", `write it as in {run: "curl https://example.com/"} or {nmap: {ports: 1-1024}}`)
+	kinds := slices.DeleteFunc([]string{"run", "discover", "nmap", "checks"}, func(key string) bool { return f[key] == nil })
+	if len(kinds) != 1 {
+		p.refuse(n, "a step needs just one of run, discover, nmap and checks", `write it as in {run: "curl https://example.com/"} or {nmap: {ports: 1-1024}}`)
+	} else if f["each"] != nil && f["run"] == nil {
+		p.refuse(f["each"], "each goes with run", `write it as in {each: http, run: 'curl -I "$URL"'}`)
 	}
 	step.Name = p.identifier(f["name"], "a step's name")
 	step.Run = p.prose(f["run"], "run", 64<<10)
@@ -67,7 +80,58 @@ func (p *parser) step(n *yaml.Node) Step {
 	if f["nmap"] != nil {
 		step.Nmap = p.nmap(f["nmap"])
 	}
+	if f["discover"] != nil {
+		step.Discover = p.discover(f["discover"])
+	}
+	if f["checks"] != nil {
+		step.Checks = p.checks(f["checks"])
+	}
+	step.Each = p.each(f["each"])
 	return step
+}
+
+func (p *parser) discover(n *yaml.Node) *Discover {
+	if on, _ := flagOrList(n); on {
+		return &Discover{}
+	}
+	f := p.fields(n, "discover")
+	d := &Discover{Ports: p.ports(f["ports"], "ports", TCP)}
+	if d.Ports.Count() > maxDiscoveryPorts || slices.ContainsFunc(d.Ports, func(r PortRange) bool { return r.Proto == UDP }) {
+		p.refuse(f["ports"], fmt.Sprintf("discover takes icmp and TCP ports, at most %d", maxDiscoveryPorts), "to scan every address in full, give the nmap step silent: true")
+	}
+	return d
+}
+
+func (p *parser) checks(n *yaml.Node) []string {
+	all := allChecks()
+	if on, _ := flagOrList(n); on || isNull(n) {
+		return all
+	}
+	var kinds []string
+	for _, item := range p.filledList(n, "checks", 100) {
+		for kind := range strings.SplitSeq(strings.ToLower(p.text(item, "a check", 1000)), ",") {
+			if kind = trim(kind); !slices.Contains(all, kind) {
+				p.refuse(item, quote(kind)+" is no kind of check", "choose from "+strings.Join(all, ", ")+"; to run none, remove the step")
+			}
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
+}
+
+var serviceWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+
+func (p *parser) each(n *yaml.Node) (words []string) {
+	for _, item := range p.filledList(n, "each", 100) {
+		for word := range strings.SplitSeq(strings.ToLower(p.text(item, "a service", 1000)), ",") {
+			if word = trim(word); !serviceWord.MatchString(word) {
+				p.refuse(item, quote(word)+" is neither a service's name nor a port", "write them as in [http, ssh, 8443]; tls and any fit too")
+			}
+			words = append(words, word)
+		}
+	}
+	return words
 }
 
 // A script is named, not given as a path or as an option.
@@ -75,7 +139,7 @@ var scriptName = regexp.MustCompile(`^[a-z0-9][a-z0-9*._-]*$`)
 
 func (p *parser) nmap(n *yaml.Node) *Nmap {
 	f := p.fields(n, "nmap")
-	scan := &Nmap{Ports: p.ports(f["ports"], "ports", TCP), Services: p.flag(f["services"], "services")}
+	scan := &Nmap{Ports: p.ports(f["ports"], "ports", TCP), Services: p.flag(f["services"], "services"), Silent: p.flag(f["silent"], "silent")}
 	if scan.Ports.IsAll() {
 		scan.Ports = Ports{{TCP, 1, 65535}}
 	}

@@ -28,8 +28,9 @@ var keys = map[string][]string{
 	"dns":               {"zones", "networks"},
 	"limits":            limitKeys(""),
 	"limits.per_target": limitKeys("per_target."),
-	"step":              {"name", "run", "nmap", "toolkit", "timeout"},
-	"nmap":              {"targets", "ports", "udp", "services", "scripts"},
+	"step":              {"name", "run", "each", "discover", "nmap", "checks", "toolkit", "timeout"},
+	"discover":          {"ports"},
+	"nmap":              {"targets", "ports", "udp", "services", "scripts", "silent"},
 }
 
 // sections are the mappings that a file has once, with the prefix under which

@@ -58,6 +58,17 @@ var (
 // IsAll reports whether p is every TCP and UDP port, and ping.
 func (p Ports) IsAll() bool { return slices.Equal(p, allPorts) }
 
+// Count returns how many ports p holds. A protocol that has none counts as one.
+func (p Ports) Count() int {
+	n := 0
+	for _, r := range p {
+		if n++; r.Proto == TCP || r.Proto == UDP {
+			n += int(r.To - r.From)
+		}
+	}
+	return n
+}
+
 // Contains reports whether p holds the port.
 func (p Ports) Contains(proto Proto, port uint16) bool {
 	return slices.ContainsFunc(p, func(r PortRange) bool {

@@ -1,6 +1,9 @@
 package scope
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // A Reach is a range of addresses, and the ports that are allowed on each.
 type Reach struct {
@@ -38,9 +41,9 @@ func (s *Scope) GrantAll() *Scope {
 	})
 }
 
-// Plus returns the ports that are in p or in other.
+// Plus returns the ports that are in p or in other, which may be in any order.
 func (p Ports) Plus(other Ports) Ports {
-	return p.spans(anyRule).combine(other.spans(anyRule), firstWins).ports()
+	return slices.Concat(p, other).merged()
 }
 
 // Minus returns the ports of p that are not in other.

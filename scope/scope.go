@@ -164,17 +164,29 @@ type DNS struct {
 	Networks []Entry `json:"networks,omitempty"`
 }
 
-// A Step is one item of the plan. It has either Run or Nmap.
+// A Step is one item of the plan. It has one of Run, Discover, Nmap and Checks.
 type Step struct {
 	Line int `json:"line"`
 	// Name is unique in the plan. A step that has none is given one.
 	Name string `json:"name"`
 	// Run is a command for the guest's shell.
-	Run  string `json:"run,omitempty"`
-	Nmap *Nmap  `json:"nmap,omitempty"`
+	Run string `json:"run,omitempty"`
+	// Each repeats Run for every service that the scans before it found, and that
+	// one of these words fits: a service's name, a port, "tls" or "any".
+	Each     []string  `json:"each,omitempty"`
+	Discover *Discover `json:"discover,omitempty"`
+	Nmap     *Nmap     `json:"nmap,omitempty"`
+	// Checks are the kinds of check to run on the services that they fit.
+	Checks []string `json:"checks,omitempty"`
 	// Toolkit and Timeout are the scope's own unless the step says otherwise.
 	Toolkit string        `json:"toolkit,omitempty"`
 	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// Discover finds the addresses that answer, so that later scans pass over the rest.
+type Discover struct {
+	// Ports is empty for ping and a few common TCP ports.
+	Ports Ports `json:"ports,omitzero"`
 }
 
 // Nmap is a port scan of what the scope allows.
@@ -187,4 +199,6 @@ type Nmap struct {
 	UDP      bool     `json:"udp,omitempty"`
 	Services bool     `json:"services,omitempty"`
 	Scripts  []string `json:"scripts,omitempty"`
+	// Silent includes the addresses that did not answer a Discover.
+	Silent bool `json:"silent,omitempty"`
 }

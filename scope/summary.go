@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"cmp"
 	"fmt"
 	"math/big"
 	"strings"
@@ -164,29 +163,4 @@ func (e *Entry) proxyTerms() string {
 		terms += fmt.Sprintf(", %g requests a second", e.RequestsPerSecond)
 	}
 	return terms
-}
-
-func (step *Step) describe() string {
-	text := step.Run
-	if n := step.Nmap; n != nil {
-		var terms []string
-		for _, r := range n.Asked() {
-			if n.Lists(r.Proto) {
-				terms = append(terms, r.String())
-			} else {
-				terms = append(terms, "common "+string(r.Proto)+" ports")
-			}
-		}
-		text = "scan " + strings.Join(terms, ", ")
-		if len(n.Targets) > 0 {
-			text += " of " + joinEach(n.Targets, ", ", (*Entry).String)
-		}
-		if n.Services {
-			text += ", with services"
-		}
-		if len(n.Scripts) > 0 {
-			text += ", with scripts " + strings.Join(n.Scripts, " ")
-		}
-	}
-	return fmt.Sprintf("%s: %s (%s, %s)", step.Name, text, cmp.Or(step.Toolkit, "default toolkit"), shortDuration(step.Timeout))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,17 +48,40 @@ func printCoverage(cmd *cobra.Command, c engagement.Coverage) error {
 		return err
 	}
 	printMore(w, c.MoreTargets)
-	if err := printTried(w, c); err != nil || len(c.Untried) == 0 {
+	if err := printTried(w, c); err != nil {
 		return err
 	}
-	const most = 20
-	listed := c.Untried[:min(len(c.Untried), most)]
+	if err := printSilent(w, c); err != nil || len(c.Untried) == 0 {
+		return err
+	}
+	listed := c.Untried[:min(len(c.Untried), fewHosts)]
 	fmt.Fprintf(w, "\nNot tried: %s\n", safe.Line(strings.Join(listed, ", ")))
 	printMore(w, len(c.Untried)-len(listed)+c.MoreUntried)
 	return nil
 }
 
+// fewHosts is as many as are worth a line each, if there is nothing to say of them.
+const fewHosts = 20
+
+func printSilent(w io.Writer, c engagement.Coverage) error {
+	if len(c.SilentHosts) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	err := printTable(w, "SILENT HOSTS TESTED_ON", c.SilentHosts, func(s engagement.SilentHosts) []any {
+		return []any{s.Hosts, prose.Number(s.Count), prose.Count(s.TestedPorts, "port")}
+	})
+	printMore(w, c.MoreSilent)
+	fmt.Fprintln(w, "They may answer on other ports. To scan what discover passed over, give the plan's nmap step silent: true.")
+	return err
+}
+
 func printTried(w io.Writer, c engagement.Coverage) error {
+	if c.Silent > fewHosts { // printSilent has them
+		c.Hosts = slices.DeleteFunc(c.Hosts, func(h engagement.HostCoverage) bool {
+			return !h.Answered && h.State == engagement.CoverageTested && h.BlockedPorts == 0
+		})
+	}
 	for _, h := range c.Former {
 		h.Host += " (no longer a target)"
 		c.Hosts = append(c.Hosts, h)

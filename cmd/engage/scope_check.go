@@ -23,6 +23,7 @@ type scopeCheck struct {
 
 type plannedWork struct {
 	Runs            int              `json:"runs"`
+	Stages          []string         `json:"stages"`
 	EstimateSeconds float64          `json:"estimate_seconds"`
 	Untested        []scope.Untested `json:"untested"`
 
@@ -55,7 +56,7 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 			}
 			summary, schedule := s.Summary(), plan.Of(s)
 			result = scopeCheck{Admitted: true, Summary: &summary, Plan: &plannedWork{
-				len(schedule.Batches), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
+				len(schedule.Batches), plan.StageNames(s), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
 			}}
 			printAtLines(cmd.ErrOrStderr(), args[0], "notice: ", s.Notices)
 			if wantsJSON(cmd) {
@@ -107,6 +108,8 @@ func lineOrDash(line int) any {
 
 func (p *plannedWork) print(w io.Writer) error {
 	switch {
+	case p.Runs > 0 && len(p.Stages) > 1:
+		fmt.Fprintf(w, "\nStages in the plan: %s. If every host answers, its scans take about %s.\n", strings.Join(p.Stages, "; "), p.estimate)
 	case p.Runs == 0:
 		fmt.Fprintln(w, "\nThe plan has nothing to run, so start will send nothing.")
 	case p.EstimateSeconds == 0:

@@ -52,30 +52,8 @@ commands' own statuses were.`,
 			return followPlan(cmd, c, opening, detach)
 		},
 	}
-	cmd.Flags().BoolVar(&detach, "detach", false, "print the IDs of the plan's runs, and leave them going")
+	cmd.Flags().BoolVar(&detach, "detach", false, detachPlanHelp)
 	addPoliciesFlag(cmd)
-	return withJSON(cmd)
-}
-
-func planCommand() *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
-		Use:   "plan NAME",
-		Short: "Run the plan of an engagement's current scope, as start does",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := connect(cmd, need{worker: true})
-			if err != nil {
-				return err
-			}
-			opening, err := c.RunPlan(context.WithoutCancel(cmd.Context()), args[0])
-			if err != nil {
-				return err
-			}
-			return followPlan(cmd, c, opening, detach)
-		},
-	}
-	cmd.Flags().BoolVar(&detach, "detach", false, "print the IDs of the plan's runs, and leave them going")
 	return withJSON(cmd)
 }
 
@@ -136,17 +114,11 @@ func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening
 		return printIDs(cmd.OutOrStdout(), opening.Runs)
 	}
 
-	unfinished := 0
-	for i, id := range opening.Runs {
-		run, err := followStep(cmd, c, id, fmt.Sprintf("[%d/%d]", i+1, len(opening.Runs)))
-		if cmd.Context().Err() != nil {
-			return interruptPlan(cmd, c, name)
-		} else if err != nil {
-			return err
-		}
-		if run.State != engagement.RunFinished {
-			unfinished++
-		}
+	progress, unfinished, err := watchPlan(cmd, c, opening)
+	if cmd.Context().Err() != nil {
+		return interruptPlan(cmd, c, name)
+	} else if err != nil {
+		return err
 	}
 
 	status, err := c.Status(cmd.Context(), name)
@@ -168,6 +140,8 @@ func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening
 		printVerdict(cmd.OutOrStdout(), status.Verdict)
 	}
 	switch {
+	case err == nil && progress.State == engagement.PlanInterrupted:
+		return fmt.Errorf("the plan did not finish: %s; `engage plan %s` goes on where it stopped", progress.Reason, name)
 	case err == nil && unfinished > 0:
 		return fmt.Errorf("%s of the plan did not finish; see `engage runs %s`", prose.Count(unfinished, "run"), name)
 	case err == nil && status.Verdict.Result != engagement.InScope:
@@ -193,40 +167,10 @@ func announce(cmd *cobra.Command, opening engagement.Opening) {
 	if len(opening.Senders) == 0 {
 		say(cmd, "notice: no worker can run this engagement just now; see `engage worker list`")
 	}
-	for _, u := range opening.Untested {
-		say(cmd, "untested by %s: %s: %s", u.Step, u.Target, u.Reason)
-	}
-	estimate := time.Duration(opening.EstimatedSeconds * float64(time.Second)).Round(time.Second)
-	switch {
-	case len(opening.Runs) == 0:
-		say(cmd, "the plan has nothing to run, so nothing is sent; try `engage run %s -- COMMAND`", opening.Engagement.Name)
-	case estimate > 0:
-		say(cmd, "the plan has %s; its scans take about %v", prose.Count(len(opening.Runs), "run"), estimate)
-	default:
-		say(cmd, "the plan has %s", prose.Count(len(opening.Runs), "run"))
-	}
+	announcePlan(cmd, opening)
 	if !opening.Window.Open {
 		say(cmd, "the window is closed; the plan waits until %s", when(&opening.Window.Changes))
 	}
-}
-
-// followStep shows one run of the plan as progress.
-func followStep(cmd *cobra.Command, c *client.Client, id, place string) (engagement.Run, error) {
-	out := &lineWriter{line: func(line string) { say(cmd, "    %s", line) }}
-	announced := false
-	run, err := c.Follow(cmd.Context(), id, 0, func(o engagement.Output) error {
-		if !announced && o.Run.State != engagement.RunQueued {
-			say(cmd, "%s %s (%s)", place, o.Run.Step, id)
-			announced = true
-		}
-		return writeChunks(o.Chunks, out, out)
-	})
-	out.flush()
-	if err == nil {
-		say(cmd, "%s %s: %s", place, run.Step, outcome(run))
-		reportConditions(cmd, run)
-	}
-	return run, err
 }
 
 func interruptPlan(cmd *cobra.Command, c *client.Client, name string) error {
@@ -236,6 +180,6 @@ func interruptPlan(cmd *cobra.Command, c *client.Client, name string) error {
 		return fmt.Errorf("%s may still be running; try `engage stop %[1]s`: %w", name, err)
 	}
 	printChange(cmd.ErrOrStderr(), change)
-	say(cmd, "go on with `engage resume %s` and `engage plan %[1]s`", name)
+	say(cmd, "go on where it stopped with `engage resume %s` and `engage plan %[1]s`", name)
 	return exitError{status: interrupted}
 }

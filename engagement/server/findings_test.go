@@ -74,6 +74,11 @@ func (p *puppet) scanned(name string, end wire.RunEnded, flows []engagement.Flow
 func (p *puppet) play(end wire.RunEnded, flows []engagement.Flow, files ...string) string {
 	p.t.Helper()
 	job, _ := p.win()
+	return p.jobEnds(job, end, flows, files...)
+}
+
+func (p *puppet) jobEnds(job wire.Job, end wire.RunEnded, flows []engagement.Flow, files ...string) string {
+	p.t.Helper()
 	batches := []wire.Batch{{RunStarted: &wire.RunStarted{Run: job.Run}}}
 	var counters engagement.Counters
 	for i := range flows {

@@ -131,7 +131,7 @@ func TestEveryWayInIsInTheTable(t *testing.T) {
 	known := []string{
 		"Run", "Runs", "Output", "SentInput", "VM", "VMs", "SnapshotInfo", "Snapshots", "Tree", "MarkNode", // they reach no VM
 		"Cancel", "RemoveVM", "DestroySnapshot", "Keep", "Prune", // they only end things
-		"QueuePlan",  // RunPlan's second half, which a start shares
+		"AdmitBatch", "QueueBatch", // the planner's way in, for RunPlan, a start and each later stage
 		"AdmitClaim", // see TestAClaimPassesTheGate
 	}
 	for _, way := range waysIn {

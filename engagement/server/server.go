@@ -29,6 +29,7 @@ import (
 	"engage/engagement/internal/identity"
 	"engage/engagement/internal/intake"
 	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/planner"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
@@ -88,6 +89,7 @@ type Server struct {
 	*vault.Vault
 	*approvals.Desk
 	*control.Control
+	*planner.Planner
 	*lifecycle.Lifecycle
 	*dispatch.Roster
 	*results.Results
@@ -158,7 +160,8 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.db.KnownSecrets = vault.Known(s.Vault)
 	s.Desk = approvals.New(s.db, s.bus, c.SecondPerson)
 	s.Control = control.New(s.db, s.bus, rules, s.Vault, cmp.Or(c.SnapshotQuota, 20<<30))
-	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Control, watch)
+	s.Planner = planner.New(s.db, s.bus, s.Control)
+	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Planner, watch)
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
 	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
 	s.Results = results.New(s.db, s.Vault, s.log)
@@ -181,6 +184,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	}
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.db.Wake) })
 	s.repeat(life, "schedule", pg.QueueTopic, s.dispatcher.Schedule)
+	s.repeat(life, "advance plans", pg.QueueTopic, planner.Advancer(s.Planner, watch.Attend))
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "fold", "", s.db.FoldFlows)
 	s.repeat(life, "expire", "", s.ExpireApprovals)

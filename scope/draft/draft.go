@@ -78,7 +78,13 @@ limits:
 
 # "engage start" runs these steps in order. Without a plan, nothing is sent.
 plan:
-  - nmap: {services: true}   # the 1,000 commonest TCP ports; or as in {ports: 1-65535}
+  - discover            # which addresses of a range answer ping or a few common ports
+  - nmap:               # the 1,000 commonest TCP ports of those that do
+      services: true
+      # silent: true    # scan the silent addresses all the same
+      # ports: 1-65535
+  - checks              # the safe checks that fit each service: TLS, SSH, FTP, SMB, HTTP, data stores
+  # - {each: http, toolkit: web, run: 'whatweb --log-json out/whatweb.json "$URL"'}
 `
 
 func writeEntries(b *strings.Builder, key string, entries []scope.Entry) {

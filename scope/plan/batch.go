@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,8 @@ import (
 
 const (
 	hostsFile = "/engage/nmap-targets.txt"
+	// The other addresses of the names in hostsFile, which belong to other batches.
+	othersFile = "/engage/nmap-others.txt"
 
 	// nmap's own default for TCP, and its --fast list for UDP.
 	commonTCP = 1000
@@ -27,9 +28,10 @@ const (
 	// An emulated guest on a busy worker keeps this rate.
 	steadyRate = 1000
 
-	// Allowances for starting nmap, and for probing one host's services.
+	// Allowances for starting nmap, and for probing and checking one host's services.
 	startTime   = 5 * time.Second
 	serviceTime = 3 * time.Second
+	checkTime   = 20 * time.Second
 
 	// These keep a command line and a report to a modest size.
 	maxRanges = 1000
@@ -61,77 +63,111 @@ func paceOf(l scope.Limits, proto scope.Proto) pace {
 // divide cuts a group into batches that fit the step's timeout even if every
 // port takes every try.
 func (sc *scan) divide(g *group) {
-	n, proto := sc.step.Nmap, g.ports[0].Proto
-	rate := paceOf(sc.scope.Limits, proto)
+	n, proto := sc.nmap, g.ports[0].Proto
 	usable, perHost := sc.step.Timeout.Seconds()*3/4, 0.0
-	if n.Services || len(n.Scripts) > 0 {
+	switch {
+	case sc.step.Checks != nil:
+		usable, perHost = usable*2/3, checkTime.Seconds()
+	case n.Services || len(n.Scripts) > 0:
 		usable, perHost = usable*2/3, serviceTime.Seconds()
 	}
-	// A name may have several addresses.
-	share := 1.0
-	if len(g.names) > 0 {
-		share = 2
-	}
-	mostPorts := max(1, int(usable/share*rate.least/mostTries))
+	mostPorts := max(1, int(usable*g.pace.least/mostTries))
 
-	common := map[scope.Proto]int{scope.TCP: commonTCP, scope.UDP: commonUDP}[proto]
-	top := 0
 	// Ports that a target lists are scanned whole: few of them may be common.
-	if !n.Lists(proto) && countPorts(g.ports) > 1<<15 {
-		top, mostPorts = min(common, mostPorts), 1<<16
-		if top < common {
-			sc.skip(sc.step.Line, fmt.Sprintf("all but the %d commonest %s ports", top, proto), "more do not fit the timeout at this rate")
+	if n.Lists(proto) || g.ports.Count() <= 1<<15 {
+		for ports := range pieces(g.ports, mostPorts) {
+			sc.cut(g, ports, 0, usable, perHost)
 		}
+		return
 	}
-	for ports := range pieces(g.ports, mostPorts) {
-		count := min(cmp.Or(top, 1<<16), countPorts(ports))
-		hostTime := share * (float64(count)*mostTries/rate.least + perHost)
-		for list, hosts := range g.hosts(min(max(1, int(usable/hostTime)), maxHosts)) {
-			if len(sc.batches) >= sc.room {
-				first, _, _ := strings.Cut(list, "\n")
-				sc.skip(sc.step.Line, fmt.Sprintf("%s ports from %s on", proto, first), fmt.Sprintf("the plan would have more than %d batches; raise the timeout or the caps", maxBatches))
-				return
-			}
-			seconds := float64(hosts) * (float64(count)*usualTries/rate.most + perHost/2)
-			sc.batches = append(sc.batches, Batch{
-				Argv:     argv(n, g, ports, top, rate),
-				Files:    map[string]string{hostsFile: list},
-				Hosts:    hosts,
-				Ports:    count,
-				Estimate: (startTime + time.Duration(seconds*float64(time.Second))).Round(time.Second),
-			})
-		}
+	common := map[scope.Proto]int{scope.TCP: commonTCP, scope.UDP: commonUDP}[proto]
+	if mostPorts < common {
+		sc.skip(sc.step.Line, fmt.Sprintf("all but the %d commonest %s ports", mostPorts, proto), "more do not fit the timeout at this rate")
+	}
+	for ports := range pieces(g.ports, 1<<16) {
+		sc.cut(g, ports, min(common, mostPorts), usable, perHost)
+	}
+	if rare := g.ports.Within(sc.rare); len(rare) > 0 {
+		sc.cut(g, rare, 0, usable, perHost)
 	}
 }
 
-// argv has no host discovery, which probes ports of its own choosing, and no
-// reverse lookups.
-func argv(n *scope.Nmap, g *group, ports scope.Ports, top int, rate pace) []string {
-	argv := []string{"nmap", "-n", "-Pn", map[scope.Proto]string{scope.TCP: "-sS", scope.UDP: "-sU"}[ports[0].Proto]}
-	if g.ipv6 {
-		argv = append(argv, "-6")
+// cut makes the batches for some of a group's ports, or the top commonest of them.
+func (sc *scan) cut(g *group, ports scope.Ports, top int, usable, perHost float64) {
+	count := min(cmp.Or(top, 1<<16), ports.Count())
+	if g.ping {
+		count++
 	}
-	if len(g.names) > 0 {
-		argv = append(argv, "--resolve-all")
+	hostTime := float64(count)*mostTries/g.pace.least + perHost
+	for part := range g.parts(min(max(1, int(usable/hostTime)), maxHosts)) {
+		list, others := part.lists(sc.known)
+		if first, _, _ := strings.Cut(list, "\n"); sc.isFull(fmt.Sprintf("%s ports from %s on", ports[0].Proto, first)) {
+			return
+		}
+		seconds := float64(part.count) * (float64(count)*usualTries/g.pace.most + perHost/2)
+		b := Batch{
+			Argv:     sc.argv(g, ports, top),
+			Files:    map[string]string{hostsFile: list},
+			Hosts:    part.count,
+			Ports:    count,
+			Estimate: (startTime + time.Duration(seconds*float64(time.Second))).Round(time.Second),
+			Finds:    FindsServices,
+		}
+		if part.hasNames() {
+			b.Argv = append(b.Argv, "--resolve-all")
+			if !sc.bySite {
+				b.Argv = append(b.Argv, "--unique")
+			}
+		}
+		if others != "" {
+			b.Argv, b.Files[othersFile] = append(b.Argv, "--excludefile", othersFile), others
+		}
+		switch {
+		case sc.step.Discover != nil:
+			b.Finds, b.Probed = FindsHosts, part.rows
+		case sc.step.Checks != nil:
+			b.Finds, b.Files[stayFile] = "", stayScript
+		}
+		sc.batches = append(sc.batches, b)
 	}
+}
+
+// argv has no reverse lookups, and none of nmap's own host discovery, which
+// probes ports of its own choosing.
+func (sc *scan) argv(g *group, ports scope.Ports, top int) []string {
 	numbers := make([]string, len(ports))
 	for i, r := range ports {
 		numbers[i] = strings.TrimPrefix(r.String(), "udp/")
 	}
-	argv = append(argv, "-p", strings.Join(numbers, ","))
+	argv := []string{"nmap", "-n", "-Pn", map[scope.Proto]string{scope.TCP: "-sS", scope.UDP: "-sU"}[ports[0].Proto], "-p", strings.Join(numbers, ",")}
+	if sc.step.Discover != nil {
+		argv = []string{"nmap", "-n", "-sn", "-PS" + strings.Join(numbers, ",")}
+		if ports[0].Proto == scope.ICMP {
+			argv[3] = "-PE"
+		}
+	}
+	if g.ping {
+		argv = append(argv, "-PE")
+	}
+	if g.ipv6 {
+		argv = append(argv, "-6")
+	}
 	if top > 0 {
 		argv = append(argv, "--top-ports", strconv.Itoa(top)) // of those that -p lists
 	}
-	if n.Services {
+	if sc.nmap.Services {
 		// At full intensity, one service that nmap does not know takes minutes.
 		argv = append(argv, "-sV", "--version-light")
 	}
-	if len(n.Scripts) > 0 {
-		argv = append(argv, "--script", scriptRules(n.Scripts), "--script-timeout", "2m")
+	if len(sc.nmap.Scripts) > 0 {
+		argv = append(argv, "--script", scriptRules(sc.nmap.Scripts), "--script-timeout", "2m")
+	}
+	if slices.Contains(sc.nmap.Scripts, "ftp-anon") && sc.step.Checks != nil {
+		argv = append(argv, "--script-args", "ftp-anon.maxlist=0") // a listing goes to a port that the server chooses
 	}
 	perSecond := func(r float64) string { return strconv.FormatFloat(float64(int64(r*100))/100, 'f', -1, 64) }
 	return append(argv,
-		"--min-rate", perSecond(rate.least), "--max-rate", perSecond(rate.most),
+		"--min-rate", perSecond(g.pace.least), "--max-rate", perSecond(g.pace.most),
 		"--max-retries", strconv.Itoa(mostTries-1),
 		// nmap reports a group at a time, so this is what a run cut short loses.
 		"--max-hostgroup", "64",
@@ -141,24 +177,24 @@ func argv(n *scope.Nmap, g *group, ports scope.Ports, top int, rate pace) []stri
 // scriptCategories are nmap's, but for dos.
 var scriptCategories = strings.Fields("all auth broadcast brute default discovery exploit external fuzzer intrusive malware safe version vuln")
 
-// scriptRules leaves nmap's denial-of-service scripts out of each category and
-// pattern, so that one runs only if it is named, or dos is.
+// onlyByName are the scripts that deny service, and those that aim at a third
+// party or have the target do so.
+var onlyByName = strings.Fields("dos external broadcast ftp-bounce dns-recursion")
+
+// scriptRules leaves onlyByName out of each category and pattern.
 func scriptRules(names []string) string {
 	rules := slices.Clone(names)
-	for i, name := range rules {
-		if strings.Contains(name, "*") || slices.Contains(scriptCategories, name) {
-			rules[i] += " and not dos"
+	for i, name := range names {
+		if !strings.Contains(name, "*") && !slices.Contains(scriptCategories, name) {
+			continue
+		}
+		for _, unwanted := range onlyByName {
+			if unwanted != name {
+				rules[i] += " and not " + unwanted
+			}
 		}
 	}
 	return strings.Join(rules, ",")
-}
-
-func countPorts(p scope.Ports) int {
-	n := 0
-	for _, r := range p {
-		n += int(r.To-r.From) + 1
-	}
-	return n
 }
 
 // pieces cuts p into sets of at most the given number of ports.
@@ -180,38 +216,5 @@ func pieces(p scope.Ports, most int) iter.Seq[scope.Ports] {
 			}
 		}
 		yield(piece)
-	}
-}
-
-// hosts cuts the group into lists for nmap's -iL of at most the given number of
-// hosts, and yields each with its number.
-func (g *group) hosts(most int) iter.Seq2[string, int] {
-	return func(yield func(string, int) bool) {
-		var list []byte
-		n := 0
-		flush := func() bool {
-			more := n == 0 || yield(string(list), n)
-			list, n = list[:0], 0
-			return more
-		}
-		for _, r := range g.rows {
-			for first, last := r.From(), (netip.Addr{}); last != r.To(); first = last.Next() {
-				take := 1
-				for last = first; n+take < most && last != r.To(); take++ {
-					last = last.Next()
-				}
-				list = scope.AppendPrefixes(list, first, last)
-				if n += take; n == most && !flush() {
-					return
-				}
-			}
-		}
-		for _, name := range g.names {
-			list = append(append(list, name...), '\n')
-			if n++; n == most && !flush() {
-				return
-			}
-		}
-		flush()
 	}
 }

@@ -31,21 +31,20 @@ plan:
 	var batches, untested []string
 	for _, b := range schedule.Batches {
 		batches = append(batches, fmt.Sprint(b.Name, " ", option(b, "-p"), " ", slices.Contains(b.Argv, "-6"), strings.Fields(b.Files[hostsFile])))
-		same(t, "report", b.Report, option(b, "-oX"))
+		same(t, "report", option(b, "-oX") == "/engage/out/"+b.Name+".xml", b.Argv[0] == "nmap")
 		same(t, "toolkit", b.Toolkit, "web")
 	}
 	for _, u := range schedule.Untested {
 		untested = append(untested, u.Step+" "+u.Target)
 	}
 	same(t, "batches", batches, []string{
+		"resolve  false []",
 		"nmap.1 80,443 false [192.0.2.0 192.0.2.2/31]",
 		"nmap.3 80 false [192.0.2.1]",
 		"nmap.4 80,443 true [2001:db8::7]",
 		"nmap.5 443 false [www.example.com]",
-		"nmap.6 443 true [www.example.com]",
 		"nmap.2  false []",
-		"few.1 80 false [192.0.2.2/31 a.example.org]",
-		"few.2 80 true [a.example.org]",
+		"few 80 false [a.example.org 192.0.2.2/31]",
 	})
 	same(t, "run", schedule.Batches[5].Argv, []string{"/bin/sh", "-c", "echo hello"})
 	same(t, "untested", untested, []string{
@@ -114,12 +113,14 @@ func same(t *testing.T, what string, got, want any) {
 	}
 }
 
-func TestDenialOfServiceScriptsRunOnlyByName(t *testing.T) {
+func TestScriptsThatHarmOrStrayRunOnlyByName(t *testing.T) {
+	const but = " and not dos and not external and not broadcast and not ftp-bounce and not dns-recursion"
 	for scripts, want := range map[string]string{
-		"[vuln]":                         "vuln and not dos",
-		"[http-*, all]":                  "http-* and not dos,all and not dos",
-		"[http-robots.txt, ssl-cert]":    "http-robots.txt,ssl-cert",
-		"[vuln, smb-vuln-ms08-067, dos]": "vuln and not dos,smb-vuln-ms08-067,dos",
+		"[vuln]":                         "vuln" + but,
+		"[http-*, all]":                  "http-*" + but + ",all" + but,
+		"true":                           "default" + but,
+		"[http-robots.txt, ftp-bounce]":  "http-robots.txt,ftp-bounce",
+		"[vuln, smb-vuln-ms08-067, dos]": "vuln" + but + ",smb-vuln-ms08-067,dos",
 	} {
 		schedule := planOf(t, "targets: [192.0.2.1]\nplan: [{nmap: {ports: [80], scripts: "+scripts+"}}]")
 		same(t, scripts, option(schedule.Batches[0], "--script"), want)

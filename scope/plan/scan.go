@@ -2,74 +2,148 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 
 	"go4.org/netipx"
 
+	"engage/internal/prose"
 	"engage/scope"
 )
 
-// A scan works out which hosts and ports one nmap step probes.
+// A scan works out the batches of one step.
 type scan struct {
 	scope *scope.Scope
+	known *Known
 	step  scope.Step
-	room  int // batches left in the schedule
+	room  int // batches left in the stage
 
-	groups   []*group
-	byKind   map[string]*group
+	// nmap is what the groups are scanned with.
+	nmap *scope.Nmap
+	// bySite scans an address once for each of its names.
+	bySite bool
+	// rare ports are scanned besides the commonest.
+	rare   scope.Ports
+	groups []*group
+	byKind map[kind]*group
+
 	batches  []Batch
 	untested []scope.Untested
-}
-
-// A group is hosts that one nmap command can scan. nmap crosses its hosts with
-// its ports, so they must all allow the same ports.
-type group struct {
-	ipv6  bool
-	ports scope.Ports // of one protocol
-	rows  []netipx.IPRange
-	names []string
+	full     bool
 }
 
 func (sc *scan) expand() {
-	sc.byKind = map[string]*group{}
-	table := sc.scope.Table(sc.step.Nmap.Targets, sc.step.Nmap.Asked())
-	for _, e := range table.Hosts {
-		groups := sc.groupsFor(e.Ports, e.First.Is6())
-		if e.IsName() { // which families it has is known only once it is resolved
-			groups = append(groups, sc.groupsFor(e.Ports, true)...)
-		}
-		for _, g := range groups {
-			if e.IsName() {
-				g.names = append(g.names, e.Host)
-			} else {
-				g.rows = append(g.rows, netipx.IPRangeFrom(e.First, e.Last))
+	switch {
+	case sc.step.Discover != nil:
+		sc.discover()
+	case sc.step.Nmap != nil:
+		sc.scanPorts()
+	case sc.step.Checks != nil:
+		sc.check()
+	case sc.step.Each != nil:
+		sc.each()
+	default:
+		sc.batches = []Batch{{Argv: []string{"/bin/sh", "-c", sc.step.Run}}}
+	}
+}
+
+func (sc *scan) scanPorts() {
+	sc.nmap = sc.step.Nmap
+	if slices.ContainsFunc(sc.scope.Plan, func(step scope.Step) bool { return slices.Contains(step.Checks, "stores") }) {
+		sc.rare = storePorts
+	}
+	d := sc.directory(sc.nmap.Targets, sc.nmap.Asked())
+	named := slices.SortedFunc(maps.Keys(d.named), netip.Addr.Compare)
+	var apart netipx.IPSetBuilder
+	for _, addr := range named {
+		apart.Add(addr)
+	}
+	var silent []netipx.IPRange
+	if !sc.nmap.Silent {
+		silent = rangesOf(sc.known.silent())
+	}
+
+	passed, byName := 0, rangesOf(&apart)
+	for _, e := range d.rows {
+		for _, r := range without(netipx.IPRangeFrom(e.First, e.Last), byName) {
+			rows := without(r, silent)
+			if len(silent) > 0 {
+				passed += size(r) - size(rows...)
+			}
+			for _, g := range sc.groupsFor(e.First.Is6(), e.Ports) {
+				g.rows = append(g.rows, rows...)
 			}
 		}
 	}
-	for _, e := range table.LeftOut {
+	for _, addr := range named {
+		sc.addHost(d.sitesAt(addr))
+	}
+	for _, name := range d.foreseen {
+		sc.addHost(host{name})
+	}
+	for _, e := range d.leftOut {
 		sc.skip(e.Line, e.Host, e.Reason)
 	}
-	for _, g := range sc.groups {
-		sc.divide(g)
+	if passed > 0 {
+		sc.skip(sc.step.Line, prose.Count(passed, "silent address"), "no answer to discover; silent: true in this step scans them all the same")
+	}
+	sc.divideAll()
+}
+
+func (sc *scan) addHost(h host) {
+	var ports scope.Ports
+	for _, s := range h {
+		ports = ports.Plus(s.ports)
+	}
+	for _, g := range sc.groupsFor(h[0].addr.Is6(), ports) {
+		g.hosts = append(g.hosts, h)
 	}
 }
 
 // groupsFor returns the group for each protocol that has ports.
-func (sc *scan) groupsFor(all scope.Ports, ipv6 bool) []*group {
-	var groups []*group
+func (sc *scan) groupsFor(ipv6 bool, all scope.Ports) (groups []*group) {
 	for _, proto := range []scope.Proto{scope.TCP, scope.UDP} {
-		ports := slices.DeleteFunc(slices.Clone(all), func(r scope.PortRange) bool { return r.Proto != proto })
-		if len(ports) == 0 {
-			continue
+		if ports := only(all, proto); len(ports) > 0 {
+			groups = append(groups, sc.groupFor(kind{ipv6: ipv6}, ports))
 		}
-		kind := fmt.Sprint(ipv6, ports)
-		if sc.byKind[kind] == nil {
-			sc.byKind[kind] = &group{ipv6: ipv6, ports: ports}
-			sc.groups = append(sc.groups, sc.byKind[kind])
-		}
-		groups = append(groups, sc.byKind[kind])
 	}
 	return groups
+}
+
+func (sc *scan) groupFor(k kind, ports scope.Ports) *group {
+	k.portList, k.pace = ports.String(), paceOf(sc.scope.Limits, ports[0].Proto)
+	if sc.byKind == nil {
+		sc.byKind = map[kind]*group{}
+	}
+	if sc.byKind[k] == nil {
+		sc.byKind[k] = &group{kind: k, ports: ports}
+		sc.groups = append(sc.groups, sc.byKind[k])
+	}
+	return sc.byKind[k]
+}
+
+// divideAll turns the groups into batches, and forgets them.
+func (sc *scan) divideAll() {
+	for _, g := range sc.groups {
+		if len(g.rows)+len(g.hosts) > 0 {
+			sc.divide(g)
+		}
+	}
+	sc.groups, sc.byKind = nil, nil
+}
+
+func only(ports scope.Ports, proto scope.Proto) scope.Ports {
+	return slices.DeleteFunc(slices.Clone(ports), func(r scope.PortRange) bool { return r.Proto != proto })
+}
+
+// isFull reports whether the stage has no room for the next batch, and says so once.
+func (sc *scan) isFull(next string) bool {
+	if len(sc.batches) >= sc.room && !sc.full {
+		sc.full = true
+		sc.skip(sc.step.Line, next+", and all that would follow", fmt.Sprintf("the stage would have more than %d batches; raise the timeout or the caps, or narrow the step", maxBatches))
+	}
+	return sc.full
 }
 
 func (sc *scan) skip(line int, target, why string) {

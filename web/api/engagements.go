@@ -22,7 +22,9 @@ func (r *router) engagements() {
 			return s.Engagements(ctx, a, *in)
 		})
 	answer(r, route{pattern: "GET /engagements/{name}", id: "status", summary: "An engagement at a glance, with its verdict so far"}, byName(s.Status))
-	answer(r, route{pattern: "POST /engagements/{name}/plan", id: "run-plan", summary: "Queue the plan of the revision in force", status: http.StatusAccepted}, byName(s.RunPlan))
+	answer(r, route{pattern: "POST /engagements/{name}/plan", id: "run-plan", summary: "Queue the plan of the revision in force, or go on with one that has not ended", status: http.StatusAccepted}, byName(s.RunPlan))
+	answer(r, route{pattern: "POST /engagements/{name}/plan/restart", id: "restart-plan", summary: "Queue the plan from its first stage", status: http.StatusAccepted}, byName(s.RestartPlan))
+	answer(r, route{pattern: "GET /engagements/{name}/plan", id: "plan-progress", summary: "Say how far the latest plan has come"}, byName(s.PlanProgress))
 
 	answer(r, route{pattern: "POST /engagements/{name}/revisions", id: "amend", summary: "Put a new scope in force, and wait until every worker obeys it", limit: largeBody}, byNameWith(s.Amend))
 	list(r, route{pattern: "GET /engagements/{name}/revisions", id: "list-revisions", summary: "List an engagement's revisions"}, s.Revisions)

@@ -71,6 +71,8 @@ var roleTable = []struct {
 	{"GET /engagements", anyToken, ``},
 	{"GET /engagements/$name", viewer, ``},
 	{"POST /engagements/$name/plan", operator, ``},
+	{"POST /engagements/$name/plan/restart", operator, ``},
+	{"GET /engagements/$name/plan", viewer, ``},
 	{"POST /engagements/$name/revisions", operator, `{"scope": "{name: $name, authorization: {reference: LAB-1}, targets: [203.0.113.7]}"}`},
 	{"POST /reviews", serverOp, `{"scope": "name: $name"}`},
 	{"POST /reviews", operator, `{"scope": "name: $name", "engagement": "$name"}`},

@@ -12,9 +12,20 @@ func (c *Client) Start(ctx context.Context, file engagement.ScopeFile) (engageme
 	return post[engagement.Opening](ctx, c, "/engagements", file)
 }
 
-// RunPlan queues the plan of the revision in force.
+// RunPlan queues the plan of the revision in force. If the last plan has not
+// come to its end, what that has done is not repeated.
 func (c *Client) RunPlan(ctx context.Context, name string) (engagement.Opening, error) {
 	return post[engagement.Opening](ctx, c, at("/engagements/%s/plan", name), nil)
+}
+
+// RestartPlan is RunPlan from the first stage, whatever was done before.
+func (c *Client) RestartPlan(ctx context.Context, name string) (engagement.Opening, error) {
+	return post[engagement.Opening](ctx, c, at("/engagements/%s/plan/restart", name), nil)
+}
+
+// PlanProgress says how far the latest plan has come.
+func (c *Client) PlanProgress(ctx context.Context, name string) (engagement.PlanProgress, error) {
+	return get[engagement.PlanProgress](ctx, c, at("/engagements/%s/plan", name), nil)
 }
 
 // Engagements lists the engagements that the token may see.

@@ -81,6 +81,9 @@ func opened(title string, o engagement.Opening) outcome {
 	out := outcome{To: pathOf(o.Engagement.Name), Title: title, Lines: []string{"It has no plan, so nothing is sent until you start a run."}}
 	if len(o.Runs) > 0 {
 		out.Lines[0] = "Its plan has " + prose.Count(len(o.Runs), "run") + "."
+		if len(o.Stages) > 1 {
+			out.Lines[0] = "Its plan has " + prose.Count(len(o.Stages), "stage") + ", and each is queued when the one before has ended."
+		}
 	}
 	for _, s := range o.Senders {
 		for _, route := range s.Routes {

@@ -26,7 +26,9 @@ targets:        # addresses, ranges and names
 exclude:        # always wins
   # - 203.0.113.9
 plan:           # without one, nothing is sent until you start a run
-  - nmap: {ports: 1-1024, services: true}
+  - discover
+  - nmap: {services: true}
+  - checks
 `
 
 // seal names what a person has reviewed: a text, against a revision.

@@ -6,84 +6,45 @@ import (
 	"slices"
 
 	"engage/engagement"
-	"engage/engagement/internal/fleet"
+	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/policies"
 	"engage/scope"
 	"engage/scope/plan"
 )
 
-// RunPlan queues the plan of the revision in force, as Start does.
-func (s *Control) RunPlan(ctx context.Context, a engagement.Actor, name string) (opening engagement.Opening, err error) {
-	e, err := s.db.EngagementFor(ctx, a, engagement.Operator, name)
+// AdmitBatch passes a batch of the plan through the gate, and returns the VM that it would have.
+func (s *Control) AdmitBatch(ctx context.Context, tx *txn.Tx, sc *scope.Scope, batch plan.Batch) (*store.VM, error) {
+	v, _, err := newVM(ctx, tx, sc, engagement.Machine{Toolkit: batch.Toolkit}, nil)
 	if err != nil {
-		return opening, err
+		return nil, err
 	}
-	var sc *scope.Scope
-	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
-		if tx.Engagement.State != engagement.Open {
-			return txn.NotOpen(tx.Engagement)
-		}
-		if sc, err = tx.Scope(ctx); err == nil {
-			opening, err = s.QueuePlan(ctx, tx, sc)
-		}
-		return err
-	})
-	if err == nil {
-		fleet.FindRoutes(ctx, s.bus, sc, opening.Senders)
-	}
-	return opening, err
+	v.Planned, v.TTL = true, batch.Timeout+runGrace
+	return v, s.admit(ctx, tx, sc, work{kind: policies.KindPlan, vm: v, vms: 1, argv: batch.Argv, timeout: batch.Timeout})
 }
 
-// QueuePlan queues a run for each batch of the plan. They start one after
-// another, while the window is open. If no worker could run one, none is queued.
-func (s *Control) QueuePlan(ctx context.Context, tx *txn.Tx, sc *scope.Scope) (engagement.Opening, error) {
-	sc, err := txn.Resolved(ctx, tx.Queries, tx.Engagement, sc)
+// QueueBatch queues a run for a batch of the plan. Such runs start one after
+// another, while the window is open.
+func (s *Control) QueueBatch(ctx context.Context, tx *txn.Tx, sc *scope.Scope, batch plan.Batch) (engagement.Run, error) {
+	v, err := s.AdmitBatch(ctx, tx, sc, batch)
 	if err != nil {
-		return engagement.Opening{}, err
+		return engagement.Run{}, err
 	}
-	schedule := plan.Of(sc.Protect(s.db.Protected...))
-	opening := engagement.Opening{
-		Engagement: tx.Engagement.Engagement, Window: txn.WindowOf(sc, tx.Engagement, tx.Now), Notices: []scope.Problem{}, Senders: []engagement.Sender{},
-		Runs: []string{}, EstimatedSeconds: schedule.Estimate.Seconds(), Untested: schedule.Untested,
+	if err := queueVM(ctx, tx, v, ""); err != nil {
+		return engagement.Run{}, err
 	}
-	workers, err := fleet.Load(ctx, tx.Queries)
-	if err != nil {
-		return opening, err
+	req := engagement.ExecRequest{Command: engagement.Command{Argv: batch.Argv, Env: batch.Env, TimeoutSeconds: batch.Timeout.Seconds()}}
+	for _, path := range slices.Sorted(maps.Keys(batch.Files)) {
+		req.Files = append(req.Files, engagement.File{Path: path, Data: []byte(batch.Files[path])})
 	}
-	for _, batch := range schedule.Batches {
-		v, _, err := newVM(ctx, tx, sc, engagement.Machine{Toolkit: batch.Toolkit}, nil)
-		if err != nil {
-			return opening, err
-		}
-		v.Planned, v.TTL = true, batch.Timeout+runGrace
-		if _, err := workers.Able(fleet.Demand{Scope: sc, Machine: v.Machine}); err != nil {
-			return opening, err
-		}
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindPlan, vm: v, vms: 1, argv: batch.Argv, timeout: batch.Timeout}); err != nil {
-			return opening, err
-		}
-		if err := queueVM(ctx, tx, v, ""); err != nil {
-			return opening, err
-		}
-		req := engagement.ExecRequest{Command: engagement.Command{Argv: batch.Argv, TimeoutSeconds: batch.Timeout.Seconds()}}
-		for _, path := range slices.Sorted(maps.Keys(batch.Files)) {
-			req.Files = append(req.Files, engagement.File{Path: path, Data: []byte(batch.Files[path])})
-		}
-		run, err := queueRun(ctx, tx, v, req, origin{step: batch.Name})
-		if err != nil {
-			return opening, err
-		}
-		opening.Runs = append(opening.Runs, run.ID)
-	}
+	return queueRun(ctx, tx, v, req, origin{step: batch.Name})
+}
 
-	v, _, err := newVM(ctx, tx, sc, engagement.Machine{}, nil)
+// DefaultMachine returns the VM that a command with this toolkit gets.
+func DefaultMachine(ctx context.Context, tx *txn.Tx, sc *scope.Scope, toolkit string) (engagement.Machine, error) {
+	v, _, err := newVM(ctx, tx, sc, engagement.Machine{Toolkit: toolkit}, nil)
 	if err != nil {
-		return opening, err
+		return engagement.Machine{}, err
 	}
-	able, _ := workers.Able(fleet.Demand{Scope: sc, Machine: v.Machine}) // with no plan, the engagement may open before its worker comes
-	for _, c := range able {
-		opening.Senders = append(opening.Senders, engagement.Sender{Worker: c.Name, Isolation: c.Offer.Platform.Isolation, Uplink: fleet.UplinkOf(sc)})
-	}
-	return opening, nil
+	return v.Machine, nil
 }

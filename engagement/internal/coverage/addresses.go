@@ -87,7 +87,7 @@ func (a *addresses) count(r netipx.IPRange) (sum tally) {
 		hosts := size(first, last)
 		untouched.Add(untouched, hosts)
 		n, _ := hosts.Float64()
-		sum.AllowedPorts += n * float64(countPorts(open.Ports))
+		sum.AllowedPorts += n * float64(open.Ports.Count())
 	}
 	excluded := size(r.From(), r.To())
 	excluded.Sub(excluded, untouched)

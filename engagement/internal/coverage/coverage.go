@@ -78,6 +78,7 @@ func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Cov
 		}
 	}
 	c.Hosts, c.MoreHosts = now.list(held)
+	c.SilentHosts, c.MoreSilent = first(silentHosts(held))
 	c.Former, c.MoreFormer = now.list(former)
 	c.Outside, c.MoreOutside = now.list(outside)
 	return c
@@ -133,6 +134,10 @@ func first[T any](items []T) (listed []T, more int) {
 
 func (t targets) list(attempts []Attempt) (hosts []engagement.HostCoverage, more int) {
 	slices.SortFunc(attempts, compareAttempts)
+	if len(attempts) > maxListed { // a range's silent addresses must not crowd out its hosts
+		silent := slices.DeleteFunc(slices.Clone(attempts), func(a Attempt) bool { return !a.onlySilent() })
+		attempts = append(slices.DeleteFunc(attempts, Attempt.onlySilent), silent...)
+	}
 	attempts, more = first(attempts)
 	hosts = make([]engagement.HostCoverage, len(attempts))
 	for i, a := range attempts {

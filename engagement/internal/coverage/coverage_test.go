@@ -166,3 +166,14 @@ func TestWhatWasAmendedAwayIsStillListed(t *testing.T) {
 		t.Errorf("%v are tested, and the former targets are %+v", c.Tested, c.Former)
 	}
 }
+
+func TestSilentNeighboursMakeOneRange(t *testing.T) {
+	both := web.Plus(scope.Ports{{Proto: scope.ICMP, To: 65535}})
+	c := Of(parse(t, "targets: [203.0.113.0/24]"), Record{Attempts: []Attempt{
+		{Host: "203.0.113.10", Tested: both}, {Host: "203.0.113.9", Tested: both}, {Host: "203.0.113.8", Tested: both}, {Host: "203.0.113.11", Tested: both, Answered: true},
+		{Host: "203.0.113.12", Tested: both}, {Host: "203.0.113.13", Tested: web}, {Host: "203.0.113.14", Blocked: web}, {Host: "198.51.100.1", Tested: web},
+	}})
+	if got := fmt.Sprint(c.SilentHosts); got != "[{203.0.113.8-203.0.113.10 3 2} {203.0.113.12 1 2} {203.0.113.13 1 1}]" || c.Silent != 5 {
+		t.Errorf("%v are silent: %s", c.Silent, got)
+	}
+}

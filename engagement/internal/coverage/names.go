@@ -40,7 +40,7 @@ func (n *names) lay(attempts map[string]Attempt) {
 		for _, host := range n.holders(name) {
 			allowed := n.portsOf(name)
 			c := cell{first: findings.Clean(name), tally: tallyOf(attempts[name], allowed)}
-			c.AllowedPorts = float64(countPorts(allowed))
+			c.AllowedPorts = float64(allowed.Count())
 			n.tried[host] = append(n.tried[host], c)
 		}
 	}
@@ -62,7 +62,7 @@ func (n *names) cells(host string) []cell {
 		return cells
 	}
 	c := cell{first: host}
-	if c.AllowedPorts = float64(countPorts(n.portsOf(host))); c.AllowedPorts > 0 {
+	if c.AllowedPorts = float64(n.portsOf(host).Count()); c.AllowedPorts > 0 {
 		c.Untouched = 1
 	} else {
 		c.Excluded = 1

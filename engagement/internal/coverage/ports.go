@@ -13,16 +13,6 @@ var portZero = scope.Ports{{Proto: scope.TCP}, {Proto: scope.UDP}}
 
 func hasPorts(r scope.PortRange) bool { return r.Proto == scope.TCP || r.Proto == scope.UDP }
 
-// countPorts counts a protocol without ports as one.
-func countPorts(ports scope.Ports) (n int) {
-	for _, r := range ports {
-		if n++; hasPorts(r) {
-			n += int(r.To - r.From)
-		}
-	}
-	return n
-}
-
 func describePorts(ports scope.Ports) (text string, n int) {
 	var items []string
 	for _, r := range ports[:min(len(ports), maxPortRanges)] {
@@ -35,5 +25,5 @@ func describePorts(ports scope.Ports) (text string, n int) {
 	if len(ports) > maxPortRanges {
 		items = append(items, "…")
 	}
-	return strings.Join(items, ", "), countPorts(ports)
+	return strings.Join(items, ", "), ports.Count()
 }

@@ -41,7 +41,7 @@ func tallyOf(a Attempt, allowed scope.Ports) (t tally) {
 	} else {
 		t.Silent = reached
 	}
-	t.TestedPorts = float64(countPorts(a.Tested.Within(allowed)))
+	t.TestedPorts = float64(a.Tested.Within(allowed).Count())
 	return t
 }
 

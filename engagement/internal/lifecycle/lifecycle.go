@@ -4,7 +4,7 @@ package lifecycle
 import (
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/bus"
-	"engage/engagement/internal/control"
+	"engage/engagement/internal/planner"
 	"engage/engagement/internal/txn"
 	"engage/policies"
 )
@@ -15,11 +15,11 @@ type Lifecycle struct {
 	bus       *bus.Conn
 	policies  *policies.Set
 	approvals *approvals.Desk
-	control   *control.Control
+	planner   *planner.Planner
 	watch     *Watch
 }
 
-// New returns a Lifecycle that queues its plans with vms.
-func New(db *txn.DB, conn *bus.Conn, rules *policies.Set, desk *approvals.Desk, vms *control.Control, watch *Watch) *Lifecycle {
-	return &Lifecycle{db, conn, rules, desk, vms, watch}
+// New returns a Lifecycle that begins each engagement with its plan.
+func New(db *txn.DB, conn *bus.Conn, rules *policies.Set, desk *approvals.Desk, plans *planner.Planner, watch *Watch) *Lifecycle {
+	return &Lifecycle{db, conn, rules, desk, plans, watch}
 }

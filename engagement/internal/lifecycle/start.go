@@ -67,7 +67,7 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		if err := tx.SaveEngagement(ctx, tx.Engagement); err != nil {
 			return err
 		}
-		opening, err = s.control.QueuePlan(ctx, tx, sc)
+		opening, err = s.planner.BeginPlan(ctx, tx)
 		return err
 	})
 	if err == nil {

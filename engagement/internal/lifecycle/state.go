@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/ledger"
+	"engage/engagement/internal/planner"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
@@ -90,6 +91,9 @@ func SetState(ctx context.Context, tx *txn.Tx, to engagement.State, reason strin
 		return err
 	}
 
+	if err := planner.Interrupt(ctx, tx, "the engagement was "+string(to)+" by "+tx.Actor.Name); err != nil {
+		return err
+	}
 	if err := approvals.RevokeAll(ctx, tx, "the engagement was "+string(to)); err != nil {
 		return err
 	}

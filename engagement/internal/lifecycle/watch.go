@@ -9,6 +9,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/control"
+	"engage/engagement/internal/planner"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/store/upkeep"
 	"engage/engagement/internal/txn"
@@ -132,6 +133,9 @@ func disownBackup(ctx context.Context, tx *txn.Tx) error {
 		if err := control.EndVM(ctx, tx, v, engagement.VMLost, reason); err != nil {
 			return err
 		}
+	}
+	if err := planner.Interrupt(ctx, tx, reason); err != nil {
+		return err
 	}
 	return approvals.RevokeAll(ctx, tx, reason)
 }

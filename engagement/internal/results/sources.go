@@ -69,6 +69,9 @@ func (s *Results) readArtifact(ctx context.Context, r *store.Run, blob string, f
 		return source.Outcome.Warnings, nil
 	}
 	in := reading{results: s, actor: txn.System, source: source, left: left, origin: formats.Origin{Command: r.Argv, File: source.Name}}
+	if r.Step != "" {
+		in.origin.Target = r.Env["URL"] // a step for each service is told its target thus
+	}
 	in.notBefore = *cmp.Or(r.Started, &r.Created)
 	err = in.read(ctx)
 	if _, bad := errors.AsType[unreadable](err); errors.Is(err, findings.ErrNotReport) {

@@ -33,5 +33,6 @@ func (q Queries) KeepWatch(ctx context.Context, seen Watch) error {
 // AtWork returns the IDs of the engagements that have a VM alive or queued, and if asked, of all that are open or paused.
 func (q Queries) AtWork(ctx context.Context, idleToo bool) ([]string, error) {
 	return pg.Column[string](ctx, q.conn, `SELECT id FROM engagements e
-		WHERE $1 AND state IN ('open', 'paused') OR EXISTS (SELECT FROM vms WHERE engagement_id = e.id AND ended IS NULL) ORDER BY n`, idleToo)
+		WHERE $1 AND state IN ('open', 'paused') OR EXISTS (SELECT FROM vms WHERE engagement_id = e.id AND ended IS NULL)
+			OR EXISTS (SELECT FROM plans WHERE engagement_id = e.id AND state = 'running') ORDER BY n`, idleToo)
 }
