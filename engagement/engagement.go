@@ -51,6 +51,7 @@ type Status struct {
 	Verdict   Verdict          `json:"verdict"`
 	Runs      map[RunState]int `json:"runs" doc:"How many runs are in each state."`
 	VMs       int              `json:"vms" doc:"How many VMs are alive or waiting to start."`
+	Plan      PlanState        `json:"plan,omitempty" enum:"none,running,interrupted,done" doc:"Where the latest plan stands."`
 	Services  int              `json:"services"`
 	Findings  map[string]int   `json:"findings" doc:"How many findings have each severity."`
 }

@@ -44,6 +44,7 @@ func statusCommand() *cobra.Command {
 			{"Revision", fmt.Sprint(s.Revision)},
 			{"Window", windowWords(s.Window)},
 			{"Uplink", s.Uplink},
+			{"Plan", string(s.Plan)},
 			{"Runs", tally(s.Runs, slices.Sorted(maps.Keys(s.Runs)))},
 			{"VMs", fmt.Sprint(s.VMs)},
 			{"Services", fmt.Sprint(s.Services)},

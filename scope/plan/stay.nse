@@ -5,19 +5,17 @@ no redirect, and do not ask UDP port 137 for an SMB server's name.
 categories = {"safe"}
 
 local http = require "http"
-local nmap = require "nmap"
+local netbios = require "netbios"
 
-local get = http.get
-http.get = function(host, port, path, options)
-  options = options or {}
-  options.redirect_ok = false
-  return get(host, port, path, options)
-end
-
--- Every rule is asked before any script's action runs.
-hostrule = function(host)
-  nmap.registry.netbios = nmap.registry.netbios or {}
-  nmap.registry.netbios[host.ip] = {nbstat_names = {}, nbstat_statistics = ""}
+-- This rule is asked once, before any host is scanned.
+prerule = function()
+  local get = http.get
+  http.get = function(host, port, path, options)
+    options = options or {}
+    options.redirect_ok = false
+    return get(host, port, path, options)
+  end
+  netbios.do_nbstat = function() return false, "UDP port 137 is no part of this scan" end
   return false
 end
 

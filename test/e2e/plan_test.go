@@ -2,10 +2,10 @@ package e2e_test
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +17,9 @@ import (
 )
 
 func TestPlan(t *testing.T) {
+	if !lab.Long() {
+		t.Skip("this takes over a minute; set ENGAGE_TEST_LONG=1")
+	}
 	b := onNamespaceUplink(t)
 	t.Run("names on one address", b.planByName)
 	t.Run("one live host in a silent range", b.planFromInit)
@@ -87,9 +90,6 @@ func (b bench) checkNothingBlocked(t *testing.T, name string) {
 }
 
 func (b bench) planFromInit(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this takes over a minute; set ENGAGE_TEST_LONG=1")
-	}
 	const prefix, live = "192.0.2.0/24", "192.0.2.77"
 	dark, host := b.site.Host(t, "dark", prefix), b.site.Host(t, "live", live)
 	dark.Run(t, "nft", "add table ip dark; add chain ip dark in { type filter hook input priority 0; }; add rule ip dark in ip daddr "+prefix+" drop")
@@ -97,8 +97,13 @@ func (b bench) planFromInit(t *testing.T) {
 	host.HTTP(t, ":8081", http.HandlerFunc(servesGit))
 	host.SSH(t, ":22")
 	host.WeakTLS(t, ":443", live)
-	const info = "# Server\r\nredis_version:7.0.15\r\n"
-	host.Serve(t, ":6379", talks("", map[string]string{"INFO": fmt.Sprintf("$%d\r\n%s\r\n", len(info), info)}))
+	// Under the server's name, this program of redis-tools is the server.
+	redis := exec.Command("redis-check-rdb", "--protected-mode", "no", "--save", "", "--dir", t.TempDir())
+	redis.Args[0] = "redis-server"
+	if err := host.Start(redis); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = redis.Process.Kill(), redis.Wait() })
 	atDark, atLive := dark.Capture(t), host.Capture(t)
 
 	file := b.File(t, "first.yaml", b.Must(t, "init", prefix, "--name", "first", "--reference", "SOW-1", "--uplink", b.uplink))
@@ -142,7 +147,10 @@ plan:
   - checks
   - {each: ftp, run: 'echo "$SERVICE is at $HOST:$PORT"'}`)
 	start := b.Start(t, b.Command("start", file))
-	start.Await(t, "stage 3 of 3")
+	rig.Eventually(t, "the first check", func() bool {
+		_, ok := asked.Load("shop.example.com/.git/HEAD")
+		return ok || start.Ended()
+	})
 	start.Interrupt(t)
 	expect(t, start.Wait(t), 130, "engage plan named")
 	b.Must(t, "resume", "named")

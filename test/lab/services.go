@@ -136,5 +136,21 @@ func (n *Namespace) SSH(t T, address string) {
 		},
 	}
 	config.AddHostKey(signer)
-	n.Serve(t, address, func(c net.Conn) { _, _, _, _ = ssh.NewServerConn(c, config) })
+	n.Serve(t, address, func(c net.Conn) { _, _, _, _ = ssh.NewServerConn(&onlySSH2{Conn: c}, config) })
+}
+
+// onlySSH2 hangs up on a client of version 1, as OpenSSH does. Left alone, Go's
+// server keeps it waiting.
+type onlySSH2 struct {
+	net.Conn
+	greeting []byte
+}
+
+func (c *onlySSH2) Read(p []byte) (int, error) {
+	const version1 = "SSH-1.5"
+	n, err := c.Conn.Read(p)
+	if c.greeting = append(c.greeting, p[:min(n, len(version1)-len(c.greeting))]...); string(c.greeting) == version1 {
+		return 0, io.EOF
+	}
+	return n, err
 }

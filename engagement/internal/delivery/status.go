@@ -6,6 +6,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/intake"
+	"engage/engagement/internal/planner"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 )
@@ -24,12 +25,16 @@ func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) 
 		if err != nil {
 			return status, err
 		}
+		plan, err := planner.Latest(ctx, s.db.Queries, e.ID)
+		if err != nil {
+			return status, err
+		}
 		verdict, err := intake.Verdict(ctx, s.db.Queries, e.ID)
 		return engagement.Status{
 			Engagement: e.Engagement,
 			Client:     sc.Authorization.Client, Reference: sc.Authorization.Reference, Objective: sc.Objective,
 			Uplink: fleet.UplinkOf(sc), Window: txn.WindowOf(sc, e, txn.Now()), Limits: sc.Limits, Verdict: verdict,
-			Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
+			Plan: plan.State, Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
 		}, err
 	})
 }

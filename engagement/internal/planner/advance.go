@@ -59,7 +59,7 @@ func (s *Planner) advance(ctx context.Context, engagementID string) error {
 // whileDue calls f under the engagement's lock, if its plan is then still between two stages.
 func (s *Planner) whileDue(ctx context.Context, engagementID string, f func(*walk, []run) error) error {
 	return s.db.Edit(ctx, txn.System, engagementID, func(tx *txn.Tx) error {
-		p, err := latest(ctx, tx.Queries, engagementID)
+		p, err := Latest(ctx, tx.Queries, engagementID)
 		if err != nil || p.State != engagement.PlanRunning || tx.Engagement.State != engagement.Open {
 			return err
 		}

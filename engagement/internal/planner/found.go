@@ -68,7 +68,7 @@ type reports map[string]*plan.Known
 
 // readAhead reads what an unfinished plan has found, so that the engagement's lock need not be held for it.
 func (f reports) readAhead(ctx context.Context, q store.Queries, engagementID string) error {
-	p, err := latest(ctx, q, engagementID)
+	p, err := Latest(ctx, q, engagementID)
 	if err != nil || p.State == engagement.PlanDone {
 		return err
 	}

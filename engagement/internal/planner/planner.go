@@ -83,7 +83,7 @@ func (s *Planner) BeginPlan(ctx context.Context, tx *txn.Tx) (engagement.Opening
 
 // Interrupt keeps a running plan from queueing any more, until it is ordered again.
 func Interrupt(ctx context.Context, tx *txn.Tx, reason string) error {
-	p, err := latest(ctx, tx.Queries, tx.Engagement.ID)
+	p, err := Latest(ctx, tx.Queries, tx.Engagement.ID)
 	if err != nil || p.State != engagement.PlanRunning {
 		return err
 	}
@@ -97,7 +97,7 @@ func Interrupt(ctx context.Context, tx *txn.Tx, reason string) error {
 // PlanProgress says how far an engagement's latest plan has come.
 func (s *Planner) PlanProgress(ctx context.Context, a engagement.Actor, name string) (engagement.PlanProgress, error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (progress engagement.PlanProgress, err error) {
-		p, err := latest(ctx, s.db.Queries, e.ID)
+		p, err := Latest(ctx, s.db.Queries, e.ID)
 		if err != nil {
 			return progress, err
 		}
@@ -117,7 +117,8 @@ func (s *Planner) PlanProgress(ctx context.Context, a engagement.Actor, name str
 	})
 }
 
-func latest(ctx context.Context, q store.Queries, engagementID string) (*store.Plan, error) {
+// Latest reads an engagement's latest plan, whose state is PlanNone if it has had none.
+func Latest(ctx context.Context, q store.Queries, engagementID string) (*store.Plan, error) {
 	p, err := q.Plan(ctx, engagementID)
 	if errors.Is(err, pg.ErrNotFound) {
 		return &store.Plan{State: engagement.PlanNone, Untested: []scope.Untested{}}, nil

@@ -34,7 +34,7 @@ type walk struct {
 
 // recall finds what the last plan has done or is doing, unless it came to its end.
 func (w *walk) recall(ctx context.Context) error {
-	last, err := latest(ctx, w.tx.Queries, w.tx.Engagement.ID)
+	last, err := Latest(ctx, w.tx.Queries, w.tx.Engagement.ID)
 	if err != nil || last.State == engagement.PlanDone {
 		return err
 	}
