@@ -88,7 +88,9 @@ func (sc *scan) divide(g *group) {
 		sc.cut(g, ports, min(common, mostPorts), usable, perHost)
 	}
 	if rare := g.ports.Within(sc.rare); len(rare) > 0 {
-		sc.cut(g, rare, 0, usable, perHost)
+		sc.nmap = &scope.Nmap{} // the checks identify these
+		sc.cut(g, rare, 0, usable, 0)
+		sc.nmap = n
 	}
 }
 

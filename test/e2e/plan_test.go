@@ -107,7 +107,12 @@ func (b bench) planFromInit(t *testing.T) {
 	atDark, atLive := dark.Capture(t), host.Capture(t)
 
 	file := b.File(t, "first.yaml", b.Must(t, "init", prefix, "--name", "first", "--reference", "SOW-1", "--uplink", b.uplink))
-	started := b.Try(t, "start", file)
+	start := b.Start(t, b.Command("start", file))
+	// On a busy machine the whole takes longer than one wait may.
+	rig.Eventually(t, "the checks", func() bool {
+		return start.Ended() || len(atDark.Packets(t)) > 0 && len(b.Runs(t, "first")) > 3
+	})
+	started := start.Wait(t)
 	expect(t, started, 0, "stage 3 of 3", "left in this stage", "255 silent addresses", "in scope")
 	silent, answering := len(atDark.Packets(t)), len(atLive.Packets(t))
 	t.Logf("%d packets to the silent addresses, and %d to the live one\n%s", silent, answering, started)

@@ -17,7 +17,9 @@ func silentHosts(attempts []Attempt) []engagement.SilentHosts {
 	for _, a := range attempts {
 		addrs[a.Host], _ = netip.ParseAddr(a.Host)
 	}
-	slices.SortFunc(attempts, func(a, b Attempt) int { return cmp.Or(addrs[a.Host].Compare(addrs[b.Host]), cmp.Compare(a.Host, b.Host)) })
+	slices.SortFunc(attempts, func(a, b Attempt) int {
+		return cmp.Or(addrs[a.Host].Compare(addrs[b.Host]), cmp.Compare(a.Host, b.Host))
+	})
 
 	list := []engagement.SilentHosts{}
 	var first, last netip.Addr
