@@ -64,6 +64,8 @@ type Finding struct {
 	Markdown         []string          `json:"markdown,omitempty" doc:"Which of description, impact, steps and remediation are Markdown. The rest are a scanner's plain text."`
 	Attachments      []Attachment      `json:"attachments,omitempty"`
 	Draft            bool              `json:"draft,omitempty" doc:"An agent wrote it, and no person has confirmed it. Reports, exports and counts leave it out."`
+	Merged           []string          `json:"merged,omitempty" doc:"The findings that were merged into this one."`
+	MergedInto       string            `json:"merged_into,omitempty" doc:"The finding that now shows this one, which is no longer listed."`
 }
 
 // IsMarkdown reports whether the field with this JSON name is Markdown.
@@ -84,8 +86,15 @@ type FindingFilter struct {
 	Host       string   `query:"host" maxLength:"300" doc:"An address, a prefix or a name."`
 	Text       string   `query:"text" maxLength:"300" doc:"A part of the title, asset, location, tool, check, or a CVE or CWE, in any case."`
 	Run        string   `query:"run" maxLength:"64" doc:"Only what this run saw, or is cited for."`
+	Drafts     string   `query:"drafts" enum:"only,none" doc:"By default they are listed with the rest, but not to a viewer."`
 	BySeverity bool     `query:"by_severity" doc:"List the most severe first."`
 }
+
+// What a filter can say of drafts.
+const (
+	OnlyDrafts = "only"
+	NoDrafts   = "none"
+)
 
 // An AssetFilter narrows a listing of hosts or services.
 type AssetFilter struct {
@@ -94,26 +103,11 @@ type AssetFilter struct {
 	Run  string `query:"run" maxLength:"64" doc:"Only what this run saw."`
 }
 
-// A FindingRequest is a finding as a person or an agent writes it.
-type FindingRequest struct {
-	Title       string            `json:"title" minLength:"1" maxLength:"300"`
-	Severity    findings.Severity `json:"severity" enum:"info,low,medium,high,critical"`
-	Target      string            `json:"target,omitempty" maxLength:"2048" doc:"An address or a name, perhaps with a port as in 203.0.113.7:443/tcp; or a URL."`
-	Description string            `json:"description,omitempty" maxLength:"8192"`
-	Remediation string            `json:"remediation,omitempty" maxLength:"8192"`
-	Evidence    string            `json:"evidence,omitempty" maxLength:"16384"`
-	CVSS        float64           `json:"cvss,omitempty" minimum:"0" maximum:"10"`
-	CVEs        []string          `json:"cves,omitempty" maxItems:"64"`
-	CWEs        []string          `json:"cwes,omitempty" maxItems:"64"`
-	References  []string          `json:"references,omitempty" maxItems:"64" doc:"http and https URLs."`
-	Citations   []Citation        `json:"citations,omitempty" maxItems:"64" doc:"The first one's run places the finding in the tree."`
-}
-
 // A Triage is a judgement of a finding. What it leaves empty stays as it is.
 type Triage struct {
-	Status    FindingStatus     `json:"status,omitempty" enum:"open,confirmed,false_positive,accepted,fixed"`
+	Status    FindingStatus     `json:"status,omitempty" enum:"open,confirmed,false_positive,accepted,fixed" doc:"From an operator, any but false_positive confirms a draft."`
 	Severity  findings.Severity `json:"severity,omitempty" enum:"info,low,medium,high,critical" doc:"It holds, whatever later reports say."`
-	Note      string            `json:"note,omitempty" maxLength:"8192"`
+	Note      string            `json:"note,omitempty" maxLength:"8192" doc:"Internal: it reaches no viewer, report, export or log."`
 	Citations []Citation        `json:"citations,omitempty" maxItems:"64" doc:"Further evidence."`
 }
 
@@ -122,6 +116,7 @@ type TriageEntry struct {
 	At    time.Time `json:"at"`
 	Actor string    `json:"actor"`
 	Triage
+	Changes []FieldChange `json:"changes,omitempty"`
 }
 
 // A FindingDetail is a finding with all that stands behind it.
@@ -132,6 +127,8 @@ type FindingDetail struct {
 	Sightings  []Observation     `json:"sightings" doc:"What each of those said, the newest scan first."`
 	History    []TriageEntry     `json:"history"`
 	Path       []attacktree.Node `json:"path" doc:"The VMs, snapshots and commands that led to the run that first found it."`
+	Version    int               `json:"version" doc:"How many steps its history has. An edit can name it."`
+	Fields     map[string]string `json:"fields,omitempty" doc:"What an edit would replace, as text: without what merged findings add."`
 }
 
 // An Observation is what one report said of a finding. Its evidence is in the report, which is kept.

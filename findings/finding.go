@@ -186,9 +186,17 @@ var (
 )
 
 // Normal returns the finding as a report would give it: bounded, clean text and
-// one spelling of each name. Use it on findings that people and agents write.
-func (f Finding) Normal() Finding {
+// one spelling of each name.
+func (f Finding) Normal() Finding { return f.normal(bound.Prose) }
+
+// NormalWritten is Normal with room for all that [Finding.SetField] takes.
+func (f Finding) NormalWritten() Finding { return f.normal(bound.Written) }
+
+func (f Finding) normal(prose int) Finding {
 	f = f.normalIdentity()
+	if f.CVSSVector != "" {
+		f.CVSSVector, _, _ = ParseCVSS(f.CVSSVector) // what is no vector is dropped
+	}
 	if !(f.CVSS > 0 && f.CVSS <= 10) {
 		f.CVSS = 0
 	}
@@ -197,13 +205,12 @@ func (f Finding) Normal() Finding {
 		severity = Rate(f.CVSS)
 	}
 	f.Severity = severity
-	f.Description = bound.Text(f.Description, bound.Prose)
-	f.Remediation = bound.Text(f.Remediation, bound.Prose)
+	for _, text := range []*string{&f.Description, &f.Impact, &f.Steps, &f.Remediation} {
+		*text = bound.Text(*text, prose)
+	}
 	f.Evidence = bound.Text(f.Evidence, bound.Evidence)
 	f.CVEs = bound.List(cvePattern.FindAllString(strings.Join(f.CVEs, " "), -1), strings.ToUpper)
-	f.CWEs = bound.List(cwePattern.FindAllString(strings.Join(f.CWEs, " "), -1), func(s string) string {
-		return "CWE-" + strings.TrimLeft(s[len("CWE-"):], "0")
-	})
+	f.CWEs = bound.List(cwePattern.FindAllString(strings.Join(f.CWEs, " "), -1), normalCWE)
 	f.References = bound.List(f.References, webURL)
 	f.Weakness = bound.Identifier(f.Weakness, bound.Name)
 	if s := f.Suppression; s != nil {
@@ -211,6 +218,8 @@ func (f Finding) Normal() Finding {
 	}
 	return f
 }
+
+func normalCWE(s string) string { return "CWE-" + strings.TrimLeft(s[len("CWE-"):], "0") }
 
 // webURL returns s if a page may link to it, and otherwise "". A reference
 // such as "javascript:…" would run in the reader's browser.

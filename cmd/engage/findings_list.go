@@ -28,7 +28,7 @@ type foundSoFar struct {
 }
 
 func findingsCommand() *cobra.Command {
-	return group("findings", "Read, list and triage findings",
+	return group("findings", "Read, write and triage findings",
 		findingsParseCommand(),
 		findingsImportCommand(),
 		findingsListCommand(),
@@ -37,6 +37,14 @@ func findingsCommand() *cobra.Command {
 		findingsSourcesCommand(),
 		findingsShowCommand(),
 		findingsAddCommand(),
+		findingsEditCommand(),
+		findingsHistoryCommand(),
+		findingsAttachCommand(),
+		findingsAttachmentCommand(),
+		findingsCaptionCommand(),
+		findingsDetachCommand(),
+		findingsMergeCommand(),
+		findingsSplitCommand(),
 		findingsTriageCommand(),
 		findingsRetestCommand(),
 		findingsCompareCommand(),
@@ -55,7 +63,11 @@ func addFindingFilter(cmd *cobra.Command, f *engagement.FindingFilter) {
 
 func findingsListCommand() *cobra.Command {
 	var filter engagement.FindingFilter
+	var drafts bool
 	cmd := answering("list NAME", "List an engagement's services and findings, merged", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (foundSoFar, error) {
+		if drafts {
+			filter.Drafts = engagement.OnlyDrafts
+		}
 		return readFindings(cmd.Context(), c, args[0], filter)
 	}, func(cmd *cobra.Command, found foundSoFar) error {
 		for _, warning := range found.Warnings {
@@ -66,14 +78,15 @@ func findingsListCommand() *cobra.Command {
 		}
 		return found.print(cmd.OutOrStdout())
 	})
-	cmd.Long = "List an engagement's services and findings, merged, the most severe first.\nWith --severity, --status or --text, services are left out."
+	cmd.Long = "List an engagement's services and findings, merged, the most severe first.\nWith --severity, --status, --text or --drafts, services are left out."
 	addFindingFilter(cmd, &filter)
+	cmd.Flags().BoolVar(&drafts, "drafts", false, "only the drafts, which wait for a person")
 	return cmd
 }
 
 // onlyFindings reports whether a filter asks for what no service has.
 func onlyFindings(f engagement.FindingFilter) bool {
-	return len(f.Severity)+len(f.Status)+len(f.Text) > 0
+	return len(f.Severity)+len(f.Status)+len(f.Text)+len(f.Drafts) > 0
 }
 
 func readFindings(ctx context.Context, c *client.Client, name string, filter engagement.FindingFilter) (found foundSoFar, err error) {
@@ -132,12 +145,23 @@ func (found foundSoFar) print(w io.Writer) (err error) {
 
 func printFindings(w io.Writer, list []engagement.Finding) error {
 	return printTable(w, "SEVERITY STATUS WHERE FINDING ID", list, func(f engagement.Finding) []any {
-		return []any{f.Severity, f.Status, flagged(whereFound(f), f.Sighting), safe.Shorten(f.Title, 70), f.ID}
+		return []any{f.Severity, standing(f), flagged(whereFound(f), f.Sighting), safe.Shorten(f.Title, 70), f.ID}
 	})
 }
 
+func standing(f engagement.Finding) string {
+	if f.Draft {
+		return string(f.Status) + " (draft)"
+	}
+	return string(f.Status)
+}
+
 func whereFound(f engagement.Finding) string {
-	return safe.Shorten(cmp.Or(f.Location, f.Endpoint(), "-"), 60)
+	first := safe.Shorten(cmp.Or(f.Place().String(), "-"), 60)
+	if len(f.Places) > 1 {
+		return fmt.Sprintf("%s and %d more", first, len(f.Places)-1)
+	}
+	return first
 }
 
 func flagged(place string, seen engagement.Sighting) string {

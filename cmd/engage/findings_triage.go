@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 	"engage/findings"
 	"engage/internal/prose"
 	"engage/internal/safe"
-	"engage/internal/textfile"
 	"engage/web/client"
 )
 
@@ -25,65 +23,6 @@ func citations(specs []string) (list []engagement.Citation) {
 }
 
 const citeUsage = "cite a run or its artifact, as `RUN[:ARTIFACT]`"
-
-func findingsAddCommand() *cobra.Command {
-	var (
-		req          engagement.FindingRequest
-		cites        []string
-		evidenceFile string
-	)
-	cmd := online("add NAME TITLE", "Add a finding, and print its ID", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		req.Title, req.Citations = args[1], citations(cites)
-		if req.Severity, err = findings.ParseSeverity(string(req.Severity)); err == nil && evidenceFile != "" {
-			req.Evidence, err = readEvidence(cmd, evidenceFile)
-		}
-		if err != nil {
-			return err
-		}
-		f, err := c.AddFinding(cmd.Context(), args[0], req)
-		if err != nil {
-			return err
-		}
-		if f.OutOfScope {
-			say(cmd, "warning: %s is outside the scope, and is flagged so", f.Endpoint())
-		}
-		if wantsJSON(cmd) {
-			return printJSON(cmd.OutOrStdout(), f)
-		}
-		return printIDs(cmd.OutOrStdout(), []string{f.ID})
-	})
-	flags := cmd.Flags()
-	flags.StringVar((*string)(&req.Severity), "severity", "", "info, low, medium, high or critical")
-	flags.StringVar(&req.Target, "target", "", "where it is: an `address` or a name, as in 203.0.113.7:443/tcp, or a URL")
-	flags.StringVar(&req.Description, "description", "", "what is wrong, and why it matters")
-	flags.StringVar(&req.Remediation, "remediation", "", "what to do about it")
-	flags.StringVar(&req.Evidence, "evidence", "", "what shows it")
-	flags.StringVar(&evidenceFile, "evidence-file", "", "read the evidence from this `file`; - is standard input")
-	flags.Float64Var(&req.CVSS, "cvss", 0, "its CVSS `score`")
-	flags.StringSliceVar(&req.CVEs, "cve", nil, "a `CVE`")
-	flags.StringSliceVar(&req.CWEs, "cwe", nil, "a `CWE`")
-	flags.StringArrayVar(&req.References, "reference", nil, "a `URL` that says more")
-	flags.StringArrayVar(&cites, "cite", nil, citeUsage)
-	cmd.MarkFlagsOneRequired("severity")
-	cmd.MarkFlagsMutuallyExclusive("evidence", "evidence-file")
-	return withJSON(cmd)
-}
-
-// readEvidence reads text as a shell or an editor saves it. Bytes that are not
-// UTF-8 are spelled out, since JSON would replace them.
-func readEvidence(cmd *cobra.Command, path string) (string, error) {
-	const limit = 16 << 10
-	in, err := openInput(cmd, path)
-	if err != nil {
-		return "", err
-	}
-	defer in.Close()
-	data, err := io.ReadAll(io.LimitReader(textfile.NewReader(in), limit+1))
-	if len(data) > limit {
-		return "", fmt.Errorf("%s holds more than 16 KiB; give the part that matters, and cite an artifact for the rest", path)
-	}
-	return findings.Clean(string(data)), err
-}
 
 func findingsTriageCommand() *cobra.Command {
 	var (
@@ -110,9 +49,9 @@ func findingsTriageCommand() *cobra.Command {
 		return printFindings(cmd.OutOrStdout(), triaged)
 	})
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&triage.Status), "status", "", "open, confirmed, false_positive, accepted or fixed")
+	flags.StringVar((*string)(&triage.Status), "status", "", "open, confirmed, false_positive, accepted or fixed; an operator's confirmed ends a draft")
 	flags.StringVar((*string)(&triage.Severity), "severity", "", "a severity that holds, whatever later reports say")
-	flags.StringVar(&triage.Note, "note", "", "why; the last note goes into the report")
+	flags.StringVar(&triage.Note, "note", "", "why, for the team; it reaches no viewer, report, export or bundle")
 	flags.StringArrayVar(&cites, "cite", nil, citeUsage)
 	cmd.MarkFlagsOneRequired("status", "severity", "note", "cite")
 	return withJSON(cmd)

@@ -41,6 +41,7 @@ ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
 	section("The attack tree", append([]*cobra.Command{snapshotCommand(), forkCommand(), matrixCommand()}, treeCommands()...)...)
 	section("Results and evidence",
 		findingsCommand(),
+		libraryCommand(),
 		coverageCommand(),
 		cleanupCommand(),
 		reportCommand(),

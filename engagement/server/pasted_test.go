@@ -34,6 +34,8 @@ func TestPastedSecretsAreNotStored(t *testing.T) {
 	}
 	_, err = w.Triage(ctx, owner, f.ID, engagement.Triage{Note: pasted})
 	w.check(err)
+	must(w.EditFinding(ctx, owner, f.ID, engagement.FindingEdit{Impact: &pasted, Note: pasted, AddTargets: []string{"http://203.0.113.7/?again=" + long}}))
+	must(w.Attach(ctx, owner, f.ID, engagement.AttachmentRequest{Name: pasted, Caption: pasted}, strings.NewReader(pasted)))
 	c, err := w.AddCleanup(ctx, owner, "acme", engagement.CleanupRequest{Target: pasted, Change: pasted, Undo: pasted})
 	w.check(err)
 	_, err = w.FinishCleanup(ctx, owner, c.ID, pasted)

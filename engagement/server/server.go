@@ -37,6 +37,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/vault"
 	"engage/engagement/internal/wire"
+	"engage/engagement/internal/writeups"
 	"engage/policies"
 )
 
@@ -93,6 +94,7 @@ type Server struct {
 	*lifecycle.Lifecycle
 	*dispatch.Roster
 	*results.Results
+	*writeups.Writeups
 	*delivery.Delivery
 
 	config     Config
@@ -165,6 +167,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
 	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
 	s.Results = results.New(s.db, s.Vault, s.log)
+	s.Writeups = writeups.New(s.db, s.Results)
 	s.intake = intake.New(s.db, s.Results, s.log)
 	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
 

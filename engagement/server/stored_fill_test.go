@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -21,6 +22,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/findings"
+	"engage/findings/library"
 	"engage/test/lab"
 )
 
@@ -100,6 +102,9 @@ func (w *witness) fillDone(s stage) {
 		Title: "Default password", Severity: findings.High, Target: "203.0.113.7:443/tcp", Citations: []engagement.Citation{{Run: r.run, Artifact: "scan.xml"}},
 	}))
 	must(w.Triage(ctx, owner, f.ID, engagement.Triage{Status: engagement.FindingConfirmed, Severity: findings.Critical, Note: "It gives an admin's rights."}))
+	must(w.LoadLibrary(ctx, owner, []library.File{{Name: "password.md", Text: "---\ntitle: Default password\n---\n## Impact\nAnyone can **log in**.\n"}}))
+	must(w.EditFinding(ctx, owner, f.ID, engagement.FindingEdit{Writeup: "password", CVSSVector: new(criticalVector), AddTargets: []string{"https://203.0.113.7/?as=admin"}}))
+	must(w.Attach(ctx, owner, f.ID, engagement.AttachmentRequest{Name: "login.png", Caption: "Signed in"}, bytes.NewReader(screenshot(40))))
 	cleanup := must(w.AddCleanup(ctx, owner, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: "Made an account", Undo: "Remove it", Run: r.run}))
 	must(w.FinishCleanup(ctx, owner, cleanup.ID, "It is gone."))
 	must(w.EditReport(ctx, owner, name, engagement.ReportEdit{Summary: new("One password opens everything.")}))

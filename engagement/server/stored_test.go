@@ -19,6 +19,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/dispatch"
 	"engage/engagement/internal/wire"
+	"engage/findings/library"
 	"engage/test/lab"
 )
 
@@ -160,7 +161,13 @@ func (w *witness) answers() (decoded map[string]any) {
 	w.check(err)
 	for _, f := range found {
 		note("finding", f.ID)(w.Finding(ctx, owner, f.ID))
+		for _, a := range f.Attachments {
+			_, file, err := w.AttachmentFile(ctx, owner, a.ID)
+			note("attachment", a.ID)(file, err)
+		}
 	}
+	writeups, err := w.Library(ctx, owner)
+	note("library")(slices.DeleteFunc(writeups, func(w library.Writeup) bool { return w.Shipped }), err)
 	sources, err := w.Sources(ctx, owner, name, all)
 	note("sources")(sources, err)
 	for _, source := range sources.Items {

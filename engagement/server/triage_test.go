@@ -27,7 +27,7 @@ func TestWrittenFindingsAndTriage(t *testing.T) {
 	if s.ok(err); f.Endpoint() != req.Target || f.Run != run || f.AddedBy != "agent" || len(f.Citations[0].SHA256) != 64 || f.OutOfScope {
 		t.Errorf("added %+v", f)
 	}
-	if cited := s.found("hand", engagement.FindingFilter{Run: run}); len(cited) != 1 {
+	if cited := must(s.Findings(ctx, agent, "hand", engagement.FindingFilter{Run: run})).Items; len(cited) != 1 {
 		t.Errorf("the run is cited for %+v", cited)
 	}
 	for code, changes := range map[engagement.Code][]func(*engagement.FindingRequest){

@@ -16,13 +16,22 @@ func writeCSV(w io.Writer, records []Record) error {
 		return err
 	}
 	rows := [][]string{strings.Fields(`id severity status title address hostname port protocol location tool check
-		cvss cves cwes description remediation evidence references out_of_scope run first_seen last_seen key`)}
+		cvss cves cwes description remediation evidence references out_of_scope run first_seen last_seen key
+		impact steps cvss_vector places attachments`)}
 	for _, r := range records {
+		var places, attachments []string
+		for _, p := range r.places() {
+			places = append(places, p.String())
+		}
+		for _, a := range r.Attachments {
+			attachments = append(attachments, strings.TrimSpace(a.Name+" "+a.SHA256+" "+a.Caption))
+		}
 		rows = append(rows, cells(
 			r.ID, string(r.Severity), string(r.Status), r.Title, r.Address, r.Hostname, number(float64(r.Port)), r.Protocol,
 			r.Location, r.Tool, r.Check, number(r.CVSS), strings.Join(r.CVEs, " "), strings.Join(r.CWEs, " "),
 			r.Description, r.Remediation, r.Evidence, strings.Join(r.References, "\n"), strconv.FormatBool(r.OutOfScope),
-			r.Run, stamp(r.FirstSeen, time.RFC3339), stamp(r.LastSeen, time.RFC3339), r.Key()))
+			r.Run, stamp(r.FirstSeen, time.RFC3339), stamp(r.LastSeen, time.RFC3339), r.Key(),
+			r.Impact, r.Steps, r.CVSSVector, strings.Join(places, "\n"), strings.Join(attachments, "\n")))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ type dojoFinding struct {
 	Severity         string         `json:"severity"`
 	Description      string         `json:"description"`
 	Evidence         string         `json:"steps_to_reproduce,omitempty"`
+	Impact           string         `json:"impact,omitempty"`
+	CVSSv3           string         `json:"cvssv3,omitempty"`
 	Mitigation       string         `json:"mitigation,omitempty"`
 	References       string         `json:"references,omitempty"`
 	Date             string         `json:"date,omitempty"`
@@ -68,6 +71,7 @@ func dojo(r Record) dojoFinding {
 		Title:            r.Title,
 		Severity:         strings.ToUpper(string(r.Severity[:1])) + string(r.Severity[1:]),
 		Description:      strings.TrimSpace(description + "\n\nKey: " + r.Key()),
+		Impact:           inertMarkdown(r.Impact),
 		Mitigation:       inertMarkdown(r.Remediation),
 		References:       inertMarkdown(strings.Join(r.References, "\n")),
 		Date:             stamp(r.FirstSeen, time.DateOnly),
@@ -84,17 +88,27 @@ func dojo(r Record) dojoFinding {
 	if r.Evidence != "" {
 		d.Evidence = codeBlock(r.Evidence)
 	}
+	if r.Steps != "" {
+		// The evidence comes first, so that no list or open fence in the steps can undo its indent.
+		d.Evidence = strings.TrimLeft(d.Evidence+"\n\n", "\n") + inertMarkdown(r.Steps)
+	}
+	if strings.HasPrefix(r.CVSSVector, "CVSS:3") {
+		d.CVSSv3 = r.CVSSVector
+	}
 	d.Active = !d.FalsePositive && !d.RiskAccepted && !d.Mitigated && !d.OutOfScope
 	if len(r.CWEs) > 0 {
 		d.CWE, _ = strconv.Atoi(strings.TrimPrefix(r.CWEs[0], "CWE-")) // a normal CWE is a number
 	}
-	if host := cmp.Or(plainHost.FindString(r.Hostname), r.Address); host != "" {
-		endpoint := dojoEndpoint{Protocol: plainHost.FindString(r.Protocol), Host: host, Port: r.Port}
-		if m := webPath.FindStringSubmatch(r.Location); m != nil {
+	for _, p := range r.places() {
+		endpoint := dojoEndpoint{Protocol: plainHost.FindString(p.Protocol), Host: cmp.Or(plainHost.FindString(p.Hostname), p.Address), Port: p.Port}
+		if m := webPath.FindStringSubmatch(p.Location); m != nil {
 			endpoint.Protocol, endpoint.Path = m[1], m[2]
 		}
-		d.Endpoints, d.Dynamic = []dojoEndpoint{endpoint}, true
-	} else if r.Location != "" {
+		if endpoint.Host != "" && !slices.Contains(d.Endpoints, endpoint) {
+			d.Endpoints, d.Dynamic = append(d.Endpoints, endpoint), true
+		}
+	}
+	if !d.Dynamic && r.Location != "" {
 		d.FilePath, d.Line = splitLine(r.Location)
 		d.Static = true
 	}

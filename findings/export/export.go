@@ -43,6 +43,24 @@ type Record struct {
 	Run        string    `json:"run,omitempty"`
 	FirstSeen  time.Time `json:"first_seen,omitzero"`
 	LastSeen   time.Time `json:"last_seen,omitzero"`
+	// Places are all of them, if there are several. The finding's own is the first.
+	Places      []findings.Place `json:"places,omitempty"`
+	Attachments []Attachment     `json:"attachments,omitempty"`
+}
+
+// An Attachment names a file that belongs to a finding. No export holds its bytes.
+type Attachment struct {
+	Name    string `json:"name"`
+	Caption string `json:"caption,omitempty"`
+	SHA256  string `json:"sha256"`
+}
+
+// places returns everywhere that the finding is.
+func (r Record) places() []findings.Place {
+	if len(r.Places) > 0 {
+		return r.Places
+	}
+	return []findings.Place{r.Place()}
 }
 
 // A Format is a way to write findings, or runs.
@@ -80,7 +98,7 @@ func (f Format) OfRuns() bool { return f.write == nil }
 func (f Format) Write(w io.Writer, records []Record) error {
 	normal := make([]Record, len(records))
 	for i, r := range records {
-		r.Finding, r.Status = r.Normal(), cmp.Or(r.Status, Open)
+		r.Finding, r.Status = r.NormalWritten(), cmp.Or(r.Status, Open)
 		normal[i] = r
 	}
 	return f.write(w, normal)

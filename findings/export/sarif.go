@@ -62,7 +62,7 @@ func sarifRule(id string, r Record) object {
 	rule := object{
 		"id":                   id,
 		"shortDescription":     sarifText(r.Title),
-		"fullDescription":      sarifText(cmp.Or(r.Description, r.Title)),
+		"fullDescription":      sarifText(cmp.Or(strings.TrimSpace(r.Description+"\n\n"+r.Impact), r.Title)),
 		"defaultConfiguration": object{"level": rating.level},
 		"properties": object{
 			"security-severity": strconv.FormatFloat(rating.score, 'f', 1, 64),
@@ -80,12 +80,16 @@ func sarifResult(r Record) object {
 	if where := r.Endpoint(); where != "" {
 		message += " on " + where
 	}
+	var locations []object
+	for _, p := range r.places() {
+		locations = append(locations, object{"physicalLocation": sarifLocation(p)})
+	}
 	result := object{
 		"level":        sarifRatings[r.Severity].level,
 		"message":      sarifText(strings.TrimSpace(message + "\n\n" + r.Evidence)),
 		"fingerprints": object{"engage/v1": r.Key()},
 		"properties":   object{"engage": r},
-		"locations":    []object{{"physicalLocation": sarifLocation(r.Finding)}},
+		"locations":    locations,
 		// Either every result of a run has this, or none may.
 		"suppressions": []object{},
 	}
@@ -109,7 +113,7 @@ func sarifText(s string) object { return object{"text": sarifEscapes.Replace(s)}
 // sarifLocation spells a finding's place as a relative path, HOST/PORT/PATH.
 // GitHub refuses a whole file for one URI with a scheme other than its
 // checkout's, or for one result without a location.
-func sarifLocation(f findings.Finding) object {
+func sarifLocation(f findings.Place) object {
 	place, line := networkPath(f), 0
 	if place == "" {
 		place, line = splitLine(cmp.Or(f.Location, "engagement"))
@@ -125,7 +129,7 @@ func sarifLocation(f findings.Finding) object {
 }
 
 // networkPath returns "" for a finding that is on no host.
-func networkPath(f findings.Finding) string {
+func networkPath(f findings.Place) string {
 	place := cmp.Or(plainHost.FindString(f.Hostname), f.Address)
 	if place == "" {
 		return ""

@@ -142,7 +142,8 @@ func (b bench) mcpOverHTTP(t *testing.T) {
 	call("read_artifact", object{"run": run["run"], "name": "long.txt"}, `é1\né2\n`, "next_offset")
 
 	finding := call("add_finding", object{"title": "By hand", "severity": "low", "target": rig.Web, "runs": []any{run["run"]}})["finding"]
-	call("get_finding", object{"finding": finding}, "By hand")
+	call("attach_artifact", object{"finding": finding, "run": run["run"], "name": "long.txt", "caption": "The long text"})
+	call("get_finding", object{"finding": finding}, "By hand", "The long text", `"draft":true`)
 	call("mark_node", object{"node": vm, "outcome": "dead_end"})
 	call("remove_vm", object{"vm": vm})
 	call("list_services", nil, `"untrusted_services":[]`)

@@ -67,6 +67,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.secrets()
 	r.evidence()
 	r.findings()
+	r.writeups()
 	r.sources()
 	r.cleanups()
 	r.reports()

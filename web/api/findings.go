@@ -47,7 +47,7 @@ func (r *router) findings() {
 		})
 	answer(r, route{pattern: "POST /engagements/{name}/findings", id: "add-finding", summary: "Add a finding", status: http.StatusCreated}, byNameWith(s.AddFinding))
 	answer(r, route{pattern: "GET /findings/{id}", id: "get-finding", summary: "Read a finding, its history and the commands that led to it"}, byID(s.Finding))
-	answer(r, route{pattern: "POST /findings/{id}/triage", id: "triage-finding", summary: "Change a finding's status or severity, or add a note or citations"}, byIDWith(s.Triage))
+	answer(r, route{pattern: "POST /findings/{id}/triage", id: "triage-finding", summary: "Change a finding's status or severity, confirm a draft, or add a note or citations"}, byIDWith(s.Triage))
 }
 
 func (r *router) sources() {

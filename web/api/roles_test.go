@@ -146,6 +146,18 @@ var roleTable = []struct {
 	{"POST /engagements/$name/findings", agent, `{"title": "$fresh", "severity": "low"}`},
 	{"GET /findings/$finding", viewer, ``},
 	{"POST /findings/$finding/triage", agent, `{"note": "a test"}`},
+	{"PATCH /findings/$draft", agent, `{"title": "$fresh"}`},
+	{"PATCH /findings/$finding", operator, `{"title": "$fresh"}`},
+	{"POST /findings/$finding/merge", operator, `{"findings": ["$draft"]}`},
+	{"POST /findings/$finding/split", operator, `{"parts": ["203.0.113.8"]}`},
+	{"POST /findings/$draft/attachments?name=scan.xml", agent, report},
+	{"POST /findings/$finding/attachments?name=scan.xml", operator, report},
+	{"GET /attachments/$attachment/file", viewer, ``},
+	{"PATCH /attachments/$attachment", operator, `{"caption": "$fresh"}`},
+	{"DELETE /attachments/$attachment", operator, ``},
+	{"GET /library", rule{engagement.Agent, anywhere}, ``},
+	{"PUT /library", serverOp, `{"files": []}`},
+	{"POST /engagements/$name/library", operator, ``},
 	{"GET /engagements/$name/sources", viewer, ``},
 	{"POST /engagements/$name/sources", operator, report},
 	{"GET /sources/$source/file", viewer, ``},
@@ -222,8 +234,10 @@ func (f fixture) make(t *testing.T, w string) string {
 		return id
 	case "$secret":
 		return must(f.owner.SetSecret(ctx, name, newName(), engagement.SecretRequest{Value: []byte("secret value")})).Key
-	case "$finding":
-		return must(f.owner.AddFinding(ctx, name, engagement.FindingRequest{Title: newName(), Severity: "low"})).ID
+	case "$finding", "$draft":
+		return must(f.owner.AddFinding(ctx, name, engagement.FindingRequest{Title: newName(), Severity: "low", Targets: []string{"203.0.113.7", "203.0.113.8"}, Draft: w == "$draft"})).ID
+	case "$attachment":
+		return must(f.owner.Attach(ctx, f.fill(t, "$finding"), engagement.AttachmentRequest{Name: "notes.txt"}, strings.NewReader(newName()))).ID
 	case "$source":
 		return must(f.owner.Import(ctx, name, "scan.xml", strings.NewReader(report))).ID
 	case "$cleanup":

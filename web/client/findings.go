@@ -20,7 +20,7 @@ func (c *Client) Services(ctx context.Context, name string, f engagement.AssetFi
 }
 
 func findingQuery(f engagement.FindingFilter) query {
-	return query{"severity": f.Severity, "status": f.Status, "host": f.Host, "text": f.Text, "run": f.Run, "by_severity": f.BySeverity}
+	return query{"severity": f.Severity, "status": f.Status, "host": f.Host, "text": f.Text, "run": f.Run, "drafts": f.Drafts, "by_severity": f.BySeverity}
 }
 
 // Findings lists an engagement's findings.

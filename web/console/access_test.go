@@ -21,8 +21,9 @@ var (
 	public = []string{"/static/:file", "/signin", engagement.LinkPath, "/signin/oidc", callbackPath}
 	// ownForms change only the sender's own session or account.
 	ownForms    = []string{"/signout", "/account/password"}
-	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens"}
-	queries     = map[string]string{
+	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
+		"/engagements/:name/library", "/findings/:id/edit"}
+	queries = map[string]string{
 		"/engagements/:name/export": "?format=csv",
 		"/who":                      "?address=203.0.113.0/24&at=2027-01-11",
 	}

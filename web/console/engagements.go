@@ -35,7 +35,7 @@ func overviewPage(r *request) (view, error) {
 	if v["Blocked"], err = s.Blocked(r.ctx, r.actor, name, engagement.BlockedFilter{Paging: few}); err != nil {
 		return nil, err
 	}
-	if v["Findings"], err = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: engagement.StandingStatuses()}); err != nil {
+	if v["Findings"], err = s.Findings(r.ctx, r.actor, name, engagement.FindingFilter{Paging: engagement.Paging{Limit: 5}, BySeverity: true, Status: engagement.StandingStatuses(), Drafts: engagement.NoDrafts}); err != nil {
 		return nil, err
 	}
 

@@ -3,8 +3,6 @@ package console
 import (
 	"cmp"
 	"io"
-	"strconv"
-	"strings"
 
 	"engage/engagement"
 	"engage/findings"
@@ -53,13 +51,22 @@ func findingsPage(r *request) (view, error) {
 		Paging: r.paging(), BySeverity: true,
 		Severity: r.words("severity"), Status: r.words("status"), Host: r.text("host"), Text: r.text("text"), Run: r.text("run"),
 	}
+	v := view{}
 	switch r.text("status") {
 	case "":
-		filter.Status = engagement.StandingStatuses()
+		filter.Status, filter.Drafts = engagement.StandingStatuses(), engagement.NoDrafts
+		waiting, err := r.server.Findings(r.ctx, r.actor, r.name(), engagement.FindingFilter{
+			Paging: engagement.Paging{Limit: 10}, BySeverity: true, Status: filter.Status, Drafts: engagement.OnlyDrafts,
+		})
+		if err != nil {
+			return nil, err
+		}
+		v["Drafts"] = waiting
+	case "draft":
+		filter.Status, filter.Drafts = engagement.StandingStatuses(), engagement.OnlyDrafts
 	case "any":
 		filter.Status = nil
 	}
-	v := view{}
 	return r.filtered(v, func() (err error) {
 		v["Findings"], err = r.server.Findings(r.ctx, r.actor, r.name(), filter)
 		return err
@@ -74,29 +81,12 @@ func findingPage(r *request) (view, error) {
 	return view{"Finding": finding}, r.enter(finding.Engagement)
 }
 
-func newFindingPage(r *request) (view, error) { return view{"Still": true}, r.need(engagement.Agent) }
-
 // citations reads the run, and perhaps its artifact, that a form gives as evidence.
 func (r *request) citations() []engagement.Citation {
 	if !r.flag("run") && !r.flag("artifact") {
 		return nil
 	}
 	return []engagement.Citation{{Run: r.text("run"), Artifact: r.text("artifact")}}
-}
-
-func addFinding(r *request) (outcome, error) {
-	req := engagement.FindingRequest{
-		Title: r.text("title"), Severity: findings.Severity(r.text("severity")), Target: r.text("target"),
-		Description: r.text("description"), Remediation: r.text("remediation"), Evidence: r.text("evidence"),
-		CVEs: r.words("cves"), CWEs: r.words("cwes"), References: strings.Fields(r.text("references")), Citations: r.citations(),
-	}
-	var err error
-	if req.CVSS, err = strconv.ParseFloat(cmp.Or(r.text("cvss"), "0"), 64); err != nil || !(req.CVSS >= 0 && req.CVSS <= 10) {
-		r.misread("cvss", "a score from 0 to 10")
-		return outcome{}, r.problem
-	}
-	added, err := r.server.AddFinding(r.ctx, r.actor, r.name(), req)
-	return outcome{To: "/findings/" + added.ID}, err
 }
 
 func triage(r *request) (outcome, error) {

@@ -15,6 +15,7 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/findings"
 	"engage/internal/prose"
 	"engage/scope"
 )
@@ -25,7 +26,10 @@ var functions = template.FuncMap{
 	"stamp": stamp, "relative": relative, "span": span, "took": took,
 	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
 	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "lines": numberedLines,
-	"list": func(items ...any) []any { return items },
+	"markdown": markdown, "proseFields": func() []string { return findings.ProseFields },
+	"heading": func(s string) string { return strings.ToUpper(s[:1]) + s[1:] },
+	"spaced":  func(lines string) string { return strings.ReplaceAll(lines, "\n", " ") },
+	"list":    func(items ...any) []any { return items },
 	"dict": func(pairs ...any) map[any]any {
 		m := map[any]any{}
 		for pair := range slices.Chunk(pairs, 2) {

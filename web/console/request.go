@@ -58,6 +58,8 @@ type outcome struct {
 	Warning bool `json:"warning,omitempty"`
 	// Secret is shown once. It never comes with To, so no browser has to store it.
 	Secret string `json:"secret,omitempty"`
+	// Fields come with a refusal, and are what the form is to hold for its next try.
+	Fields map[string]any `json:"fields,omitempty"`
 }
 
 func (c *console) requestOf(ec echo.Context) *request {

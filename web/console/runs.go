@@ -54,7 +54,7 @@ func runPage(r *request) (view, error) {
 		return nil, err
 	}
 	found, err := r.server.Findings(r.ctx, r.actor, run.Engagement, engagement.FindingFilter{
-		Paging: engagement.Paging{Limit: 10}, Run: run.ID, BySeverity: true, Status: engagement.StandingStatuses(),
+		Paging: engagement.Paging{Limit: 10}, Run: run.ID, BySeverity: true, Status: engagement.StandingStatuses(), Drafts: engagement.NoDrafts,
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
@@ -78,10 +79,12 @@ func (s *stack) open(t testing.TB, name string) map[string]string {
 	source := must(s.Import(ctx, a, name, markup, strings.NewReader(report)))
 	web := fmt.Sprintf(`{"url": "http://203.0.113.7/shelf", "failed": false, "status_code": 200, "title": %q, "tech": [%[1]q, "PHP:8.2"]}`, markup)
 	must(s.Import(ctx, a, name, "httpx", strings.NewReader(web)))
+	finding := must(s.Findings(ctx, a, name, engagement.FindingFilter{})).Items[0].ID
 	return map[string]string{
+		"attachments": must(s.Attach(ctx, a, finding, engagement.AttachmentRequest{Name: markup, Caption: markup}, bytes.NewReader(picture()))).ID,
 		"engagements": name, "vms": vm.ID, "nodes": vm.ID, "sources": source.ID,
 		"runs":      must(s.Exec(ctx, a, vm.ID, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"echo", markup}}, Reason: markup})).ID,
-		"findings":  must(s.Findings(ctx, a, name, engagement.FindingFilter{})).Items[0].ID,
+		"findings":  finding,
 		"approvals": must(s.RequestApproval(ctx, a, name, engagement.ApprovalRequest{Target: "203.0.113.4", Reason: markup})).ID,
 		"cleanups":  must(s.AddCleanup(ctx, a, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: markup})).ID,
 		"tokens":    must(s.CreateToken(ctx, a, engagement.TokenRequest{Engagement: name, Role: engagement.Agent})).ID,

@@ -64,6 +64,7 @@ func newServer(clientFor func(*sdk.CallToolRequest) (*client.Client, error)) *sd
 	t.vms()
 	t.files()
 	t.results()
+	t.writeups()
 	t.reports()
 	return t.server
 }

@@ -30,33 +30,9 @@ func (t tools) results() {
 		read := engagement.Pages(ctx, c.Findings, name, engagement.FindingFilter{Host: in.Host, Run: in.Run, Severity: in.Severity, BySeverity: true})
 		return listing("untrusted_findings", engagement.Paging{Cursor: in.Cursor}, read, func(f engagement.Finding) any { return describeFinding(f) })
 	})
-	add(t, "get_finding", reads, "Read one finding, with its evidence.", func(ctx context.Context, c *client.Client, in struct {
-		Finding string `json:"finding"`
-	}) (any, error) {
+	add(t, "get_finding", reads, "Read one finding, with its evidence.", func(ctx context.Context, c *client.Client, in oneFinding) (any, error) {
 		f, err := c.Finding(ctx, in.Finding)
-		out := describeFinding(f.Finding)
-		out["description"], out["remediation"], out["evidence"] = clip(f.Description, maxList), clip(f.Remediation, maxList), clip(f.Evidence, maxText)
-		out["cves"], out["citations"] = fit(f.CVEs, maxList, whole), fit(f.Citations, maxList, whole)
-		return result{"untrusted_finding": out}, err
-	})
-	addWithin(t, "add_finding", adds, "Record a weakness that no scanner's report holds.", func(ctx context.Context, c *client.Client, name string, in struct {
-		within
-		Title       string   `json:"title"`
-		Severity    string   `json:"severity" jsonschema:"info, low, medium, high or critical."`
-		Target      string   `json:"target,omitempty" jsonschema:"An address or a name, perhaps with a port; or a URL."`
-		Description string   `json:"description,omitempty"`
-		Remediation string   `json:"remediation,omitempty"`
-		Evidence    string   `json:"evidence,omitempty"`
-		Runs        []string `json:"runs,omitempty" jsonschema:"The runs that show it."`
-	}) (any, error) {
-		req := engagement.FindingRequest{
-			Title: in.Title, Severity: findings.Severity(in.Severity), Target: in.Target, Description: in.Description, Remediation: in.Remediation, Evidence: in.Evidence,
-		}
-		for _, run := range in.Runs {
-			req.Citations = append(req.Citations, engagement.Citation{Run: run})
-		}
-		f, err := c.AddFinding(ctx, name, req)
-		return result{"finding": f.ID}, err
+		return result{"untrusted_finding": detailFinding(f)}, err
 	})
 	addWithin(t, "list_blocked_flows", reads, "List the traffic, lookups and proxy requests that the scope refused, the newest first.", func(ctx context.Context, c *client.Client, name string, in struct {
 		within
@@ -84,6 +60,12 @@ func describeFinding(f engagement.Finding) result {
 	out := result{"finding": f.ID, "severity": f.Severity, "status": f.Status, "title": clip(f.Title, 400), "asset": shown(f.Asset), "run": f.Run}
 	if f.Location != "" {
 		out["location"] = clip(f.Location, 400)
+	}
+	if f.Draft {
+		out["draft"] = true
+	}
+	if f.MergedInto != "" {
+		out["merged_into"] = f.MergedInto
 	}
 	return out
 }

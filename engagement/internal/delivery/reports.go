@@ -77,6 +77,12 @@ func (s *Delivery) export(ctx context.Context, a engagement.Actor, name, format 
 				records[i] = export.Record{
 					ID: f.ID, Finding: f.Finding, Status: export.Status(f.Status), OutOfScope: f.OutOfScope, Run: f.Run, FirstSeen: f.FirstSeen, LastSeen: f.LastSeen,
 				}
+				if len(f.Places) > 1 {
+					records[i].Places = f.Places
+				}
+				for _, a := range f.Attachments {
+					records[i].Attachments = append(records[i].Attachments, export.Attachment{Name: a.Name, Caption: a.Caption, SHA256: a.SHA256})
+				}
 			}
 			return writer.Write(&out, records)
 		})

@@ -42,17 +42,3 @@ func (g *gathered[T]) flag(outside func(findings.Asset) bool) (n int) {
 	}
 	return n
 }
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

@@ -27,7 +27,7 @@ func (s *Results) AddCleanup(ctx context.Context, a engagement.Actor, name strin
 	if req.Target == "" || req.Change == "" {
 		return c, txn.Invalid("say where the change was made, and what it was")
 	}
-	err = s.editUnlessPurged(ctx, a, e.ID, func(tx *txn.Tx) error {
+	err = editUnlessPurged(ctx, s.db, a, e.ID, func(tx *txn.Tx) error {
 		if req.Run != "" {
 			if _, err := runIn(ctx, tx.Queries, e, req.Run); err != nil {
 				return err
@@ -58,7 +58,7 @@ func (s *Results) FinishCleanup(ctx context.Context, a engagement.Actor, id, not
 	if len(note) > maxCleanupText {
 		return engagement.Cleanup{}, txn.Invalid("the note is at most %d bytes", maxCleanupText)
 	}
-	err = s.editUnlessPurged(ctx, a, c.EngagementID, func(tx *txn.Tx) error {
+	err = editUnlessPurged(ctx, s.db, a, c.EngagementID, func(tx *txn.Tx) error {
 		if c, err = tx.Cleanup(ctx, id); err != nil {
 			return err
 		}

@@ -30,7 +30,9 @@ func (s *Results) Hosts(ctx context.Context, a engagement.Actor, name string, f 
 		if err != nil {
 			return page, err
 		}
-		return page, reflag(ctx, s, e, page.Items, func(h *engagement.Host) (*engagement.Sighting, findings.Asset) { return &h.Sighting, hostAsset(h.Host) })
+		return page, reflag(ctx, s, e, page.Items, func(h *engagement.Host) (*engagement.Sighting, []findings.Asset) {
+			return &h.Sighting, []findings.Asset{hostAsset(h.Host)}
+		})
 	})
 }
 
@@ -44,7 +46,9 @@ func (s *Results) Services(ctx context.Context, a engagement.Actor, name string,
 		if err != nil {
 			return page, err
 		}
-		return page, reflag(ctx, s, e, page.Items, func(v *engagement.Service) (*engagement.Sighting, findings.Asset) { return &v.Sighting, v.Asset })
+		return page, reflag(ctx, s, e, page.Items, func(v *engagement.Service) (*engagement.Sighting, []findings.Asset) {
+			return &v.Sighting, []findings.Asset{v.Asset}
+		})
 	})
 }
 
@@ -61,6 +65,15 @@ func (s *Results) Findings(ctx context.Context, a engagement.Actor, name string,
 		if f.Status, err = parseEach(f.Status, parseFindingStatus); err != nil {
 			return page, err
 		}
+		switch {
+		case f.Drafts != "" && f.Drafts != engagement.OnlyDrafts && f.Drafts != engagement.NoDrafts:
+			return page, txn.Invalid("drafts is only or none, and not %.40q", f.Drafts)
+		case onTheTeam(a, e.ID):
+		case f.Drafts == engagement.OnlyDrafts:
+			return engagement.Page[engagement.Finding]{Items: []engagement.Finding{}}, nil
+		default:
+			f.Drafts = engagement.NoDrafts
+		}
 		if page, err = s.db.Findings(ctx, e.ID, f, at); err != nil {
 			return page, err
 		}
@@ -68,13 +81,22 @@ func (s *Results) Findings(ctx context.Context, a engagement.Actor, name string,
 	})
 }
 
-func findingSighting(f *engagement.Finding) (*engagement.Sighting, findings.Asset) {
-	return &f.Sighting, f.Asset
+func findingSighting(f *engagement.Finding) (*engagement.Sighting, []findings.Asset) {
+	return &f.Sighting, Assets(f.Places)
 }
 
 // Finding returns a finding with its sources, its history and the commands that led to it.
 func (s *Results) Finding(ctx context.Context, a engagement.Actor, id string) (d engagement.FindingDetail, err error) {
-	f, err := s.findingFor(ctx, a, engagement.Viewer, id)
+	// An edit relies on the version being that of the text.
+	err = s.db.AtOneMoment(ctx, func(ctx context.Context) (err error) {
+		d, err = s.detail(ctx, a, id)
+		return err
+	})
+	return d, err
+}
+
+func (s *Results) detail(ctx context.Context, a engagement.Actor, id string) (d engagement.FindingDetail, err error) {
+	f, err := FindingFor(ctx, s.db, a, engagement.Viewer, id)
 	if err != nil {
 		return d, err
 	}
@@ -87,37 +109,67 @@ func (s *Results) Finding(ctx context.Context, a engagement.Actor, id string) (d
 		return d, err
 	}
 	d = engagement.FindingDetail{Finding: one[0], Engagement: e.Name, Path: []attacktree.Node{}}
-	if d.Sources, err = s.db.SourcesOfKey(ctx, e.ID, f.Key); err != nil {
+	if d.Sources, err = s.db.SourcesOfFinding(ctx, f); err != nil {
 		return d, err
 	}
 	if d.Sightings, err = s.db.Observations(ctx, f); err != nil {
 		return d, err
 	}
-	if d.History, err = s.db.History(ctx, id); err != nil || f.Run == "" {
+	if d.History, err = s.db.History(ctx, id); err != nil {
 		return d, err
+	}
+	if onTheTeam(a, e.ID) {
+		d.Version, d.Fields = len(d.History), f.Fields()
+	} else {
+		d.History = withoutInternals(d.History)
+	}
+	if d.Run == "" {
+		return d, nil
 	}
 	tree, err := control.ReadTree(ctx, s.db.Queries, e.ID)
 	if err != nil {
 		return d, err
 	}
-	if path, err := tree.PathToRun(f.Run); !errors.Is(err, attacktree.ErrNoNode) {
+	if path, err := tree.PathToRun(d.Run); !errors.Is(err, attacktree.ErrNoNode) {
 		d.Path = path
 		return d, err
 	}
 	return d, nil
 }
 
-func (s *Results) findingFor(ctx context.Context, a engagement.Actor, role engagement.Role, id string) (*inventory.Finding, error) {
-	return txn.Reach(a, role, "finding", id,
-		func() (*inventory.Finding, error) { return s.db.Finding(ctx, id) },
-		func(f *inventory.Finding) string { return f.EngagementID })
+// onTheTeam reports whether an actor may read notes, drafts and earlier wordings. A viewer may be the client.
+func onTheTeam(a engagement.Actor, engagementID string) bool {
+	return a.RoleIn(engagementID).Covers(engagement.Agent)
 }
 
-// editResults is Edit for what a test found. It waits for a report that is being
+func withoutInternals(history []engagement.TriageEntry) []engagement.TriageEntry {
+	for i := range history {
+		history[i].Note = ""
+		for j, c := range history[i].Changes {
+			history[i].Changes[j] = engagement.FieldChange{Field: c.Field}
+		}
+	}
+	return slices.DeleteFunc(history, func(t engagement.TriageEntry) bool {
+		return t.Status == "" && t.Severity == "" && len(t.Citations)+len(t.Changes) == 0
+	})
+}
+
+// FindingFor reads a finding for an actor who has the role there. To a viewer, a draft does not exist.
+func FindingFor(ctx context.Context, db *txn.DB, a engagement.Actor, role engagement.Role, id string) (*inventory.Finding, error) {
+	f, err := txn.Reach(a, role, "finding", id,
+		func() (*inventory.Finding, error) { return db.Finding(ctx, id) },
+		func(f *inventory.Finding) string { return f.EngagementID })
+	if err == nil && f.Draft && !onTheTeam(a, f.EngagementID) {
+		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no finding %q", id)
+	}
+	return f, err
+}
+
+// Edit is the database's Edit for what a test found. It waits for a report that is being
 // read, but not with the engagement's lock or a connection in hand: a stop needs both.
-func (s *Results) editResults(ctx context.Context, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
+func Edit(ctx context.Context, db *txn.DB, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
 	for {
-		err := s.editUnlessPurged(ctx, a, engagementID, func(tx *txn.Tx) error {
+		err := editUnlessPurged(ctx, db, a, engagementID, func(tx *txn.Tx) error {
 			if free, err := tx.TryLockResults(ctx, engagementID); err != nil || !free {
 				return cmp.Or(err, errReading)
 			}
@@ -135,8 +187,8 @@ func (s *Results) editResults(ctx context.Context, a engagement.Actor, engagemen
 var errReading = errors.New("a report is being read")
 
 // editUnlessPurged is Edit for what may change after the engagement is closed, when reports are written.
-func (s *Results) editUnlessPurged(ctx context.Context, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
-	return s.db.Edit(ctx, a, engagementID, func(tx *txn.Tx) error {
+func editUnlessPurged(ctx context.Context, db *txn.DB, a engagement.Actor, engagementID string, f func(*txn.Tx) error) error {
+	return db.Edit(ctx, a, engagementID, func(tx *txn.Tx) error {
 		if tx.Engagement.State == engagement.Purged {
 			return errPurged
 		}

@@ -54,10 +54,10 @@ func Gather[T any](what string, page func(engagement.Paging) (engagement.Page[T]
 	}
 }
 
-// AllFindings is Findings without pages.
+// AllFindings is Findings without pages, and without drafts: it is what reports and exports hold.
 func (s *Results) AllFindings(ctx context.Context, a engagement.Actor, name string, f engagement.FindingFilter) ([]engagement.Finding, error) {
 	return Gather("findings", func(p engagement.Paging) (engagement.Page[engagement.Finding], error) {
-		f.Paging = p
+		f.Paging, f.Drafts = p, engagement.NoDrafts
 		return s.Findings(ctx, a, name, f)
 	})
 }

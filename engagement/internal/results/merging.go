@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/store/inventory"
@@ -94,13 +95,16 @@ func addResult(f *inventory.Finding, source *inventory.Source, seen sighted) {
 	case i < 0:
 		results = append(results, c)
 	case results[i].Source == c.Source:
-		results[i].Doc, results[i].Seen = results[i].Doc.Merge(c.Doc), latest(results[i].Seen, c.Seen)
+		results[i].Doc, results[i].Seen = results[i].Doc.Merge(c.Doc), slices.MaxFunc([]time.Time{results[i].Seen, c.Seen}, time.Time.Compare)
 	case !c.Seen.Before(results[i].Seen):
 		results[i] = c
 	}
 	f.SetResults(results)
-	f.FirstSeen, f.LastSeen = earliest(f.FirstSeen, seen.FirstSeen), latest(f.LastSeen, seen.LastSeen)
-	f.Run, f.OutOfScope = cmp.Or(f.Run, source.Run), f.OutOfScope && seen.OutOfScope
+	inventory.Widen(&f.Sighting, seen.FirstSeen, seen.LastSeen)
+	f.Run = cmp.Or(f.Run, source.Run)
+	if f.Places == nil { // a scan says nothing of the places that a person added
+		f.OutOfScope = f.OutOfScope && seen.OutOfScope
+	}
 }
 
 // writeFindings merges the batch into the known findings.
@@ -161,11 +165,12 @@ func (r *reading) newFinding(seen sighted) *inventory.Finding {
 // settleStatus reopens a finding that was seen after it was marked fixed, and
 // takes a report's suppression for one that nobody has judged here.
 func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *inventory.Finding) error {
+	id := cmp.Or(f.MergedInto, f.ID) // merged findings have one status
 	suppressed := f.Doc.Suppression != nil && len(f.Also) == 0
 	if f.Status != engagement.FindingFixed && (f.Status != engagement.FindingOpen || !suppressed) {
 		return nil
 	}
-	history, err := tx.History(ctx, f.ID)
+	history, err := tx.History(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -173,7 +178,6 @@ func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *inventory.Fin
 	var t engagement.Triage
 	switch {
 	case f.Status == engagement.FindingFixed && seenSinceFixed(f, history):
-		r.result.Reopened++
 		t = engagement.Triage{Status: engagement.FindingOpen, Note: "Seen again, in " + from + "."}
 	case suppressed && len(history) == 0:
 		t = engagement.Triage{Status: engagement.FindingAccepted, Note: "Suppressed in " + from + ". " + f.Doc.Suppression.Justification}
@@ -183,10 +187,14 @@ func (r *reading) settleStatus(ctx context.Context, tx *txn.Tx, f *inventory.Fin
 	default:
 		return nil
 	}
-	if _, err := applyTriage(ctx, tx, f.ID, &t); err != nil {
+	entry, err := applyTriage(ctx, tx, id, t)
+	if err != nil || entry == nil {
 		return err
 	}
-	r.events = append(r.events, event{"finding.triaged", f.ID, t})
+	if entry.Status == engagement.FindingOpen {
+		r.result.Reopened++
+	}
+	r.events = append(r.events, event{"finding.triaged", id, entry.Triage})
 	return nil
 }
 

@@ -3,6 +3,7 @@ package results
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"go4.org/netipx"
@@ -13,9 +14,9 @@ import (
 	"engage/scope"
 )
 
-// outsideOf returns a function that says whether an asset is outside a scope. A
+// OutsideOf returns a function that says whether an asset is outside a scope. A
 // target that waits for approval is inside, and so is what names no host at all.
-func outsideOf(sc *scope.Scope) func(findings.Asset) bool {
+func OutsideOf(sc *scope.Scope) func(findings.Asset) bool {
 	someAllowed := sync.OnceValue(func() *netipx.IPSet {
 		var b netipx.IPSetBuilder
 		for _, allowed := range sc.Allowed() {
@@ -55,11 +56,19 @@ func hostAsset(h findings.Host) findings.Asset {
 	return asset
 }
 
+// Assets returns the asset of each place.
+func Assets(places []findings.Place) (assets []findings.Asset) {
+	for _, p := range places {
+		assets = append(assets, p.Asset)
+	}
+	return assets
+}
+
 // reflag takes the flag off what an amendment has brought into scope since it was seen.
-func reflag[T any](ctx context.Context, s *Results, e *store.Engagement, items []T, parts func(*T) (*engagement.Sighting, findings.Asset)) error {
+func reflag[T any](ctx context.Context, s *Results, e *store.Engagement, items []T, parts func(*T) (*engagement.Sighting, []findings.Asset)) error {
 	var outside func(findings.Asset) bool
 	for i := range items {
-		seen, asset := parts(&items[i])
+		seen, assets := parts(&items[i])
 		if !seen.OutOfScope {
 			continue
 		}
@@ -68,9 +77,9 @@ func reflag[T any](ctx context.Context, s *Results, e *store.Engagement, items [
 			if err != nil {
 				return err
 			}
-			outside = outsideOf(sc)
+			outside = OutsideOf(sc)
 		}
-		seen.OutOfScope = outside(asset)
+		seen.OutOfScope = slices.ContainsFunc(assets, outside)
 	}
 	return nil
 }

@@ -138,7 +138,7 @@ func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, erro
 			return r.take(ctx, tx, &f, func() { r.findings.add(f, f.Asset, r.when(f.Seen)) })
 		},
 		Scan: func(s findings.Scan) error {
-			r.scanned = latest(r.scanned, cmp.Or(s.Start, s.End))
+			r.scanned = slices.MaxFunc([]time.Time{r.scanned, cmp.Or(s.Start, s.End)}, time.Time.Compare)
 			return nil
 		},
 	})
@@ -164,7 +164,13 @@ func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, erro
 
 // when returns the time of a sighting: the scan's own, as far as that can be true.
 func (r *reading) when(seen time.Time) time.Time {
-	return earliest(latest(cmp.Or(seen, r.undated, r.now), r.notBefore), r.now).UTC().Truncate(time.Microsecond)
+	if seen = cmp.Or(seen, r.undated, r.now); seen.Before(r.notBefore) {
+		seen = r.notBefore
+	}
+	if seen.After(r.now) {
+		seen = r.now
+	}
+	return seen.UTC().Truncate(time.Microsecond)
 }
 
 // An unreadable error says why nothing could be taken from a file.
@@ -241,7 +247,7 @@ func (r *reading) flush(ctx context.Context, tx *txn.Tx) error {
 	if err != nil {
 		return err
 	}
-	outside := outsideOf(sc)
+	outside := OutsideOf(sc)
 	r.result.OutOfScope += r.hosts.flag(outside) + r.services.flag(outside) + r.findings.flag(outside)
 	hosts, err := tx.SeeHosts(ctx, r.source, r.hosts.seen)
 	if err != nil {
@@ -299,7 +305,7 @@ func (r *reading) finish(ctx context.Context, tx *txn.Tx, summary *findings.Summ
 // The report is stored by now, so a failure is not the caller's.
 func (r *reading) recordTheRest(ctx context.Context) {
 	for batch := range slices.Chunk(r.events, batchRecords) {
-		err := r.results.editUnlessPurged(ctx, r.actor, r.source.EngagementID, func(tx *txn.Tx) error { return record(ctx, tx, batch...) })
+		err := editUnlessPurged(ctx, r.results.db, r.actor, r.source.EngagementID, func(tx *txn.Tx) error { return record(ctx, tx, batch...) })
 		if err != nil {
 			r.results.log.Warn("cannot announce all of a report's findings", "source", r.source.ID, "error", err)
 			return
@@ -318,6 +324,14 @@ func record(ctx context.Context, tx *txn.Tx, events ...event) error {
 		if err := tx.Record(ctx, e.kind, e.subject, e.data); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// RecordFound logs a new finding as found, if somebody may want to be woken for it.
+func RecordFound(ctx context.Context, tx *txn.Tx, f *inventory.Finding) error {
+	if e, worth := foundEvent(f.ID, f.Run, f.Doc); worth {
+		return record(ctx, tx, e)
 	}
 	return nil
 }

@@ -29,7 +29,11 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 	if len(req.Runs) == 0 {
 		return nil, txn.Invalid("name a run that repeated the checks")
 	}
-	earlier, err := s.toRetest(ctx, a, e, req.Findings)
+	whole, err := s.toRetest(ctx, a, e, req.Findings)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := s.checksOf(ctx, e, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -54,22 +58,57 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 			return nil, err
 		}
 		for i, f := range earlier {
-			v := engagement.Retested{Finding: f.ID, Title: f.Title, Severity: f.Severity, Asset: f.Asset, Verdict: results[i].Verdict, Reason: results[i].Reason, Run: id}
+			v := engagement.Retested{Finding: f.ID, Asset: f.Asset, Verdict: results[i].Verdict, Reason: results[i].Reason, Run: id}
 			outdate(&v, f.LastSeen, began[id])
 			if needAnswer(&v, answers); slices.Index(weight, v.Verdict) >= slices.Index(weight, verdicts[i].Verdict) {
 				verdicts[i] = v
 			}
 		}
 	}
-	if req.DryRun {
+	if verdicts = weakest(whole, verdicts); req.DryRun {
 		return verdicts, nil
 	}
 	for batch := range slices.Chunk(verdicts, batchRecords/5) {
-		if err := s.editResults(ctx, a, e.ID, func(tx *txn.Tx) error { return markFixed(ctx, tx, batch, began) }); err != nil {
+		if err := Edit(ctx, s.db, a, e.ID, func(tx *txn.Tx) error { return markFixed(ctx, tx, batch, began) }); err != nil {
 			return nil, err
 		}
 	}
 	return verdicts, nil
+}
+
+// checksOf gives a finding once for each place that has to be ruled out, as its scanner reported it there.
+func (s *Results) checksOf(ctx context.Context, e *store.Engagement, whole []engagement.Finding) (parts []engagement.Finding, err error) {
+	edited, err := s.db.EditedFindings(ctx, e.ID)
+	checks := map[string][]findings.Finding{}
+	for _, f := range edited {
+		checks[f.ID] = f.Checks()
+	}
+	for _, f := range whole {
+		if checks[f.ID] == nil {
+			parts = append(parts, f)
+		}
+		for _, check := range checks[f.ID] {
+			parts = append(parts, engagement.Finding{ID: f.ID, Finding: check, Sighting: f.Sighting})
+		}
+	}
+	return parts, err
+}
+
+// weakest keeps one verdict for each finding, which is fixed only if it is so in every place.
+func weakest(whole []engagement.Finding, parts []engagement.Retested) []engagement.Retested {
+	weight := []findings.Verdict{"", findings.Fixed, findings.Unverified, findings.Present}
+	worst := map[string]engagement.Retested{}
+	for _, v := range parts {
+		if slices.Index(weight, v.Verdict) > slices.Index(weight, worst[v.Finding].Verdict) {
+			worst[v.Finding] = v
+		}
+	}
+	verdicts := make([]engagement.Retested, len(whole))
+	for i, f := range whole {
+		verdicts[i] = worst[f.ID]
+		verdicts[i].Title, verdicts[i].Severity = f.Title, f.Severity
+	}
+	return verdicts
 }
 
 // needAnswer keeps a report alone from clearing a finding: any command can leave a file.
@@ -101,6 +140,8 @@ func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Eng
 			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
 		} else if err != nil {
 			return nil, txn.ForCaller(err)
+		} else if f.MergedInto != "" {
+			return nil, Merged(f)
 		}
 		list = append(list, f.Public())
 	}
@@ -172,11 +213,15 @@ func markFixed(ctx context.Context, tx *txn.Tx, verdicts []engagement.Retested, 
 		if err != nil {
 			return err
 		}
-		if outdate(v, f.LastSeen, began[v.Run]); v.Verdict != findings.Fixed || !f.Status.Stands() {
+		if outdate(v, f.Public().LastSeen, began[v.Run]); v.Verdict != findings.Fixed || !f.Status.Stands() {
 			continue
 		}
-		err = triage(ctx, tx, f.ID, engagement.Triage{Status: engagement.FindingFixed, Note: fmt.Sprintf("Retested by %s: %s.", v.Run, v.Reason)})
-		if err != nil {
+		// These are engage's own words, so the log may hold them.
+		t := engagement.Triage{Status: engagement.FindingFixed, Note: fmt.Sprintf("Retested by %s: %s.", v.Run, v.Reason)}
+		if _, err := applyTriage(ctx, tx, f.ID, t); err != nil {
+			return err
+		}
+		if err := tx.Record(ctx, "finding.triaged", f.ID, t); err != nil {
 			return err
 		}
 	}

@@ -198,7 +198,7 @@ func (s *Results) upload(ctx context.Context, a engagement.Actor, source *invent
 			source.SHA256 = hex.EncodeToString(hash.Sum(nil))
 			return nil
 		}
-		if err := s.editUnlessPurged(ctx, a, source.EngagementID, func(tx *txn.Tx) error { return tx.AddPart(ctx, ref, part) }); err != nil {
+		if err := editUnlessPurged(ctx, s.db, a, source.EngagementID, func(tx *txn.Tx) error { return tx.AddPart(ctx, ref, part) }); err != nil {
 			return err
 		}
 		_, _ = in.Discard(len(part)) // it is in the buffer

@@ -52,7 +52,7 @@ func (q Queries) Engagements(ctx context.Context, all bool, ids []string, p enga
 }
 
 // findingStands is the condition for a finding to be counted, as FindingStatus.Stands has it.
-const findingStands = `status NOT IN ('false_positive', 'fixed')`
+const findingStands = `status NOT IN ('false_positive', 'fixed') AND NOT draft AND merged_into = ''`
 
 // A Tally counts what an engagement holds.
 type Tally struct {

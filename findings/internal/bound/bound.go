@@ -18,6 +18,7 @@ const (
 	URL      = 2 << 10
 	Prose    = 8 << 10
 	Evidence = 16 << 10
+	Written  = 32 << 10 // prose that a person writes
 	Items    = 64
 )
 

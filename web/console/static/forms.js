@@ -49,6 +49,7 @@ document.addEventListener("submit", async (event) => {
   } finally {
     form.ariaBusy = null;
   }
+  for (const [name, value] of Object.entries(outcome.fields ?? {})) form.elements[name].value = value;
   if (!response.ok) return showRefusal(form, button, outcome.title);
 
   if (outcome.to) {

@@ -52,7 +52,7 @@ func (tx Tx) moveSightings(ctx context.Context, engagementID, from, to string) e
 func (q Queries) Observations(ctx context.Context, f *Finding) ([]engagement.Observation, error) {
 	return pg.Values[engagement.Observation](ctx, q.conn, `SELECT source, seen, tool, severity FROM (
 			SELECT s.n, g.source, coalesce(g.seen, s.created) AS seen, g.tool, g.severity FROM sightings g JOIN sources s ON s.id = g.source
-			WHERE g.engagement_id = $1 AND g.key = $2 ORDER BY s.n DESC LIMIT 100) t ORDER BY seen DESC, n DESC`, f.EngagementID, f.Key)
+			WHERE g.engagement_id = $1 AND g.key = ANY($2) ORDER BY s.n DESC LIMIT 100) t ORDER BY seen DESC, n DESC`, f.EngagementID, f.keys())
 }
 
 // A ToolResult is the last that one tool's check has said of a finding.
@@ -104,7 +104,7 @@ func (q Queries) FindingsLike(ctx context.Context, engagementID string, keys []s
 		pgx.QueryExecModeCacheDescribe, engagementID, keys, append([]findings.Mark{}, marks...))
 }
 
-// SaveReported stores findings that came from scanners, new or known. It leaves alone what triage decides.
+// SaveReported stores findings that came from scanners, new or known. It leaves alone what people decide and write.
 func (tx Tx) SaveReported(ctx context.Context, engagementID string, list []*Finding) error {
 	type mark struct {
 		findings.Mark
@@ -135,7 +135,7 @@ func (tx Tx) SaveReported(ctx context.Context, engagementID string, list []*Find
 			first_seen timestamptz, last_seen timestamptz, reported timestamptz, reported_in text, also jsonb)
 		ON CONFLICT (engagement_id, key) DO UPDATE SET
 			(address, hostname, title, doc, search, severity, run, out_of_scope, first_seen, last_seen, reported, reported_in, also) =
-			(excluded.address, excluded.hostname, excluded.title, excluded.doc, excluded.search, excluded.severity, excluded.run, excluded.out_of_scope,
+			(excluded.address, excluded.hostname, coalesce(findings.written->>'title', excluded.title), excluded.doc, excluded.search, excluded.severity, excluded.run, excluded.out_of_scope,
 				excluded.first_seen, excluded.last_seen, excluded.reported, excluded.reported_in, excluded.also)`, engagementID, rows, marks)
 }
 

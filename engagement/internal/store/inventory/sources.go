@@ -77,9 +77,9 @@ func (q Queries) SourcesOfRun(ctx context.Context, run string) ([]*Source, error
 	return pg.Many[Source](ctx, q.conn, `SELECT * FROM sources WHERE run = $1 ORDER BY n`, run)
 }
 
-// SourcesOfKey reads the newest hundred sources that showed something, the newest first.
-func (q Queries) SourcesOfKey(ctx context.Context, engagementID, key string) ([]engagement.Source, error) {
+// SourcesOfFinding reads the newest hundred sources that showed it, the newest first.
+func (q Queries) SourcesOfFinding(ctx context.Context, f *Finding) ([]engagement.Source, error) {
 	p, err := pg.Page[Source](ctx, q.conn, engagement.Paging{Newest: true, Limit: 100},
-		`SELECT * FROM sources WHERE id IN (SELECT source FROM sightings WHERE engagement_id = $1 AND key = $2)`, engagementID, key)
+		`SELECT * FROM sources WHERE id IN (SELECT source FROM sightings WHERE engagement_id = $1 AND key = ANY($2))`, f.EngagementID, f.keys())
 	return p.Items, err
 }

@@ -18,12 +18,17 @@ func (q Queries) AddBlob(ctx context.Context, engagementID string, data []byte) 
 	sum := sha256.Sum256(data)
 	blob := wire.Blob{Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:])}
 	blob.ID = "sha256/" + blob.SHA256
+	return blob, q.AddBlobAs(ctx, engagementID, blob.ID, data)
+}
+
+// AddBlobAs stores data under an ID of its own, so that it can be removed.
+func (q Queries) AddBlobAs(ctx context.Context, engagementID, id string, data []byte) error {
 	for number, part := range slices.Collect(slices.Chunk(data, wire.PartSize)) {
-		if err := q.AddPart(ctx, wire.PartRef{Engagement: engagementID, Blob: blob.ID, Part: number}, part); err != nil {
-			return blob, err
+		if err := q.AddPart(ctx, wire.PartRef{Engagement: engagementID, Blob: id, Part: number}, part); err != nil {
+			return err
 		}
 	}
-	return blob, nil
+	return nil
 }
 
 // AddPart stores one part of a blob, in place of any that it had.
@@ -44,7 +49,7 @@ func (q Queries) OpenBlob(ctx context.Context, engagementID, id string, size int
 
 // OpenAttachment reads the bytes of a finding's attachment.
 func (q Queries) OpenAttachment(ctx context.Context, engagementID string, a engagement.Attachment) io.Reader {
-	return q.OpenBlob(ctx, engagementID, "sha256/"+a.SHA256, a.Size)
+	return q.OpenBlob(ctx, engagementID, a.ID, a.Size)
 }
 
 type blobReader struct {

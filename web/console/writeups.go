@@ -1,0 +1,222 @@
+package console
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"engage/engagement"
+	"engage/findings"
+	"engage/findings/library"
+	md "engage/internal/markup"
+	"engage/internal/prose"
+	"engage/internal/safe"
+)
+
+// markdown renders a person's text. Package markup keeps HTML in it as text.
+func markdown(text string) template.HTML { return template.HTML(md.HTML(text)) }
+
+// fingerprint lets a form say what a field held when it was drawn, so that only those which its writer changed are saved.
+func fingerprint(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
+
+// writingView is what the form for a finding shows: its fields, under those of a write-up if one was chosen.
+func (r *request) writingView(fields map[string]string) (view, error) {
+	if err := r.need(engagement.Agent); err != nil {
+		return nil, err
+	}
+	all, err := r.server.Library(r.ctx, r.actor)
+	if err != nil {
+		return nil, err
+	}
+	shown := maps.Collect(maps.All(fields))
+	v := view{"Still": true, "Library": all, "Fields": shown, "Severity": ""}
+	if r.flag("writeup") {
+		w, err := library.Find(all, r.text("writeup"))
+		if err != nil {
+			return nil, engagement.Refuse(engagement.CodeNotFound, "%v", err)
+		}
+		maps.Copy(shown, w.Fields)
+		v["Severity"] = string(w.Severity)
+	}
+	v["Rating"] = rating(shown["cvss"])
+	return v, nil
+}
+
+func newFindingPage(r *request) (view, error) { return r.writingView(nil) }
+
+func editFindingPage(r *request) (view, error) {
+	f, err := r.server.Finding(r.ctx, r.actor, r.id())
+	if err != nil {
+		return nil, err
+	}
+	if err := r.enter(f.Engagement); err != nil {
+		return nil, err
+	}
+	v, err := r.writingView(f.Fields)
+	if err != nil {
+		return nil, err
+	}
+	was := map[string]string{}
+	for _, name := range findings.Fields {
+		was[name] = fingerprint(f.Fields[name])
+	}
+	v["Finding"], v["Was"] = f, was
+	return v, nil
+}
+
+// lines splits a field at its line ends, and leaves out empty lines.
+func (r *request) lines(key string) []string {
+	return slices.DeleteFunc(strings.Split(r.text(key), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+}
+
+// edit reads the form for a finding, less the fields that are as they were drawn.
+func (r *request) edit() engagement.FindingEdit {
+	edit := engagement.FindingEdit{Severity: findings.Severity(r.text("severity")), AddTargets: r.lines("target"), Note: r.text("note")}
+	for _, name := range findings.Fields {
+		text := r.text(name)
+		switch name {
+		case "cves", "cwes":
+			text = strings.Join(r.words(name), "\n")
+		case "references":
+			text = strings.Join(strings.Fields(text), "\n")
+		}
+		if r.Request().Form.Has(name) && fingerprint(text) != r.text("was_"+name) {
+			edit.SetField(name, text)
+		}
+	}
+	return edit
+}
+
+func addFinding(r *request) (outcome, error) {
+	req, err := r.edit().Request()
+	if err != nil {
+		return outcome{}, err
+	}
+	req.Citations = r.citations()
+	added, err := r.server.AddFinding(r.ctx, r.actor, r.name(), req)
+	return outcome{To: "/findings/" + added.ID}, err
+}
+
+// editFinding saves the form. If that crosses another's edit, the writer is shown
+// theirs, and the form moves on to that version, so that a second try is a choice.
+func editFinding(r *request) error {
+	edit := r.edit()
+	edit.Version, edit.RemoveTargets = new(r.number("version", 1<<30)), r.Request().Form["remove"]
+	// Read before the edit, so that the form never moves past what the refusal has quoted.
+	seen, err := r.server.Finding(r.ctx, r.actor, r.id())
+	if err == nil {
+		_, err = r.server.EditFinding(r.ctx, r.actor, r.id(), edit)
+	}
+	if engagement.CodeOf(err) == engagement.CodeConflict && r.scripted() {
+		return r.JSON(http.StatusConflict, outcome{
+			Title:  safe.Text(sentence(err.Error())) + "\n\nWork that into your own text, and save again. Both stay in the history.",
+			Fields: map[string]any{"version": seen.Version},
+		})
+	}
+	return act(func(r *request) (outcome, error) { return outcome{To: "/findings/" + r.id()}, err })(r)
+}
+
+// rating says what a CVSS vector scores, or what is wrong with it.
+func rating(text string) string {
+	if text == "" {
+		return "A vector of CVSS 3.1 or 4.0 sets the score and the severity."
+	}
+	_, score, err := findings.ParseCVSS(text)
+	if err != nil {
+		return safe.Line(err.Error())
+	}
+	return fmt.Sprintf("It scores %.1f, which is %s.", score, findings.Rate(score))
+}
+
+// previewFinding renders the form's Markdown as it will be shown, and stores nothing.
+func previewFinding(r *request) error {
+	if err := r.enterAs(engagement.Agent); err != nil {
+		return err
+	}
+	rendered := map[string]string{"cvss": template.HTMLEscapeString(rating(r.text("cvss")))}
+	for _, name := range findings.ProseFields {
+		var f findings.Finding
+		if err := f.SetField(name, r.text(name)); err != nil {
+			rendered[name] = template.HTMLEscapeString(sentence(err.Error()))
+			continue
+		}
+		rendered[name] = md.HTML(f.Field(name))
+	}
+	return r.JSON(http.StatusOK, rendered)
+}
+
+// enterAs is for a form that needs a role before it has anything to ask the server.
+func (r *request) enterAs(role engagement.Role) error {
+	if err := r.enter(r.name()); err != nil {
+		return err
+	}
+	return r.need(role)
+}
+
+// mergeTicked merges the findings that are ticked in the list into the first of them.
+func mergeTicked(r *request) (outcome, error) {
+	if err := r.enterAs(engagement.Agent); err != nil {
+		return outcome{}, err
+	}
+	ticked := r.Request().Form["finding"]
+	if len(ticked) < 2 {
+		return outcome{}, engagement.Refuse(engagement.CodeInvalid, "tick two or more findings; they are merged into the first")
+	}
+	f, err := r.server.MergeFindings(r.ctx, r.actor, ticked[0], engagement.MergeRequest{Findings: ticked[1:]})
+	return outcome{To: "/findings/" + f.ID, Title: "Merged " + prose.Count(len(ticked)-1, "finding") + " into this one"}, err
+}
+
+func mergeFindings(r *request) (outcome, error) {
+	f, err := r.server.MergeFindings(r.ctx, r.actor, r.id(), engagement.MergeRequest{Findings: r.words("findings")})
+	return outcome{Title: "The finding has " + prose.Count(len(f.Places), "place")}, err
+}
+
+func splitFinding(r *request) (outcome, error) {
+	parted, err := r.server.SplitFinding(r.ctx, r.actor, r.id(), engagement.SplitRequest{Parts: r.Request().Form["part"]})
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{To: "/findings/" + parted[0].ID, Title: "Split off " + prose.Count(len(parted), "finding")}, nil
+}
+
+func attach(r *request) (outcome, error) {
+	req, body := engagement.AttachmentRequest{Caption: r.text("caption")}, io.Reader(http.NoBody)
+	if file, header, err := r.Request().FormFile("file"); err == nil { // without one, the server says what is missing
+		defer file.Close()
+		req.Name, body = header.Filename, file
+	}
+	a, err := r.server.Attach(r.ctx, r.actor, r.id(), req, body)
+	return outcome{Title: "Attached " + safe.Line(a.Name)}, err
+}
+
+func caption(r *request) (outcome, error) {
+	_, err := r.server.Caption(r.ctx, r.actor, r.id(), r.text("caption"))
+	return outcome{Title: "The caption is saved"}, err
+}
+
+func detach(r *request) (outcome, error) {
+	a, err := r.server.Detach(r.ctx, r.actor, r.id())
+	return outcome{Title: "Erased " + safe.Line(a.Name)}, err
+}
+
+// attachmentFile shows a picture, which the server has decoded as one. Any other file is only saved.
+func attachmentFile(r *request) error {
+	a, body, err := r.server.AttachmentFile(r.ctx, r.actor, r.id())
+	if err != nil || !a.IsPicture() {
+		return download(func(*request) (string, io.Reader, error) { return a.Name, body, err })(r)
+	}
+	h := r.Response().Header()
+	h.Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	h.Set("Content-Length", fmt.Sprint(a.Size))
+	return r.Stream(http.StatusOK, a.Type, body)
+}
+
+func applyLibrary(r *request) (outcome, error) {
+	changed, err := r.server.ApplyLibrary(r.ctx, r.actor, r.name())
+	return outcome{Title: prose.Count(len(changed), "finding") + " changed"}, err
+}

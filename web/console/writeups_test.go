@@ -1,0 +1,73 @@
+package console
+
+import (
+	"bytes"
+	"image"
+	"image/png"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"engage/engagement"
+)
+
+func picture() []byte {
+	var b bytes.Buffer
+	if err := png.Encode(&b, image.NewGray(image.Rect(0, 0, 4, 3))); err != nil {
+		panic(err)
+	}
+	return b.Bytes()
+}
+
+func (v *visitor) attach(id, name string, data []byte) answer {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	must(must(form.CreateFormField("csrf")).Write([]byte(v.csrf)))
+	must(must(form.CreateFormFile("file", name)).Write(data))
+	must(0, form.Close())
+	return v.send(http.MethodPost, "/findings/"+id+"/attachments", form.FormDataContentType(), &body)
+}
+
+func TestWritingAFinding(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, Config{})
+	id := s.open(t, "ours")["findings"]
+	page, v := "/findings/"+id, s.holder(t, ownerToken)
+	read := func() engagement.FindingDetail { return must(s.Finding(t.Context(), s.owner, id)) }
+
+	drawn := v.get(page + "/edit")
+	form := url.Values{"version": {drawn.field("version")}, "title": {markup}, "description": {markup}, "impact": {"**Mine** " + markup}}
+	for _, name := range []string{"title", "description", "impact"} {
+		form.Set("was_"+name, drawn.field("was_"+name))
+	}
+	must(s.EditFinding(t.Context(), s.owner, id, engagement.FindingEdit{Title: new("Their title"), Impact: new("Their impact"), Note: "teamonly"}))
+	v.header.Set("Engage-Script", "1")
+	crossed := v.post(page, form)
+	crossed.expect(t, http.StatusConflict, "Their impact")
+	crossed.expect(t, http.StatusConflict, `"version":2`)
+	form.Set("version", "2")
+	v.post(page, form).expect(t, http.StatusOK, page)
+	if f := read(); f.Title != "Their title" || f.Impact != form.Get("impact") || f.IsMarkdown("description") {
+		t.Errorf("the form changed other than its writer did: %+v", f.Finding)
+	}
+	const rendered = "<strong>Mine</strong> &lt;b id="
+	v.get(page).expect(t, http.StatusOK, rendered)
+	v.post("/engagements/ours/findings/preview", form).expect(t, http.StatusOK, `strong\u003e \u0026lt;b id=`)
+
+	v.attach(id, "cut.png", picture()[:40]).expect(t, http.StatusBadRequest, "damaged or cut short")
+	v.attach(id, "page.html", []byte(markup)).expect(t, http.StatusOK, "Attached")
+	for i, want := range []string{"image/png", "application/octet-stream"} {
+		if got := v.get("/attachments/" + read().Attachments[i].ID).header; got.Get("Content-Type") != want || !strings.Contains(got.Get("Content-Security-Policy"), "sandbox") {
+			t.Errorf("attachment %d comes with %v", i, got)
+		}
+	}
+
+	s.addUser(t, "client", engagement.Viewer, "ours")
+	client := s.stranger()
+	client.signIn("client", password)
+	if seen := client.get(page).body; strings.Contains(seen, "teamonly") || strings.Contains(seen, "Their impact") || !strings.Contains(seen, rendered) || !strings.Contains(v.get(page).body, "teamonly") {
+		t.Errorf("a viewer sees what is internal, or the team does not:\n%s", seen)
+	}
+}
