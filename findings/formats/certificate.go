@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -20,29 +21,18 @@ type certificate struct {
 	expired, early, selfSigned, misnamed, untrusted bool
 }
 
-func certificateWeakness(variant string, severity findings.Severity, title, cwe, description string) findings.Finding {
-	return findings.Finding{
-		Weakness: "certificate-" + variant, Variant: variant, Severity: severity, Title: title, CWEs: []string{cwe}, Description: description,
-		Remediation: "Install a current certificate from an authority that clients trust, " +
-			"with a key of at least RSA 2048 or P-256, signed with SHA-256 or better.",
-	}
+func certificateWeakness(variant string) findings.Finding {
+	return asVariant(variant, weakness("certificate-"+variant, "certificate-"+variant))
 }
 
 var (
-	expiredCertificate = certificateWeakness("expired", findings.Medium, "TLS certificate has expired", "CWE-324",
-		"Users who learn to ignore the warning will not notice an impostor.")
-	earlyCertificate = certificateWeakness("not-yet-valid", findings.Low, "TLS certificate is not valid yet", "CWE-295",
-		"Clients refuse it, or skip the check.")
-	weakKey = certificateWeakness("weak-key", findings.Medium, "TLS certificate has a weak key", "CWE-326",
-		"Whoever breaks it can pose as the service.")
-	weakSignature = certificateWeakness("weak-signature", findings.Medium, "TLS certificate has a weak signature", "CWE-328",
-		"Its hash has practical collisions.")
-	selfSigned = certificateWeakness("self-signed", findings.Low, "TLS certificate is self-signed", "CWE-295",
-		"Its issuer is its own subject. A client that has not pinned it cannot tell the service from an impostor.")
-	misnamedCertificate = certificateWeakness("wrong-name", findings.Low, "TLS certificate is for another name", "CWE-297",
-		"It does not hold the name that was scanned, so clients refuse it or skip the check.")
-	untrustedCertificate = certificateWeakness("untrusted", findings.Low, "TLS certificate is not trusted", "CWE-295",
-		"None of the scanner's trust stores accepts its chain for this name.")
+	expiredCertificate   = certificateWeakness("expired")
+	earlyCertificate     = certificateWeakness("not-yet-valid")
+	weakKey              = certificateWeakness("weak-key")
+	weakSignature        = certificateWeakness("weak-signature")
+	selfSigned           = certificateWeakness("self-signed")
+	misnamedCertificate  = certificateWeakness("wrong-name")
+	untrustedCertificate = certificateWeakness("untrusted")
 )
 
 var weakHash = regexp.MustCompile(`(?i)md[245]|sha-?1(?:\D|$)`)
@@ -58,16 +48,16 @@ func (c certificate) asOf(when time.Time) certificate {
 func (c certificate) weaknesses() (found []findings.Finding) {
 	add := func(holds bool, f findings.Finding, fact string) {
 		if holds {
-			f.Description = fact + f.Description
+			f.Description = strings.TrimSpace(f.Description + " " + fact)
 			found = append(found, f)
 		}
 	}
-	add(c.expired, expiredCertificate, "The certificate expired"+labelled(" on ", day(c.until), bound.Word)+". ")
-	add(c.early, earlyCertificate, labelled("The certificate is valid only from ", day(c.from), bound.Word)+". ")
+	add(c.expired, expiredCertificate, "It expired"+labelled(" on ", day(c.until), bound.Word)+".")
+	add(c.early, earlyCertificate, "It becomes valid"+cmp.Or(labelled(" on ", day(c.from), bound.Word), " later")+".")
 	key := weakKey
 	key.Severity = rateKey(c.keyKind, c.keyBits)
-	add(key.Severity != findings.Info, key, fmt.Sprintf("The %s key has %d bits. ", strings.ToUpper(c.keyKind), c.keyBits))
-	add(weakHash.MatchString(c.signature), weakSignature, "It is signed with "+c.signature+". ")
+	add(key.Severity != findings.Info, key, fmt.Sprintf("The %s key has %d bits.", strings.ToUpper(c.keyKind), c.keyBits))
+	add(weakHash.MatchString(c.signature), weakSignature, "It is signed with "+c.signature+".")
 	add(c.selfSigned, selfSigned, "")
 	add(c.misnamed, misnamedCertificate, "")
 	add(c.untrusted && !c.expired && !c.early && !c.selfSigned && !c.misnamed, untrustedCertificate, "")

@@ -122,8 +122,9 @@ func judgeVulners(r scriptResult) (found []findings.Finding, done bool) {
 				Variant:     id, // without the version: an upgrade that keeps the flaw fixes nothing
 				CVSS:        parseScore(row.value("cvss")),
 				CVEs:        []string{id},
-				Description: byVersionOnly,
-				Remediation: "Confirm the installed package's patch level, and update it.",
+				Description: byVersionOnly.Description,
+				Impact:      byVersionOnly.Impact,
+				Remediation: byVersionOnly.Remediation,
 				Evidence:    name + " matches " + id + ", CVSS " + row.value("cvss"),
 				References:  []string{"https://vulners.com/" + row.value("type") + "/" + id},
 			}

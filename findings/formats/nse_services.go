@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"engage/findings"
+	"engage/findings/library"
 )
 
 func judgeSSHAlgorithms(r scriptResult) (found []findings.Finding, done bool) {
@@ -44,42 +45,22 @@ func holds(output, phrases string) bool {
 }
 
 var phrases = map[string]phrase{
-	"smb-security-mode":  {"message_signing: disabled|message_signing: supported", "message_signing: required", smbSigning},
-	"smb2-security-mode": {"but not required|signing is disabled", "enabled and required", smbSigning},
-	"smb-protocols":      {"(SMBv1)", "dialects:", smb1},
-	"sslv2":              {"SSLv2 supported", "", oldProtocols["SSLv2"]},
-	"ssl-known-key": {"Found in ", "", findings.Finding{
-		Title: "TLS private key is publicly known", Severity: findings.High, CWEs: []string{"CWE-321"},
-		Description: "The key is in a public collection, so anyone can pose as the service.",
-		Remediation: "Make a new key and certificate.",
-	}},
-	"sshv1": {"Server supports SSHv1", "", findings.Finding{
-		Title: "SSH 1 is accepted", Severity: findings.High, CWEs: []string{"CWE-327"},
-		Description: "Version 1 of SSH does not protect a session's integrity.",
-		Remediation: "Offer only version 2.",
-	}},
-	"ftp-anon": {"Anonymous FTP login allowed", "", anonymousFTP},
-	"mysql-empty-password": {"account has empty password", "", findings.Finding{
-		Title: "MySQL account has no password", Severity: findings.High, CWEs: []string{"CWE-258"},
-		Description: "Anyone who reaches the port can log in to the database.",
-		Remediation: "Set a password, or remove the account.",
-	}},
-	"smtp-open-relay": {"Server is an open relay", "isn't an open relay|doesn't seem to be an open relay", findings.Finding{
-		Title: "SMTP server relays for anyone", Severity: findings.High,
-		Description: "It accepted mail between outside addresses without authentication.",
-		Remediation: "Relay only for authenticated users.",
-	}},
-	"dns-recursion": {"Recursion appears to be enabled", "", findings.Finding{
-		Title: "DNS server offers recursion", Severity: findings.Low,
-		Description: "If strangers can reach it, they can use it to amplify floods, and probe its cache.",
-		Remediation: "Offer recursion only to the networks that need it.",
-	}},
-	"redis-info":        {"Version: ", "Authentication required", openRedis},
-	"memcached-info":    {"Process ID: ", "", openStore("Memcached")},
-	"mongodb-info":      {"opcounters", "requires authentication|not authorized", openStore("MongoDB")}, // its build it tells anyone
-	"mongodb-databases": {"sizeOnDisk = ", "requires authentication|not authorized", openStore("MongoDB")},
-	"couchdb-databases": {"1 = ", "error = unauthorized", openStore("CouchDB")},
-	"http-trace":        {"TRACE is enabled", "", httpTrace},
+	"smb-security-mode":    {"message_signing: disabled|message_signing: supported", "message_signing: required", smbSigning},
+	"smb2-security-mode":   {"but not required|signing is disabled", "enabled and required", smbSigning},
+	"smb-protocols":        {"(SMBv1)", "dialects:", smb1},
+	"sslv2":                {"SSLv2 supported", "", oldProtocols["SSLv2"]},
+	"ssl-known-key":        {"Found in ", "", library.Check("tls-known-key")},
+	"sshv1":                {"Server supports SSHv1", "", library.Check("ssh-1")},
+	"ftp-anon":             {"Anonymous FTP login allowed", "", anonymousFTP},
+	"mysql-empty-password": {"account has empty password", "", library.Check("mysql-no-password")},
+	"smtp-open-relay":      {"Server is an open relay", "isn't an open relay|doesn't seem to be an open relay", library.Check("smtp-open-relay")},
+	"dns-recursion":        {"Recursion appears to be enabled", "", library.Check("dns-recursion")},
+	"redis-info":           {"Version: ", "Authentication required", openRedis},
+	"memcached-info":       {"Process ID: ", "", openStore("Memcached")},
+	"mongodb-info":         {"opcounters", "requires authentication|not authorized", openStore("MongoDB")}, // its build it tells anyone
+	"mongodb-databases":    {"sizeOnDisk = ", "requires authentication|not authorized", openStore("MongoDB")},
+	"couchdb-databases":    {"1 = ", "error = unauthorized", openStore("CouchDB")},
+	"http-trace":           {"TRACE is enabled", "", httpTrace},
 }
 
 var gitFolder = regexp.MustCompile(`(?m)^\s*\S+?:\d+(/\S*?)\.git/`)

@@ -7,6 +7,7 @@ import (
 
 	"engage/findings"
 	"engage/findings/internal/bound"
+	"engage/findings/library"
 )
 
 var (
@@ -22,11 +23,8 @@ var sqlmapTechniques = map[rune]string{
 
 func sqlInjection(url, parameter, place string) findings.Finding {
 	variant := bound.Line(parameter+" ("+place+")", bound.Name)
-	f := findings.Finding{
-		Title: "SQL injection in the parameter " + variant, Severity: findings.High, Check: "sql-injection", Variant: variant, CWEs: []string{"CWE-89"},
-		Description: "What is sent in this parameter becomes part of a query, so the sender can read the database, and perhaps change it.",
-		Remediation: "Pass values to the database as bound parameters.",
-	}
+	f := asVariant(variant, library.Check("sql-injection"))
+	f.Title, f.Check = f.Title+" in the parameter "+variant, "sql-injection"
 	if url != "" {
 		f.Asset, f.Location = findings.Locate(url)
 	}

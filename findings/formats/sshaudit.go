@@ -8,6 +8,7 @@ import (
 
 	"engage/findings"
 	"engage/findings/internal/bound"
+	"engage/findings/library"
 )
 
 type sshAudit struct {
@@ -85,22 +86,20 @@ func (r *sshAudit) noted() (found []findings.Finding) {
 		}
 	}
 	if len(failed) > 0 {
-		found = append(found, findings.Finding{
-			Variant: "failed", Title: "SSH offers algorithms that fail ssh-audit's policy", Severity: findings.Low,
-			Evidence: strings.Join(failed, "\n"), Remediation: removeAlgorithms,
-		})
+		f := asVariant("failed", library.Check("ssh-policy"))
+		f.Evidence = strings.Join(failed, "\n")
+		found = append(found, f)
 	}
 	if len(terrapin) > 0 {
-		found = append(found, findings.Finding{
-			Variant: "terrapin", Title: "SSH handshake can be truncated (Terrapin)", Severity: findings.Medium, CVEs: []string{"CVE-2023-48795"},
-			Description: "With these algorithms and no strict key exchange, someone on the path can drop a session's first messages.",
-			Evidence:    strings.Join(terrapin, "\n"), Remediation: "Update the server, or remove these algorithms.",
-		})
+		f := asVariant("terrapin", library.Check("ssh-terrapin"))
+		f.Evidence = strings.Join(terrapin, "\n")
+		found = append(found, f)
 	}
 	for _, cve := range r.CVEs {
 		found = append(found, findings.Finding{
 			Check: "cves", Variant: cve.Name, Title: cve.Name + " in " + bound.Line(r.Banner.Software, bound.Word), CVSS: parseScore(cve.CVSSv2.String()), CVEs: []string{cve.Name},
-			Description: bound.Paragraphs(cve.Description, byVersionOnly), Evidence: r.Banner.Raw,
+			Description: bound.Paragraphs(cve.Description, byVersionOnly.Description), Impact: byVersionOnly.Impact, Remediation: byVersionOnly.Remediation,
+			Evidence: r.Banner.Raw,
 		})
 	}
 	return found

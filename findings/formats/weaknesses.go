@@ -4,52 +4,39 @@ import (
 	"strings"
 
 	"engage/findings"
+	"engage/findings/library"
 )
 
-// These are weaknesses that more than one tool reports. The name in Weakness is
-// stored, and must not change.
-
-var smbSigning = findings.Finding{
-	Weakness: "smb-signing", Title: "SMB signing is not required", Severity: findings.Medium,
-	Description: "Someone on the network can relay another user's authentication to this host.",
-	Remediation: "Require SMB signing.",
+// weakness returns one of engage's own checks, whose words are in package library,
+// under a name by which other tools' findings join it. That name is stored, and must not change.
+func weakness(check, name string) findings.Finding {
+	f := library.Check(check)
+	f.Weakness = name
+	return f
 }
 
-var smb1 = findings.Finding{
-	Weakness: "smb-1", Title: "SMB 1 is accepted", Severity: findings.Medium,
-	Description: "SMB 1 is deprecated, and lacks the protections of later versions against tampering and downgrade.",
-	Remediation: "Turn SMB 1 off.",
+// asVariant sets which of a check's results f is.
+func asVariant(name string, f findings.Finding) findings.Finding {
+	f.Variant = name
+	return f
 }
 
-var anonymousFTP = findings.Finding{
-	Weakness: "ftp-anonymous", Title: "FTP allows anonymous login", Severity: findings.Medium, CWEs: []string{"CWE-306"},
-	Description: "Anyone who reaches the port can log in.",
-	Remediation: "Turn anonymous login off, unless all that it serves is meant to be public.",
-}
-
-var servedGit = findings.Finding{
-	Weakness: "served-git", Title: "Git repository is served over HTTP", Severity: findings.Medium, CWEs: []string{"CWE-527"},
-	Description: "Its files give away source code, history and any secrets committed to it.",
-	Remediation: "Remove .git from the web root, and replace the secrets that it held.",
-}
-
-var httpTrace = findings.Finding{
-	Weakness: "http-trace", Title: "HTTP TRACE is enabled", Severity: findings.Low,
-	Description: "The server echoes requests, with any headers that a proxy has added.",
-	Remediation: "Turn the TRACE method off.",
-}
-
-var openRedis = openStore("Redis")
+// These are weaknesses that more than one tool reports.
+var (
+	smbSigning   = weakness("smb-signing", "smb-signing")
+	smb1         = weakness("smb-1", "smb-1")
+	anonymousFTP = weakness("ftp-anonymous", "ftp-anonymous")
+	servedGit    = weakness("served-git", "served-git")
+	httpTrace    = weakness("http-trace", "http-trace")
+	openRedis    = openStore("Redis")
+)
 
 const openStorePrefix = "no-password-"
 
 func openStore(product string) findings.Finding {
-	return findings.Finding{
-		Weakness: openStorePrefix + strings.ToLower(product), Title: product + " answers without a password", Severity: findings.High, CWEs: []string{"CWE-306"},
-		Description: "Anyone who reaches the port can give it commands, and so can probably read and change its data.",
-		Remediation: "Require authentication, and let only the hosts that need the port reach it.",
-	}
+	f := weakness("no-password", openStorePrefix+strings.ToLower(product))
+	f.Title = product + " answers without a password"
+	return f
 }
 
-const byVersionOnly = "The version that the service announces is listed in this advisory. Nothing else was tested, " +
-	"and distributions often fix a flaw without changing the version."
+var byVersionOnly = library.Check("known-by-version")

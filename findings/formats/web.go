@@ -60,32 +60,15 @@ type exposure struct {
 	finding findings.Finding
 }
 
-const removeSecrets = "Remove it from the web root, and replace the secrets that it held."
-
 var exposures = []exposure{
 	{regexp.MustCompile(`^(.*/)\.git(?:/.*)?$`), servedGit},
-	{regexp.MustCompile(`^(.*/)(?:\.svn|\.hg|\.bzr|CVS)/(?:entries|Entries|Root|wc\.db|requires|branch-format)?$`), findings.Finding{
-		Weakness: "served-repository", Title: "Version control files are served over HTTP", Severity: findings.Medium, CWEs: []string{"CWE-527"},
-		Description: "They give away the names of files, and often source code.", Remediation: removeSecrets,
-	}},
-	{regexp.MustCompile(`^(.*/(?:\.env(?:\.(?:local|prod|production))?|\.htpasswd|\.netrc|\.aws/credentials|id_(?:rsa|dsa|ecdsa|ed25519)))$`), findings.Finding{
-		Weakness: "served-secrets", Title: "A file that holds secrets is served over HTTP", Severity: findings.High, CWEs: []string{"CWE-538"},
-		Description: "A file of this name holds passwords or keys.", Remediation: removeSecrets,
-	}},
-	{regexp.MustCompile(`(?i)^(.*(?:\.(?:sql(?:\.gz)?|bak|swp)|\.(?:php|aspx?|jsp|config)(?:~|\.old|\.orig)|/backups?\.(?:zip|tgz|tar(?:\.gz)?)))$`), findings.Finding{
-		Weakness: "served-backup", Title: "A backup or a database dump is served over HTTP", Severity: findings.Medium, CWEs: []string{"CWE-530"},
-		Description: "Such files give away source code, settings or data.", Remediation: removeSecrets,
-	}},
-	{regexp.MustCompile(`^(.*/(?:server-status|server-info|phpinfo\.php|actuator/(?:env|heapdump)))/?$`), findings.Finding{
-		Weakness: "served-diagnostics", Title: "A diagnostic page is served to anyone", Severity: findings.Low, CWEs: []string{"CWE-200"},
-		Description: "It gives away the server's settings, or the requests of other users.", Remediation: "Remove it, or require a login.",
-	}},
+	{regexp.MustCompile(`^(.*/)(?:\.svn|\.hg|\.bzr|CVS)/(?:entries|Entries|Root|wc\.db|requires|branch-format)?$`), weakness("served-repository", "served-repository")},
+	{regexp.MustCompile(`^(.*/(?:\.env(?:\.(?:local|prod|production))?|\.htpasswd|\.netrc|\.aws/credentials|id_(?:rsa|dsa|ecdsa|ed25519)))$`), weakness("served-secrets", "served-secrets")},
+	{regexp.MustCompile(`(?i)^(.*(?:\.(?:sql(?:\.gz)?|bak|swp)|\.(?:php|aspx?|jsp|config)(?:~|\.old|\.orig)|/backups?\.(?:zip|tgz|tar(?:\.gz)?)))$`), weakness("served-backup", "served-backup")},
+	{regexp.MustCompile(`^(.*/(?:server-status|server-info|phpinfo\.php|actuator/(?:env|heapdump)))/?$`), weakness("served-diagnostics", "served-diagnostics")},
 }
 
-var folderListing = findings.Finding{
-	Weakness: "folder-listing", Title: "A folder's files are listed", Severity: findings.Low, CWEs: []string{"CWE-548"},
-	Description: "Anyone can see which files the folder holds.", Remediation: "Turn listings off.",
-}
+var folderListing = weakness("folder-listing", "folder-listing")
 
 // at makes a weakness that of one folder or file, since a service may have it in several.
 func at(path string, f findings.Finding) findings.Finding {
