@@ -84,3 +84,18 @@ func TestPastedSecretsAreNotStored(t *testing.T) {
 		}
 	}
 }
+
+func TestASnapshotsNoteIsRedactedInTheLog(t *testing.T) {
+	const value = "tok_9f8e7d6c5b4a39281706"
+	d, ctx := newDoor(t, engagement.Operator, engagement.VMRequest{}), t.Context()
+	must(d.SetSecret(ctx, owner, "e", "TOKEN", engagement.SecretRequest{Value: []byte(value)}))
+	must(d.Snapshot(ctx, d.caller, d.vm, engagement.SnapshotRequest{Note: "signed in with " + value}))
+	var log string
+	d.ok(d.sql.QueryRow(ctx, `SELECT string_agg(e::text, '') FROM events e`).Scan(&log))
+	holds := func(text string) bool {
+		return strings.Contains(log, text) || strings.Contains(log, hex.EncodeToString([]byte(text)))
+	}
+	if holds(value) || !holds("signed in with ****") {
+		t.Errorf("the log holds the value, or not the note: %s", log)
+	}
+}

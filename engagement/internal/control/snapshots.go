@@ -26,11 +26,11 @@ func (s *Control) Snapshot(ctx context.Context, a engagement.Actor, vmID string,
 		if err != nil {
 			return err
 		}
-		w := work{kind: policies.KindSnapshot, vm: v, reason: req.Note, entry: &entry{"vm.snapshot", v.ID, req}}
-		if err := s.admit(ctx, tx, sc, w); err != nil {
+		if err := tx.Conceal(ctx, &req.Note); err != nil {
 			return err
 		}
-		if err := tx.Conceal(ctx, &req.Note); err != nil {
+		w := work{kind: policies.KindSnapshot, vm: v, reason: req.Note, entry: &entry{"vm.snapshot", v.ID, req}}
+		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
 		snap = &store.Snapshot{EngagementID: tx.Engagement.ID, Snapshot: engagement.Snapshot{
