@@ -177,3 +177,36 @@ func TestRefusedRuns(t *testing.T) {
 		t.Errorf("refused runs left the VMs %v (%v)", page.Items, err)
 	}
 }
+
+// It would open the whole port of a URL's path, and the addresses of a third party's alias.
+func TestAWorkerOfAnOlderReleaseSendsNothing(t *testing.T) {
+	s := newStage(t)
+	s.begin("mixed", "")
+	p := s.puppet("one", 10)
+	begun := s.submit("mixed")
+	job, _ := p.win()
+	s.submit("mixed")
+	offered := p.nextJob()
+	for offered == job {
+		offered = p.nextJob()
+	}
+
+	p.level = 0
+	if won, err := p.tryClaim(offered, rand.Text()); err == nil {
+		t.Errorf("it won %+v", won)
+	}
+	if g := p.say(wire.Beat{VMs: holding(job)}).Grants[0]; g.For != 0 || g.State != engagement.Paused {
+		t.Errorf("it is granted %+v", g)
+	}
+	if _, err := s.trySubmit("mixed"); err == nil || !strings.Contains(err.Error(), "upgrade it") {
+		t.Errorf("a new run gives %v", err)
+	}
+
+	p.level = wire.Level
+	if g := p.say(wire.Beat{VMs: holding(job)}).Grants[0]; g.For == 0 || g.State != engagement.Open {
+		t.Errorf("once upgraded, it is granted %+v", g)
+	}
+	p.level = 0
+	p.finish(job)
+	s.wantState(begun.ID, engagement.RunFinished)
+}

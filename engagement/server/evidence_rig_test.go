@@ -97,7 +97,7 @@ func (w *witness) begin(e *store.Engagement, args ...string) *testimony {
 	r.vm, r.run = run.VM, run.ID
 	_, err = w.sql.Exec(ctx, `WITH drained AS (UPDATE workers SET draining = true WHERE name = 'w1') UPDATE vms SET worker = 'w1' WHERE id = $1`, r.vm)
 	w.check(err)
-	won, err := w.dispatcher.Claim(ctx, "w1", wire.Claim{Job: wire.Job{VM: r.vm, Run: r.run}, Nonce: "n"})
+	won, err := w.dispatcher.Claim(ctx, "w1", wire.Claim{Job: wire.Job{VM: r.vm, Run: r.run}, Nonce: "n", Level: wire.Level})
 	w.check(err)
 	r.revision = won.Grant.Revision
 	r.report(wire.Batch{Applied: &wire.RulesApplied{Revision: r.revision, Began: txn.Now()}}, wire.Batch{VMStarted: &wire.VMStarted{}}, wire.Batch{RunStarted: &wire.RunStarted{Run: r.run}})

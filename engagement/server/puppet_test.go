@@ -82,13 +82,14 @@ type puppet struct {
 	jobs  chan wire.Job
 	offer engagement.Offer
 	tick  int64
+	level int
 }
 
 func (s stage) puppet(name string, capacity int) *puppet {
 	s.t.Helper()
 	enrolment, err := s.EnrolWorker(s.t.Context(), owner, name)
 	s.ok(err)
-	p := &puppet{stage: s, jobs: make(chan wire.Job, 100), offer: engagement.Offer{
+	p := &puppet{stage: s, level: wire.Level, jobs: make(chan wire.Job, 100), offer: engagement.Offer{
 		Capacity: capacity, MemoryMiB: 1 << 20, Toolkits: []string{"recon"}, Uplinks: []string{"host"}, Platform: engagement.Platform{Isolation: engagement.Emulated},
 	}}
 	p.conn, err = bus.Connect(bus.Options{URL: enrolment.NATS, User: name, Password: enrolment.Password, Worker: name, Log: s.log})
@@ -102,7 +103,7 @@ func (s stage) puppet(name string, capacity int) *puppet {
 func (p *puppet) say(b wire.Beat) wire.Orders {
 	p.t.Helper()
 	p.tick++
-	if b.Offer = p.offer; b.Tick == 0 {
+	if b.Offer, b.Level = p.offer, p.level; b.Tick == 0 {
 		b.Tick = p.tick
 	}
 	orders, err := bus.Ask(p.t.Context(), p.conn, wire.Heartbeat, b)
@@ -122,7 +123,7 @@ func (p *puppet) nextJob() wire.Job {
 }
 
 func (p *puppet) tryClaim(job wire.Job, nonce string) (wire.Assignment, error) {
-	return bus.Ask(p.t.Context(), p.conn, wire.ClaimJob, wire.Claim{Job: job, Nonce: nonce, Tick: p.tick + 1})
+	return bus.Ask(p.t.Context(), p.conn, wire.ClaimJob, wire.Claim{Job: job, Nonce: nonce, Tick: p.tick + 1, Level: p.level})
 }
 
 // win claims the next job that is still to be had.

@@ -59,7 +59,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, wire.BeatPatience)
 	defer cancel()
 	// The tick comes before the lists: whatever was claimed by then is in them.
-	beat := wire.Beat{Tick: w.tick(), Offer: w.offer()}
+	beat := wire.Beat{Level: wire.Level, Tick: w.tick(), Offer: w.offer()}
 	instances := w.allInstances()
 	for _, v := range instances {
 		beat.VMs = append(beat.VMs, v.holding())

@@ -50,7 +50,7 @@ func (v *instance) claim(job wire.Job) (wire.Assignment, error) {
 	ctx, cancel := context.WithTimeout(v.w.life, time.Minute)
 	defer cancel()
 	question := v.w.authority.Ask()
-	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: v.w.tick()})
+	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: v.w.tick(), Level: wire.Level})
 	if err == nil {
 		question.AcceptClaim(won.Grant)
 		v.authority.Belong(won.Grant.Engagement)

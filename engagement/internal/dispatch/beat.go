@@ -22,6 +22,10 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	ctx, cancel := context.WithTimeout(ctx, wire.BeatPatience)
 	defer cancel()
 	orders := wire.Orders{EndVMs: map[string]string{}, EndRuns: map[string]string{}}
+	outdated := b.Level < wire.Level
+	if outdated {
+		b.Offer.Unfit = "it is of an older release, which cannot enforce all that a scope says; upgrade it"
+	}
 	err := s.seeWorker(ctx, worker, b)
 	if err == nil {
 		err = s.watch.Attend(ctx)
@@ -56,6 +60,9 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 				return err
 			}
 			g, err := grant(ctx, tx, worker, applied)
+			if outdated && g.State == engagement.Open {
+				g.State, g.For = engagement.Paused, 0 // so that its runs wait, frozen, for the upgrade
+			}
 			renewed = &g
 			return err
 		})

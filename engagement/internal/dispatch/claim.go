@@ -21,7 +21,7 @@ func (s *Dispatcher) Claim(ctx context.Context, worker string, c wire.Claim) (wo
 		return won, err
 	}
 	v, err := s.db.VM(ctx, c.VM)
-	if errors.Is(err, pg.ErrNotFound) || c.Nonce == "" {
+	if errors.Is(err, pg.ErrNotFound) || c.Nonce == "" || c.Level < wire.Level {
 		return won, errNotYours
 	} else if err != nil {
 		return won, err

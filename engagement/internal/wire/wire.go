@@ -20,6 +20,10 @@ import (
 )
 
 const (
+	// Level rises when a worker of the release before would enforce less than a
+	// revision says. Such a worker can hand over its evidence, and sends nothing.
+	// Those of 0.1.0 state none.
+	Level = 1
 	// Authority is the longest that a worker may send on one grant, and so how
 	// soon a stop holds on a worker that does not hear of it.
 	Authority = 5 * time.Second
@@ -64,7 +68,8 @@ type Claim struct {
 	Nonce string `json:"nonce"`
 	// Tick orders the claim against the worker's beats: a beat with an
 	// earlier tick cannot be expected to list the job.
-	Tick int64 `json:"tick"`
+	Tick  int64 `json:"tick"`
+	Level int   `json:"level"`
 }
 
 // An Assignment is a job that has been won.
@@ -142,6 +147,7 @@ type Grant struct {
 
 // A Beat is all that a worker holds.
 type Beat struct {
+	Level     int              `json:"level"`
 	Tick      int64            `json:"tick"`
 	Offer     engagement.Offer `json:"offer"`
 	VMs       []Holding        `json:"vms"`
