@@ -52,13 +52,17 @@ func (o *output) Write(p []byte) (int, error) {
 	if r.Order.Terminal != nil {
 		patience = quietTerminal
 	}
+	release := o.redacted.Lull
+	if r.Order.Terminal != nil || r.Order.Stdin {
+		release = o.redacted.Idle
+	}
 	var quiet *time.Timer
 	quiet = time.AfterFunc(patience, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		// A frozen guest may be in the middle of a value.
 		if o.quiet == quiet && !r.vm.guest.Info().Paused {
-			o.withheld = o.emit(o.redacted.Idle()) != nil
+			o.withheld = o.emit(release()) != nil
 		}
 	})
 	o.quiet = quiet

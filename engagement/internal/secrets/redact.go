@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -22,15 +23,16 @@ import (
 type Redactor struct {
 	mu    sync.RWMutex
 	forms *[256][]form // by first byte; nil while there are none
-	// window is more than a value that was not given can span, and multiline says that one has line breaks.
-	window    int
-	multiline bool
+	// window is more than a value that was not given can span.
+	window int
+	// multiline says that such a value has line breaks, and spaced that one has spaces.
+	multiline, spaced bool
 }
 
 // A form is one way to write a value.
 type form struct {
-	text  string
-	given bool
+	text             string
+	given, multiline bool
 }
 
 // Add makes values known. None is ever forgotten.
@@ -55,13 +57,29 @@ func (r *Redactor) add(values [][]byte, given bool) {
 				(*same)[i].given = (*same)[i].given || given
 				continue
 			}
-			if *same = append(*same, form{text, given}); !given {
-				// An escape is up to six bytes wide. Rounding keeps the value's length to itself.
-				r.window = max(r.window, 1024, 1<<bits.Len(uint(7*len(text))))
-				r.multiline = r.multiline || bytes.ContainsAny(bytes.TrimSpace(value), "\r\n")
-			}
+			f := form{text, given, bytes.ContainsAny(bytes.TrimSpace(value), "\r\n")}
+			*same = append(*same, f)
+			r.allowFor(f)
 		}
 	}
+	if !given || r.forms == nil {
+		return
+	}
+	// A value is usually known before it is given, and no longer holds other text back.
+	r.window, r.multiline, r.spaced = 0, false, false
+	for _, f := range slices.Concat(r.forms[:]...) {
+		r.allowFor(f)
+	}
+}
+
+// allowFor has streams hold back enough for a form that was not given.
+func (r *Redactor) allowFor(f form) {
+	if f.given {
+		return
+	}
+	// An escape is up to six bytes wide. Rounding keeps the value's length to itself.
+	r.window = max(r.window, 1024, 1<<bits.Len(uint(7*len(f.text))))
+	r.multiline, r.spaced = r.multiline || f.multiline, r.spaced || strings.Contains(f.text, " ")
 }
 
 // Empty reports whether it knows no value.

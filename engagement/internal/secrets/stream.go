@@ -29,7 +29,11 @@ func (r *Redactor) Stream(terminal bool) *Stream {
 // Next takes a piece, and returns what can be passed on. That may be the piece itself.
 func (s *Stream) Next(piece []byte) []byte { return s.next(piece, flowing) }
 
-// Idle returns the unfinished line, such as a prompt, of a source that has fallen quiet.
+// Lull returns what a source that has fallen quiet has written, but for its last
+// word, which may be the first part of a value. If a value has spaces, that is the last line.
+func (s *Stream) Lull() []byte { return s.next(nil, lull) }
+
+// Idle is Lull with nothing kept back, for a source that may be waiting at a prompt.
 func (s *Stream) Idle() []byte { return s.next(nil, idle) }
 
 // End returns what was held back. A given value that is cut off half way is
@@ -41,7 +45,8 @@ type pace int
 
 const (
 	flowing pace = iota
-	idle         // none for now
+	lull         // none for now
+	idle         // none until somebody has read this
 	whole        // none
 	cutOff       // none, though there may have been meant to be more
 )
@@ -79,8 +84,13 @@ func (s *Stream) next(piece []byte, p pace) []byte {
 
 	const noCoincidence = 12
 	end := len(text)
-	if p == flowing {
+	switch {
+	case p == flowing:
 		end = s.r.lastBoundary(text)
+	case p == lull && s.r.spaced:
+		end = bytes.LastIndexByte(text, '\n') + 1
+	case p == lull && s.r.window > 0:
+		end = bytes.LastIndexAny(text, " \n") + 1
 	}
 	if p == cutOff && len(text)-awaited >= noCoincidence {
 		copy(out[awaited:], bytes.Repeat([]byte("*"), len(text)-awaited))

@@ -27,7 +27,7 @@ func TestHoldingBackTellsNothingOfAValue(t *testing.T) {
 				watch := func(r *Redactor) string {
 					s, text := r.Stream(terminal), "try "+value[:n]+after
 					read, _ := io.ReadAll(r.Reader(io.MultiReader(strings.NewReader(text), iotest.ErrReader(io.ErrNoProgress))))
-					return fmt.Sprintf("%q, %q, %q, %q", s.Next([]byte(text)), s.Idle(), s.End(), read)
+					return fmt.Sprintf("%q, %q, %q, %q, %q", s.Next([]byte(text)), s.Lull(), s.Idle(), s.End(), read)
 				}
 				if right, wrong := watch(notGiven(value)), watch(notGiven(other)); right != wrong {
 					t.Fatalf("%d right bytes give %s, and wrong ones %s", n, right, wrong)
@@ -53,6 +53,34 @@ func TestValuesThatWereNotGivenAreFoundAcrossPieces(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, r.Text(text))
 		}
 	})
+}
+
+func TestALullLetsOutNoPartOfAValue(t *testing.T) {
+	for _, value := range []string{"sk-live-0123456789", "correct horse battery"} {
+		r := notGiven(value)
+		text := fmt.Sprintf("found: key=%s, or %x.\ndone", value, value)
+		for n := range len(text) {
+			s := r.Stream(false)
+			got := fmt.Sprintf("%s%s%s%s", s.Next([]byte(text[:n])), s.Lull(), s.Next([]byte(text[n:])), s.End())
+			if got != r.Text(text) {
+				t.Fatalf("a lull after %d bytes gives %q", n, got)
+			}
+		}
+	}
+	s := notGiven("sk-live-0123456789").Stream(false)
+	if got := fmt.Sprintf("%s%s", s.Next([]byte("scanning: 40% of")), s.Lull()); got != "scanning: 40% " {
+		t.Errorf("of an unfinished line came %q", got)
+	}
+}
+
+func TestAValueThatIsGivenLaterHoldsNothingBack(t *testing.T) {
+	const key = "-----BEGIN KEY-----\nAAAA\n-----END KEY-----"
+	r := notGiven(key, "sk-live-0123456789")
+	r.AddGiven([]byte(key))
+	s := r.Stream(false)
+	if line, words := string(s.Next([]byte("one\nand two"))), string(s.Lull()); line != "one\n" || words != "and " {
+		t.Errorf("got %q, and then %q", line, words)
+	}
 }
 
 func TestLinesAndPromptsAreNotKeptWaiting(t *testing.T) {
