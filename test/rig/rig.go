@@ -59,9 +59,22 @@ func New(t lab.T, machine *lab.Namespace) *Stack {
 		if machine != nil { // elsewhere, a person's own shell may be in the folder
 			defer s.kill()
 		}
+		defer s.checkRaces(t)
 		s.Down(t)
 	})
 	return s
+}
+
+// checkRaces fails with what the race detector has found, in programs built with it.
+func (s *Stack) checkRaces(t lab.T) {
+	t.Helper()
+	reports, err := filepath.Glob(filepath.Join(s.dir, "race.*"))
+	check(t, "look for races", err)
+	for _, path := range reports {
+		report, err := os.ReadFile(path)
+		check(t, "read a race's report", err)
+		t.Errorf("%s", report)
+	}
 }
 
 // watch takes the stack down if this process dies without its cleanups, as it
@@ -91,6 +104,7 @@ func (s *Stack) environment() []string {
 	return append([]string{
 		"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + cache(),
 		"ENGAGE_BACKEND=" + cmp.Or(os.Getenv("ENGAGE_TEST_BACKEND"), "any"), "ENGAGE_POSTGRES_BIN=" + os.Getenv("ENGAGE_POSTGRES_BIN"),
+		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(s.dir, "race"),
 	}, s.Env...)
 }
 
