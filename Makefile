@@ -16,10 +16,11 @@ GOLANGCI_LINT ?= $(LINT_BUILT)
 TEST_JOBS ?= $(shell echo $$(( ($$(getconf _NPROCESSORS_ONLN) + 1) / 2 )))
 PACKAGES ?= ./...
 TESTFLAGS ?=
+RACE_PACKAGES ?= ./engagement/worker/... ./engagement/internal/... ./egress/internal/...
 GO_TEST = go test -count=1 -p $(TEST_JOBS)
 
 .DEFAULT_GOAL := build
-.PHONY: build install lint test test-quick test-long demo lab image deps deps-test clean help
+.PHONY: build install lint test test-quick test-race test-long demo lab image deps deps-test clean help
 
 # The agent's hash is part of every image's digest, so it is built to depend on
 # neither the checkout's path nor its commit.
@@ -45,6 +46,13 @@ test: deps-test image ## Run every test, on real Postgres, NATS, nftables and VM
 
 test-quick: ## Run the tests that need no root
 	go test -short $(TESTFLAGS) $(PACKAGES)
+
+# The model test gives every kind of order to a real server, worker and guard.
+test-race: deps-test image ## Run the server, the worker and the guard under the race detector (root)
+	CGO_ENABLED=1 go build -race -o .tools/race/engage ./cmd/engage
+	cp bin/engage-guest .tools/race
+	ENGAGE_TEST_BIN='$(CURDIR)/.tools/race' $(GO_TEST) ./test/orders -run '^TestModel$$' -seed 2
+	CGO_ENABLED=1 $(GO_TEST) -race -timeout 30m $(RACE_PACKAGES)
 
 test-long: deps-test image ## As test, with the tests of hundreds of cycles in full (root)
 	ENGAGE_TEST_LONG=1 $(GO_TEST) -timeout 3h $(TESTFLAGS) $(PACKAGES)
