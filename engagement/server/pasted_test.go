@@ -98,4 +98,7 @@ func TestASnapshotsNoteIsRedactedInTheLog(t *testing.T) {
 	if holds(value) || !holds("signed in with ****") {
 		t.Errorf("the log holds the value, or not the note: %s", log)
 	}
+	if purge := must(d.Purge(ctx, owner, "e", "it leaked "+value)); !strings.HasPrefix(purge.Reason, "it leaked ****") || strings.Contains(purge.Reason, value) {
+		t.Errorf("the purge's reason is %q", purge.Reason)
+	}
 }

@@ -120,7 +120,12 @@ func (b bench) demoScope(t *testing.T) {
 		t.Fatal(err)
 	}
 	file := b.File(t, "demo.yaml", strings.Replace(string(text), "uplink: lab\n", b.via(), 1))
-	expect(t, b.Try(t, "start", file), 0, rig.Web, rig.SSH, "in scope")
+	started := b.Try(t, "start", file)
+	expect(t, started, 0, rig.Web, rig.SSH, "in scope")
+	emulated := b.Worker(t).Platform.Isolation == engagement.Emulated
+	if strings.Contains(started.Stderr, "emulates its VMs") != emulated || strings.Contains(b.Must(t, "report", "demo", "--format=markdown"), "Emulated virtual machines") != emulated {
+		t.Errorf("with emulation %t, start or the report says otherwise: %s", emulated, started)
+	}
 
 	found := b.Findings(t, "demo")
 	if !slices.Equal(found.Ports(), rig.OpenPorts()) {

@@ -73,7 +73,7 @@ func (s *Stack) checkRaces(t lab.T) {
 	for _, path := range reports {
 		report, err := os.ReadFile(path)
 		check(t, "read a race's report", err)
-		t.Errorf("%s", report)
+		t.Fatalf("%s", report)
 	}
 }
 

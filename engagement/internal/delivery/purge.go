@@ -21,6 +21,10 @@ func (s *Delivery) Purge(ctx context.Context, a engagement.Actor, name, reason s
 	if err != nil {
 		return purge, err
 	}
+	// The reason outlives the purge, and closing destroys the secrets to look for.
+	if err := s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error { return tx.Conceal(ctx, &reason) }); err != nil {
+		return purge, err
+	}
 	// This returns only when no worker can be sending, so no traffic goes unjudged
 	// that a worker could still report.
 	if _, err := s.lifecycle.CloseEngagement(ctx, a, name, "it is being purged"); err != nil {
