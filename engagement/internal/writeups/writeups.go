@@ -2,7 +2,7 @@
 // places and attachments, merges and splits, and the library of standard texts.
 //
 // All of it lies over what scanners report, so no scan replaces it. An agent
-// writes only to drafts, so no word of its reaches a client unread.
+// writes only to drafts, which reach a client once a person has confirmed them.
 package writeups
 
 import (
