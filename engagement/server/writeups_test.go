@@ -237,6 +237,7 @@ func (d desk) twoWritersLoseNothing() {
 	writers.Wait()
 	_, err := d.EditFinding(d.t.Context(), owner, id, engagement.FindingEdit{Version: new(0), Title: new("Renamed"), Impact: new("Second impact")})
 	d.refused(err, engagement.CodeConflict, "changed the impact to:\nFirst impact")
+	d.refused(err, engagement.CodeConflict, "changed the steps to:\nFirst steps")
 	f := d.read(id)
 	for _, name := range findings.ProseFields {
 		if f.Field(name) != "First "+name || len(f.Places) != 4 || f.Title != "Shared" {
@@ -281,8 +282,9 @@ func (d desk) attachments() {
 	if again := must(d.attach(owner, id, "again.png", shot)); again.ID != picture.ID || len(d.read(id).Attachments) != 3 || d.read(id).Attachments[0].Caption != "The again.png" {
 		d.t.Errorf("attached twice, there are %+v", d.read(id).Attachments)
 	}
-	if got := d.handedOver(); !strings.Contains(got["bundle"], picture.SHA256) || !strings.Contains(got["json"], picture.SHA256) {
-		d.t.Error("the bundle or the export lacks the hash")
+	if got := d.handedOver(); !strings.Contains(got["bundle"], picture.SHA256) || !strings.Contains(got["json"], picture.SHA256) ||
+		!strings.Contains(got["html"], "data:image/png") || !strings.Contains(got["html"], "The again.png") {
+		d.t.Error("the bundle or the export lacks the hash, or the report the picture")
 	}
 
 	must(d.Detach(ctx, owner, picture.ID))

@@ -114,32 +114,27 @@ func (st *step) write(fields map[string]string, reset []string) error {
 }
 
 // refuseCrossing refuses a step that replaces what somebody wrote after the given
-// version, and quotes that, so that the writer can work it in.
+// version. It quotes all that was written since, so that the writer can go on from there.
 func (st *step) refuseCrossing(version int) error {
 	if version < 0 || version > len(st.history) {
 		return txn.Invalid("%s has no version %d; it is at %d", st.finding.ID, version, len(st.history))
 	}
-	writers := map[string]string{}
+	theirs := map[string]string{}
 	for _, since := range st.history[version:] {
 		for _, c := range since.Changes {
-			writers[c.Field] = since.Actor
+			// Places are added and removed one by one, so no edit of them undoes another.
+			if slices.Contains(findings.Fields, c.Field) {
+				theirs[c.Field] = fmt.Sprintf("%s changed the %s to:\n%s", since.Actor, c.Field, cmp.Or(c.To, "(nothing)"))
+			}
 		}
 		if since.Severity != "" {
-			writers["severity"] = fmt.Sprintf("%s rated it %s.", since.Actor, since.Severity)
+			theirs["severity"] = fmt.Sprintf("%s rated it %s.", since.Actor, since.Severity)
 		}
 	}
-	var crossed []string
-	if st.entry.Severity != "" && writers["severity"] != "" {
-		crossed = append(crossed, writers["severity"])
-	}
-	for _, c := range st.entry.Changes {
-		// Places are added and removed one by one, so no edit of them undoes another.
-		if writers[c.Field] != "" && c.Field != "targets" {
-			crossed = append(crossed, fmt.Sprintf("%s changed the %s to:\n%s", writers[c.Field], c.Field, cmp.Or(c.From, "(nothing)")))
-		}
-	}
-	if crossed == nil {
+	crosses := func(c engagement.FieldChange) bool { return theirs[c.Field] != "" }
+	if !slices.ContainsFunc(st.entry.Changes, crosses) && (st.entry.Severity == "" || theirs["severity"] == "") {
 		return nil
 	}
-	return engagement.Refuse(engagement.CodeConflict, "the finding was changed while you wrote, and is now at version %d; nothing was saved.\n\n%s", len(st.history), strings.Join(crossed, "\n\n"))
+	return engagement.Refuse(engagement.CodeConflict, "the finding was changed while you wrote, and is now at version %d; nothing was saved.\n\n%s",
+		len(st.history), strings.Join(slices.Sorted(maps.Values(theirs)), "\n\n"))
 }
