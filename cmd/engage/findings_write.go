@@ -155,6 +155,16 @@ func remarkOn(cmd *cobra.Command, f engagement.Finding) {
 	}
 }
 
+// warnOfDrafts keeps a finding from being left out of a report unnoticed.
+func warnOfDrafts(cmd *cobra.Command, c *client.Client, name string) {
+	waiting := engagement.FindingFilter{Paging: engagement.Paging{Limit: 1}, Drafts: engagement.OnlyDrafts, Status: engagement.StandingStatuses()}
+	if page, err := c.Findings(cmd.Context(), name, waiting); err != nil {
+		say(cmd, "warning: cannot tell whether drafts wait for a person: %v", err)
+	} else if len(page.Items) > 0 {
+		say(cmd, "warning: the report leaves out findings that nobody has confirmed; see `engage findings list %s --drafts`", name)
+	}
+}
+
 func printChanged(cmd *cobra.Command, f engagement.FindingDetail) error {
 	remarkOn(cmd, f.Finding)
 	return printFindings(cmd.OutOrStdout(), []engagement.Finding{f.Finding})

@@ -102,5 +102,6 @@ func TestWritingFindings(t *testing.T) {
 	tool(`"steps":"1. Connect"`, "get_finding", `{"finding": "`+draft+`"}`)
 	tool(`is no draft`, "edit_finding", `{"finding": "`+id+`", "title": "Mine now"}`)
 	engage(`^SEVERITY.*\nhigh +open \(draft\).*Guessed.*\n$`, "findings", "list", "acme", "--drafts")
+	engage(`leaves out findings that nobody has confirmed`, "report", "acme", "-o", filepath.Join(dir, "report.md"))
 	engage(`high +confirmed +203`, "findings", "triage", draft, "--status", "confirmed")
 }

@@ -94,6 +94,7 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		warnOfDrafts(cmd, c, args[0])
 		return deliverReport(cmd, out, args[0]+"-report", req.Format, report)
 	})
 	cmd.Long = `Write the report for the client, as PDF, DOCX, XLSX, HTML or Markdown. It is

@@ -69,6 +69,7 @@ func reportsIssueCommand() *cobra.Command {
 		}
 		if issued, err = c.IssueReport(cmd.Context(), args[0], req); err == nil {
 			say(cmd, "issued version %d; fetch it with: engage reports get %s %[1]d -o FILE.pdf", issued.Version, args[0])
+			warnOfDrafts(cmd, c, args[0])
 		}
 		return issued, err
 	}, func(cmd *cobra.Command, issued engagement.IssuedReport) error {
