@@ -65,6 +65,13 @@ var rows = []row{
 		{name: "parse 50 MB, sarif", unit: "ms", baseline: "5 MB", atMost: 11},
 		{name: "live heap, parsing them", unit: "MiB", baseline: "5 MB", atMost: 1.5},
 	}},
+	{"report", "engagement/server", "Report", 1, []wanted{
+		{name: "500 findings with 200 pictures, as docx", unit: "ms", atMost: 30_000},
+		{name: "500 findings with 200 pictures, as pdf", unit: "ms", atMost: 30_000},
+		{name: "the same, issued in all five formats", unit: "ms", atMost: 30_000},
+		{name: "  its CPU time", unit: "ms"},
+		{name: "  peak memory", unit: "MiB", atMost: 1024},
+	}},
 	{"who", "engagement/server", "Who", 20, []wanted{
 		{name: "who in 10 million flows, by target", unit: "ms", atMost: 100},
 		{name: "who in 10 million flows, by source", unit: "ms", atMost: 100},

@@ -292,3 +292,19 @@ func TestPictures(t *testing.T) {
 		t.Errorf("a turned photograph is %d wide, with red %x on its right", p.Width, red)
 	}
 }
+
+// The longest texts that a finding can have, with nowhere to break them, lose nothing.
+func TestAwkwardTextFillsPages(t *testing.T) {
+	in := writtenUp(2)
+	f := &in.Findings[0]
+	f.Title, f.Evidence, f.Description = strings.Repeat("W", 300), strings.Repeat("Ж", 8000), strings.Repeat("> - ", 2000)+"deep"
+	f.Impact = strings.Repeat("|a", 40) + "|\n" + strings.Repeat("|-", 40) + "|\n|" + strings.Repeat("Џ ", 4000) + "|\n\n-\n\n#\n\n```\n```\n\n|x|\n|-|"
+	f.Steps, f.Remediation = "e"+strings.Repeat("\u0301", 8000), strings.Repeat("**a**א", 2000)
+	text := poppler(t, "pdftotext", save(t, "awkward.pdf", written(in, "pdf")), "-")
+	if strings.Count(text, "Ж") != 8000 || strings.Count(text, "Џ") != 4000 || !strings.Contains(text, "deep") {
+		t.Errorf("it has %d of 8000 letters of evidence, and %d of 4000 in a cell", strings.Count(text, "Ж"), strings.Count(text, "Џ"))
+	}
+	for _, format := range []string{"docx", "xlsx", "html", "markdown"} {
+		written(in, format)
+	}
+}

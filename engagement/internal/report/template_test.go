@@ -88,6 +88,7 @@ func TestWrongTemplates(t *testing.T) {
 		"{{findings}} cannot stand in a header":                    replacing("word/header.xml", "{{client}}", "{{findings}}"),
 		"damaged or cut short":                                     whole[:len(whole)/2],
 		`"word/document.xml" is damaged`:                           replacing("word/document.xml", "</w:body>", ""),
+		"more than 256 MiB of text":                                withBody(strings.Repeat(paragraphs("{{contents}}"), 100)),
 		"no Word document":                                         []byte("%PDF-1.7"),
 		"an old .doc":                                              []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
 		"macros":                                                   replacing("[Content_Types].xml", "document.main", "macroEnabled.main"),

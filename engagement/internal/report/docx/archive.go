@@ -18,7 +18,7 @@ import (
 const (
 	maxFiles    = 2000
 	maxUnpacked = 100 << 20
-	maxXML      = 8 << 20 // of one part
+	maxXML      = 8 << 20 // of the parts that are parsed
 
 	typesPart = "[Content_Types].xml"
 	wordSpace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -30,9 +30,10 @@ var errNotWord = errors.New("it is no Word document; save it as .docx")
 
 // An archive is the files of a .docx. Those that nobody parses are written back as they came.
 type archive struct {
-	names  []string
-	files  map[string][]byte
-	parsed map[string]*etree.Document
+	names   []string
+	files   map[string][]byte
+	parsed  map[string]*etree.Document
+	xmlSize int
 }
 
 func unpack(file []byte) (*archive, error) {
@@ -88,8 +89,8 @@ func (a *archive) root(name string) (*etree.Element, error) {
 	if doc, ok := a.parsed[name]; ok {
 		return doc.Root(), nil
 	}
-	if len(a.files[name]) > maxXML {
-		return nil, fmt.Errorf("its part %.80q holds more than %d MiB", name, maxXML>>20)
+	if a.xmlSize += len(a.files[name]); a.xmlSize > maxXML {
+		return nil, fmt.Errorf("its text and styles hold more than %d MiB", maxXML>>20)
 	}
 	doc := etree.NewDocument()
 	doc.ReadSettings.CharsetReader = charset.NewReaderLabel

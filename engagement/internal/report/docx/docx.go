@@ -46,7 +46,8 @@ type writer struct {
 	entries  []document.Block
 	marked   map[string]bool
 	pictures map[*document.Picture]string
-	copied   int
+	// copied counts elements, and filled bytes.
+	copied, filled int
 	// placed is set once the template has said where some of the report goes, and told once it has shown the status.
 	placed, told bool
 }

@@ -11,10 +11,12 @@ import (
 	"engage/engagement/internal/report/document"
 )
 
-// maxCopied bounds the elements of a template that are repeated, over all findings.
-const maxCopied = 1_000_000
+// A small template can ask for a great deal. These bound the elements that are
+// repeated, over all findings, and the bytes that are filled in.
+const maxCopied, maxFilled = 1_000_000, 256 << 20
 
 func (w *writer) insert(parent *etree.Element, index int, xml string) {
+	w.filled += len(xml)
 	w.insertLater(parent, index, func() string { return xml })
 }
 
@@ -24,7 +26,7 @@ func (w *writer) insertLater(parent *etree.Element, index int, xml func() string
 }
 
 func (w *writer) fillAll() error {
-	for _, part := range append(w.margins, w.body) {
+	for _, part := range slices.Concat(w.margins, []*etree.Element{w.body}) {
 		if err := w.fill(part, nil, w.width); err != nil {
 			return err
 		}
@@ -69,6 +71,9 @@ func (w *writer) fill(e *etree.Element, f *document.Finding, width int) error {
 		if err != nil {
 			return err
 		}
+		if w.filled > maxFilled {
+			return fmt.Errorf("filled in, it would hold more than %d MiB of text; ask for each part once, or raise the least severity", maxFilled>>20)
+		}
 	}
 	return nil
 }
@@ -91,7 +96,7 @@ func (w *writer) repeat(elements []*etree.Element, before *etree.Element, width 
 				w.insert(parent, before.Index(), w.mark(f.Anchor, ""))
 			}
 			parent.InsertChildAt(before.Index(), copied)
-			if err := w.fillOne(copied, &f, width); err != nil {
+			if err := w.fillOne(copied, &f, width); err != nil || w.filled > maxFilled {
 				return err
 			}
 		}
@@ -134,16 +139,21 @@ func (w *writer) fillOne(e *etree.Element, f *document.Finding, width int) error
 		return nil
 	}
 	if name == "contents" {
+		w.filled += maxFilled / 16 // its size is not known yet
 		w.insertLater(e.Parent(), at, func() string { return w.contents(width) })
 		remove(e)
 		return nil
 	}
 	substitute(e, func(name string) string {
+		value := w.doc.Fields[name]
 		if field, ok := strings.CutPrefix(name, ofFinding); ok {
-			return f.Fields[field]
+			value = f.Fields[field]
+		}
+		if w.filled += len(value); w.filled > maxFilled {
+			return "" // fill refuses it
 		}
 		w.told = w.told || name == "status"
-		return w.doc.Fields[name]
+		return value
 	})
 	w.listHeading(e)
 	return nil

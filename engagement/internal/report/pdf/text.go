@@ -52,6 +52,9 @@ const unitsInPoint = 20
 func units(points float64) fixed.Int26_6 { return fixed.I(int(math.Round(points * unitsInPoint))) }
 func points(u fixed.Int26_6) float64     { return float64(u) / 64 / unitsInPoint }
 
+// maxCluster bounds the text that a glyph is copied as. Readers refuse more, and only a heap of accents has it.
+const maxCluster = 16
+
 // A typesetter shapes text, and breaks it into lines.
 type typesetter struct {
 	fonts     *fonts
@@ -142,7 +145,7 @@ func (t *typesetter) draw(out *strip, run shaping.Output, runes []rune, span doc
 	for i, g := range run.Glyphs {
 		text := ""
 		if i == 0 || g.TextIndex() != run.Glyphs[i-1].TextIndex() {
-			text = strings.ReplaceAll(string(runes[g.TextIndex():g.TextIndex()+g.RunesCount()]), "\u00a0", " ")
+			text = strings.ReplaceAll(string(runes[g.TextIndex():g.TextIndex()+min(g.RunesCount(), maxCluster)]), "\u00a0", " ")
 		}
 		c, x := t.glyphs.code(glyph{run.Face, g.GlyphID, text}), pen+points(g.XOffset)
 		if c.font != font {
