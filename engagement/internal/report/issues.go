@@ -22,6 +22,15 @@ func (is issue) anchor() string { return fmt.Sprint("finding-", is.number) }
 func (is issue) label() string  { return label(is.number) }
 func label(number int) string   { return fmt.Sprint("F", number) }
 
+// ids returns those of its findings, and then of what was merged into them.
+func (is issue) ids() []string {
+	var own, merged []string
+	for _, f := range is.found {
+		own, merged = append(own, f.ID), append(merged, f.Merged...)
+	}
+	return append(own, merged...)
+}
+
 // groupIssues groups the findings that stand, the most severe first.
 func groupIssues(all []engagement.Finding) (issues []issue) {
 	at := map[string]int{}
@@ -63,8 +72,8 @@ func numberIssues(issues []issue, issued []engagement.IssuedReport) {
 	for _, renamed := range []bool{false, true} {
 		for i := range issues {
 			is := &issues[i]
-			for _, f := range is.found {
-				if was, ok := known[f.ID]; ok && is.number == 0 && !taken[was.Number] && (renamed || was.Title == is.Title) {
+			for _, id := range is.ids() {
+				if was, ok := known[id]; ok && is.number == 0 && !taken[was.Number] && (renamed || was.Title == is.Title) {
 					is.number, taken[was.Number] = was.Number, true
 				}
 			}

@@ -31,6 +31,9 @@ func (c *composer) changes() (changes []change) {
 	now, before := map[string]engagement.Finding{}, map[string]bool{}
 	for _, f := range c.Findings {
 		now[f.ID] = f
+		for _, id := range f.Merged {
+			now[id] = f
+		}
 	}
 	for _, was := range c.Since.Findings {
 		state := notVerified
@@ -46,7 +49,7 @@ func (c *composer) changes() (changes []change) {
 		case f.LastSeen.After(c.Since.Issued):
 			state = seenAgain
 		}
-		before[was.ID], changes = true, append(changes, change{was, state})
+		before[now[was.ID].ID], changes = true, append(changes, change{was, state})
 	}
 	for _, f := range c.listed() {
 		if !before[f.ID] {
@@ -71,7 +74,7 @@ func (c *composer) retest() {
 		{notVerified, "Not verified: nothing since shows it fixed, and no scan has seen it again."},
 		{nowAccepted, "Accepted: the risk has been accepted."},
 		{nowWithdrawn, "Withdrawn: it was a false positive."},
-		{notListed, "Not listed: it has been merged into another finding, or is below this report's least severity."},
+		{notListed, "Not listed: it is now below this report's least severity."},
 	} {
 		if n := counts[kind.state]; n > 0 {
 			tally, meanings = append(tally, prose.Number(n)+verb(n, " is ", " are ")+kind.state), append(meanings, kind.meaning)

@@ -18,9 +18,10 @@ func TestARetestKeepsNumbersAndSaysWhatItKnows(t *testing.T) {
 	in.Since = &in.Issued[0]
 
 	f := in.Findings
-	f[0].ID = "find-new" // A was merged away, and another has its title
+	f[0].ID = "find-new" // A is no longer listed, and another has its title
 	f[1].Status, f[2].Status, f[3].Status = engagement.FindingFixed, engagement.FindingFalsePositive, engagement.FindingAccepted
 	f[4].LastSeen = noon.Add(time.Hour)
+	f[5].ID, f[5].Merged = "find-merger", []string{f[5].ID}
 	f[5].Title, f[5].Severity = "Renamed", findings.Critical
 	f[6].Title, f[6].Severity = "Parted", findings.High
 	checkHas(t, string(written(in, "markdown")),
