@@ -173,13 +173,14 @@ func (w *writer) table(b document.Block, width int) string {
 		}
 		rows = append(rows, head)
 	}
-	for _, row := range b.Rows {
+	for n, row := range b.Rows {
 		var cells []cell
+		together := look{keep: (b.Kind == document.Facts || b.Is("short")) && n < len(b.Rows)-1}
 		for i, text := range row {
 			if b.Kind == document.Facts && i == 0 {
 				text = document.Line{{Text: text.String(), Look: document.Muted}}
 			}
-			cells = append(cells, cell{content: w.paragraph(style, look{}, w.runs(text))})
+			cells = append(cells, cell{content: w.paragraph(style, together, w.runs(text))})
 		}
 		rows = append(rows, cells)
 	}

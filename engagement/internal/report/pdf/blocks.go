@@ -37,7 +37,7 @@ func panel(strips []strip, padding float64, bar, ground document.Colour) []strip
 		strips[i].box(0, -0.4, 3, strips[i].height+0.4, bar)
 		strips[i].box(0, -0.4, textWidth, strips[i].height+0.4, ground)
 	}
-	return together(strips, 5)
+	return together(strips, 7)
 }
 
 func (l *layout) block(b document.Block) []strip {
