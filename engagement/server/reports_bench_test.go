@@ -65,7 +65,7 @@ func BenchmarkReport(b *testing.B) {
 		}
 		before, _ := usage()
 		figure.Add("the same, issued in all five formats", figure.Milliseconds(func() {
-			b.Log(must(w.IssueReport(ctx, owner, name, engagement.IssueRequest{})).Files)
+			must(w.IssueReport(ctx, owner, name, engagement.IssueRequest{}))
 		}), 0)
 		after, peak := usage()
 		figure.Add("  its CPU time", after-before, 0)
