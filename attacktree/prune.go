@@ -18,10 +18,14 @@ type Plan struct {
 // Keep plans to keep one node and prune its rivals: the other children of its
 // parent, with all below them. A rival that is kept itself, or leads to a kept
 // node, is left alone. Roots are separate lines of work, and are no rivals.
+// A dead end cannot be kept: that would give up the living for what is gone.
 func (t *Tree) Keep(id string) (Plan, error) {
 	i, err := t.find(id)
 	if err != nil {
 		return Plan{}, err
+	}
+	if t.entries[i].Outcome == DeadEnd {
+		return Plan{}, fmt.Errorf("%.80q is a dead end, and cannot be kept", id)
 	}
 	plan := Plan{Kept: []string{id}}
 	parent := t.entries[i].parent

@@ -83,7 +83,7 @@ type RevisedScope struct {
 type ScopeFile struct {
 	Scope   string `json:"scope" doc:"The scope file, in YAML."`
 	Reason  string `json:"reason,omitempty" maxLength:"2000" doc:"Why, for the audit log."`
-	Against int    `json:"against,omitempty" minimum:"0" doc:"For an amendment, the revision that it was written from. If the file has been amended since, this one is refused."`
+	Against int    `json:"against,omitempty" minimum:"0" doc:"For an amendment, the revision that it was written from. If the file has been amended since, this one is refused. By default it is the last that the caller wrote, or else the first."`
 }
 
 // An Opening is what starting an engagement set in motion.

@@ -21,6 +21,7 @@ type User struct {
 	Role      Role            `json:"role,omitempty" enum:"viewer,agent,operator,admin"`
 	Roles     map[string]Role `json:"roles,omitempty" doc:"Further roles, by the engagement's name."`
 	Disabled  bool            `json:"disabled"`
+	LockedOut bool            `json:"locked_out,omitempty" doc:"In a listing: too many sign-ins have failed, from one address or in all. Enabling the account lifts it."`
 	Created   time.Time       `json:"created"`
 	CreatedBy string          `json:"created_by"`
 	SignedIn  *time.Time      `json:"signed_in,omitempty" doc:"When the user last signed in."`
@@ -38,6 +39,13 @@ type UserRequest struct {
 type RoleChange struct {
 	Role       Role   `json:"role,omitempty" enum:"viewer,agent,operator,admin" doc:"Without one, the user has no role there."`
 	Engagement string `json:"engagement,omitempty" maxLength:"200" doc:"Without one, the role holds on the whole server."`
+}
+
+// A RoleResult is what came of a RoleChange, where it holds.
+type RoleResult struct {
+	Role    Role   `json:"role,omitempty" enum:"viewer,agent,operator,admin" doc:"In an engagement, a higher role on the whole server wins."`
+	Changed bool   `json:"changed" doc:"The user may now do more or less there than before."`
+	Summary string `json:"summary"`
 }
 
 // A UserChange changes an account, and ends its sessions. What is absent stays as it is.

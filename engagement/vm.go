@@ -96,6 +96,7 @@ type VMFilter struct {
 // An Extension gives a VM a new time to live, counted from now.
 type Extension struct {
 	TTLSeconds float64 `json:"ttl_seconds" exclusiveMinimum:"0"`
+	Shorten    bool    `json:"shorten,omitempty" doc:"Without it, an end that is sooner than the present one is refused."`
 }
 
 // A SnapshotRequest asks for a snapshot of a running VM.

@@ -3,24 +3,39 @@ package engagement
 import (
 	"net/netip"
 	"time"
+
+	"engage/internal/typed"
 )
 
 // A WhoRequest asks who was behind traffic that somebody else has seen.
 type WhoRequest struct {
-	At            time.Time `query:"at" required:"true"`
-	WithinSeconds float64   `query:"within" minimum:"0" maximum:"86400" doc:"How many seconds to either side; 60 by default."`
-	Address       string    `query:"address" required:"true" maxLength:"64" doc:"An address or a prefix at either end: the target's, or the one that it saw."`
-	Port          int       `query:"port" minimum:"0" maximum:"65535" doc:"A port at either end."`
+	At time.Time
+	// WithinSeconds is how far to look to either side; 60 by default.
+	WithinSeconds float64
+	// Address, which may be a prefix, and Port are those of either end.
+	Address string
+	Port    int
 }
 
-// WholeDay has the request cover the day that begins at midnight, as far as it has come by now.
-func (r *WhoRequest) WholeDay(midnight, now time.Time) {
-	end := midnight.AddDate(0, 0, 1)
-	if midnight.Before(now) && now.Before(end) {
-		end = now
+// ParseWho reads the time and the place of an alert, as they were typed or pasted.
+// A date alone stands for that day, as far as it has come by now.
+func ParseWho(at, place string, port int, withinSeconds float64, now time.Time) (req WhoRequest, err error) {
+	if req.Address, req.Port, err = typed.Place(place, port); err != nil {
+		return req, Refuse(CodeInvalid, "%v", err)
 	}
-	half := end.Sub(midnight) / 2
-	r.At, r.WithinSeconds = midnight.Add(half), half.Seconds()
+	if req.At, err = typed.Time(at, now); err != nil {
+		return req, Refuse(CodeInvalid, "%v", err)
+	}
+	req.WithinSeconds = withinSeconds
+	if midnight, ok := typed.Day(at, now); ok {
+		end := midnight.AddDate(0, 0, 1)
+		if midnight.Before(now) && now.Before(end) {
+			end = now
+		}
+		half := end.Sub(midnight) / 2
+		req.At, req.WithinSeconds = midnight.Add(half), half.Seconds()
+	}
+	return req, nil
 }
 
 // A WhoResult is the short form of an answer.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"engage/internal/typed"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -32,7 +34,6 @@ var (
 		"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40,
 	}
 	quantityForm = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\pZ]*((?i:[kmgt]i?)?)(\S*)$`)
-	daysForm     = regexp.MustCompile(`^(\d{1,3})d(.*)$`)
 )
 
 func (p *parser) quantity(n *yaml.Node, key string, units map[string]float64, least float64, fix string) int64 {
@@ -51,18 +52,12 @@ func (p *parser) quantity(n *yaml.Node, key string, units map[string]float64, le
 	return 0
 }
 
-// duration reads Go's form, and days.
 func (p *parser) duration(n *yaml.Node, key string) time.Duration {
 	text := p.text(n, key, 200)
 	if text == "" {
 		return 0
 	}
-	plain := strings.ReplaceAll(text, " ", "")
-	if m := daysForm.FindStringSubmatch(plain); m != nil {
-		days, _ := strconv.Atoi(m[1]) // the form admits only digits
-		plain = strconv.Itoa(24*days) + "h" + m[2]
-	}
-	d, err := time.ParseDuration(plain)
+	d, err := typed.Duration(text)
 	if err != nil || d < time.Second || d > 365*day {
 		p.refuse(n, key+" is "+quote(text), "write a time from 1s to 365d, as in 90s, 10m or 2h")
 		return 0

@@ -39,7 +39,7 @@ func approveCommand() *cobra.Command {
 		a.Scope = ""
 		return a, err
 	}, printApproval)
-	cmd.Flags().DurationVar(&ttl, "for", 0, "how long the grant lasts (default as was asked)")
+	cmd.Flags().Var(duration(&ttl, 0), "for", "how long the grant lasts (default as was asked)")
 	cmd.Flags().StringVar(&note, "note", "", "a word for the one who asked, and the audit log")
 	return cmd
 }
@@ -104,7 +104,7 @@ func approvalRequestCommand() *cobra.Command {
   engage approval request acme --vm vm-4kq2m7xw5fzc --listen 8080/tcp --reason "see whether the importer fetches URLs"`
 	flags := cmd.Flags()
 	flags.StringVar(&req.Reason, "reason", "", "why, for the person who decides")
-	flags.DurationVar(&ttl, "for", 0, "for how long, counted from the grant (default 1h)")
+	flags.Var(duration(&ttl, 0), "for", "for how long, counted from the grant (default 1h)")
 	flags.StringVar(&port, "listen", "", "ask for a listener on this `PORT[/udp]`")
 	flags.StringVar(&vm, "vm", "", "the `VM` that listens")
 	flags.BoolVar(&wait, "wait", false, "wait for the answer, and fail unless it is a grant")

@@ -26,7 +26,10 @@ func controlCommands() []*cobra.Command {
 }
 
 func amendCommand() *cobra.Command {
-	var reason string
+	var (
+		reason  string
+		against int
+	)
 	cmd := &cobra.Command{
 		Use:   "amend NAME FILE",
 		Short: "Put a new scope in force, for running VMs and open connections too",
@@ -41,7 +44,7 @@ func amendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			file.Reason = reason
+			file.Reason, file.Against = reason, against
 			change, err := c.Amend(cmd.Context(), args[0], file)
 			if err != nil {
 				return refusedAt(cmd, args[1], err)
@@ -55,6 +58,7 @@ func amendCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the audit log")
+	cmd.Flags().IntVar(&against, "against", 0, "the `revision` that FILE was written from (default the last that you wrote, or else the first)")
 	addPoliciesFlag(cmd)
 	return withJSON(cmd)
 }

@@ -15,6 +15,7 @@ import (
 	"engage/engagement"
 	"engage/internal/prose"
 	"engage/internal/safe"
+	"engage/internal/typed"
 	"engage/web/client"
 )
 
@@ -65,10 +66,7 @@ func parseScanTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
-		return day, nil
-	}
-	return parseMoment(text, time.Now())
+	return typed.Time(text, time.Now())
 }
 
 func importReport(cmd *cobra.Command, c *client.Client, name, path string, req engagement.ImportRequest) (result engagement.Import, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/typed"
 	"engage/web/client"
 )
 
@@ -25,6 +26,10 @@ func flowsCommand() *cobra.Command {
 	cmd := online("flows NAME", "Show what an engagement's VMs sent, or tried to", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		if dns {
 			return printQueries(cmd, c, args[0])
+		}
+		var err error
+		if filter.Address, filter.Port, err = typed.Place(filter.Address, filter.Port); err != nil {
+			return err
 		}
 		flows := client.All(engagement.Pages(cmd.Context(), c.Flows, args[0], filter))
 		if wantsJSON(cmd) {
@@ -41,7 +46,7 @@ func flowsCommand() *cobra.Command {
 	flags.StringVar(&filter.VM, "vm", "", "only the VM with this `ID`")
 	moment := func(t *time.Time) func(string) error {
 		return func(text string) (err error) {
-			*t, err = parseMoment(text, time.Now())
+			*t, err = typed.Time(text, time.Now())
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ type execFlags struct {
 
 func (f *execFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.DurationVar(&f.timeout, "timeout", 0, "end the command after this long (default the scope's run_timeout)")
+	flags.Var(duration(&f.timeout, 0), "timeout", "end the command after this long (default the scope's run_timeout)")
 	flags.StringArrayVar(&f.files, "file", nil, "put a file in the guest: `PATH` lands in /engage, or PATH:GUEST_PATH")
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the command; it is stored with the run, so pass no secret")
 	flags.StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")

@@ -70,7 +70,7 @@ that file holds a placeholder, and the proxy puts the value in for those hosts.`
 	flags.StringSliceVar(&req.Hosts, "host", nil, "broker it, for this `name` behind the proxy")
 	flags.StringVar(&req.Header, "header", "", "the `name` of the header that carries it (default Authorization)")
 	flags.StringVar(&req.Minter, "mint", "", "have the server's minter of this `name` make a value for each run")
-	flags.DurationVar(&ttl, "ttl", 0, "how long it is good for (default 720h)")
+	flags.Var(duration(&ttl, 0), "ttl", "how long it is good for (default 720h)")
 	flags.BoolVar(&raw, "raw", false, "keep every byte, even the end of a single line")
 	return cmd
 }

@@ -55,10 +55,10 @@ func tokenCreateCommand() *cobra.Command {
 	flags.StringVar((*string)(&req.Role), "role", "", "viewer, agent, operator or admin")
 	flags.StringVar(&req.Name, "holder", "", "who will hold it, for the audit log")
 	flags.BoolVar(&all, "all", false, "the role holds on the whole server")
-	flags.DurationVar(&ttl, "ttl", 0, "how long it is good for (default 720h)")
+	flags.Var(duration(&ttl, 0), "ttl", "how long it is good for (default 720h)")
 	flags.IntVar(&req.Budget.Runs, "max-runs", 0, "runs in all (an agent's default: 1000)")
 	flags.IntVar(&req.Budget.VMs, "max-vms", 0, "VMs at once (an agent's default: 25)")
-	flags.DurationVar(&vmTime, "max-vm-time", 0, "the time that its VMs may live in all (an agent's default: 500h)")
+	flags.Var(duration(&vmTime, 0), "max-vm-time", "the time that its VMs may live in all (an agent's default: 500h)")
 	_ = cmd.MarkFlagRequired("role") // it was defined above
 	return withJSON(cmd)
 }

@@ -121,7 +121,11 @@ func userRoleCommand() *cobra.Command {
 		if args[1] != "none" {
 			change.Role = engagement.Role(args[1])
 		}
-		return c.SetRole(cmd.Context(), args[0], change)
+		result, err := c.SetRole(cmd.Context(), args[0], change)
+		if err == nil {
+			say(cmd, "%s", result.Summary)
+		}
+		return err
 	})
 	realmFlags(cmd, &change.Engagement)
 	return cmd

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/typed"
 	"engage/web/client"
 )
 
@@ -36,7 +37,7 @@ func (f *vmFlags) add(cmd *cobra.Command, fork bool) {
 	f.machineFlags.add(cmd, fork)
 	cmd.Flags().StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
 	cmd.Flags().BoolVar(&f.Record, "record", false, "record its exchanges with targets behind the proxy, for forks to replay")
-	cmd.Flags().DurationVar(&f.ttl, "ttl", 0, "end the VM after this long (default the scope's vm_ttl)")
+	cmd.Flags().Var(duration(&f.ttl, 0), "ttl", "end the VM after this long (default the scope's vm_ttl)")
 	cmd.Flags().IntVarP(&f.count, "count", "n", 1, "how many")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "label the VM with `KEY=VALUE`")
 	cmd.Flags().StringVar(&f.reason, "reason", "", "why, for the record")
@@ -147,16 +148,19 @@ func vmListCommand() *cobra.Command {
 }
 
 func vmExtendCommand() *cobra.Command {
-	return answering("extend VM DURATION", "Give a VM a new time to live, counted from now", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (v engagement.VM, err error) {
-		ttl, err := time.ParseDuration(args[1])
+	var shorten bool
+	cmd := answering("extend VM DURATION", "Give a VM a new time to live, counted from now", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) (v engagement.VM, err error) {
+		ttl, err := typed.Duration(args[1])
 		if err != nil {
-			return v, fmt.Errorf("%q is not a duration such as 90m", args[1])
+			return v, err
 		}
-		return c.ExtendVM(cmd.Context(), args[0], engagement.Extension{TTLSeconds: ttl.Seconds()})
+		return c.ExtendVM(cmd.Context(), args[0], engagement.Extension{TTLSeconds: ttl.Seconds(), Shorten: shorten})
 	}, func(cmd *cobra.Command, v engagement.VM) error {
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), v.ID, "ends at", when(v.Expires))
 		return err
 	})
+	cmd.Flags().BoolVar(&shorten, "shorten", false, "allow an end that is sooner than the present one")
+	return cmd
 }
 
 func vmRemoveCommand() *cobra.Command {

@@ -42,62 +42,22 @@ ADDRESS is an address or a prefix, and like PORT may be that of either end: the
 target's, or the one that the target saw. A TIME without a zone is local, and
 one without a date is the latest such time. A date alone stands for that whole day.`
 	cmd.Example = "  engage who 14:07 203.0.113.7\n  engage who 2027-01-12T14:07:31Z 192.0.2.1:51234 --within 5s"
-	cmd.Flags().DurationVar(&within, "within", time.Minute, "how far to look to either side of TIME")
+	cmd.Flags().Var(duration(&within, time.Minute), "within", "how far to look to either side of TIME")
 	return cmd
 }
 
 // parseWho reads a time, which may be several words, an address and perhaps a port.
-func parseWho(args []string, now time.Time) (req engagement.WhoRequest, err error) {
-	last := len(args) - 1
-	if port, err := strconv.ParseUint(args[last], 10, 16); err == nil && last > 1 {
-		req.Port, last = int(port), last-1
+func parseWho(args []string, now time.Time) (engagement.WhoRequest, error) {
+	last, port := len(args)-1, 0
+	if n, err := strconv.ParseUint(args[last], 10, 16); err == nil && last > 1 {
+		port, last = int(n), last-1
 	}
-	req.Address = args[last]
-	if to, err := netip.ParseAddrPort(req.Address); err == nil && req.Port == 0 {
-		req.Address, req.Port = to.Addr().String(), int(to.Port())
-	}
+	req, err := engagement.ParseWho(strings.Join(args[:last], " "), args[last], port, 0, now)
 	_, notAddr := netip.ParseAddr(req.Address)
-	if _, notPrefix := netip.ParsePrefix(req.Address); notAddr != nil && notPrefix != nil {
+	if _, notPrefix := netip.ParsePrefix(req.Address); req.Address != "" && notAddr != nil && notPrefix != nil {
 		return req, fmt.Errorf("%q is not an address such as 203.0.113.7, 203.0.113.7:443 or [2001:db8::1]:443; the time comes first", args[last])
 	}
-	text := strings.Join(args[:last], " ")
-	date, zone, _ := strings.Cut(text, " ")
-	if midnight, err := parseMoment(date+"T00:00 "+zone, now); err == nil {
-		req.WholeDay(midnight, now)
-		return req, nil
-	}
-	req.At, err = parseMoment(text, now)
 	return req, err
-}
-
-// parseMoment reads a time as people and their logs give it. It takes no zone
-// by its letters but UTC, since those are ambiguous, and no date like 01/02.
-func parseMoment(text string, now time.Time) (time.Time, error) {
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 1e9 && seconds < 1e10 {
-		return time.UnixMilli(int64(seconds * 1000)), nil
-	}
-	if text == "now" {
-		return now, nil
-	}
-	spelled := strings.NewReplacer(" UTC", "Z", "UTC", "Z", " GMT", "Z", " Z", "Z", " +", "+", " -", "-").Replace(strings.ToUpper(strings.Trim(text, "[] ")))
-	for _, date := range []string{"2006-01-02T", "2006-01-02 ", "02/Jan/2006:", ""} {
-		for _, clock := range []string{"15:04:05", "15:04"} {
-			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-				t, err := time.ParseInLocation(date+clock+zone, spelled, now.Location())
-				if err != nil {
-					continue
-				}
-				if date == "" {
-					year, month, day := now.In(t.Location()).Date()
-					if t = time.Date(year, month, day, t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), t.Location()); t.After(now.Add(5 * time.Minute)) {
-						t = t.AddDate(0, 0, -1)
-					}
-				}
-				return t, nil
-			}
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is not a time such as 14:07, 2027-01-12 14:07:31 or 2027-01-12T14:07:31+01:00", text)
 }
 
 func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"engage/internal/typed"
 )
 
 func TestParseWho(t *testing.T) {
@@ -43,7 +45,7 @@ func TestAShownTimeHasItsZoneAndCanBeTypedBack(t *testing.T) {
 	moment := time.Date(2027, 1, 11, 12, 0, 0, 0, time.UTC)
 	elsewhere := moment.In(time.FixedZone("", 20700))
 	shown := when(&moment)
-	if got, err := parseMoment(shown, elsewhere); err != nil || !got.Equal(moment) {
+	if got, err := typed.Time(shown, elsewhere); err != nil || !got.Equal(moment) {
 		t.Errorf("%q means %v in another zone, error %v", shown, got, err)
 	}
 }

@@ -120,7 +120,7 @@ var waysIn = []struct {
 		return failure(d.Snapshot(ctx, a, d.vm, engagement.SnapshotRequest{}))
 	}},
 	{"ExtendVM", "vm.extended", func(ctx context.Context, d *door, a engagement.Actor) error {
-		return failure(d.ExtendVM(ctx, a, d.vm, engagement.Extension{TTLSeconds: 60}))
+		return failure(d.ExtendVM(ctx, a, d.vm, engagement.Extension{TTLSeconds: 60, Shorten: true}))
 	}},
 	{"RunPlan", "run.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.RunPlan(ctx, a, "e"))

@@ -53,7 +53,7 @@ func TestWorkEndsWithItsAccountsRights(t *testing.T) {
 	w.exec(`UPDATE workers SET draining = false`)
 	for name, end := range map[string]func() error{
 		"demoted": func() error {
-			return w.SetRole(ctx, owner, "demoted", engagement.RoleChange{Role: engagement.Viewer, Engagement: "team"})
+			return failure(w.SetRole(ctx, owner, "demoted", engagement.RoleChange{Role: engagement.Viewer, Engagement: "team"}))
 		},
 		"disabled": func() error {
 			return failure(w.ChangeUser(ctx, owner, "disabled", engagement.UserChange{Disabled: new(true)}))

@@ -146,10 +146,16 @@ func (b *browser) see(selector, text string) {
 // click clicks with the mouse, so what is covered or out of reach is not clicked.
 func (b *browser) click(selector, text string) {
 	b.t.Helper()
-	b.see(selector, text)
+	b.do(chromedp.MouseClickXY(b.aim(selector, text)))
+}
+
+// aim returns the middle of an element, once a person could have seen it.
+func (b *browser) aim(selector, text string) (x, y float64) {
+	b.t.Helper()
+	b.until(`((e) => e && !window.isNew?.(e))(`+find+`)`, selector, text)
 	at := evaluate[[2]float64](b, `{ const e = `+find+`; e.scrollIntoView({block: "center"});
 		const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector, text)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	return at[0], at[1]
 }
 
 // write types where the focus is, over what is selected.

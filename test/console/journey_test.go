@@ -82,7 +82,8 @@ func TestJourney(t *testing.T) {
 		take func()
 	}{
 		{"sign in", j.signIn}, {"start", j.start}, {"watch a run", j.watchRun}, {"fork", j.fork}, {"approve", j.approve},
-		{"triage", j.triage}, {"write up", j.writeUp}, {"look around", j.lookAround}, {"stop", j.stop}, {"download", j.download}, {"lose the server", j.loseServer},
+		{"triage", j.triage}, {"write up", j.writeUp}, {"look around", j.lookAround}, {"click twice", j.clickTwice}, {"work together", j.workTogether},
+		{"stop", j.stop}, {"download", j.download}, {"lose the server", j.loseServer},
 	} {
 		began := time.Now()
 		j.quiet()

@@ -174,7 +174,7 @@ func (b *apiBench) recordAndReplay(t *testing.T) {
 	if listed := b.Must(t, "vm", "ls", "api", "--label", "job=7"); !strings.Contains(listed, fork) {
 		t.Errorf("before its time is up, the fork is not among\n%s", listed)
 	}
-	b.Must(t, "vm", "extend", fork, "1s")
+	b.Must(t, "vm", "extend", fork, "1s", "--shorten")
 	rig.Eventually(t, "the fork's time to be up", func() bool { return b.Must(t, "vm", "ls", "api", "--label", "job=7", "--json") == "[]" })
 }
 

@@ -182,7 +182,7 @@ func TestKeptVM(t *testing.T) {
 	t.Run("the time to live holds with the server and the worker dead", func(t *testing.T) {
 		fails(t, b.Try(t, "vm", "extend", vm, "9h"), 1, "vm_ttl")
 		worker, server := b.Worker(t).PID, b.ServerPID(t)
-		b.Must(t, "vm", "extend", vm, "3s")
+		b.Must(t, "vm", "extend", vm, "3s", "--shorten")
 		b.Kill(t, worker, server)
 		rig.Eventually(t, "the VM to end", func() bool {
 			return !slices.ContainsFunc(b.Processes(), func(pid int) bool {

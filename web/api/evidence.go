@@ -31,11 +31,15 @@ func (r *router) evidence() {
 			return s.Timeline(ctx, a, in.Name, in.TimelineRequest)
 		})
 	answer(r, route{pattern: "GET /who", id: "who", summary: "Say which runs sent to or from an address at about some time"},
-		func(ctx context.Context, a engagement.Actor, in *engagement.WhoRequest) (engagement.WhoAnswer, error) {
-			if err := checkTimes(in.At); err != nil {
+		func(ctx context.Context, a engagement.Actor, in *whoQuery) (engagement.WhoAnswer, error) {
+			req, err := engagement.ParseWho(in.At, in.Address, in.Port, in.Within, time.Now().UTC())
+			if err != nil {
 				return engagement.WhoAnswer{}, err
 			}
-			return s.Who(ctx, a, *in)
+			if err := checkTimes(req.At); err != nil {
+				return engagement.WhoAnswer{}, err
+			}
+			return s.Who(ctx, a, req)
 		})
 	answer(r, route{pattern: "POST /engagements/{name}/purge", id: "purge", summary: "Close an engagement and erase its data, for good"},
 		func(ctx context.Context, a engagement.Actor, in *namedWith[*purgeRequest]) (engagement.Purge, error) {
@@ -52,4 +56,11 @@ func checkTimes(times ...time.Time) error {
 		}
 	}
 	return nil
+}
+
+type whoQuery struct {
+	At      string  `query:"at" required:"true" maxLength:"64" doc:"RFC 3339, Unix seconds, a web log's time, or a date for that whole day. Without a zone it is UTC."`
+	Within  float64 `query:"within" minimum:"0" maximum:"86400" doc:"How many seconds to either side; 60 by default."`
+	Address string  `query:"address" required:"true" maxLength:"64" doc:"An address, ADDRESS:PORT or a prefix at either end: the target's, or the one that it saw."`
+	Port    int     `query:"port" minimum:"0" maximum:"65535" doc:"A port at either end."`
 }

@@ -180,6 +180,8 @@ var roleTable = []struct {
 // pastTheRole holds, for the routes that the fixture cannot satisfy, what they
 // say to a caller whose role is enough.
 var pastTheRole = map[string]string{
+	"POST /engagements/$name/plan":            "has no plan",
+	"POST /engagements/$name/plan/restart":    "has no plan",
 	"GET /runs/$run/artifact?name=scan.xml":   "has no artifact",
 	"POST /engagements/$name/report":          "no Word document",
 	"POST /engagements/$name/reports":         "no issued report",

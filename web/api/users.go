@@ -24,8 +24,8 @@ func (r *router) users() {
 		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.UserChange]) (engagement.User, error) {
 			return s.ChangeUser(ctx, a, in.User, in.Body)
 		})
-	perform(r, route{pattern: "POST /users/{user}/roles", id: "set-role", summary: "Give a user a role on the server or in an engagement, or take it away"},
-		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.RoleChange]) error {
+	answer(r, route{pattern: "POST /users/{user}/roles", id: "set-role", summary: "Give a user a role on the server or in an engagement, or take it away"},
+		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.RoleChange]) (engagement.RoleResult, error) {
 			return s.SetRole(ctx, a, in.User, in.Body)
 		})
 }

@@ -29,6 +29,6 @@ func (c *Client) ChangeUser(ctx context.Context, name string, change engagement.
 }
 
 // SetRole gives a user a role on the server or in one engagement, or takes it away.
-func (c *Client) SetRole(ctx context.Context, name string, change engagement.RoleChange) error {
-	return c.do(ctx, http.MethodPost, at("/users/%s/roles", name), change)
+func (c *Client) SetRole(ctx context.Context, name string, change engagement.RoleChange) (engagement.RoleResult, error) {
+	return post[engagement.RoleResult](ctx, c, at("/users/%s/roles", name), change)
 }

@@ -66,7 +66,8 @@ func setRole(r *request) (outcome, error) {
 	if r.problem != nil {
 		return outcome{}, r.problem
 	}
-	return outcome{}, r.server.SetRole(r.ctx, r.actor, r.text("user"), change)
+	result, err := r.server.SetRole(r.ctx, r.actor, r.text("user"), change)
+	return outcome{Title: result.Summary, Warning: !result.Changed || result.Role != change.Role}, err
 }
 
 func changeUser(r *request) (outcome, error) {

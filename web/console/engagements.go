@@ -57,7 +57,9 @@ func overviewPage(r *request) (view, error) {
 func shift(change func(context.Context, engagement.Actor, string, string) (engagement.Change, error)) action {
 	return func(r *request) (outcome, error) {
 		c, err := change(r.ctx, r.actor, r.name(), r.text("reason"))
-		return confirmations(fmt.Sprintf("%s is %s", c.Engagement.Name, c.Engagement.State), c), err
+		out := confirmations(fmt.Sprintf("%s is %s", c.Engagement.Name, c.Engagement.State), c)
+		out.Lasts = &standing{c.Engagement.ID, c.Engagement.State}
+		return out, err
 	}
 }
 

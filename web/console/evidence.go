@@ -29,8 +29,12 @@ func exportFile(r *request) (string, io.Reader, error) {
 		return "", nil, engagement.Refuse(engagement.CodeInvalid, "%v", err)
 	}
 	file, err := r.server.Export(r.ctx, r.actor, r.name(), format.Name, engagement.FindingFilter{})
+	name := r.name() + "-findings"
 	if format.OfRuns() {
-		return r.name() + "-runs" + format.Extension, bytes.NewReader(file), err
+		name = r.name() + "-runs"
 	}
-	return r.name() + "-findings" + format.Extension, bytes.NewReader(file), err
+	if "."+format.Name != format.Extension {
+		name += "-" + format.Name
+	}
+	return name + format.Extension, bytes.NewReader(file), err
 }

@@ -8,6 +8,7 @@ import (
 
 	"engage/engagement"
 	"engage/internal/prose"
+	"engage/internal/typed"
 )
 
 // These read a form's fields, or a query's. One that is absent is zero. One
@@ -39,37 +40,24 @@ func (r *request) number(key string, most int) int {
 
 // seconds reads a length of time, as in 90s, 1h30m or 7d.
 func (r *request) seconds(key string) float64 {
-	text, scale := strings.ReplaceAll(r.text(key), " ", ""), 1.0
-	if text == "" {
+	if !r.flag(key) {
 		return 0
 	}
-	if days, ok := strings.CutSuffix(text, "d"); ok && !strings.ContainsAny(days, "hms") {
-		text, scale = days+"h", 24
+	d, err := typed.Duration(r.text(key))
+	if err != nil || d <= 0 || d > 366*24*time.Hour {
+		r.misread(key, "a time of up to a year, such as 90s, 30m, 8h or 7d")
+		return 0
 	}
-	d, err := time.ParseDuration(text)
-	if seconds := d.Seconds() * scale; err == nil && seconds > 0 && seconds <= 366*24*3600 {
-		return seconds
-	}
-	r.misread(key, "a time of up to a year, such as 90s, 30m, 8h or 7d")
-	return 0
+	return d.Seconds()
 }
 
-// timeLayouts are those in which logs and people write a moment.
-var timeLayouts = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05 Z0700",
-	"2006-01-02 15:04Z07:00", time.DateTime, "2006-01-02 15:04", time.DateOnly}
-
-// moment reads a date and a time, in UTC unless it gives an offset.
+// moment reads a time, in UTC unless it gives an offset.
 func (r *request) moment(key string) time.Time {
-	text := strings.Replace(strings.TrimSuffix(r.text(key), " UTC"), "T", " ", 1)
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t
-		}
-	}
-	if text != "" {
+	t, err := typed.Time(r.text(key), time.Now().UTC())
+	if err != nil && r.flag(key) {
 		r.misread(key, "a time such as 2027-01-11 14:03:20 (UTC) or 2027-01-11T15:03:20+01:00")
 	}
-	return time.Time{}
+	return t
 }
 
 const pageSize = 50

@@ -3,10 +3,10 @@ package console
 import (
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"engage/engagement"
+	"engage/internal/typed"
 )
 
 func flowsPage(r *request) (view, error) {
@@ -23,6 +23,9 @@ func flowsPage(r *request) (view, error) {
 	}
 	v := view{"Chart": drawChart(timeline, r.status.Limits.PacketsPerSecond)}
 	return r.filtered(v, func() (err error) {
+		if filter.Address, filter.Port, err = typed.Place(filter.Address, filter.Port); err != nil {
+			return engagement.Refuse(engagement.CodeInvalid, "%v", err)
+		}
 		v["Flows"], err = r.server.Flows(r.ctx, r.actor, r.name(), filter)
 		return err
 	})
@@ -43,11 +46,12 @@ func whoPage(r *request) (view, error) {
 	if !r.flag("address") && !r.flag("at") {
 		return v, nil
 	}
-	req := engagement.WhoRequest{At: r.moment("at"), WithinSeconds: r.seconds("within"), Address: r.text("address"), Port: r.number("port", math.MaxUint16)}
-	if midnight, err := time.Parse(time.DateOnly, strings.TrimSuffix(r.text("at"), " UTC")); err == nil {
-		req.WholeDay(midnight, time.Now())
-	}
+	port, within := r.number("port", math.MaxUint16), r.seconds("within")
 	return r.filtered(v, func() error {
+		req, err := engagement.ParseWho(r.text("at"), r.text("address"), port, within, time.Now().UTC())
+		if err != nil {
+			return err
+		}
 		answer, err := r.server.Who(r.ctx, r.actor, req)
 		if err == nil {
 			v["Answer"] = answer

@@ -23,7 +23,7 @@ import (
 // functions are what templates format with.
 var functions = template.FuncMap{
 	"comma": prose.Number, "count": prose.Count, "size": size, "words": words, "sentence": sentence, "tone": tone,
-	"stamp": stamp, "relative": relative, "span": span, "took": took,
+	"stamp": stamp, "relative": relative, "span": span, "took": took, "past": func(t time.Time) bool { return t.Before(time.Now()) },
 	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
 	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "lines": numberedLines,
 	"markdown": markdown, "proseFields": func() []string { return findings.ProseFields },

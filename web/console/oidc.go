@@ -36,6 +36,8 @@ const (
 	// oidcCookie ties a sign-in to the browser that began it.
 	oidcCookie = "oidc"
 	oidcLife   = 10 * time.Minute
+	// providerWait bounds all that one step of a sign-in asks of the provider.
+	providerWait = 10 * time.Second
 )
 
 type provider struct {
@@ -57,7 +59,7 @@ func newProvider(config OIDC, serverURL string, log *slog.Logger) (*provider, er
 	case err != nil || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()):
 		return nil, fmt.Errorf("the OpenID Connect issuer %q is not an https URL", config.Issuer)
 	}
-	return &provider{OIDC: config, callback: serverURL + callbackPath, client: &http.Client{Timeout: 30 * time.Second}, log: log}, nil
+	return &provider{OIDC: config, callback: serverURL + callbackPath, client: &http.Client{Timeout: providerWait}, log: log}, nil
 }
 
 func (p *provider) discover(ctx context.Context) (*oauth2.Config, *oidc.IDTokenVerifier, error) {
@@ -124,6 +126,8 @@ func (p *provider) identify(ctx context.Context, began, answer url.Values) (id s
 	if answer.Has("error") {
 		return id, fmt.Errorf("the provider said %q: %q", answer.Get("error"), answer.Get("error_description"))
 	}
+	ctx, cancel := context.WithTimeout(ctx, providerWait)
+	defer cancel()
 	config, verifier, err := p.discover(ctx)
 	if err != nil {
 		return id, err

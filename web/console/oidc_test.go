@@ -50,6 +50,10 @@ func newIssuer(t *testing.T) *issuer {
 		w.WriteHeader(http.StatusUnauthorized)
 	})
 	mux.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("code") == "hang" {
+			<-r.Context().Done()
+			return
+		}
 		token, granted := p.grants.LoadAndDelete(r.FormValue("code") + oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")))
 		if id, secret, _ := r.BasicAuth(); !granted || id != "console" || secret != "its-secret" {
 			http.Error(w, "invalid_grant", http.StatusBadRequest)
@@ -126,6 +130,12 @@ func TestOIDC(t *testing.T) {
 	other.get(callbackPath+"?"+mixed.Encode()).expect(t, http.StatusUnauthorized, provider)
 	v.get(back).expect(t, http.StatusSeeOther, "/account")
 	other.signIn("tester@example.com", "").expect(t, http.StatusUnauthorized, "is wrong")
+
+	// A provider that hangs is given up once, though the exchange is tried in two ways.
+	hung := must(url.Parse(p.authorize(other, p.key, nil))).Query()
+	hung.Set("code", "hang")
+	other.client.Timeout = 2*providerWait - time.Second
+	other.get(callbackPath+"?"+hung.Encode()).expect(t, http.StatusUnauthorized, provider)
 }
 
 func TestProvidersWithoutEmailVerified(t *testing.T) {

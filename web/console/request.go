@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/labstack/echo/v4"
 
@@ -56,10 +57,17 @@ type outcome struct {
 	Lines []string `json:"lines,omitempty"`
 	// Warning is set if a line needs attention.
 	Warning bool `json:"warning,omitempty"`
+	// Lasts is set if the outcome is true only while an engagement keeps a state.
+	Lasts *standing `json:"lasts,omitempty"`
 	// Secret is shown once. It never comes with To, so no browser has to store it.
 	Secret string `json:"secret,omitempty"`
 	// Fields come with a refusal, and are what the form is to hold for its next try.
 	Fields map[string]any `json:"fields,omitempty"`
+}
+
+type standing struct {
+	Engagement string           `json:"engagement"`
+	State      engagement.State `json:"state"`
 }
 
 func (c *console) requestOf(ec echo.Context) *request {
@@ -213,7 +221,7 @@ func download(open func(*request) (name string, body io.Reader, err error)) hand
 // fileName makes a guest's choice of name safe to save under.
 func fileName(name string) string {
 	name = strings.TrimLeft(strings.Map(func(c rune) rune {
-		if c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '.' || c == '-' {
+		if unicode.In(c, unicode.Letter, unicode.Mark, unicode.Digit) || c == '.' || c == '-' {
 			return c
 		}
 		return '_'
@@ -221,5 +229,5 @@ func fileName(name string) string {
 	if name == "" {
 		return "file"
 	}
-	return name[max(0, len(name)-120):]
+	return strings.ToValidUTF8(name[max(0, len(name)-200):], "")
 }

@@ -36,9 +36,15 @@ func seal(source string, against int) string {
 	return fmt.Sprintf("%d-%x", against, sha256.Sum256([]byte(source)))
 }
 
-func editor(source string) view { return view{"Source": source, "Still": true} }
+// editor shows a text that was written from a revision, or from none.
+func editor(source string, against int) view {
+	return view{"Source": source, "Against": against, "Still": true}
+}
 
-func newScopePage(r *request) (view, error) { return editor(starter), r.need(engagement.Operator) }
+// against returns the revision that the editor was opened with, however often it has been reviewed since.
+func (r *request) against() int { return r.number("against", math.MaxInt32) }
+
+func newScopePage(r *request) (view, error) { return editor(starter, 0), r.need(engagement.Operator) }
 
 func amendPage(r *request) (view, error) {
 	if err := r.need(engagement.Operator); err != nil {
@@ -46,7 +52,7 @@ func amendPage(r *request) (view, error) {
 	}
 	file, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), 0)
 	text, _ := textfile.Decode([]byte(file.Scope)) // it was admitted
-	return editor(text), err
+	return editor(text, file.Number), err
 }
 
 // source returns the editor's text with the line ends that the editor showed.
@@ -78,36 +84,36 @@ func reviewPage(r *request) (view, error) {
 		text, _ := textfile.Decode(file) // Parse names the cause
 		_, err := scope.Parse(file)
 		if problems, refused := errors.AsType[scope.Problems](err); refused && (len(file) > scope.MaxBytes || text == "") {
-			v := editor(req.Scope) // what was typed stays
+			v := editor(req.Scope, r.against()) // what was typed stays
 			v["Unreadable"] = problems[0].Message()
 			return v, nil
 		}
 		req.Scope = text
 	}
 
-	v := editor(req.Scope)
+	v := editor(req.Scope, r.against())
 	if _, err := scope.ParseDest(req.Destination); err != nil && req.Destination != "" {
 		v["Problem"], req.Destination = err.Error(), ""
 	}
 	review, err := r.server.ReviewScope(r.ctx, r.actor, req)
-	v["Review"], v["Seal"], v["Destination"], v["Reason"] = review, seal(req.Scope, review.Against), r.text("destination"), r.text("reason")
+	v["Review"], v["Seal"], v["Destination"], v["Reason"] = review, seal(req.Scope, r.against()), r.text("destination"), r.text("reason")
 	return v, err
 }
 
 // reviewed returns the form's scope, if it is the one whose review was on the screen.
-func (r *request) reviewed(against int) (engagement.ScopeFile, error) {
-	file := engagement.ScopeFile{Scope: r.source(), Reason: r.text("reason"), Against: against}
+func (r *request) reviewed() (engagement.ScopeFile, error) {
+	file := engagement.ScopeFile{Scope: r.source(), Reason: r.text("reason"), Against: r.against()}
 	if err := r.need(engagement.Operator); err != nil {
 		return file, err
 	}
-	if r.text("seal") != seal(file.Scope, against) {
-		return file, engagement.Refuse(engagement.CodeConflict, "the scope or its engagement has changed since this review, and nothing was done; check it again")
+	if r.text("seal") != seal(file.Scope, file.Against) {
+		return file, engagement.Refuse(engagement.CodeConflict, "the scope has changed since this review, and nothing was done; check it again")
 	}
 	return file, nil
 }
 
 func start(r *request) (outcome, error) {
-	file, err := r.reviewed(0)
+	file, err := r.reviewed()
 	if err != nil {
 		return outcome{}, err
 	}
@@ -119,7 +125,7 @@ func amend(r *request) (outcome, error) {
 	if err := r.enter(r.name()); err != nil {
 		return outcome{}, err
 	}
-	file, err := r.reviewed(r.status.Revision)
+	file, err := r.reviewed()
 	if err != nil {
 		return outcome{}, err
 	}

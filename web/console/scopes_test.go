@@ -61,12 +61,12 @@ func TestEditor(t *testing.T) {
 
 	t.Run("only what was reviewed can be signed off", func(t *testing.T) {
 		owner.post("/new/review", url.Values{"scope": {starter}}).expect(t, http.StatusOK, "Refused")
-		reviewed := func(path, source string) url.Values {
-			form := url.Values{"scope": {strings.ReplaceAll(source, "\n", "\r\n")}} // as browsers send it
+		reviewed := func(path, source, against string) url.Values {
+			form := url.Values{"scope": {strings.ReplaceAll(source, "\n", "\r\n")}, "against": {against}} // as browsers send it
 			form.Set("seal", owner.post(path+"/review", form).field("seal"))
 			return form
 		}
-		form := reviewed("/new", clean)
+		form := reviewed("/new", clean, "0")
 		owner.post("/new", url.Values{"scope": {clean + "  - 198.51.100.7\n"}, "seal": form["seal"]}).expect(t, http.StatusConflict, "has changed since this review")
 		owner.post("/new", form).expect(t, http.StatusOK, "ours is open")
 		if stored := must(s.ScopeFile(t.Context(), s.owner, "ours", 0)).Scope; stored != clean {
@@ -76,11 +76,11 @@ func TestEditor(t *testing.T) {
 
 		const amend = "/engagements/ours/amend"
 		owner.post(amend+"/review", url.Values{"scope": {scopeOf("other")}}).expect(t, http.StatusOK, "an amendment keeps the name")
-		form = reviewed(amend, clean+"  - 198.51.100.7\n")
+		form = reviewed(amend, clean+"  - 198.51.100.7\n", "1")
 		// Somebody else excludes a host. The older draft would silently open it again.
 		must(s.Amend(t.Context(), s.owner, "ours", engagement.ScopeFile{Scope: clean + "exclude: [203.0.113.9]\n"}))
-		owner.post(amend, form).expect(t, http.StatusConflict, "has changed since this review")
+		owner.post(amend, form).expect(t, http.StatusConflict, "amended since revision 1")
 		owner.post(amend+"/review", form).expect(t, http.StatusOK, `<td class="code">203.0.113.9`)
-		owner.post(amend, reviewed(amend, clean)).expect(t, http.StatusOK, "Revision 3 is in force")
+		owner.post(amend, reviewed(amend, clean, "2")).expect(t, http.StatusOK, "Revision 3 is in force")
 	})
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	"engage/engagement"
@@ -24,6 +25,7 @@ func TestOutputReadsTheSameHoweverItIsCut(t *testing.T) {
 func TestFormats(t *testing.T) {
 	for _, c := range [][2]string{
 		{fileName("../../.ssh/id\r\n\u202e.txt"), "_.._.ssh_id___.txt"}, {fileName("..."), "file"},
+		{fileName("報告.txt"), "報告.txt"}, {fileName(strings.Repeat("報", 100) + ".txt"), strings.Repeat("報", 65) + ".txt"},
 		{span(0.25), "0.2s"}, {span(59.9), "59s"}, {span(3600), "1h"}, {span(90061), "1d 1h"},
 		{prose.Number("18446744073709551616"), "18,446,744,073,709,551,616"}, {prose.Number(float64(1 << 64)), "1.8×10¹⁹"}, {prose.Number(1e7), "10,000,000"},
 		{prose.Count(1, "address"), "1 address"}, {prose.Count(1200, "address"), "1,200 addresses"},

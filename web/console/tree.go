@@ -45,7 +45,9 @@ func describeNode(v view, tree *attacktree.Tree, n attacktree.Node) {
 		return findings.Severity(b.Severity).Rank() - findings.Severity(a.Severity).Rank()
 	})
 	v["Node"], v["NodeRuns"], v["NodeFindings"] = n, n.Runs[max(0, len(n.Runs)-shownOfNode):], n.Findings[:min(len(n.Findings), shownOfNode)]
-	v["Keeping"], _ = tree.Keep(n.ID) // it fails only for a node that is not there
+	if plan, err := tree.Keep(n.ID); err == nil {
+		v["Keeping"] = plan
+	}
 	if plan, err := tree.Prune(n.ID); err == nil {
 		v["Pruning"] = plan
 	}

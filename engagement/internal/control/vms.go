@@ -219,6 +219,10 @@ func (s *Control) ExtendVM(ctx context.Context, a engagement.Actor, id string, r
 		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
+		if v.Expires != nil && tx.Now.Add(ttl).Before(*v.Expires) && !req.Shorten {
+			left := v.Expires.Sub(tx.Now).Round(time.Second)
+			return engagement.Refuse(engagement.CodeConflict, "%s has %v left, so %v from now would end it sooner; give a longer time, or ask to shorten it", id, left, ttl)
+		}
 		v.TTL, vm = max(v.TTL, total), v.VM
 		return tx.SaveVM(ctx, v)
 	})

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"engage/engagement"
@@ -25,9 +24,6 @@ var defaultBudget = engagement.Budget{Runs: 1000, VMs: 25, VMSeconds: 500 * 3600
 
 // owner is the holder of the owner's token.
 var owner = engagement.Actor{ID: "owner", Name: "owner", Role: engagement.Admin}
-
-// actorName leaves out the colon of a worker's name in the log.
-var actorName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@+-]*$`)
 
 // NewSecret returns a credential with 130 random bits, and its hash. So strong
 // a secret needs neither salt nor a slow hash.
@@ -91,8 +87,8 @@ func (s *Accounts) CreateToken(ctx context.Context, a engagement.Actor, req enga
 	switch {
 	case !req.Role.Covers(engagement.Viewer):
 		return t.Token, engagement.Refuse(engagement.CodeInvalid, "%q is no role; choose viewer, agent, operator or admin", req.Role)
-	case !actorName.MatchString(t.Name) || t.Name == owner.Name || t.Name == txn.System.Name:
-		return t.Token, engagement.Refuse(engagement.CodeInvalid, "%q cannot name a token; use letters, digits, spaces and . _ @ + -, and neither owner nor engage", t.Name)
+	case !mayName(t.Name):
+		return t.Token, engagement.Refuse(engagement.CodeInvalid, "%q cannot name a token; %s", t.Name, nameRule)
 	case req.Role == engagement.Agent:
 		b := &t.Budget
 		b.Runs, b.VMs, b.VMSeconds = cmp.Or(b.Runs, defaultBudget.Runs), cmp.Or(b.VMs, defaultBudget.VMs), cmp.Or(b.VMSeconds, defaultBudget.VMSeconds)
@@ -124,27 +120,30 @@ func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, 
 
 // RevokeToken ends a token, the tokens that it made, and all their work.
 func (s *Accounts) RevokeToken(ctx context.Context, a engagement.Actor, id string) error {
-	realm := func(t *accounts.Token) string { return *cmp.Or(t.EngagementID, new(string)) }
-	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*accounts.Token, error) { return s.db.Token(ctx, id) }, realm)
+	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*accounts.Token, error) { return s.db.Token(ctx, id) }, realmOf)
 	if err != nil {
 		return err
 	}
-	if err := s.db.EditRealm(ctx, a, realm(t), func(tx *txn.Tx) error { return revokeTokens(ctx, tx, id) }); err != nil {
+	if err := s.db.EditRealm(ctx, a, realmOf(t), func(tx *txn.Tx) error { return revokeTokens(ctx, tx, id, id) }); err != nil {
 		return err
 	}
 	return s.EndWork(context.WithoutCancel(ctx), a) // the caller may have revoked itself
 }
 
-// revokeTokens revokes the token with this ID, and those that descend from it or from the account with this ID.
-func revokeTokens(ctx context.Context, tx *txn.Tx, id string) error {
+// realmOf returns the ID of a token's engagement, or "" for the whole server.
+func realmOf(t *accounts.Token) string { return *cmp.Or(t.EngagementID, new(string)) }
+
+// revokeTokens revokes the token with this ID, and those that descend from it.
+// The cause is the ID of the token or the account that they end with.
+func revokeTokens(ctx context.Context, tx *txn.Tx, id, cause string) error {
 	revoked, err := tx.RevokeTokens(ctx, id, tx.Now)
 	if err != nil {
 		return err
 	}
 	for _, token := range revoked {
 		var data any
-		if token != id {
-			data = txn.Fields{"with": id}
+		if token != cause {
+			data = txn.Fields{"with": cause}
 		}
 		if err := tx.Record(ctx, "token.revoked", token, data); err != nil {
 			return err

@@ -1,9 +1,12 @@
 package identity
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -36,14 +39,6 @@ func hashPassword(ctx context.Context, name, secret string) (string, error) {
 	return password.Hash(ctx, secret)
 }
 
-func checkRole(role engagement.Role) error {
-	// An agent's role comes with a budget, which only a token has.
-	if role != "" && (!role.Covers(engagement.Viewer) || role == engagement.Agent) {
-		return engagement.Refuse(engagement.CodeInvalid, "%q is no role for a user; choose viewer, operator or admin, and give an agent a token", role)
-	}
-	return nil
-}
-
 // CreateUser makes an account, with one role or none.
 func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engagement.UserRequest) (user engagement.User, err error) {
 	if err := txn.Needs(a, engagement.Admin); err != nil {
@@ -59,8 +54,8 @@ func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engag
 	u := &accounts.User{User: engagement.User{ID: txn.NewID("user"), Name: userName(req.Name), SignIn: cmp.Or(req.SignIn, engagement.ByPassword), CreatedBy: a.Name}}
 	u.Person = personOf(a, u.ID)
 	switch {
-	case !actorName.MatchString(u.Name) || utf8.RuneCountInString(u.Name) > longestUserName || u.Name == owner.Name || u.Name == txn.System.Name:
-		err = engagement.Refuse(engagement.CodeInvalid, "%.80q cannot name a user; use letters, digits, spaces and . _ @ + -, and neither owner nor engage", u.Name)
+	case !mayName(u.Name) || utf8.RuneCountInString(u.Name) > longestUserName:
+		err = engagement.Refuse(engagement.CodeInvalid, "%.80q cannot name a user; %s", u.Name, nameRule)
 	case u.SignIn == engagement.ByPassword:
 		u.Password, err = hashPassword(ctx, u.Name, req.Password)
 	case u.SignIn != engagement.ByOIDC:
@@ -99,19 +94,6 @@ func (s *Accounts) editUsers(ctx context.Context, a engagement.Actor, realm stri
 	})
 }
 
-func setRole(ctx context.Context, tx *txn.Tx, u *accounts.User, role engagement.Role) (err error) {
-	if tx.Engagement != nil {
-		err = tx.SetUserRole(ctx, u.ID, tx.Engagement.ID, role)
-	} else {
-		u.Role = role
-		err = tx.SaveUser(ctx, u)
-	}
-	if err != nil {
-		return err
-	}
-	return tx.Record(ctx, "user.role_set", u.ID, txn.Fields{"name": u.Name, "role": role})
-}
-
 func noUser(err error, name string) error {
 	if errors.Is(err, pg.ErrNotFound) || errors.Is(err, pg.ErrBadValue) {
 		return engagement.Refuse(engagement.CodeNotFound, "there is no user %.80q", name)
@@ -137,30 +119,15 @@ func (s *Accounts) Users(ctx context.Context, a engagement.Actor, p engagement.P
 	if err := txn.Needs(a, engagement.Admin); err != nil {
 		return page, err
 	}
-	return s.db.Users(ctx, p)
-}
-
-// SetRole gives a user a role on the server or in one engagement, or takes it
-// away. It holds from the user's next request on.
-func (s *Accounts) SetRole(ctx context.Context, a engagement.Actor, name string, change engagement.RoleChange) error {
-	realm, err := s.tokenRealm(ctx, a, change.Engagement)
+	locked, err := s.db.LockedNames(ctx, txn.Now().Add(-attemptWindow), attemptsPerPair, attemptsPerName)
 	if err != nil {
-		return err
+		return page, fmt.Errorf("counting failed sign-ins: %w", err)
 	}
-	if err := checkRole(change.Role); err != nil {
-		return err
+	page, err = s.db.Users(ctx, p)
+	for i, u := range page.Items {
+		page.Items[i].LockedOut = slices.ContainsFunc(locked, func(name []byte) bool { return bytes.Equal(name, HashSecret(u.Name)) })
 	}
-	err = s.db.EditRealm(ctx, a, realm, func(tx *txn.Tx) error {
-		u, err := tx.LockUser(ctx, userName(name))
-		if err != nil {
-			return noUser(err, name)
-		}
-		return setRole(ctx, tx, u, change.Role)
-	})
-	if err != nil {
-		return err
-	}
-	return s.EndWork(ctx, a)
+	return page, err
 }
 
 // ChangeUser sets an account's password, or disables or enables it. The
@@ -183,11 +150,6 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 		}
 		if change.Disabled != nil {
 			u.Disabled = *change.Disabled
-		}
-		if u.Disabled {
-			if err := revokeTokens(ctx, tx, u.ID); err != nil {
-				return err
-			}
 		}
 		if hash != "" {
 			if u.SignIn != engagement.ByPassword {
@@ -212,7 +174,10 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 		if err := tx.ForgetSignIns(ctx, HashSecret(name), ""); err != nil {
 			return err
 		}
-		return tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": name, "disabled": u.Disabled, "password_set": hash != ""})
+		if err := tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": name, "disabled": u.Disabled, "password_set": hash != ""}); err != nil {
+			return err
+		}
+		return settleRights(ctx, tx, u.ID)
 	})
 	if err != nil || !user.Disabled {
 		return user, err

@@ -124,9 +124,12 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 // unchangedSince refuses an amendment that was written from a file which is no
 // longer in force: it would silently undo the one between, exclusions and all.
 // A revision that only grants or ends an approval has the same file.
-func unchangedSince(ctx context.Context, tx *txn.Tx, revision int) error {
+// Whoever names no revision is taken to know only their own last file, or the first.
+func unchangedSince(ctx context.Context, tx *txn.Tx, revision int) (err error) {
 	if revision == 0 {
-		return nil
+		if revision, err = tx.LastWrittenBy(ctx, tx.Engagement.ID, tx.Actor.Name); err != nil {
+			return fmt.Errorf("finding the caller's last revision: %w", err)
+		}
 	}
 	if revision < 0 || revision > tx.Engagement.Revision {
 		return txn.Invalid("%s has no revision %d", tx.Engagement.Name, revision)
@@ -147,5 +150,5 @@ func unchangedSince(ctx context.Context, tx *txn.Tx, revision int) error {
 	for _, c := range changes[:min(len(changes), 20)] {
 		fmt.Fprintf(&lines, "\n  %v", c)
 	}
-	return engagement.Refuse(engagement.CodeConflict, "the scope has been amended since revision %d, and nothing was done; write your change into revision %d, which differs in:%s", revision, tx.Engagement.Revision, &lines)
+	return engagement.Refuse(engagement.CodeConflict, "the scope has been amended since revision %d, and nothing was done; write your change into revision %d and amend against that. It differs in:%s", revision, tx.Engagement.Revision, &lines)
 }

@@ -61,6 +61,9 @@ func (s *Planner) order(ctx context.Context, a engagement.Actor, name string, re
 		if sc, err = tx.Scope(ctx); err != nil {
 			return err
 		}
+		if len(sc.Plan) == 0 {
+			return engagement.Refuse(engagement.CodeConflict, "%s has no plan, so nothing was queued; amend its scope to add one", name)
+		}
 		w := &walk{Planner: s, tx: tx, found: found}
 		if resume {
 			if err := w.recall(ctx); err != nil {

@@ -96,6 +96,13 @@ func (tx *Tx) AddRevision(ctx context.Context, r Revision) error {
 		r.EngagementID, r.Number, r.Created, r.Actor, r.Reason, r.Doc)
 }
 
+// LastWrittenBy returns the number of the last revision in which an actor changed the scope file, or else 1.
+func (q Queries) LastWrittenBy(ctx context.Context, engagementID, actor string) (int, error) {
+	return pg.Scalar[int](ctx, q.conn, `SELECT coalesce(max(r.number), 1) FROM revisions r
+		JOIN revisions before ON before.engagement_id = r.engagement_id AND before.number = r.number - 1
+		WHERE r.engagement_id = $1 AND r.actor = $2 AND r.doc->'source'->>'sha256' <> before.doc->'source'->>'sha256'`, engagementID, actor)
+}
+
 // Revision reads one revision.
 func (q Queries) Revision(ctx context.Context, engagementID string, number int) (*Revision, error) {
 	return pg.One[Revision](ctx, q.conn, `SELECT * FROM revisions WHERE engagement_id = $1 AND number = $2::bigint`, engagementID, number)

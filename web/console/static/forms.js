@@ -5,10 +5,11 @@ function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text ?? "" });
 }
 
-function announce({ title, lines, warning, secret, tone }) {
+function announce({ title, lines, warning, secret, tone, lasts }) {
   const notices = document.getElementById("notices");
   if (!title) return notices.replaceChildren();
   const notice = element("div", "notice " + (tone ?? (warning ? "warn" : "good")));
+  Object.assign(notice.dataset, lasts);
   const dismiss = element("button", "quiet", "Close");
   dismiss.addEventListener("click", () => notice.remove());
   notice.append(element("strong", "", title), ...(lines ?? []).map((line) => element("p", "", line)), dismiss);
@@ -29,6 +30,16 @@ function showRefusal(form, button, text) {
   place.insertBefore(refusal, place.querySelector(":scope > .actions"));
   refusal.scrollIntoView({ block: "nearest" });
 }
+
+// A click counts only for a button that its user can have seen. Where Pause was, a
+// double click or a colleague's pause puts Resume under the pointer.
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (button?.form && button.type === "submit" && (event.detail > 1 || isNew(button))) event.preventDefault();
+}, true);
+
+// A refusal is of what the form held then. That of an amendment stays, to be copied from.
+document.addEventListener("input", ({ target }) => target.form?.querySelector(".refusal:not(.signoff > *)")?.remove());
 
 document.addEventListener("submit", async (event) => {
   const [form, button] = [event.target, event.submitter];

@@ -22,7 +22,18 @@ const parsePage = (html) => new DOMParser().parseFromString(html, "text/html");
 function keyOf(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
   const name = ["id", "data-key", "action", "name", "popovertarget"].map((a) => node.getAttribute(a));
-  return [node.nodeName, ...name, node.nodeName === "OPTION" && node.value].join(" ");
+  return [node.nodeName, ...name, node.matches("option, button") && node.value].join(" ");
+}
+
+// A refresh never takes away what a person is working in. If it has lost its
+// meaning, the server refuses the form and says why.
+const inUse = (element) => element.matches(":popover-open, :has(:popover-open), option:checked");
+
+// A button that a refresh has only just brought is not one that anybody meant to press.
+const arrivals = new WeakMap();
+
+function isNew(node) {
+  return Boolean(node) && (performance.now() - arrivals.get(node) < 700 || isNew(node.parentNode));
 }
 
 // morph makes a node of the page like one that was fetched.
@@ -57,14 +68,14 @@ function morph(old, fresh) {
       if (gone.nodeType !== Node.ELEMENT_NODE) gone.remove();
       else if (!gone.classList.contains("refusal")) {
         elements.get(keyOf(gone)).shift();
-        gone.remove();
+        if (!inUse(gone)) gone.remove();
       }
     }
   };
   for (const child of [...fresh.childNodes]) {
     const match = child.nodeType === Node.ELEMENT_NODE ? elements.get(keyOf(child))?.[0] : at?.nodeType === child.nodeType && at;
     if (!match) {
-      old.insertBefore(child, at);
+      arrivals.set(old.insertBefore(child, at), performance.now());
       continue;
     }
     dropUntil(match);
@@ -98,6 +109,16 @@ async function refresh() {
     morph(document.getElementById(id), page.getElementById(id));
   }
   if (page.body.dataset.changes) document.body.dataset.changes = page.body.dataset.changes;
+  dropOutdatedNotice();
+}
+
+// A notice of an engagement's state lasts as long as that state. The bar of the
+// whole server leaves out those that are stopped.
+function dropOutdatedNotice() {
+  const notice = document.querySelector("#notices [data-state]");
+  if (!notice) return;
+  const now = document.querySelector(`#bar [data-engagement="${notice.dataset.engagement}"]`);
+  if ((now?.dataset.state ?? "stopped") !== notice.dataset.state) notice.remove();
 }
 
 function showConnection(trouble) {

@@ -59,6 +59,12 @@ func (tx Tx) SignInAttempts(ctx context.Context, name []byte, source string, sin
 		count(*) FILTER (WHERE name = $1 AND source = $2) AS of_pair FROM sign_in_attempts WHERE name = $1 OR source = $2`, name, source)
 }
 
+// LockedNames returns the names that have failed so often since a time, from one source or in all.
+func (q Queries) LockedNames(ctx context.Context, since time.Time, perPair, perName int) ([][]byte, error) {
+	return pg.Column[[]byte](ctx, q.conn, `SELECT name FROM (SELECT name, count(*) AS n FROM sign_in_attempts WHERE at >= $1 GROUP BY name, source) pairs
+		GROUP BY name HAVING max(n) >= $2 OR sum(n) >= $3::bigint`, since, perPair, perName)
+}
+
 // AddSignIn counts a sign-in as failed, until ForgetSignIns.
 func (tx Tx) AddSignIn(ctx context.Context, name []byte, source string, now time.Time) error {
 	return pg.Exec(ctx, tx.conn, `INSERT INTO sign_in_attempts VALUES ($1, $2, $3)`, name, source, now)

@@ -46,13 +46,18 @@ func (q Queries) Tokens(ctx context.Context, engagementID string, p engagement.P
 	return pg.Page[Token](ctx, q.conn, p, selectTokens+`WHERE $1 = '' OR t.engagement_id = $1`, engagementID)
 }
 
+// TokensOf reads the tokens that an account has made, but for those that are revoked.
+func (q Queries) TokensOf(ctx context.Context, issuer string) ([]*Token, error) {
+	return pg.Many[Token](ctx, q.conn, selectTokens+`WHERE t.issuer = $1 AND t.revoked IS NULL ORDER BY t.n`, issuer)
+}
+
 // LockActor keeps others from spending an actor's budget until the commit.
 func (tx Tx) LockActor(ctx context.Context, id string) error {
 	return tx.tx.Lock(ctx, id)
 }
 
-// RevokeTokens revokes the token with this ID, and all that descend from it or
-// from the account with this ID. It returns those that were not revoked before.
+// RevokeTokens revokes the token with this ID, and all that descend from it.
+// It returns those that were not revoked before.
 func (tx Tx) RevokeTokens(ctx context.Context, id string, now time.Time) ([]string, error) {
 	return pg.Column[string](ctx, tx.conn, `WITH RECURSIVE line AS (SELECT $1::text AS id UNION SELECT t.id FROM tokens t JOIN line ON t.issuer = line.id)
 		UPDATE tokens SET revoked = $2 WHERE id IN (SELECT id FROM line) AND revoked IS NULL RETURNING id`, id, now)

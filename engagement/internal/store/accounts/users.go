@@ -62,6 +62,15 @@ func (q Queries) Users(ctx context.Context, p engagement.Paging) (engagement.Pag
 	return pg.Page[User](ctx, q.conn, p, selectUsers)
 }
 
+// CountAdmins counts the accounts that are enabled, and admins of the whole server. Nobody
+// else can count until the commit, so two admins cannot each leave it to the other.
+func (tx Tx) CountAdmins(ctx context.Context) (int, error) {
+	if err := tx.tx.Lock(ctx, "admins"); err != nil {
+		return 0, err
+	}
+	return pg.Scalar[int](ctx, tx.conn, `SELECT count(*) FROM users WHERE role = 'admin' AND NOT disabled`)
+}
+
 // SetUserRole gives a user a role in an engagement. The empty role takes it away.
 func (tx Tx) SetUserRole(ctx context.Context, userID, engagementID string, role engagement.Role) error {
 	if role == "" {
