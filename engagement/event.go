@@ -20,7 +20,8 @@ type Event struct {
 // An EventFilter narrows a listing of events.
 type EventFilter struct {
 	Paging
-	Traffic bool `query:"traffic" doc:"Also the entries for batches of flows."`
+	Traffic bool   `query:"traffic" doc:"Also the entries for batches of flows."`
+	Text    string `query:"text" maxLength:"200" doc:"Only entries whose actor, kind, subject or data hold this, in any case."`
 }
 
 // A Checkpoint is the server's signed word on what a log held at one moment.

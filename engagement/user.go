@@ -27,6 +27,14 @@ type User struct {
 	SignedIn  *time.Time      `json:"signed_in,omitempty" doc:"When the user last signed in."`
 }
 
+// A Member is an account that can see an engagement. It says nothing of any other.
+type Member struct {
+	Name       string `json:"name"`
+	Role       Role   `json:"role,omitempty" enum:"viewer,agent,operator,admin" doc:"The role that was given in this engagement."`
+	ServerRole Role   `json:"server_role,omitempty" enum:"viewer,agent,operator,admin" doc:"The role on the whole server, which holds here too."`
+	Disabled   bool   `json:"disabled"`
+}
+
 // A UserRequest asks for an account.
 type UserRequest struct {
 	Name     string `json:"name" minLength:"1" maxLength:"254" doc:"For OpenID Connect, the e-mail address that the provider has verified."`

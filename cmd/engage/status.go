@@ -114,5 +114,6 @@ func auditCommand() *cobra.Command {
 		})
 	})
 	cmd.Flags().BoolVar(&filter.Traffic, "traffic", false, "also the entries for batches of flows")
+	cmd.Flags().StringVar(&filter.Text, "text", "", "only entries whose actor, kind, subject or data hold this")
 	return withJSON(cmd)
 }

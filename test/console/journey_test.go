@@ -276,7 +276,7 @@ func (j *journey) lookAround() {
 	j.visit(j.base + who)
 	j.see(".notice", "Yes: traffic of ours matches")
 	j.tour("harbour", j.home, "", "/scope?destination=203.0.113.10:443/tcp", "/approvals", "/runs", "/vms", "/findings", "/findings/new",
-		"/hosts", "/services", "/coverage", "/flows", "/queries", "/blocked", "/evidence", "/audit")
+		"/hosts", "/services", "/coverage", "/flows", "/queries", "/blocked", "/evidence", "/audit", "/roles")
 	j.tour("server", j.base, "", who, "/workers", "/users", "/tokens", "/account")
 }
 

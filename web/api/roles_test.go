@@ -59,6 +59,7 @@ var roleTable = []struct {
 	{"POST /users", serverAdmin, `{"name": "$fresh@example.com", "sign_in": "oidc"}`},
 	{"GET /users", serverAdmin, ``},
 	{"PATCH /users/$user", serverAdmin, `{"disabled": true}`},
+	{"GET /engagements/$name/members", admin, ``},
 	{"POST /users/$user/roles", serverAdmin, `{"role": "viewer"}`},
 	{"POST /users/$user/roles", admin, `{"role": "viewer", "engagement": "$name"}`},
 	{"GET /workers", serverViewer, ``},
@@ -180,6 +181,7 @@ var roleTable = []struct {
 // pastTheRole holds, for the routes that the fixture cannot satisfy, what they
 // say to a caller whose role is enough.
 var pastTheRole = map[string]string{
+	"POST /engagements/$name/revisions":       "amended since revision 1",
 	"POST /engagements/$name/plan":            "has no plan",
 	"POST /engagements/$name/plan/restart":    "has no plan",
 	"GET /runs/$run/artifact?name=scan.xml":   "has no artifact",

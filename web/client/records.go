@@ -28,5 +28,5 @@ func (c *Client) Events(ctx context.Context, name string, f engagement.EventFilt
 	if name != "" {
 		path = at("/engagements/%s/events", name)
 	}
-	return get[engagement.Page[engagement.Event]](ctx, c, path, query{"traffic": f.Traffic}.with(f.Paging))
+	return get[engagement.Page[engagement.Event]](ctx, c, path, query{"traffic": f.Traffic, "text": f.Text}.with(f.Paging))
 }

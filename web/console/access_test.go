@@ -22,7 +22,7 @@ var (
 	// ownForms change only the sender's own session or account.
 	ownForms    = []string{"/signout", "/account/password"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
-		"/engagements/:name/library", "/findings/:id/edit"}
+		"/engagements/:name/roles", "/engagements/:name/library", "/findings/:id/edit"}
 	queries = map[string]string{
 		"/engagements/:name/export": "?format=csv",
 		"/who":                      "?address=203.0.113.0/24&at=2027-01-11",

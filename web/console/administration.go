@@ -7,8 +7,11 @@ import (
 )
 
 func auditPage(r *request) (view, error) {
-	events, err := r.server.Events(r.ctx, r.actor, r.name(), engagement.EventFilter{Paging: r.newest()}, 0)
-	return view{"Events": events}, err
+	v := view{}
+	return r.filtered(v, func() (err error) {
+		v["Events"], err = r.server.Events(r.ctx, r.actor, r.name(), engagement.EventFilter{Paging: r.newest(), Text: r.text("text")}, 0)
+		return err
+	})
 }
 
 func workersPage(r *request) (view, error) {
@@ -50,6 +53,11 @@ func usersPage(r *request) (view, error) {
 	}
 	v["Realms"], err = r.realms()
 	return v, err
+}
+
+func rolesPage(r *request) (view, error) {
+	members, err := r.server.Members(r.ctx, r.actor, r.name(), r.paging())
+	return view{"Members": members}, err
 }
 
 func createUser(r *request) (outcome, error) {

@@ -94,6 +94,23 @@ func TestRightsEndWhenTheyAreTaken(t *testing.T) {
 		owner.post("/users/role", role("tester", "admin", "ours")).expect(t, http.StatusOK, "tester is now admin in ours")
 	})
 
+	t.Run("an engagement's admin gives its roles, and learns of no other", func(t *testing.T) {
+		s.open(t, "theirs")
+		s.addUser(t, "stranger", engagement.Viewer, "theirs")
+		s.addUser(t, "manager", engagement.Admin, "ours")
+		v := s.stranger()
+		v.signIn("manager", password)
+		page := v.get("/engagements/ours/roles")
+		if page.expect(t, http.StatusOK, "<strong>tester"); strings.Contains(page.body, "stranger") {
+			t.Error("another client's user is listed")
+		}
+		v.post("/users/role", role("stranger", "viewer", page.field("engagement"))).expect(t, http.StatusOK, "stranger is now viewer in ours")
+		page = v.get("/engagements/ours/roles")
+		if page.expect(t, http.StatusOK, "<strong>stranger"); strings.Contains(page.body, "theirs") {
+			t.Error("another client is named")
+		}
+	})
+
 	t.Run("the last admin stays", func(t *testing.T) {
 		first, _ := admin("first")
 		last, _ := admin("last")
@@ -174,6 +191,15 @@ func TestOrdersDoWhatTheySay(t *testing.T) {
 			owner.get("/who?"+query.Encode()).expect(t, http.StatusOK, "Searched from 2026-12-31 06:33:11")
 		}
 		owner.get("/who?at=now&address=203.0.113.7:443&port=80").expect(t, http.StatusOK, "two ports")
+	})
+
+	t.Run("a search finds an ID", func(t *testing.T) {
+		owner.get(ours+"/findings?text="+ids["findings"]).expect(t, http.StatusOK, "/findings/"+ids["findings"])
+		found := owner.get(ours + "/audit?text=" + strings.ToUpper(ids["runs"]))
+		if found.expect(t, http.StatusOK, "run.queued"); strings.Contains(found.body, "token.created") {
+			t.Error("the log is not narrowed")
+		}
+		owner.get(ours+"/audit?text=nothing+has+this").expect(t, http.StatusOK, "Nothing matches")
 	})
 
 	t.Run("each export has a name of its own", func(t *testing.T) {

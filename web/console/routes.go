@@ -117,6 +117,7 @@ func (c *console) route(e *echo.Echo) {
 	post("/users", createUser)
 	post("/users/role", setRole)
 	post("/users/change", changeUser)
+	get(in+"/roles", page("roles", rolesPage))
 	get(in+"/tokens", page("tokens", tokensPage))
 	get("/tokens", page("tokens", tokensPage))
 	post("/tokens", createToken)

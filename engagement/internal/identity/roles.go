@@ -18,6 +18,15 @@ func checkRole(role engagement.Role) error {
 	return nil
 }
 
+// Members tells an engagement's admin which accounts can see it.
+func (s *Accounts) Members(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (page engagement.Page[engagement.Member], err error) {
+	e, err := s.db.EngagementFor(ctx, a, engagement.Admin, name)
+	if err != nil {
+		return page, err
+	}
+	return s.db.Members(ctx, e.ID, p)
+}
+
 // SetRole gives a user a role on the server or in one engagement, or takes it
 // away. It holds from the user's next request on.
 func (s *Accounts) SetRole(ctx context.Context, a engagement.Actor, name string, change engagement.RoleChange) (result engagement.RoleResult, err error) {

@@ -97,8 +97,8 @@ func (tx *Tx) AddRevision(ctx context.Context, r Revision) error {
 }
 
 // LastWrittenBy returns the number of the last revision in which an actor changed the scope file, or else 1.
-func (q Queries) LastWrittenBy(ctx context.Context, engagementID, actor string) (int, error) {
-	return pg.Scalar[int](ctx, q.conn, `SELECT coalesce(max(r.number), 1) FROM revisions r
+func (tx *Tx) LastWrittenBy(ctx context.Context, engagementID, actor string) (int, error) {
+	return pg.Scalar[int](ctx, tx.conn, `SELECT coalesce(max(r.number), 1) FROM revisions r
 		JOIN revisions before ON before.engagement_id = r.engagement_id AND before.number = r.number - 1
 		WHERE r.engagement_id = $1 AND r.actor = $2 AND r.doc->'source'->>'sha256' <> before.doc->'source'->>'sha256'`, engagementID, actor)
 }

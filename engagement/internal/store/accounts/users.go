@@ -62,6 +62,19 @@ func (q Queries) Users(ctx context.Context, p engagement.Paging) (engagement.Pag
 	return pg.Page[User](ctx, q.conn, p, selectUsers)
 }
 
+type member struct {
+	engagement.Member
+	N int64
+}
+
+func (m member) Listing() (int64, engagement.Member) { return m.N, m.Member }
+
+// Members lists the accounts that have a role in an engagement, or on the whole server.
+func (q Queries) Members(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Member], error) {
+	return pg.Page[member](ctx, q.conn, p, `SELECT u.n, u.name, u.disabled, u.role AS server_role, coalesce(r.role, '') AS role
+		FROM users u LEFT JOIN user_roles r ON r.user_id = u.id AND r.engagement_id = $1 WHERE r.role IS NOT NULL OR u.role <> ''`, engagementID)
+}
+
 // CountAdmins counts the accounts that are enabled, and admins of the whole server. Nobody
 // else can count until the commit, so two admins cannot each leave it to the other.
 func (tx Tx) CountAdmins(ctx context.Context) (int, error) {

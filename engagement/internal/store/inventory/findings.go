@@ -89,7 +89,7 @@ func (q Queries) Findings(ctx context.Context, engagementID string, f engagement
 		order = `n + ((5 - ` + rank + `) << 56)`
 	}
 	const matches = findingAtPlace + ` AND (` + seenByRun + ` OR citations @> jsonb_build_array(jsonb_build_object('run', $4::text)))
-		AND ($7 = '' OR strpos(search, $7) > 0 OR strpos(written_search, $7) > 0)`
+		AND ($7 = '' OR strpos(search, $7) > 0 OR strpos(written_search, $7) > 0 OR id = $7)`
 	return pg.Page[Finding](ctx, q.conn, f.Paging, `SELECT `+order+` AS n, `+wholeFinding+` FROM findings WHERE engagement_id = $1 AND merged_into = ''
 		AND (`+matches+` OR id IN (SELECT merged_into FROM findings WHERE engagement_id = $1 AND merged_into <> '' AND `+matches+`))
 		AND (coalesce(cardinality($5::text[]), 0) = 0 OR severity = ANY($5))

@@ -40,7 +40,8 @@ func (e event) Listing() (int64, engagement.Event) { return e.N, e.Event }
 // Events lists a log. An event's number is its cursor.
 func (q Queries) Events(ctx context.Context, log string, f engagement.EventFilter) (engagement.Page[engagement.Event], error) {
 	return pg.Page[event](ctx, q.conn, f.Paging, `SELECT number AS n, number, at, kind, actor, actor_id, subject, data FROM events
-		WHERE log = $1 AND salt IS NOT NULL AND ($2 OR kind <> 'traffic')`, log, f.Traffic)
+		WHERE log = $1 AND salt IS NOT NULL AND ($2 OR kind <> 'traffic')
+		AND ($3 = '' OR strpos(lower(concat_ws(' ', actor, actor_id, kind, subject, data)), lower($3)) > 0)`, log, f.Traffic, f.Text)
 }
 
 // EventsAbout lists a log's entries of one kind about one subject.
