@@ -29,6 +29,9 @@ linters:
       # The tests' helpers close each response at cleanup, which this linter cannot see.
       - path: _test\.go
         linters: [bodyclose]
+      # The headings of lists in other languages.
+      - path: scope/draft/internal/words/
+        linters: [misspell]
       # What a test's server fails to write, its client's assertion misses.
       - path: (proxy_test|proxy_sites_test|proxy/rig_test)\.go
         linters: [errcheck]

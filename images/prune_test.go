@@ -11,8 +11,8 @@ import (
 )
 
 // stored puts an image into a cache as a build would have, some days ago.
-func stored(t *testing.T, cache, name, kernel, root string, days time.Duration) *Image {
-	s, then := storeIn(cache), time.Now().Add(-days*24*time.Hour)
+func stored(t *testing.T, cache, name, kernel, root string, days int) *Image {
+	s, then := storeIn(cache), time.Now().AddDate(0, 0, -days)
 	put := func(text string) blob {
 		b := blob{hashBytes([]byte(text)), int64(len(text))}
 		must(0, os.Chtimes(write(t, s.path(b), text), then, then))

@@ -121,11 +121,12 @@ func printChange(w io.Writer, change engagement.Change) {
 	e := change.Engagement
 	fmt.Fprintln(w, safe.Line(fmt.Sprintf("%s is %s, at revision %d", e.Name, e.State, e.Revision)))
 	for _, c := range change.Workers {
-		if c.Confirmed {
+		switch {
+		case c.Confirmed:
 			fmt.Fprintf(w, "worker %s confirmed\n", safe.Line(c.Worker))
-		} else if change.Unrecorded != "" {
+		case change.Unrecorded != "":
 			fmt.Fprintf(w, "the authority of worker %s ran out at %s\n", safe.Line(c.Worker), when(&c.At))
-		} else {
+		default:
 			fmt.Fprintf(w, "worker %s did not answer; its authority ran out at %s\n", safe.Line(c.Worker), when(&c.At))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -128,7 +129,7 @@ func printAccount(w io.Writer, result *draft.Result) {
 		}
 		shown++
 		became := row.Became()
-		if entries := append(row.Targets, row.Exclude...); len(row.Targets) > 0 && len(row.Exclude) > 0 {
+		if entries := slices.Concat(row.Targets, row.Exclude); len(row.Targets) > 0 && len(row.Exclude) > 0 {
 			became = "target " + strings.Join(row.Targets, ", ") + ", exclusion " + strings.Join(row.Exclude, ", ")
 		} else if len(entries) > 0 {
 			became += " " + strings.Join(entries, ", ")

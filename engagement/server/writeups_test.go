@@ -142,7 +142,7 @@ func (d desk) editsOutliveScans() {
 		d.t.Errorf("its new title finds %q", found)
 	}
 	for format, file := range d.handedOver() {
-		if slices.Contains([]string{"json", "csv", "sarif", "defectdojo"}, format) && !(strings.Contains(file, "Our own impact") && strings.Contains(file, "Our own steps") && strings.Contains(file, criticalVector)) {
+		if slices.Contains([]string{"json", "csv", "sarif", "defectdojo"}, format) && (!strings.Contains(file, "Our own impact") || !strings.Contains(file, "Our own steps") || !strings.Contains(file, criticalVector)) {
 			d.t.Errorf("the %s lacks the write-up:\n%s", format, file)
 		}
 	}

@@ -52,7 +52,7 @@ func (im *importer) target(h hosts.Host, ports scope.Ports, note string) {
 		h.Entries = []scope.Entry{*h.Network}
 	}
 	if name, ok := strings.CutPrefix(h.Text, "*"); ok && h.Pattern == strings.ToLower(h.Text) {
-		if h.Entries = append(hosts.Parse(name).Entries, hosts.Parse("*."+name).Entries...); len(h.Entries) > 0 {
+		if h.Entries = slices.Concat(hosts.Parse(name).Entries, hosts.Parse("*."+name).Entries); len(h.Entries) > 0 {
 			im.row().notice("narrowed: " + quoted(h.Text) + " is read as that name and those below it")
 		}
 	}

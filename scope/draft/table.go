@@ -286,11 +286,12 @@ func (r *sheetReader) applyPrefix(c *claim, found []hosts.Host, role words.Role,
 			continue
 		}
 		network := hosts.Parse(h.Text + "/" + prefix)
-		if network.Network == nil || role == words.Network {
+		switch {
+		case network.Network == nil || role == words.Network:
 			found[i] = network
-		} else if r.stated == asRange {
+		case r.stated == asRange:
 			found[i] = hosts.Parse(network.Network.Host)
-		} else if r.stated == "" {
+		case r.stated == "":
 			r.doubt("is "+h.Text+" alone excluded (out), or all of "+network.Network.Host+" (range)?", r.answers.forRow(r.place, out, asRange),
 				func(open *reach) bool {
 					return c.out != "" && (open.holds(h.Entries[0]) || open.none())

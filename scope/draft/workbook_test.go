@@ -171,7 +171,7 @@ func rezipped(t *testing.T, change func(string) string) []File {
 func TestDamagedWorkbooksAreRefused(t *testing.T) {
 	for cause, change := range map[string]func(string) string{
 		"unpacks to more than": func(xml string) string { return xml + strings.Repeat(" ", 100<<20) },
-		"reading the sheet":    func(xml string) string { return xml[:strings.Index(xml, `<row r="3"`)] },
+		"reading the sheet":    func(xml string) string { return strings.Split(xml, `<row r="3"`)[0] },
 		"columns":              func(xml string) string { return strings.Replace(xml, `r="A3"`, `r="XFD3"`, 1) },
 		"out of order":         func(xml string) string { return strings.Replace(xml, `<row r="3"`, `<row r="2"`, 1) },
 		"beyond":               func(xml string) string { return strings.Replace(xml, `<row r="3"`, `<row r="2000000000"`, 1) },

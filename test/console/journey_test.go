@@ -302,6 +302,16 @@ func (j *journey) download() {
 	}
 	j.click("form button", "Download")
 	j.saved("harbour-report.html")
+
+	j.click("#reports", "Write the summary")
+	j.fill("#texts [name=summary]", "Two doors stand open.")
+	j.click("#texts button", "Save")
+	j.see("#notices", "Saved")
+	j.click("#issue button", "Download a draft")
+	j.saved("harbour-report.pdf")
+	j.click("#issue button", "Issue the report")
+	j.click("#issued a", "docx")
+	j.saved("harbour-report-1.docx")
 }
 
 // loseServer comes last, since its faults make the browser complain.

@@ -58,7 +58,7 @@ func (b bench) stream(t *testing.T, name string, targets ...target) *rig.Process
 // streamBy is stream for any command that takes a command line.
 func (b bench) streamBy(t *testing.T, command []string, targets ...target) *rig.Process {
 	t.Helper()
-	args := append(command, "--", "python3", "-c", streamer, streamPort, tick.String())
+	args := slices.Concat(command, []string{"--", "python3", "-c", streamer, streamPort, tick.String()})
 	for _, to := range targets {
 		args = append(args, to.address)
 	}

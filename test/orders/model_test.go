@@ -116,10 +116,10 @@ func (w *world) deal() (deck []string) {
 // promises. What follows the order, before those checks, must send nothing of its own.
 func (w *world) give(order string, carryOut func(), follow ...func()) {
 	w.Helper()
-	began, before := time.Now(), w.model.clone()
+	began, before := time.Now(), w.clone()
 	w.Logf("%s: %s", began.Format("15:04:05.000"), order)
 	carryOut()
-	after := w.model.clone()
+	after := w.clone()
 	w.eras = append(w.eras, era{began, "during " + order, []model{before, after}}, era{time.Now(), "after " + order, []model{after}})
 	for _, f := range follow {
 		f()

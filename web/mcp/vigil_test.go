@@ -85,7 +85,7 @@ func TestRunsEndWithTheirClient(t *testing.T) {
 					typed.Close()
 				}
 				awaitActive(t, 0)
-				<-served
+				_ = <-served // says how the client left
 			})
 		}
 	}

@@ -54,7 +54,7 @@ func (s *socket) Close() { s.file.Close() }
 
 // Wait returns when there is something to read, or with an error once the socket is closed.
 func (s *socket) Wait() error {
-	return s.RawConn.Read(func(fd uintptr) bool {
+	return s.Read(func(fd uintptr) bool {
 		_, _, err := unix.Recvfrom(int(fd), nil, unix.MSG_PEEK)
 		return !errors.Is(err, unix.EAGAIN)
 	})

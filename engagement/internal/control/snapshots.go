@@ -88,6 +88,8 @@ func forkable(ctx context.Context, tx *txn.Tx, m *engagement.Machine) (*store.Sn
 		return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no snapshot %q", tx.Engagement.Name, m.Snapshot)
 	case err != nil:
 		return nil, err
+	case tx.Engagement.State.Final(): // which is why its snapshots are gone
+		return nil, txn.NotOpen(tx.Engagement)
 	case snap.State != engagement.SnapshotReady:
 		return nil, engagement.Refuse(engagement.CodeConflict, "the snapshot %s is %s", snap.ID, snap.State)
 	case m.Toolkit != "" || m.MemoryMiB != 0 || m.CPUs != 0 || m.DiskMiB != 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"engage/engagement"
@@ -117,7 +118,7 @@ func (s *Lifecycle) Amend(ctx context.Context, a engagement.Actor, name string, 
 		}
 		return endUnfit(ctx, tx, sc)
 	})
-	change.Notices = append(notices, found.notices...)
+	change.Notices = slices.Concat(notices, found.notices)
 	return change, err
 }
 

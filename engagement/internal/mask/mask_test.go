@@ -36,7 +36,9 @@ func TestCredentials(t *testing.T) {
 	for _, sample := range samples {
 		want := sample
 		for strings.Contains(want, "«") {
-			want = want[:strings.Index(want, "«")] + masked + want[strings.Index(want, "»")+len("»"):]
+			before, rest, _ := strings.Cut(want, "«")
+			_, after, _ := strings.Cut(rest, "»")
+			want = before + masked + after
 		}
 		if got := Credentials(strings.NewReplacer("«", "", "»", "").Replace(sample)); got != want {
 			t.Errorf("\n got %q\nwant %q", got, want)

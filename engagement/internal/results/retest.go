@@ -136,11 +136,12 @@ func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Eng
 	}
 	for _, id := range ids {
 		f, err := s.db.Finding(ctx, id)
-		if errors.Is(err, pg.ErrNotFound) || err == nil && f.EngagementID != e.ID {
+		switch {
+		case errors.Is(err, pg.ErrNotFound) || err == nil && f.EngagementID != e.ID:
 			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
-		} else if err != nil {
+		case err != nil:
 			return nil, txn.ForCaller(err)
-		} else if f.MergedInto != "" {
+		case f.MergedInto != "":
 			return nil, Merged(f)
 		}
 		list = append(list, f.Public())

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"engage/engagement"
@@ -27,7 +28,7 @@ func Resolved(ctx context.Context, q store.Queries, e *store.Engagement, sc *sco
 		return nil, err
 	}
 	for _, name := range names {
-		if addrs := append(seen[name], rev.Doc.Resolved[name]...); len(addrs) > 0 {
+		if addrs := slices.Concat(seen[name], rev.Doc.Resolved[name]); len(addrs) > 0 {
 			sc = sc.ExcludeResolved(name, addrs)
 		}
 	}

@@ -57,9 +57,10 @@ func Ports(text string, protocols []string) (scope.Ports, error) {
 			word, each = services[word], []string{"tcp"}
 		}
 		for _, protocol := range each {
-			if protocol == "tcp" || protocol == "udp" {
+			switch protocol {
+			case "tcp", "udp":
 				items = append(items, protocol+"/"+word)
-			} else if protocol == "icmp" {
+			case "icmp":
 				items = append(items, protocol)
 			}
 		}
