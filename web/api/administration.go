@@ -31,8 +31,7 @@ func (r *router) administration() {
 
 	answer(r, route{pattern: "GET /workers", id: "list-workers", summary: "List the workers"},
 		func(ctx context.Context, a engagement.Actor, _ *struct{}) (engagement.Page[engagement.Worker], error) {
-			workers, err := s.Workers(ctx, a)
-			return engagement.Page[engagement.Worker]{Items: workers}, err
+			return onePage(s.Workers(ctx, a))
 		})
 	answer(r, route{pattern: "POST /workers/{worker}/enrol", id: "enrol-worker", summary: "Make a worker's credentials, in place of any that it had"},
 		func(ctx context.Context, a engagement.Actor, in *workerNamed) (engagement.Enrolment, error) {

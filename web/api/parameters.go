@@ -64,3 +64,8 @@ func byIDWith[In, Out any](method func(context.Context, engagement.Actor, string
 		return method(ctx, a, in.ID, in.Body)
 	}
 }
+
+// onePage answers with a whole list, in an object that has room for more fields.
+func onePage[T any](items []T, err error) (engagement.Page[T], error) {
+	return engagement.Page[T]{Items: append([]T{}, items...)}, err
+}

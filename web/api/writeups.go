@@ -35,7 +35,10 @@ func (r *router) writeups() {
 	s := r.server
 	answer(r, route{pattern: "PATCH /findings/{id}", id: "edit-finding", summary: "Change a finding's words, rating or places"}, byIDWith(s.EditFinding))
 	answer(r, route{pattern: "POST /findings/{id}/merge", id: "merge-findings", summary: "Merge other findings into this one"}, byIDWith(s.MergeFindings))
-	answer(r, route{pattern: "POST /findings/{id}/split", id: "split-finding", summary: "Split places or merged findings off"}, byIDWith(s.SplitFinding))
+	answer(r, route{pattern: "POST /findings/{id}/split", id: "split-finding", summary: "Split places or merged findings off"},
+		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.SplitRequest]) (engagement.Page[engagement.Finding], error) {
+			return onePage(s.SplitFinding(ctx, a, in.ID, in.Body))
+		})
 
 	attaching := route{pattern: "POST /findings/{id}/attachments", id: "attach", summary: "Attach a screenshot or another file of at most 20 MiB", status: http.StatusCreated}
 	answer(r, attaching, func(ctx context.Context, a engagement.Actor, in *attachmentUpload) (engagement.Attachment, error) {
@@ -55,12 +58,15 @@ func (r *router) writeups() {
 	answer(r, route{pattern: "DELETE /attachments/{id}", id: "detach", summary: "Remove an attachment and erase its bytes"}, byID(s.Detach))
 
 	answer(r, route{pattern: "GET /library", id: "list-library", summary: "List the standard write-ups"},
-		func(ctx context.Context, a engagement.Actor, _ *struct{}) ([]library.Writeup, error) {
-			return s.Library(ctx, a)
+		func(ctx context.Context, a engagement.Actor, _ *struct{}) (engagement.Page[library.Writeup], error) {
+			return onePage(s.Library(ctx, a))
 		})
 	answer(r, route{pattern: "PUT /library", id: "load-library", summary: "Replace the team's write-ups", limit: largeBody},
-		byBody(func(ctx context.Context, a engagement.Actor, in teamLibrary) ([]library.Writeup, error) {
-			return s.LoadLibrary(ctx, a, in.Files)
+		byBody(func(ctx context.Context, a engagement.Actor, in teamLibrary) (engagement.Page[library.Writeup], error) {
+			return onePage(s.LoadLibrary(ctx, a, in.Files))
 		}))
-	answer(r, route{pattern: "POST /engagements/{name}/library", id: "apply-library", summary: "Give scanners' findings the team's write-ups that cover them"}, byName(s.ApplyLibrary))
+	answer(r, route{pattern: "POST /engagements/{name}/library", id: "apply-library", summary: "Give scanners' findings the team's write-ups that cover them"},
+		byName(func(ctx context.Context, a engagement.Actor, name string) (engagement.Page[engagement.Finding], error) {
+			return onePage(s.ApplyLibrary(ctx, a, name))
+		}))
 }

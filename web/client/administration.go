@@ -29,8 +29,7 @@ func (c *Client) RevokeToken(ctx context.Context, id string) error {
 
 // Workers lists every enrolled worker.
 func (c *Client) Workers(ctx context.Context) ([]engagement.Worker, error) {
-	page, err := get[engagement.Page[engagement.Worker]](ctx, c, "/workers", nil)
-	return page.Items, err
+	return items(get[engagement.Page[engagement.Worker]](ctx, c, "/workers", nil))
 }
 
 // EnrolWorker makes a worker's credentials, in place of any that it had.

@@ -215,3 +215,6 @@ func All[T any](page func(engagement.Paging) (engagement.Page[T], error)) iter.S
 		}
 	}
 }
+
+// items returns a list that the server gives whole.
+func items[T any](page engagement.Page[T], err error) ([]T, error) { return page.Items, err }

@@ -21,7 +21,7 @@ func (c *Client) MergeFindings(ctx context.Context, id string, others ...string)
 
 // SplitFinding takes places or merged findings out of a finding, and returns what they became.
 func (c *Client) SplitFinding(ctx context.Context, id string, parts ...string) ([]engagement.Finding, error) {
-	return post[[]engagement.Finding](ctx, c, at("/findings/%s/split", id), engagement.SplitRequest{Parts: parts})
+	return items(post[engagement.Page[engagement.Finding]](ctx, c, at("/findings/%s/split", id), engagement.SplitRequest{Parts: parts}))
 }
 
 // Attach adds a file to a finding. The same file again changes only its caption.
@@ -56,15 +56,15 @@ func (c *Client) Detach(ctx context.Context, id string) (engagement.Attachment, 
 
 // Library lists the standard write-ups: the team's and engage's own.
 func (c *Client) Library(ctx context.Context) ([]library.Writeup, error) {
-	return get[[]library.Writeup](ctx, c, "/library", nil)
+	return items(get[engagement.Page[library.Writeup]](ctx, c, "/library", nil))
 }
 
 // LoadLibrary replaces all of the team's write-ups, or none.
 func (c *Client) LoadLibrary(ctx context.Context, files []library.File) ([]library.Writeup, error) {
-	return call[[]library.Writeup](ctx, c, http.MethodPut, "/library", nil, map[string]any{"files": append([]library.File{}, files...)})
+	return items(call[engagement.Page[library.Writeup]](ctx, c, http.MethodPut, "/library", nil, map[string]any{"files": append([]library.File{}, files...)}))
 }
 
 // ApplyLibrary gives scanners' findings the team's write-ups that cover them, and returns those that changed.
 func (c *Client) ApplyLibrary(ctx context.Context, name string) ([]engagement.Finding, error) {
-	return post[[]engagement.Finding](ctx, c, at("/engagements/%s/library", name), nil)
+	return items(post[engagement.Page[engagement.Finding]](ctx, c, at("/engagements/%s/library", name), nil))
 }
