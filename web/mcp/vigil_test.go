@@ -85,7 +85,7 @@ func TestRunsEndWithTheirClient(t *testing.T) {
 					typed.Close()
 				}
 				awaitActive(t, 0)
-				_ = <-served // says how the client left
+				t.Log("serving ended with", <-served)
 			})
 		}
 	}
