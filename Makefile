@@ -1,7 +1,7 @@
 # `make help` lists the targets. docs/testing.md says more about the tests.
 
 PREFIX ?= /usr/local
-VERSION ?= $(shell git log -1 --format=0.1.0+%cd.%h --date=format:%Y%m%d 2>/dev/null || echo 0.1.0)
+VERSION ?= $(shell git log -1 --format=0.2.0+%cd.%h --date=format:%Y%m%d 2>/dev/null || echo 0.2.0)
 
 # sudo's PATH lacks Go's usual folder, and a user's lacks the sbin folders.
 export PATH := $(PATH):/usr/local/go/bin:/usr/sbin:/sbin

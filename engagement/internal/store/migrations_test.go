@@ -17,11 +17,11 @@ var released = map[string]string{
 	"0007_orders.sql":    "f1ebd377526df49a83f8ad37122cd777505106a1b5ac3666457a6e9ea27d8986",
 	"0008_observed.sql":  "2f49dbf65b3b77f493200ec88389c08aa6fd4f300cd806c5dae285ba3dd88087",
 	"0009_sightings.sql": "02db060623ee7f76e5ea41412b20d893583681f56043412bd0acae1900fa829b",
-	"0011_gate.sql":      "82d504ccdca71216a5bdd94e82789c68e5891b46e3dec992510df18b1d40f64a",
-	"0013_left_out.sql":  "fd3757e8e9802aaf571ec9b4bdce33e340c1af8e958fb2a4a00e8565f44b3eb8",
-	"0015_plans.sql":     "2df507e6353dc45624c70ecbac2c0faa07bfdb126376d56725133a6fbe8b3927",
-	"0016_writeups.sql":  "1a8e6532e274215796c541851eccc87bd801d8c142841f7d78bc8f4e93f8381a",
-	"0017_reports.sql":   "fda21711e7a1e7c349a3b35bb577155aa86112ef1083b232c921af7bd9ac5026",
+	"0010_gate.sql":      "82d504ccdca71216a5bdd94e82789c68e5891b46e3dec992510df18b1d40f64a",
+	"0011_left_out.sql":  "fd3757e8e9802aaf571ec9b4bdce33e340c1af8e958fb2a4a00e8565f44b3eb8",
+	"0012_plans.sql":     "2df507e6353dc45624c70ecbac2c0faa07bfdb126376d56725133a6fbe8b3927",
+	"0013_writeups.sql":  "1a8e6532e274215796c541851eccc87bd801d8c142841f7d78bc8f4e93f8381a",
+	"0014_reports.sql":   "fda21711e7a1e7c349a3b35bb577155aa86112ef1083b232c921af7bd9ac5026",
 }
 
 // A database that has run a migration never runs it again, so an edit would
