@@ -152,7 +152,7 @@ func (b *browser) click(selector, text string) {
 // aim returns the middle of an element, once a person could have seen it.
 func (b *browser) aim(selector, text string) (x, y float64) {
 	b.t.Helper()
-	b.until(`((e) => e && !window.isNew?.(e))(`+find+`)`, selector, text)
+	b.until(`document.readyState === "complete" && ((e) => e && !window.isNew?.(e))(`+find+`)`, selector, text)
 	at := evaluate[[2]float64](b, `{ const e = `+find+`; e.scrollIntoView({block: "center"});
 		const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector, text)
 	return at[0], at[1]
