@@ -43,8 +43,9 @@ document.addEventListener("input", ({ target }) => target.form?.querySelector(".
 
 document.addEventListener("submit", async (event) => {
   const [form, button] = [event.target, event.submitter];
+  // A field hides the form's property of the same name, so these are read as attributes.
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (event.defaultPrevented || form.method !== "post" || action === "/signin" || button?.hasAttribute("data-download")) return;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post" || action === "/signin" || button?.hasAttribute("data-download")) return;
   event.preventDefault();
   if (form.ariaBusy) return;
 
