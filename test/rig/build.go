@@ -88,10 +88,15 @@ func install(t lab.T, dir string) string {
 	t.Helper()
 	from := Programs(t)
 	check(t, "install engage", os.Mkdir(dir, 0o700))
+	copyPrograms(t, from, dir)
+	return filepath.Join(dir, "engage")
+}
+
+func copyPrograms(t lab.T, from, to string) {
+	t.Helper()
 	// Another process writes them: were it this one, a concurrent fork could
 	// hold a file open for writing just as it is executed.
-	check(t, "install engage", run(exec.Command("cp", filepath.Join(from, "engage"), filepath.Join(from, "engage-guest"), dir)))
-	return filepath.Join(dir, "engage")
+	check(t, "install engage", run(exec.Command("cp", "--remove-destination", filepath.Join(from, "engage"), filepath.Join(from, "engage-guest"), to)))
 }
 
 func run(cmd *exec.Cmd) error {
@@ -99,4 +104,10 @@ func run(cmd *exec.Cmd) error {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
 	return nil
+}
+
+// Replace installs the programs in dir over those of a stack that is down.
+func (s *Stack) Replace(t lab.T, dir string) {
+	t.Helper()
+	copyPrograms(t, dir, filepath.Dir(s.program))
 }

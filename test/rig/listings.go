@@ -68,6 +68,7 @@ type Findings struct {
 		Protocol string     `json:"protocol"`
 	} `json:"services"`
 	Findings []struct {
+		ID       string `json:"id"`
 		Title    string `json:"title"`
 		Severity string `json:"severity"`
 	} `json:"findings"`
