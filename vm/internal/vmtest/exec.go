@@ -123,7 +123,7 @@ const countSleepers = "cat /proc/[0-9]*/comm 2>/dev/null | grep -c '^sleep$' || 
 
 func isKilled(g guest) {
 	r := g.r
-	e := g.start(shell("trap '' TERM INT HUP; (setsid sleep 1000 &); trap 'echo no' TERM; echo ready; while :; do read -t 1 <> <(:); done"))
+	e := g.start(shell("trap '' TERM INT HUP; (setsid sleep 1000 &); trap 'echo no' TERM; echo ready; while :; do :; done"))
 	r.until(e, "ready")
 	r.ok(e.Signal(r.ctx, syscall.SIGTERM))
 	r.until(e, "no")

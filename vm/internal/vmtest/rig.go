@@ -222,7 +222,9 @@ func (r *rig) until(e *vm.Exec, text string) {
 	r.Helper()
 	var seen []byte
 	found := errors.New("found")
-	_, err := e.Attach(r.ctx, vm.Offsets{}, writerFunc(func(p []byte) (int, error) {
+	ctx, cancel := context.WithTimeout(r.ctx, 5*time.Minute)
+	defer cancel()
+	_, err := e.Attach(ctx, vm.Offsets{}, writerFunc(func(p []byte) (int, error) {
 		if seen = append(seen, p...); bytes.Contains(seen, []byte(text)) {
 			return 0, found
 		}
