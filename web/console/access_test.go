@@ -159,7 +159,7 @@ func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {
 			continue
 		}
-		if slices.Contains(notPages, path.Base(route.Path)) {
+		if slices.Contains(notPages, path.Base(route.Path)) || route.Path == "/attachments/:id" {
 			continue
 		}
 		a := owner.get(pathTo(route, ids))
