@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,12 +16,17 @@ import (
 )
 
 // secretKey returns the key in a file, or else the one in the server's folder,
-// which it makes if need be. A file that was named is never made: a typing
+// which it makes for a new server. A file that was named is never made: a typing
 // mistake must not put new secrets under a key that nobody backs up.
 func secretKey(path, dir string) (key [32]byte, err error) {
 	var text string
 	if path == "" {
 		path = filepath.Join(dir, "secret-key")
+		_, missing := os.Stat(path)
+		if _, err := os.Stat(filepath.Join(dir, evidenceKeyFile)); err == nil && errors.Is(missing, fs.ErrNotExist) {
+			return key, fmt.Errorf("%s is missing, and no other key opens the secrets that it sealed; copy it from a backup or another server, "+
+				"or give them up with `(umask 077; openssl rand -hex 32 >%[1]s)`", path)
+		}
 		text, err = readOrMakeKey(path, hex.EncodeToString(randomKey())+"\n")
 	} else {
 		text, err = readKey(path)

@@ -66,7 +66,7 @@ runs inside it unless --nats names another.`,
 	flags.StringArrayVar(&f.config.Webhooks.URLs, "webhook", nil, "announce approvals, stops and severe findings to this `URL`, and to those in $ENGAGE_WEBHOOKS")
 	flags.StringVar(&f.metrics, "metrics-listen", "", metricsUsage)
 	flags.IntVar(&f.user, "user", 0, "when started by root, become the user and group with this `ID`")
-	flags.StringVar(&f.secretKey, "secret-key", "", "`file` of the key that encrypts secrets (default ENGAGE_HOME/server/secret-key, made if missing)")
+	flags.StringVar(&f.secretKey, "secret-key", "", "`file` of the key that encrypts secrets (default ENGAGE_HOME/server/secret-key, made for a new server)")
 	flags.StringVar(&f.config.MinterDir, "minters", "", "`folder` of the programs that may mint secrets (default ENGAGE_HOME/server/minters)")
 	f.console.add(cmd)
 	addPoliciesFlag(cmd)

@@ -290,6 +290,22 @@ func TestALostSigningKeyIsNotMadeAnew(t *testing.T) {
 	succeed(t, err)
 }
 
+func TestALostSecretKeyIsNotMadeAnew(t *testing.T) {
+	s := newTestServer(t)
+	stop, err := s.start(t)
+	succeed(t, err)
+	stop()
+	path := s.file("secret-key")
+	succeed(t, os.Rename(path, path+".kept"))
+	stop, err = s.start(t)
+	if stop(); err == nil || !strings.Contains(err.Error(), path+" is missing") {
+		t.Fatalf("without its key the server gives %v", err)
+	}
+	succeed(t, os.Rename(path+".kept", path))
+	_, err = s.start(t)
+	succeed(t, err)
+}
+
 func TestReportsAndExportsMaskCredentials(t *testing.T) {
 	const credential = "s3ss10nvalue"
 	s, ctx := newTestServer(t), t.Context()
