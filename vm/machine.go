@@ -52,6 +52,10 @@ func readEnd(dir string) End {
 	for line := range strings.Lines(string(raw.Console)) {
 		if line = strings.TrimSpace(line); line != "" {
 			end.Console = append(end.Console, printable(line, 800))
+			// Spelling control characters out makes the lines longer than they were kept.
+			for len(strings.Join(end.Console, "")) > 16<<10 {
+				end.Console = end.Console[1:]
+			}
 		}
 	}
 	return end
