@@ -19,6 +19,10 @@ type compiled struct {
 	private  table    // where a name may resolve although the address is private
 	names    map[string]*named
 	domains  func() map[string]bool // registeredDomains, once
+
+	perTarget int64 // the cap on a target that has none of its own
+	capped    table // the addresses that have one
+	critical  []*Entry
 }
 
 // named holds the entries that have one name or wildcard as their host.
@@ -48,7 +52,7 @@ func (e *Entry) row(code Code) row {
 
 // compile builds the tables. It reports false if they would be too large.
 func (s *Scope) compile() bool {
-	c := &compiled{names: map[string]*named{}}
+	c := &compiled{names: map[string]*named{}, perTarget: s.Limits.PerTargetPacketsPerSecond}
 	c.domains = sync.OnceValue(c.registeredDomains)
 	var excluded, asked, private []row
 	targets := make([]row, 0, len(s.Targets))
@@ -62,6 +66,9 @@ func (s *Scope) compile() bool {
 	everything := allPorts.spans(anyRule)
 	for i := range s.Targets {
 		e := &s.Targets[i]
+		if e.Critical {
+			c.critical = append(c.critical, e)
+		}
 		if e.IsName() {
 			c.named(e).targets = append(c.named(e).targets, e)
 			continue
@@ -100,6 +107,8 @@ func (s *Scope) compile() bool {
 	c.targets = stack(asked, cost).over(metadata, cost).over(stack(targets, cost), cost)
 	c.private = stack(private, nil)
 	s.file = c
+	c.capped = s.cappedTable(s.Targets)
+	s.capped = c.capped
 	all, size := s.layers(cost), 0
 	for _, r := range all {
 		size += len(r.spans)

@@ -16,6 +16,7 @@ type amendments struct {
 	granted   map[string]bool         // by Entry.Host
 	byName    map[string]bool         // the names given to ByName
 	narrower  []*Scope
+	capped    table // the file's, and what CapResolved adds
 }
 
 // Protect returns s with the prefixes shut, whatever the file says. They are

@@ -43,6 +43,7 @@ type Difference struct {
 func Diff(before, after *Scope, started time.Time) Difference {
 	d := differ{before: before, after: after, changes: map[Effect][]Change{}}
 	d.addresses()
+	d.caps()
 	d.names()
 	d.settings(started)
 	return Difference{
@@ -159,6 +160,7 @@ func (d *differ) names() {
 		}
 
 		was, is := d.before.match(name), d.after.match(name)
+		d.capsOfName(host, was, is)
 		if len(was.proxied) > 0 && len(is.proxied) > 0 {
 			terms := func(e **Entry) string { return (*e).Ports.String() + " " + (*e).proxyTerms() }
 			d.add(effectOf(!covers(was.proxied, is.proxied), !covers(is.proxied, was.proxied)),

@@ -23,6 +23,14 @@ type guestScope struct {
 	ToolSources []guestEntry `json:"tool_sources"`
 	Window      Window       `json:"window"`
 	Limits      Limits       `json:"limits"`
+	// Caps are the targets that have one of their own.
+	Caps []guestCap `json:"caps,omitempty"`
+}
+
+type guestCap struct {
+	Host             string `json:"host"`
+	PacketsPerSecond int64  `json:"packets_per_second"`
+	Critical         bool   `json:"critical,omitempty"`
 }
 
 type guestEntry struct {
@@ -52,6 +60,11 @@ func (s *Scope) GuestFiles() map[string][]byte {
 	doc := guestScope{
 		Version: Version, Name: s.Name, Objective: s.Objective, Window: s.Window, Limits: s.Limits, Targets: []guestEntry{},
 		Exclude: guestEntries(s.Exclude), Gated: guestEntries(s.Gated()), ToolSources: guestEntries(s.ToolSources),
+	}
+	for i := range s.Targets {
+		if e := &s.Targets[i]; s.ownCap(e) > 0 {
+			doc.Caps = append(doc.Caps, guestCap{e.Host, s.ownCap(e), e.Critical})
+		}
 	}
 	allowed := s.verdicts().where((*rule).allows)
 	for _, r := range allowed {

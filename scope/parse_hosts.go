@@ -119,6 +119,7 @@ func (p *parser) options(e *Entry, f map[string]*yaml.Node) {
 	e.Wide = p.flag(f["wide"], "wide")
 	e.Metadata = p.flag(f["metadata"], "metadata")
 	e.NoAddress = p.flag(f["no_address"], "no_address")
+	e.PacketsPerSecond, e.Critical = p.packetRate(f["packets_per_second"]), p.flag(f["critical"], "critical")
 	e.Shared = p.flag(f["shared"], "shared")
 	e.Dedicated = !e.Shared && e.IsName() && f["shared"] != nil && !isNull(f["shared"])
 	for _, n := range p.filledList(f["methods"], "methods", 50) {
@@ -154,6 +155,7 @@ func (p *parser) crossCheck() {
 		} else {
 			p.checkAddressTarget(e)
 		}
+		p.checkCap(&s.Targets[i])
 	}
 	if len(s.Exclude) == 0 {
 		return

@@ -127,6 +127,10 @@ type Entry struct {
 	// alone, whoever's alias it is.
 	Dedicated bool `json:"dedicated,omitempty"`
 
+	// PacketsPerSecond is the target's own cap, on each of its addresses. See Scope.CapAt.
+	PacketsPerSecond int64 `json:"packets_per_second,omitempty"`
+	Critical         bool  `json:"critical,omitempty"`
+
 	Shared            bool     `json:"shared,omitempty"`
 	Methods           []string `json:"methods,omitempty"`
 	Paths             []string `json:"paths,omitempty"`

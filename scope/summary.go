@@ -130,7 +130,7 @@ func (ss spans) byRule() []spans {
 func (sum *Summary) addEntries(s *Scope, key string, entries []Entry) {
 	sum.Omitted += max(0, len(entries)-maxListed)
 	for _, e := range entries[:min(len(entries), maxListed)] {
-		c := Clause{e.Line, key, e.String(), Enforced}
+		c := Clause{e.Line, key, e.String() + s.capTerms(&e), Enforced}
 		if e.Proxied() {
 			c.Text += ", " + e.proxyTerms()
 		}
