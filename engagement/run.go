@@ -63,6 +63,9 @@ type Command struct {
 // PcapName names the artifact that holds a run's packets, if it asked for them.
 const PcapName = "capture.pcap"
 
+// InBash returns the arguments that run a command line, as a person or a model writes one.
+func InBash(line string) []string { return []string{"bash", "-c", line} }
+
 var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // CommandLine writes a command as a shell would take it.

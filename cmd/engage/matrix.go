@@ -157,7 +157,7 @@ func withValue(req engagement.RunRequest, value string) engagement.RunRequest {
 		return extended
 	}
 	template := req.Argv
-	req.Argv = []string{"sh", "-c", value}
+	req.Argv = engagement.InBash(value)
 	if len(template) > 0 {
 		req.Argv = nil
 		for _, arg := range template {

@@ -1,6 +1,6 @@
 version: 1
 name: recon
-description: Port scans, DNS and TLS. The default.
+description: Port scans, DNS, TLS and the ordinary clients. The default.
 packages:
   - nmap
   - curl
@@ -10,3 +10,16 @@ packages:
   - git
   - python3
   - python3-pip
+  - python-is-python3
+  - nano
+  - vim-tiny
+  - less
+  - openssh-client
+  - tnftp
+  - smbclient
+  - redis-tools
+  - postgresql-client
+  - mariadb-client-core
+  - socat
+  - tcpdump
+  - unzip

@@ -33,7 +33,7 @@ func (sc *scan) each() {
 				return
 			}
 			done[place] = true
-			sc.batches = append(sc.batches, Batch{Argv: []string{"/bin/sh", "-c", sc.step.Run}, Env: env})
+			sc.batches = append(sc.batches, Batch{Argv: []string{"bash", "-c", sc.step.Run}, Env: env})
 		}
 	}
 }

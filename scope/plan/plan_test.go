@@ -46,7 +46,7 @@ plan:
 		"nmap.2  false []",
 		"few 80 false [a.example.org 192.0.2.2/31]",
 	})
-	same(t, "run", schedule.Batches[5].Argv, []string{"/bin/sh", "-c", "echo hello"})
+	same(t, "run", schedule.Batches[5].Argv, []string{"bash", "-c", "echo hello"})
 	same(t, "untested", untested, []string{
 		"nmap *.example.org", "nmap 2001:db8::/64", "nmap 198.51.100.1", "nmap 198.51.100.2", "nmap shop.example.com", "few 203.0.113.1",
 	})

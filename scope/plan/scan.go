@@ -44,7 +44,7 @@ func (sc *scan) expand() {
 	case sc.step.Each != nil:
 		sc.each()
 	default:
-		sc.batches = []Batch{{Argv: []string{"/bin/sh", "-c", sc.step.Run}}}
+		sc.batches = []Batch{{Argv: []string{"bash", "-c", sc.step.Run}}}
 	}
 }
 

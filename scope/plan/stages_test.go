@@ -124,7 +124,7 @@ func TestEachKeepsATargetsTextOutOfTheCommand(t *testing.T) {
 	}
 	var got []string
 	for _, b := range Stages(s)[2].Schedule(s, known).Batches {
-		same(t, "command", b.Argv, []string{"/bin/sh", "-c", `probe "$HOST"`})
+		same(t, "command", b.Argv, []string{"bash", "-c", `probe "$HOST"`})
 		got = append(got, strings.TrimSpace(b.Env["HOST"]+" "+b.Env["PORT"]+" "+b.Env["SERVICE"]+" "+b.Env["URL"]))
 	}
 	same(t, "runs", got, []string{

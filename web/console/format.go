@@ -149,7 +149,7 @@ func took(run engagement.Run) string {
 
 // command writes arguments as they would be typed at a shell.
 func command(argv []string) string {
-	if len(argv) == 3 && (argv[0] == "sh" || argv[0] == "/bin/sh") && argv[1] == "-c" {
+	if len(argv) == 3 && (argv[0] == "bash" || argv[0] == "sh" || argv[0] == "/bin/sh") && argv[1] == "-c" {
 		return argv[2]
 	}
 	return engagement.CommandLine(argv)

@@ -27,7 +27,7 @@ func startRun(r *request) (outcome, error) {
 	req := engagement.RunRequest{Machine: engagement.Machine{Toolkit: r.text("toolkit")}}
 	req.Reason, req.TimeoutSeconds = r.text("reason"), r.seconds("timeout")
 	if r.flag("command") { // the server refuses an empty one
-		req.Argv = []string{"sh", "-c", r.text("command")}
+		req.Argv = engagement.InBash(r.text("command"))
 	}
 	var run engagement.Run
 	err := r.problem

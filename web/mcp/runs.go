@@ -13,7 +13,7 @@ import (
 
 // A command is what run and exec share.
 type command struct {
-	Command        string            `json:"command" jsonschema:"A command for sh, run as root in /engage. /engage/targets.txt lists the targets."`
+	Command        string            `json:"command" jsonschema:"A command for bash, run as root in /engage. /engage/targets.txt lists the targets."`
 	Reason         string            `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" jsonschema:"When to end it; by default the scope's run_timeout."`
 	Files          map[string]string `json:"files,omitempty" jsonschema:"Text files to write first, by path."`
@@ -22,7 +22,7 @@ type command struct {
 }
 
 func (in command) request() engagement.ExecRequest {
-	req := engagement.ExecRequest{Command: engagement.Command{Argv: []string{"sh", "-c", in.Command}, TimeoutSeconds: in.TimeoutSeconds, Secrets: in.Secrets}, Reason: in.Reason}
+	req := engagement.ExecRequest{Command: engagement.Command{Argv: engagement.InBash(in.Command), TimeoutSeconds: in.TimeoutSeconds, Secrets: in.Secrets}, Reason: in.Reason}
 	for _, path := range slices.Sorted(maps.Keys(in.Files)) {
 		req.Files = append(req.Files, engagement.File{Path: path, Data: []byte(in.Files[path])})
 	}
