@@ -13,12 +13,13 @@ const maxSpans = 4_000_000
 
 // compiled is what a file's entries come to. Derived scopes share it.
 type compiled struct {
-	excluded table
-	targets  table    // with cloud metadata shut
-	gates    []*Entry // addresses that need approval, the smallest range first
-	private  table    // where a name may resolve although the address is private
-	names    map[string]*named
-	domains  func() map[string]bool // registeredDomains, once
+	excluded  table
+	targets   table    // with cloud metadata shut
+	gates     []*Entry // addresses that need approval, the smallest range first
+	private   table    // where a name may resolve although the address is private
+	unwatched table    // the targets with watch: false
+	names     map[string]*named
+	domains   func() map[string]bool // registeredDomains, once
 
 	perTarget int64 // the cap on a target that has none of its own
 	capped    table // the addresses that have one
@@ -106,6 +107,7 @@ func (s *Scope) compile() bool {
 	c.excluded = stack(excluded, cost)
 	c.targets = stack(asked, cost).over(metadata, cost).over(stack(targets, cost), cost)
 	c.private = stack(private, nil)
+	c.unwatched = addresses(s.Targets, func(e *Entry) bool { return e.Unwatched })
 	s.file = c
 	c.capped = s.cappedTable(s.Targets)
 	s.capped = c.capped
@@ -191,6 +193,7 @@ func (s *Scope) layers(cost *budget) table {
 		over(s.file.excluded, cost).
 		over(s.resolvedTable(), cost).
 		over(shut, cost).
+		over(s.shutHosts, cost).
 		over(s.file.targets, cost)
 	for _, other := range s.narrower {
 		all = all.combine(other.verdicts(), bothAllow())

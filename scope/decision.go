@@ -17,6 +17,7 @@ const (
 	CodeNeedsApproval Code = "needs_approval"
 	CodeForbidden     Code = "forbidden" // by the address table
 	CodeProtected     Code = "protected"
+	CodeHostShut      Code = "host_shut" // a watched service of it failed
 	CodeProxyOnly     Code = "proxy_only"
 	CodeMethod        Code = "method"
 	CodePath          Code = "path"
@@ -66,6 +67,7 @@ var (
 	// anyRule marks membership, in tables that are only sets.
 	anyRule       = &rule{code: CodeTarget}
 	protectedRule = &rule{code: CodeProtected}
+	shutHostRule  = &rule{code: CodeHostShut}
 )
 
 func (r *rule) allows() bool { return r != nil && r.code == CodeTarget }
@@ -95,6 +97,8 @@ func (r *rule) reason() string {
 	switch {
 	case r.code == CodeProtected:
 		return "the address belongs to engage's own workers or control plane"
+	case r.code == CodeHostShut:
+		return "the host is shut because a watched service of it failed, and only a person opens it again"
 	case r.block != nil && r.block.Class == ClassMetadata:
 		return r.block.String() + " needs an entry of its own, with metadata: true"
 	case r.block != nil && r.block.Class == ClassPrivate:

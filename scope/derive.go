@@ -12,6 +12,7 @@ import (
 // amendments are what a running engagement adds to its file.
 type amendments struct {
 	protected table
+	shutHosts table
 	resolved  map[string][]netip.Addr // by the names of ExcludedNames
 	granted   map[string]bool         // by Entry.Host
 	byName    map[string]bool         // the names given to ByName

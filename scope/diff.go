@@ -45,6 +45,7 @@ func Diff(before, after *Scope, started time.Time) Difference {
 	d.addresses()
 	d.caps()
 	d.names()
+	d.watches()
 	d.settings(started)
 	return Difference{
 		Widens:  len(d.changes[Widens]) > 0,

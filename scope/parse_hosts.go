@@ -90,6 +90,9 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 	case e.Ports == nil:
 		e.Ports = allPorts
 	}
+	if f["watch"] != nil {
+		p.watch(&e, f["watch"])
+	}
 	if e.IsName() {
 		p.namePorts[e.Host] += len(e.Ports)
 	}

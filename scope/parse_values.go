@@ -21,7 +21,7 @@ var keys = map[string][]string{
 	"authorization":     {"client", "reference", "contact"},
 	"window":            {"start", "end", "timezone", "hours", "blackouts"},
 	"blackout":          {"start", "end"},
-	"target":            {"host", "ports", "reason", "approval", "no_address", "wide", "metadata", "shared", "methods", "paths", "requests_per_second", "packets_per_second", "critical"},
+	"target":            {"host", "ports", "reason", "approval", "no_address", "wide", "metadata", "shared", "methods", "paths", "requests_per_second", "watch", "packets_per_second", "critical"},
 	"exclusion":         {"host", "ports", "reason", "no_address"},
 	"tool source":       {"host", "ports", "reason"},
 	"network":           {"host", "reason", "wide"},

@@ -21,8 +21,9 @@
 //  2. exclusions;
 //  3. targets that wait for approval, the most specific first;
 //  4. cloud metadata, unless an entry asks for it in so many words;
-//  5. targets;
-//  6. everything else is denied.
+//  5. hosts that are shut because a watched service failed;
+//  6. targets;
+//  7. everything else is denied.
 //
 // Whether a file may be used at all is for package policies to say. Decisions
 // do not rely on that: a target that the address table forbids opens nothing
@@ -71,6 +72,7 @@ type Scope struct {
 	lines         map[string]int
 	file          *compiled
 	unenforceable Problems
+	watches       []Watch
 	amendments
 	// verdicts is the file's tables with the amendments laid over them.
 	verdicts func() table
@@ -135,6 +137,11 @@ type Entry struct {
 	Methods           []string `json:"methods,omitempty"`
 	Paths             []string `json:"paths,omitempty"`
 	RequestsPerSecond float64  `json:"requests_per_second,omitempty"`
+
+	// Watch holds the TCP ports whose health is watched. Unwatched is watch: false,
+	// which leaves alone the services that the plan finds.
+	Watch     Ports `json:"watch,omitempty"`
+	Unwatched bool  `json:"unwatched,omitempty"`
 
 	pathInURL bool // Paths come from a host that was written as a URL
 }

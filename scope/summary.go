@@ -134,6 +134,9 @@ func (sum *Summary) addEntries(s *Scope, key string, entries []Entry) {
 		if e.Proxied() {
 			c.Text += ", " + e.proxyTerms()
 		}
+		if terms := e.watchTerms(); terms != "" {
+			c.Text += ", " + terms
+		}
 		if e.Dedicated {
 			c.Text += ", by its addresses even if it is a third party's alias"
 		}
