@@ -16,6 +16,8 @@ const (
 	CodeUnauthenticated Code = "unauthenticated"
 	CodeForbidden       Code = "forbidden"
 	CodeNotFound        Code = "not_found"
+	CodeFileDenied      Code = "file_denied"
+	CodeNotAFile        Code = "not_a_file"
 	CodeExists          Code = "exists"
 	CodeConflict        Code = "conflict"
 	CodeTooLarge        Code = "too_large"

@@ -54,6 +54,7 @@ type Command struct {
 	Env            map[string]string `json:"env,omitempty"`
 	Secrets        []string          `json:"secrets,omitempty" maxItems:"100" doc:"The keys of secrets to put in /run/secrets. They stay for the VM's life."`
 	Dir            string            `json:"dir,omitempty" doc:"The working folder; /engage by default."`
+	User           string            `json:"user,omitempty" maxLength:"100" doc:"USER or USER:GROUP in the guest, each a name or a number; root by default."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's run_timeout."`
 	Stdin          bool              `json:"stdin,omitempty" doc:"Keep standard input open for the input route."`
 	Terminal       *Terminal         `json:"terminal,omitempty" doc:"Run on a terminal of this size."`

@@ -99,6 +99,16 @@ type Extension struct {
 	Shorten    bool    `json:"shorten,omitempty" doc:"Without it, an end that is sooner than the present one is refused."`
 }
 
+// A Copy names what is copied to or from a guest.
+type Copy struct {
+	// Path is absolute, or relative to /engage.
+	Path string
+	// File asks for the bytes of one file, opened with the rights of User, who is as in
+	// a Command. Otherwise root packs or unpacks a tar archive.
+	File bool
+	User string
+}
+
 // A SnapshotRequest asks for a snapshot of a running VM.
 type SnapshotRequest struct {
 	Note string `json:"note,omitempty" maxLength:"2000"`

@@ -23,12 +23,14 @@ var errDropped = errors.New("the connection to the guest broke")
 
 // A guestError is the guest's own word on why a request failed.
 type guestError struct {
-	text    string
-	missing bool
+	text  string
+	reply wire.Reply
 }
 
-func (e guestError) Error() string        { return "in the guest: " + e.text }
-func (e guestError) Is(target error) bool { return e.missing && target == fs.ErrNotExist }
+func (e guestError) Error() string { return "in the guest: " + e.text }
+func (e guestError) Is(target error) bool {
+	return e.reply.Missing && target == fs.ErrNotExist || e.reply.Denied && target == fs.ErrPermission || e.reply.NotFile && target == ErrNotFile
+}
 
 // A call is one request to the agent, on a connection of its own.
 type call struct {
@@ -43,6 +45,9 @@ type call struct {
 func (m *Machine) open(ctx context.Context, request wire.Request) (*call, error) {
 	if m.state().Paused && m.life.Err() == nil {
 		return nil, ErrPaused
+	}
+	if err := m.checkAgent(ctx, request); err != nil {
+		return nil, err
 	}
 	ctx, cancel := m.during(ctx)
 	conn, err := m.dialAgent(ctx)
@@ -67,6 +72,40 @@ func (m *Machine) open(ctx context.Context, request wire.Request) (*call, error)
 		return nil, err
 	}
 	return c, nil
+}
+
+// checkAgent refuses what an old agent cannot do. Asked for a user, it would run the command as root.
+func (m *Machine) checkAgent(ctx context.Context, request wire.Request) error {
+	what := novelty(request)
+	if what == "" || m.agentIsNew.Load() {
+		return nil
+	}
+	reply, err := m.insist(ctx, wire.Request{Op: wire.OpList})
+	if err != nil {
+		return err
+	}
+	if reply.Level < wire.Level {
+		return fmt.Errorf("%w: it cannot %s; use a fresh VM", ErrOldAgent, what)
+	}
+	m.agentIsNew.Store(true)
+	return nil
+}
+
+// novelty names what a request needs beyond the agent of 0.1.0, if anything.
+func novelty(request wire.Request) string {
+	switch {
+	case request.Op == wire.OpRead || request.Op == wire.OpFill:
+		return "read or write single files, only archives"
+	case request.Command == nil:
+		return ""
+	case request.Command.User != "":
+		return "run a command as a given user"
+	}
+	request.Version = wire.Version
+	if payload, _ := json.Marshal(request); len(payload) > wire.MaxOldRequest { // it holds only text and numbers
+		return "take so long a command"
+	}
+	return ""
 }
 
 // dialAgent tries until the guest answers. TCP's own retries are too far apart
@@ -123,7 +162,7 @@ func parseReply(kind wire.Kind, payload []byte) (wire.Reply, error) {
 	case reply.Version != wire.Version:
 		return wire.Reply{}, fmt.Errorf("the guest's agent speaks version %d, and this engage version %d; run `engage image build`", reply.Version, wire.Version)
 	case reply.Error != "":
-		return wire.Reply{}, guestError{printable(reply.Error, 500), reply.Missing}
+		return wire.Reply{}, guestError{printable(reply.Error, 500), reply}
 	}
 	for _, id := range reply.Running {
 		if !idPattern.MatchString(id) {

@@ -23,13 +23,15 @@ const (
 	maxOutputLimit     = 64 << 20
 )
 
-// A Command is a program to run as root in a guest.
+// A Command is a program to run in a guest.
 type Command struct {
 	Argv []string
 	// Env holds KEY=VALUE entries, which add to or replace PATH, HOME and the like.
 	Env []string
 	// Dir is /engage by default.
 	Dir string
+	// User is USER or USER:GROUP, each a name or a number. It is root by default.
+	User string
 	// Stdin keeps standard input open for WriteStdin. Otherwise it is empty.
 	Stdin bool
 	// TTY runs the command on a terminal, 24 by 80 by default. All of its output is
@@ -102,7 +104,7 @@ func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error
 
 func (c Command) encode() (*wire.Command, error) {
 	out := &wire.Command{
-		Dir: c.Dir, Stdin: c.Stdin, TTY: c.TTY, Rows: cmp.Or(c.Rows, 24), Cols: cmp.Or(c.Cols, 80),
+		Dir: c.Dir, User: c.User, Stdin: c.Stdin, TTY: c.TTY, Rows: cmp.Or(c.Rows, 24), Cols: cmp.Or(c.Cols, 80),
 		OutputLimit: cmp.Or(c.OutputLimit, defaultOutputLimit),
 	}
 	switch {

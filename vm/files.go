@@ -14,7 +14,10 @@ import (
 	"engage/vm/internal/wire"
 )
 
-const maxSecret = 1 << 20
+const (
+	maxSecret = 1 << 20
+	maxRead   = 1 << 30
+)
 
 var secretPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 
@@ -25,6 +28,27 @@ func (m *Machine) WriteFile(ctx context.Context, name string, mode fs.FileMode, 
 		contents = bytes.NewReader(nil)
 	}
 	_, err := m.ask(ctx, wire.Request{Op: wire.OpWrite, Path: name, Mode: uint32(mode.Perm())}, contents)
+	return err
+}
+
+// ReadAs copies a file of up to 1 GiB to w, if the user may read it. The user is as in a Command.
+func (m *Machine) ReadAs(ctx context.Context, user, name string, w io.Writer) error {
+	c, err := m.open(ctx, wire.Request{Op: wire.OpRead, Path: name, User: user})
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	n, err := io.Copy(w, io.LimitReader(&download{c, wire.Reader{R: c.in}}, maxRead+1))
+	if n > maxRead {
+		return fmt.Errorf("%w of 1 GiB", ErrTooLarge)
+	}
+	return err
+}
+
+// WriteAs writes a file as the user's shell would, after making its folders: in place and
+// through links, so that it keeps its owner and mode. A failure can leave a part of it.
+func (m *Machine) WriteAs(ctx context.Context, user, name string, contents io.Reader) error {
+	_, err := m.ask(ctx, wire.Request{Op: wire.OpFill, Path: name, User: user}, contents)
 	return err
 }
 

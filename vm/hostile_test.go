@@ -216,3 +216,28 @@ func FuzzArchive(f *testing.F) {
 		})
 	})
 }
+
+// The agent of 0.1.0 passes over a field that it does not know, so it would run the command as root.
+func TestAnOldAgentIsNotAskedForWhatItLacks(t *testing.T) {
+	m, ctx := impostor(t, answer(`{"version":1}`)), t.Context()
+	start := func(c Command) error {
+		command, err := c.encode()
+		if err == nil {
+			_, err = m.insist(ctx, wire.Request{Op: wire.OpStart, ID: "a", Command: command})
+		}
+		return err
+	}
+	for what, err := range map[string]error{
+		"a user":         start(Command{Argv: []string{"id"}, User: "nobody"}),
+		"a long command": start(Command{Argv: slices.Repeat([]string{strings.Repeat("x", 100_000)}, 8)}),
+		"a read":         m.ReadAs(ctx, "nobody", "a", io.Discard),
+		"a write":        m.WriteAs(ctx, "nobody", "a", strings.NewReader("")),
+	} {
+		if !errors.Is(err, ErrOldAgent) {
+			t.Errorf("%s: got %v", what, err)
+		}
+	}
+	if err := start(Command{Argv: slices.Repeat([]string{strings.Repeat("x", 100_000)}, 7)}); err != nil {
+		t.Errorf("a command that it can run: %v", err)
+	}
+}

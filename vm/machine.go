@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"engage/internal/sleep"
@@ -109,6 +110,9 @@ type Machine struct {
 	end       End
 	pausing   int                     // the calls of Pause under way
 	interrupt context.CancelCauseFunc // see untilPause
+
+	// agentIsNew is set once the guest has stated wire.Level.
+	agentIsNew atomic.Bool
 }
 
 func (h *Host) newMachine(b backend.Backend, namespace *os.File, r record) *Machine {

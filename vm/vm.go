@@ -59,6 +59,10 @@ var (
 	ErrDamaged = errors.New("the snapshot is damaged")
 	// ErrTooLarge means that a guest's folder holds more than can even be listed.
 	ErrTooLarge = errors.New("the files pass their limit")
+	// ErrNotFile is returned for a folder, a pipe or a device where a file was asked for.
+	ErrNotFile = wire.ErrNotFile
+	// ErrOldAgent is returned for what the agent in an older release's snapshot cannot do.
+	ErrOldAgent = errors.New("the guest's agent is that of engage 0.1.0, which its snapshot has kept")
 )
 
 // A Size is what a guest is given. A zero field takes its default.

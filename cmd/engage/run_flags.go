@@ -18,12 +18,12 @@ import (
 
 // execFlags describe a command, in a fresh VM or in one that stays.
 type execFlags struct {
-	timeout            time.Duration
-	files, env, labels []string
-	secrets            []string
-	pcap               string
-	dir, reason, out   string
-	stdin, detach      bool
+	timeout                time.Duration
+	files, env, labels     []string
+	secrets                []string
+	pcap                   string
+	dir, user, reason, out string
+	stdin, detach          bool
 }
 
 func (f *execFlags) add(cmd *cobra.Command) {
@@ -34,6 +34,7 @@ func (f *execFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
 	flags.StringArrayVar(&f.labels, "label", nil, "label the run with `KEY=VALUE`")
 	flags.StringVar(&f.dir, "dir", "", "the working `folder` in the guest (default /engage)")
+	flags.StringVar(&f.user, "user", "", "run as this `USER[:GROUP]` of the guest, by name or number (default root)")
 	flags.StringVar(&f.reason, "reason", "", "why, for the record")
 	flags.StringVar(&f.out, "out", "", "save what the command leaves in /engage/out to this `folder`")
 	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
@@ -53,7 +54,7 @@ func commandArgs(cmd *cobra.Command, args []string) error {
 }
 
 func (f *execFlags) request(argv []string) (req engagement.ExecRequest, err error) {
-	req.Command = engagement.Command{Argv: argv, Dir: f.dir, TimeoutSeconds: f.timeout.Seconds(), Stdin: f.stdin}
+	req.Command = engagement.Command{Argv: argv, Dir: f.dir, User: f.user, TimeoutSeconds: f.timeout.Seconds(), Stdin: f.stdin}
 	req.Reason, req.Secrets = f.reason, f.secrets
 	if f.pcap != "" {
 		size, err := humanize.ParseBytes(f.pcap)

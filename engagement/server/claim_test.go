@@ -166,6 +166,8 @@ func TestRefusedRuns(t *testing.T) {
 		"variable":    {Command: engagement.Command{Argv: []string{"true"}, Env: map[string]string{"A=B": ""}}},
 		"stored":      {Command: engagement.Command{Argv: []string{"a\x00b"}}},
 		"128 KiB":     {Command: engagement.Command{Argv: []string{strings.Repeat("a", 200_000)}}},
+		"2 MiB":       {Command: engagement.Command{Argv: slices.Repeat([]string{strings.Repeat("a", 100_000)}, 21)}},
+		"USER:GROUP":  {Command: engagement.Command{Argv: []string{"true"}, User: "a:b:c"}},
 		"label":       {Command: engagement.Command{Argv: []string{"true"}}, Labels: map[string]string{"a b": ""}},
 	} {
 		_, err := s.Submit(t.Context(), owner, "open", engagement.RunRequest{ExecRequest: req})

@@ -111,10 +111,10 @@ var waysIn = []struct {
 		return failure(d.Dial(ctx, a, d.vm, "203.0.113.7:80"))
 	}},
 	{"CopyIn", "vm.copied_in", func(ctx context.Context, d *door, a engagement.Actor) error {
-		return d.CopyIn(ctx, a, d.vm, "/tmp", strings.NewReader(""))
+		return d.CopyIn(ctx, a, d.vm, engagement.Copy{Path: "/tmp"}, strings.NewReader(""))
 	}},
 	{"CopyOut", "vm." + string(wire.CopyOut), func(ctx context.Context, d *door, a engagement.Actor) error {
-		return failure(d.CopyOut(ctx, a, d.vm, "/run/secrets"))
+		return failure(d.CopyOut(ctx, a, d.vm, engagement.Copy{Path: "/run/secrets"}))
 	}},
 	{"Snapshot", "snapshot.made", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.Snapshot(ctx, a, d.vm, engagement.SnapshotRequest{}))

@@ -55,6 +55,10 @@ func guestRefusal(err error) error {
 		code = engagement.CodeTooLarge
 	case errors.Is(err, fs.ErrNotExist):
 		code = engagement.CodeNotFound
+	case errors.Is(err, fs.ErrPermission):
+		code = engagement.CodeFileDenied
+	case errors.Is(err, vm.ErrNotFile):
+		code = engagement.CodeNotAFile
 	}
 	return engagement.Refuse(code, "%s", outbox.Clean(err.Error()))
 }

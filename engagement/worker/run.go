@@ -127,26 +127,23 @@ func (r *run) begin() (*vm.Exec, error) {
 	if !r.Began.IsZero() {
 		return v.guest.Exec(r.execID()), nil
 	}
-	files := make([][]byte, len(r.Order.Files))
-	for i, f := range r.Order.Files {
-		var err error
-		if files[i], err = v.w.bus.Fetch(r.ctx, v.order.Engagement, f.Blob); err != nil {
-			return nil, err
-		}
+	command, files, err := v.w.bus.FetchRun(r.ctx, v.order.Engagement, r.Order)
+	if err != nil {
+		return nil, err
 	}
 	// A pause may come between any two steps. Each can be repeated.
 	for ; r.ctx.Err() == nil; _ = sleep.For(r.ctx, 50*time.Millisecond) {
 		if !v.commands.ready.Load() {
 			continue
 		}
-		if exec, err := r.launch(files); !errors.Is(err, vm.ErrPaused) {
+		if exec, err := r.launch(command, files); !errors.Is(err, vm.ErrPaused) {
 			return exec, err
 		}
 	}
 	return nil, r.ctx.Err()
 }
 
-func (r *run) launch(files [][]byte) (exec *vm.Exec, err error) {
+func (r *run) launch(command engagement.Command, files [][]byte) (exec *vm.Exec, err error) {
 	v, order := r.vm, r.Order
 	ctx, cancel := context.WithTimeout(r.ctx, time.Minute)
 	defer cancel()
@@ -176,7 +173,7 @@ func (r *run) launch(files [][]byte) (exec *vm.Exec, err error) {
 		// Once it may have started, it must be followed, so that it can be ended.
 		start, cancel := context.WithTimeout(v.w.life, 30*time.Second)
 		defer cancel()
-		if exec, err = v.guest.Start(start, order.ID, v.guest.Command(order.Command)); errors.Is(err, context.DeadlineExceeded) {
+		if exec, err = v.guest.Start(start, order.ID, v.guest.Command(command)); errors.Is(err, context.DeadlineExceeded) {
 			v.end(engagement.RunCutShort, "the guest stopped answering")
 		}
 	}

@@ -109,10 +109,10 @@ func mountSystem() error {
 	for name, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
 		err = errors.Join(err, os.Symlink("/proc/self/fd"+target, "/dev/"+name))
 	}
-	for _, dir := range []string{"/tmp", "/run/lock"} {
-		err = errors.Join(err, os.MkdirAll(dir, 0o777), os.Chmod(dir, os.ModeSticky|0o777))
+	for _, dir := range []string{"/tmp", "/run/lock", wire.OutDir} {
+		err = errors.Join(err, os.MkdirAll(dir, 0o755), os.Chmod(dir, os.ModeSticky|0o777))
 	}
-	return errors.Join(err, os.MkdirAll(wire.OutDir, 0o755), os.Chdir("/"))
+	return errors.Join(err, os.Chdir("/"))
 }
 
 func writeSettings() error {

@@ -21,10 +21,7 @@ import (
 	"engage/vm/internal/wire"
 )
 
-var defaultEnv = []string{
-	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-	"HOME=/root", "USER=root", "LANG=C.UTF-8",
-}
+const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // An execution is one command.
 type execution struct {
@@ -58,28 +55,39 @@ func (e *execution) start(c *wire.Command, maxTasks int64) (int, error) {
 	defer closeAll(s.child[:])
 	e.tty, e.stdin = c.TTY, s.input
 
-	argv, env, dir := text(c.Argv), environment(c), cmp.Or(c.Dir, home)
 	wasFull := diskIsFull()
-	var pid int
-	program, err := findProgram(argv[0], dir, env)
-	if err == nil {
-		pid, err = syscall.ForkExec(program, argv, &syscall.ProcAttr{
-			Dir: dir, Env: env, Files: []uintptr{s.child[0].Fd(), s.child[1].Fd(), s.child[2].Fd()},
-			Sys: &syscall.SysProcAttr{Setsid: true, Setctty: c.TTY, UseCgroupFD: true, CgroupFD: int(group.Fd())},
-		})
-	}
+	pid, err := spawn(c, s.child, group)
 	if err != nil {
 		closeAll(append(s.outputs, s.input))
 		exit := wire.Exit{Code: 126}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotFound) {
 			exit.Code = 127
 		}
-		e.output.add(len(s.outputs)-1, fmt.Appendf(nil, "engage: %s: %v\n", argv[0], err))
+		e.output.add(len(s.outputs)-1, fmt.Appendf(nil, "engage: %s: %v\n", c.Argv[0], err))
 		e.output.finish(exit)
 		return 0, nil
 	}
 	go e.supervise(s.outputs, wasFull)
 	return pid, nil
+}
+
+func spawn(c *wire.Command, streams [3]*os.File, group *os.File) (int, error) {
+	who, err := findAccount(c.User)
+	if err != nil {
+		return 0, err
+	}
+	argv, env, dir := text(c.Argv), environment(c, who), cmp.Or(c.Dir, home)
+	program, err := findProgram(argv[0], dir, env)
+	if err != nil {
+		return 0, err
+	}
+	if err := who.own(streams[:]); err != nil {
+		return 0, err
+	}
+	return syscall.ForkExec(program, argv, &syscall.ProcAttr{
+		Dir: dir, Env: env, Files: []uintptr{streams[0].Fd(), streams[1].Fd(), streams[2].Fd()},
+		Sys: &syscall.SysProcAttr{Credential: who.ids, Setsid: true, Setctty: c.TTY, UseCgroupFD: true, CgroupFD: int(group.Fd())},
+	})
 }
 
 func text(list [][]byte) (out []string) {
@@ -90,13 +98,13 @@ func text(list [][]byte) (out []string) {
 }
 
 // environment lets a later entry replace an earlier one.
-func environment(c *wire.Command) (env []string) {
-	var terminal []string
+func environment(c *wire.Command, who account) (env []string) {
+	defaults := []string{defaultPath, "HOME=" + who.home, "USER=" + who.name, "LANG=C.UTF-8"}
 	if c.TTY {
-		terminal = []string{"TERM=xterm-256color"}
+		defaults = append(defaults, "TERM=xterm-256color")
 	}
 	index := map[string]int{}
-	for _, entry := range slices.Concat(defaultEnv, terminal, text(c.Env)) {
+	for _, entry := range slices.Concat(defaults, text(c.Env)) {
 		key, _, _ := strings.Cut(entry, "=")
 		if i, seen := index[key]; seen {
 			env[i] = entry

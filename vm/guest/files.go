@@ -58,6 +58,33 @@ func replace(root *os.Root, name string, mode fs.FileMode, contents io.Reader) e
 	return nil
 }
 
+// withFile opens the request's file as its user's own program would, and uses it.
+func withFile(c *call, flags int, use func(*os.File) error) error {
+	who, err := findAccount(c.User)
+	if err != nil {
+		return err
+	}
+	return who.do(func() error {
+		name := c.path()
+		// Opening a pipe would wait for its other end, and a device may have no end.
+		if info, err := os.Stat(name); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a directory, and %w", name, wire.ErrNotFile)
+		} else if err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is %w", name, wire.ErrNotFile)
+		}
+		if flags&os.O_CREATE != 0 {
+			if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+				return err
+			}
+		}
+		f, err := os.OpenFile(name, flags, 0o644)
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(f), f.Close())
+	})
+}
+
 func untar(dir string, r io.Reader) error {
 	root, err := makeRoot(dir)
 	if err != nil {

@@ -3,8 +3,8 @@
 // Package guest is the program engage-guest: the agent that sets a guest up and
 // answers its host, and on the host the keeper of a VM.
 //
-// Nothing here is a defence. Commands run as root and can undo all of it; the
-// limits on them only turn an accident into a true report.
+// Nothing here is a defence. A command that runs as root can undo all of it; the
+// limits on it only turn an accident into a true report.
 package guest
 
 import (
@@ -94,7 +94,7 @@ func (a *agent) serve(conn *net.TCPConn, number int) {
 	if conn.RemoteAddr().(*net.TCPAddr).IP.String() != wire.Host4 {
 		return // a scan of the guest's own ports
 	}
-	c := &call{number: number, conn: conn, in: bufio.NewReader(conn), reply: wire.Reply{Version: wire.Version}}
+	c := &call{number: number, conn: conn, in: bufio.NewReader(conn), reply: wire.Reply{Version: wire.Version, Level: wire.Level}}
 	kind, payload, err := wire.Read(c.in, wire.MaxRequest)
 	if err != nil || kind != wire.Ask {
 		return
@@ -106,6 +106,7 @@ func (a *agent) serve(conn *net.TCPConn, number int) {
 	}
 	if err != nil {
 		c.reply.Error, c.reply.Missing = fmt.Sprintf("%.1000s", err), errors.Is(err, fs.ErrNotExist)
+		c.reply.Denied, c.reply.NotFile = errors.Is(err, fs.ErrPermission), errors.Is(err, wire.ErrNotFile)
 	}
 	_ = wire.WriteJSON(conn, wire.Answer, c.reply) // a host that has left asks again
 	if c.after != nil {
@@ -138,6 +139,18 @@ func (a *agent) handle(c *call) error {
 		return a.execs.with(c.ID, func(e *execution) error { return e.output.release() })
 	case wire.OpWrite:
 		return c.upload(func(r io.Reader) error { return writeFile(c.path(), fs.FileMode(c.Mode), r) })
+	case wire.OpRead:
+		return withFile(c, os.O_RDONLY, func(f *os.File) error {
+			_, err := io.Copy(wire.Writer{W: c.conn, Kind: wire.Data}, f)
+			return err
+		})
+	case wire.OpFill:
+		return c.upload(func(r io.Reader) error {
+			return withFile(c, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, func(f *os.File) error {
+				_, err := io.Copy(f, r)
+				return err
+			})
+		})
 	case wire.OpUntar:
 		return c.upload(func(r io.Reader) error { return untar(c.path(), r) })
 	case wire.OpTar:

@@ -117,6 +117,8 @@ var roleTable = []struct {
 	{"POST /vms/$vm/extend", agent, `{"ttl_seconds": 60}`},
 	{"GET /vms/$vm/files?path=out", agent, ``},
 	{"PUT /vms/$vm/files?path=out", agent, ``},
+	{"GET /vms/$vm/file?path=a", agent, ``},
+	{"PUT /vms/$vm/file?path=a", agent, ``},
 	{"POST /vms/$vm/connections?address=203.0.113.7:80", agent, ``},
 	{"POST /vms/$vm/snapshots", agent, `{}`},
 	{"GET /engagements/$name/snapshots", viewer, ``},

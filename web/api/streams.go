@@ -54,16 +54,37 @@ func download[In any](r *router, rt route, mediaType string, open func(context.C
 	})
 }
 
-// A guestPath names a file or a folder in a guest, and holds the request's body unread.
-type guestPath struct {
+// A GuestPath names a file or a folder in a guest, and holds the request's body unread.
+// It is exported because huma reads only the exported fields of what embeds it.
+type GuestPath struct {
 	ID   string `path:"id" maxLength:"64"`
 	Path string `query:"path" required:"true" minLength:"1" maxLength:"4096" doc:"Absolute, or relative to /engage."`
 	body io.Reader
 }
 
-func (g *guestPath) Resolve(c huma.Context) []error {
+func (g *GuestPath) Resolve(c huma.Context) []error {
 	g.body = c.BodyReader()
 	return nil
+}
+
+// A guestFile names one file in a guest, and whose rights it is opened with.
+type guestFile struct {
+	GuestPath
+	User string `query:"user" maxLength:"100" doc:"USER or USER:GROUP, each a name or a number; root by default."`
+}
+
+func (g *guestFile) copy() engagement.Copy {
+	return engagement.Copy{Path: g.Path, File: true, User: g.User}
+}
+
+// receive adds a route that takes bytes, and passes them on as they come.
+func receive[In any](r *router, rt route, mediaType string, take func(context.Context, engagement.Actor, *In) error) {
+	op := rt.operation()
+	register(r, op, func(ctx context.Context, a engagement.Actor, in *In) (*struct{}, error) {
+		return &struct{}{}, take(ctx, a, in)
+	})
+	// Described after it is registered, or huma would read the body into memory.
+	r.huma.OpenAPI().Paths[op.Path].Put.RequestBody = &huma.RequestBody{Content: content(mediaType)}
 }
 
 func (r *router) streams() {
@@ -77,16 +98,21 @@ func (r *router) streams() {
 			return io.NopCloser(body), err
 		})
 	download(r, route{pattern: "GET /vms/{id}/files", id: "copy-out", summary: "Download a guest's file, or what a folder holds, as a tar archive"}, tarType,
-		func(ctx context.Context, a engagement.Actor, in *guestPath) (io.ReadCloser, error) {
-			return s.CopyOut(ctx, a, in.ID, in.Path)
+		func(ctx context.Context, a engagement.Actor, in *GuestPath) (io.ReadCloser, error) {
+			return s.CopyOut(ctx, a, in.ID, engagement.Copy{Path: in.Path})
 		})
-
-	copyIn := route{pattern: "PUT /vms/{id}/files", id: "copy-in", summary: "Unpack a tar archive in a guest's folder"}.operation()
-	register(r, copyIn, func(ctx context.Context, a engagement.Actor, in *guestPath) (*struct{}, error) {
-		return &struct{}{}, s.CopyIn(ctx, a, in.ID, in.Path, in.body)
-	})
-	// Described after it is registered, or huma would read the archive into memory.
-	r.huma.OpenAPI().Paths[copyIn.Path].Put.RequestBody = &huma.RequestBody{Content: content(tarType)}
+	receive(r, route{pattern: "PUT /vms/{id}/files", id: "copy-in", summary: "Unpack a tar archive in a guest's folder"}, tarType,
+		func(ctx context.Context, a engagement.Actor, in *GuestPath) error {
+			return s.CopyIn(ctx, a, in.ID, engagement.Copy{Path: in.Path}, in.body)
+		})
+	download(r, route{pattern: "GET /vms/{id}/file", id: "read-file", summary: "Read one file in a guest, with a user's rights"}, binaryType,
+		func(ctx context.Context, a engagement.Actor, in *guestFile) (io.ReadCloser, error) {
+			return s.CopyOut(ctx, a, in.ID, in.copy())
+		})
+	receive(r, route{pattern: "PUT /vms/{id}/file", id: "write-file", summary: "Write one file in a guest, in place and with a user's rights"}, binaryType,
+		func(ctx context.Context, a engagement.Actor, in *guestFile) error {
+			return s.CopyIn(ctx, a, in.ID, in.copy(), in.body)
+		})
 
 	dial := route{pattern: "POST /vms/{id}/connections", id: "dial", summary: "Turn this connection into one that starts in the guest", status: http.StatusSwitchingProtocols}
 	register(r, dial.operation(), func(ctx context.Context, a engagement.Actor, in *struct {

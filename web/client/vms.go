@@ -53,6 +53,20 @@ func (c *Client) CopyOut(ctx context.Context, vm, path string) (io.ReadCloser, e
 	return c.download(ctx, at("/vms/%s/files", vm), query{"path": path})
 }
 
+// ReadFile returns the contents of a guest's file, if the user may read it. No user is root.
+func (c *Client) ReadFile(ctx context.Context, vm, path, user string) (io.ReadCloser, error) {
+	return c.download(ctx, at("/vms/%s/file", vm), query{"path": path, "user": user})
+}
+
+// WriteFile writes a guest's file in place, and makes its folders, with the user's rights.
+func (c *Client) WriteFile(ctx context.Context, vm, path, user string, contents io.Reader) error {
+	resp, err := c.send(ctx, http.MethodPut, at("/vms/%s/file", vm), query{"path": path, "user": user}, http.Header{"Content-Type": {"application/octet-stream"}}, contents)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
 // LeftOut reads what follows the end of an archive from CopyOut: a list of what it lacks.
 func LeftOut(rest io.Reader) (left []engagement.Omission, err error) {
 	if err := json.NewDecoder(rest).Decode(&left); err != nil && !errors.Is(err, io.EOF) {

@@ -160,6 +160,25 @@ func (c *Conn) Fetch(ctx context.Context, engagementID string, blob wire.Blob) (
 	return data.Bytes(), nil
 }
 
+// FetchRun reads what an order only names: a long command, and the contents of its files.
+func (c *Conn) FetchRun(ctx context.Context, engagementID string, order wire.RunOrder) (command engagement.Command, files [][]byte, err error) {
+	for _, f := range order.Files {
+		data, err := c.Fetch(ctx, engagementID, f.Blob)
+		if err != nil {
+			return command, nil, err
+		}
+		files = append(files, data)
+	}
+	if order.Long == nil {
+		return order.Command, files, nil
+	}
+	long, err := c.Fetch(ctx, engagementID, *order.Long)
+	if err == nil {
+		err = json.Unmarshal(long, &command)
+	}
+	return command, files, err
+}
+
 func request[Reply any](ctx context.Context, c *Conn, subject string, header nats.Header, req any) (Reply, error) {
 	var a answer[Reply]
 	data, err := json.Marshal(req)

@@ -3,6 +3,7 @@ package control
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 
 // Limits on what a caller asks for.
 const (
-	maxCommandBytes = 128 << 10 // arguments, environment and the names of files, as JSON
+	maxCommandBytes = 2 << 20   // arguments and environment, as JSON
+	maxWordBytes    = 128 << 10 // Linux's limit on one argument or variable, with its NUL
+	maxPathBytes    = 128 << 10 // the folder and the names of all files
 	maxFileBytes    = 16 << 20  // all of a run's files
 	maxLabels       = 32
 	maxLabelBytes   = 200
@@ -24,6 +27,7 @@ const (
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	userAndGroup = regexp.MustCompile(`^(\w[\w.@$-]{0,48}(:\w[\w.@$-]{0,48})?)?$`)
 	labelKey     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$`)
 )
 
@@ -35,24 +39,35 @@ func checkExec(req *engagement.ExecRequest, sc *scope.Scope) error {
 	if req.PcapBytes != 0 && (req.PcapBytes < 1<<10 || req.PcapBytes > 128<<20) {
 		return txn.Invalid("a packet capture may hold from 1 KiB to 128 MiB")
 	}
-	for name := range req.Env {
+	if err := checkUser(req.User); err != nil {
+		return err
+	}
+	longest := len(slices.MaxFunc(req.Argv, func(a, b string) int { return len(a) - len(b) }))
+	for name, value := range req.Env {
 		if !variableName.MatchString(name) {
 			return txn.Invalid("%q cannot name an environment variable", name)
 		}
+		longest = max(longest, len(name)+1+len(value))
+	}
+	if longest >= maxWordBytes {
+		return engagement.Refuse(engagement.CodeTooLarge, "Linux takes no argument or variable of %d KiB or more; pass it as a file", maxWordBytes>>10)
 	}
 	command, err := json.Marshal(req.Command)
 	if err != nil {
 		return txn.Invalid("%v", err)
 	}
-	commandBytes, fileBytes := len(command), 0
+	pathBytes, fileBytes := len(req.Dir), 0
 	for _, f := range req.Files {
 		if f.Path == "" || strings.HasSuffix(f.Path, "/") {
 			return txn.Invalid("%q is no path of a file", f.Path)
 		}
-		commandBytes, fileBytes = commandBytes+len(f.Path), fileBytes+len(f.Data)
+		pathBytes, fileBytes = pathBytes+len(f.Path), fileBytes+len(f.Data)
 	}
-	if commandBytes > maxCommandBytes {
-		return engagement.Refuse(engagement.CodeTooLarge, "the command and its environment exceed %d KiB; pass a script as a file", maxCommandBytes>>10)
+	if len(command) > maxCommandBytes {
+		return engagement.Refuse(engagement.CodeTooLarge, "the command and its environment exceed %d MiB; pass a script as a file", maxCommandBytes>>20)
+	}
+	if pathBytes > maxPathBytes {
+		return engagement.Refuse(engagement.CodeTooLarge, "the paths of the folder and the files exceed %d KiB in all", maxPathBytes>>10)
 	}
 	if fileBytes > maxFileBytes {
 		return engagement.Refuse(engagement.CodeTooLarge, "a run's files may hold %d MiB in all; copy more into a VM that stays, with `engage vm cp`", maxFileBytes>>20)
@@ -63,6 +78,13 @@ func checkExec(req *engagement.ExecRequest, sc *scope.Scope) error {
 	}
 	req.TimeoutSeconds = timeout.Seconds()
 	return checkLabels(req.Labels)
+}
+
+func checkUser(user string) error {
+	if !userAndGroup.MatchString(user) {
+		return txn.Invalid("%q is not USER or USER:GROUP, each a name or a number", user)
+	}
+	return nil
 }
 
 // checkNarrowing refuses a VM's own scope if it has a key that would be ignored.

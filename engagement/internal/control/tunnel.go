@@ -33,7 +33,14 @@ type Tunnel struct {
 const tunnelPatience = 2 * time.Minute
 
 func (s *Control) openTunnel(ctx context.Context, a engagement.Actor, kind policies.Kind, order wire.TunnelOrder) (*Tunnel, error) {
-	v, err := s.enter(ctx, a, order.VM, work{kind: kind, entry: &entry{"vm." + string(order.Kind), order.VM, txn.Fields{"target": order.Target}}})
+	if err := checkUser(order.User); err != nil {
+		return nil, err
+	}
+	fields := txn.Fields{"target": order.Target}
+	if order.User != "" {
+		fields["user"] = order.User
+	}
+	v, err := s.enter(ctx, a, order.VM, work{kind: kind, entry: &entry{"vm." + string(order.Kind), order.VM, fields}})
 	if err != nil {
 		return nil, err
 	}
@@ -101,33 +108,41 @@ func (s *Control) Dial(ctx context.Context, a engagement.Actor, vmID, address st
 	return s.openTunnel(ctx, a, policies.KindDial, wire.TunnelOrder{VM: vmID, Kind: wire.Dial, Target: address})
 }
 
-// CopyOut returns a tar archive of a guest's file or folder. The guest writes
-// the archive, so its names are not to be trusted.
-func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID, path string) (io.ReadCloser, error) {
-	t, err := s.openTunnel(ctx, a, policies.KindCopyOut, wire.TunnelOrder{VM: vmID, Kind: wire.CopyOut, Target: path})
+// copyOrder picks the kind of tunnel for an archive, or that for one file.
+func copyOrder(vmID string, c engagement.Copy, archive, file wire.TunnelKind) wire.TunnelOrder {
+	if c.File {
+		return wire.TunnelOrder{VM: vmID, Kind: file, Target: c.Path, User: c.User}
+	}
+	return wire.TunnelOrder{VM: vmID, Kind: archive, Target: c.Path}
+}
+
+// CopyOut returns a guest's file, or a tar archive of a file or folder. The guest
+// writes the archive, so its names are not to be trusted.
+func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID string, c engagement.Copy) (io.ReadCloser, error) {
+	t, err := s.openTunnel(ctx, a, policies.KindCopyOut, copyOrder(vmID, c, wire.CopyOut, wire.ReadFile))
 	if err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// CopyIn unpacks a tar archive in a guest's folder.
-func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID, dir string, archive io.Reader) error {
-	t, err := s.openTunnel(ctx, a, policies.KindCopyIn, wire.TunnelOrder{VM: vmID, Kind: wire.CopyIn, Target: dir})
+// CopyIn writes a guest's file, or unpacks a tar archive in a folder.
+func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID string, c engagement.Copy, contents io.Reader) error {
+	t, err := s.openTunnel(ctx, a, policies.KindCopyIn, copyOrder(vmID, c, wire.CopyIn, wire.WriteFile))
 	if err != nil {
 		return err
 	}
 	defer t.Close()
 	hash := sha256.New()
-	size, err := io.CopyBuffer(t, io.TeeReader(archive, hash), make([]byte, wire.PartSize))
+	size, err := io.CopyBuffer(t, io.TeeReader(contents, hash), make([]byte, wire.PartSize))
 	if err == nil {
 		err = t.CloseWrite()
 	}
 	if err == nil {
-		_, err = io.Copy(io.Discard, t) // ends when the guest has unpacked it all
+		_, err = io.Copy(io.Discard, t) // ends when the guest has written it all
 	}
 	ctx = context.WithoutCancel(ctx)
 	return errors.Join(err, s.editVM(ctx, a, vmID, func(tx *txn.Tx, _ *store.VM) error {
-		return tx.Record(ctx, "vm.copied_in", vmID, txn.Fields{"target": dir, "bytes": size, "sha256": fmt.Sprintf("%x", hash.Sum(nil)), "whole": err == nil})
+		return tx.Record(ctx, "vm.copied_in", vmID, txn.Fields{"target": c.Path, "bytes": size, "sha256": fmt.Sprintf("%x", hash.Sum(nil)), "whole": err == nil})
 	}))
 }

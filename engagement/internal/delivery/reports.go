@@ -109,7 +109,7 @@ func (s *Delivery) operations(ctx context.Context, a engagement.Actor, e *store.
 		end := endsOf[r.ID]
 		op := export.Operation{
 			ID: r.ID, Start: *r.Started, End: *cmp.Or(r.Ended, r.Started), Source: cmp.Or(addresses(end.From), r.VM), Destination: addresses(end.To),
-			Tool: path.Base(r.Argv[0]), UserContext: "root", Command: engagement.CommandLine(r.Argv), Description: cmp.Or(r.Reason, r.Step),
+			Tool: path.Base(r.Argv[0]), UserContext: cmp.Or(r.User, "root"), Command: engagement.CommandLine(r.Argv), Description: cmp.Or(r.Reason, r.Step),
 			Comments: report.Outcome(r), Operator: r.Actor,
 		}
 		if more := end.Targets - len(end.To); more > 0 {

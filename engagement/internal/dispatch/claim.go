@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"engage/engagement"
@@ -122,8 +123,25 @@ func claimVM(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim, open bo
 	return order, tx.Record(ctx, ledger.KindVMClaimed, v.ID, txn.Fields{"revision": tx.Engagement.Revision, "authority_seconds": wire.Authority.Seconds()})
 }
 
-func claimRun(ctx context.Context, tx *txn.Tx, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {
+// maxInline is the longest command that travels in its order. A fork's claim holds up to 64 orders.
+const maxInline = 8 << 10
+
+func orderOf(ctx context.Context, tx *txn.Tx, r *store.Run) (wire.RunOrder, error) {
 	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues}
+	command, err := json.Marshal(r.Command)
+	if err != nil || len(command) <= maxInline {
+		return order, err
+	}
+	blob, err := tx.AddBlob(ctx, tx.Engagement.ID, command)
+	order.Argv, order.Env, order.Long = nil, nil, &blob
+	return order, err
+}
+
+func claimRun(ctx context.Context, tx *txn.Tx, r *store.Run, c wire.Claim, open bool) (wire.RunOrder, error) {
+	order, err := orderOf(ctx, tx, r)
+	if err != nil {
+		return order, err
+	}
 	if fresh, err := take(&r.Claim, c, open && r.State == engagement.RunQueued); !fresh {
 		return order, err
 	}

@@ -22,6 +22,7 @@ var released = map[string]string{
 	"0012_plans.sql":     "2df507e6353dc45624c70ecbac2c0faa07bfdb126376d56725133a6fbe8b3927",
 	"0013_writeups.sql":  "1a8e6532e274215796c541851eccc87bd801d8c142841f7d78bc8f4e93f8381a",
 	"0014_reports.sql":   "fda21711e7a1e7c349a3b35bb577155aa86112ef1083b232c921af7bd9ac5026",
+	"0015_run_user.sql":  "77002c80a73eb7b062888058f4445f468186cc244837da32a011329feabed833",
 }
 
 // A database that has run a migration never runs it again, so an edit would

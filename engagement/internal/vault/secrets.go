@@ -270,7 +270,7 @@ func (s *Vault) CheckSecrets(ctx context.Context, tx *txn.Tx, keys []string, tex
 
 // TextsOf returns all that a caller wrote in a request.
 func TextsOf(req engagement.ExecRequest) []string {
-	texts := append([]string{req.Reason, req.Dir}, req.Argv...)
+	texts := append([]string{req.Reason, req.Dir, req.User}, req.Argv...)
 	for _, pairs := range []map[string]string{req.Env, req.Labels} {
 		for key, value := range pairs {
 			texts = append(texts, key, value)

@@ -67,9 +67,11 @@ type TunnelKind string
 
 // The kinds of tunnel.
 const (
-	CopyIn  TunnelKind = "copy_in"  // a tar archive, unpacked in the folder Target
-	CopyOut TunnelKind = "copy_out" // a tar archive of the path Target
-	Dial    TunnelKind = "dial"     // a TCP connection from the guest to Target
+	CopyIn    TunnelKind = "copy_in"    // a tar archive, unpacked in the folder Target
+	CopyOut   TunnelKind = "copy_out"   // a tar archive of the path Target
+	ReadFile  TunnelKind = "read_file"  // the contents of the file Target, read as User
+	WriteFile TunnelKind = "write_file" // new contents for it, written as User
+	Dial      TunnelKind = "dial"       // a TCP connection from the guest to Target
 )
 
 // A TunnelOrder opens a byte stream to or from a guest. Each piece is a
@@ -78,6 +80,7 @@ type TunnelOrder struct {
 	VM     string     `json:"vm"`
 	Kind   TunnelKind `json:"kind"`
 	Target string     `json:"target"`
+	User   string     `json:"user,omitempty"`
 }
 
 // TunnelData is a piece of a tunnel's stream. A read that has waited long

@@ -95,6 +95,8 @@ type VMOrder struct {
 type RunOrder struct {
 	ID string `json:"id"`
 	engagement.Command
+	// Long holds the whole Command as JSON, in place of its Argv and Env, if a message might not.
+	Long  *Blob     `json:"long,omitempty"`
 	Files []FileRef `json:"files,omitempty"`
 	// Continues is the ID of the run that first started the command, if this
 	// run only follows it on in a branch.

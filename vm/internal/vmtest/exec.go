@@ -35,14 +35,43 @@ func testExec(r *rig) {
 		{vm.Command{Argv: []string{"nmapp"}}, result{vm.Exit{Code: 127}, "", "engage: nmapp: command not found\n"}},
 		{vm.Command{Argv: []string{"/etc/hosts"}}, result{vm.Exit{Code: 126}, "", "engage: /etc/hosts: permission denied\n"}},
 		{vm.Command{Argv: []string{"ls"}, Dir: "/no"}, result{vm.Exit{Code: 126}, "", "engage: ls: there is no folder /no to run in\n"}},
+		{vm.Command{Argv: []string{"sh", "-c", "echo $USER $HOME >/dev/stdout; id -G; touch out/mine; cat /etc/shadow"}, User: "nobody"},
+			result{vm.Exit{Code: 1}, "nobody /nonexistent\n65534\n", "cat: /etc/shadow: Permission denied\n"}},
+		{vm.Command{Argv: []string{"id"}, User: "4321:shadow"}, result{Stdout: "uid=4321 gid=42(shadow) groups=42(shadow)\n"}},
+		{vm.Command{Argv: []string{"id"}, User: "nobbody"}, result{vm.Exit{Code: 126}, "", "engage: id: there is no user nobbody\n"}},
+		{vm.Command{Argv: []string{"id"}, User: "4294967295"}, result{vm.Exit{Code: 126}, "", "engage: id: there is no user 4294967295\n"}},
+		{vm.Command{Argv: []string{"id"}, User: "1:none"}, result{vm.Exit{Code: 126}, "", "engage: id: there is no group none\n"}},
 		{vm.Command{Argv: []string{"printf", "12345"}, OutputLimit: 5}, result{Stdout: "12345"}},
 		{vm.Command{Argv: []string{"printf", "123456"}, OutputLimit: 5}, result{vm.Exit{Cut: true}, "12345", ""}},
 	} {
 		r.equal(fmt.Sprintf("%q", row.command.Argv), r.wait(g.start(row.command)), row.want)
 	}
-	for _, test := range []func(guest){startsOnce, reattaches, takesInput, hasTerminal, isKilled, leavesBackground} {
+	for _, test := range []func(guest){startsOnce, reattaches, takesInput, hasTerminal, isKilled, leavesBackground, takesLongCommands, opensFilesAsUsers} {
 		test(g)
 	}
+}
+
+func takesLongCommands(g guest) {
+	c := shell(`echo $# ${#15}`)
+	c.Argv = append(c.Argv, slices.Repeat([]string{strings.Repeat("x", 100_000)}, 20)...)
+	g.r.equal("a command of 2 MB", g.r.wait(g.start(c)), result{Stdout: "19 100000\n"})
+}
+
+func opensFilesAsUsers(g guest) {
+	r := g.r
+	g.sh(`cd /tmp; echo private >private; chown :staff private; chmod 640 private; ln -s private link; mkfifo pipe; sed -i '/^staff:/s/$/daemon/' /etc/group`)
+	var got bytes.Buffer
+	r.ok(g.ReadAs(r.ctx, "daemon", "/tmp/link", &got))
+	r.equal("a file that a second group may read", got.String(), "private\n")
+	for name, want := range map[string]error{"/tmp/link": fs.ErrPermission, "/etc": vm.ErrNotFile, "/tmp/pipe": vm.ErrNotFile, "/root/a/b": fs.ErrPermission} {
+		r.refused("reading "+name, g.ReadAs(r.ctx, "nobody", name, io.Discard), want)
+		r.refused("writing "+name, g.WriteAs(r.ctx, "nobody", name, strings.NewReader("x")), want)
+	}
+	r.refused("a missing file", g.ReadAs(r.ctx, "", "missing", io.Discard), fs.ErrNotExist)
+	r.ok(g.WriteAs(r.ctx, "nobody", "/tmp/new/file", strings.NewReader("mine")))
+	r.ok(g.WriteAs(r.ctx, "", "/tmp/link", strings.NewReader("new")))
+	r.equal("owners and modes", g.sh(`cd /tmp; stat -c '%U:%G %a %s' new/file private`), "nobody:nogroup 644 4\nroot:staff 640 3")
+	r.equal("the agent's threads", g.sh(`until [ "$(cat /proc/1/task/*/status | grep ^Uid | sort -u | wc -l)" = 1 ]; do sleep 0.1; done; id -u`), "0")
 }
 
 func startsOnce(g guest) {

@@ -5,6 +5,11 @@ import "errors"
 // Version changes whenever an older peer would misread a message.
 const Version = 1
 
+// Level rises when a request gains what an older agent would pass over. A snapshot
+// keeps the agent that it was made with, and those of 0.1.0 state none. Level 1 has
+// users, read, fill and requests of up to MaxRequest.
+const Level = 1
+
 // The link between a guest and its namespace, which is the same for every VM:
 // a restored guest keeps the addresses that it was saved with.
 const (
@@ -36,6 +41,9 @@ const MaxEntries = 100_000
 // ErrProtocol marks bytes that no honest peer sends.
 var ErrProtocol = errors.New("the agent protocol was broken")
 
+// ErrNotFile marks a folder, a pipe or a device where a file was asked for.
+var ErrNotFile = errors.New("not a plain file")
+
 // An Op names a request.
 type Op string
 
@@ -51,6 +59,8 @@ const (
 	OpSignal  Op = "signal"  // ID, Signal
 	OpRelease Op = "release" // ID
 	OpWrite   Op = "write"   // Path, Mode
+	OpRead    Op = "read"    // Path, User
+	OpFill    Op = "fill"    // Path, User: write in place
 	OpUntar   Op = "untar"   // Path
 	OpTar     Op = "tar"     // Path, Files, Bytes; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
@@ -76,6 +86,7 @@ type Request struct {
 	Signal  int      `json:"signal,omitempty"`
 
 	Path    string `json:"path,omitempty"`
+	User    string `json:"user,omitempty"`
 	Mode    uint32 `json:"mode,omitempty"`
 	Address string `json:"address,omitempty"`
 
@@ -96,6 +107,7 @@ type Command struct {
 	Argv        [][]byte `json:"argv"`
 	Env         [][]byte `json:"env,omitempty"`
 	Dir         string   `json:"dir,omitempty"`
+	User        string   `json:"user,omitempty"`
 	Stdin       bool     `json:"stdin,omitempty"`
 	TTY         bool     `json:"tty,omitempty"`
 	Rows        uint16   `json:"rows,omitempty"`
@@ -106,9 +118,13 @@ type Command struct {
 // A Reply is what the guest answers.
 type Reply struct {
 	Version int    `json:"version"`
+	Level   int    `json:"level,omitempty"`
 	Error   string `json:"error,omitempty"`
 	// Missing says that the error is about a command or file that is not there.
-	Missing bool     `json:"missing,omitempty"`
+	Missing bool `json:"missing,omitempty"`
+	// Denied says that it is about a file's permissions, and NotFile that it is ErrNotFile.
+	Denied  bool     `json:"denied,omitempty"`
+	NotFile bool     `json:"not_file,omitempty"`
 	Running []string `json:"running,omitempty"`
 	Exit    *Exit    `json:"exit,omitempty"`
 }

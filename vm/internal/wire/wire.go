@@ -3,8 +3,8 @@
 // The host opens one TCP connection for each request. Both sides send frames:
 // a kind byte, a big-endian 32-bit length, and that many bytes.
 //
-//	host:  Ask [Data... End]        the data only for write, untar and stdin
-//	guest: [Data|Stderr...] Answer  the data only for attach and tar
+//	host:  Ask [Data... End]        the data only for write, fill, untar and stdin
+//	guest: [Data|Stderr...] Answer  the data only for attach, read and tar
 //
 // Ask holds a Request and Answer a Reply, as JSON. Both state the version, and
 // each side refuses any but its own. After the answer to a dial, the connection
@@ -37,7 +37,9 @@ const (
 	// MaxFrame bounds every frame but a request.
 	MaxFrame = 64 << 10
 	// MaxRequest bounds a request, and so a command's arguments and environment.
-	MaxRequest = 1 << 20
+	MaxRequest = 4 << 20
+	// MaxOldRequest is the bound of an agent that states no Level. It hangs up on more.
+	MaxOldRequest = 1 << 20
 
 	headerSize = 5
 )

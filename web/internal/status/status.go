@@ -12,6 +12,7 @@ var statuses = map[engagement.Code]int{
 	engagement.CodeInvalid:         http.StatusBadRequest,
 	engagement.CodeUnauthenticated: http.StatusUnauthorized,
 	engagement.CodeForbidden:       http.StatusForbidden,
+	engagement.CodeFileDenied:      http.StatusForbidden,
 	engagement.CodePolicy:          http.StatusForbidden,
 	engagement.CodeNeedsApproval:   http.StatusForbidden,
 	engagement.CodeNotFound:        http.StatusNotFound,

@@ -106,7 +106,7 @@ func (g *Guest) TrustProxy(ctx context.Context) error {
 // Command returns a command as the guest takes it. It points programs that bring
 // their own certificates, as those from pip and npm do, at the guest's.
 func (g *Guest) Command(c engagement.Command) vm.Command {
-	command := vm.Command{Argv: c.Argv, Dir: c.Dir, Stdin: c.Stdin}
+	command := vm.Command{Argv: c.Argv, Dir: c.Dir, User: c.User, Stdin: c.Stdin}
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 		command.Env = append(command.Env, name+"="+c.Env[name])
 	}
@@ -128,6 +128,19 @@ func (g *Guest) Omissions(left vm.Omissions) (list []engagement.Omission) {
 		list = append(list, engagement.Omission(o))
 	}
 	return list
+}
+
+// readFile writes a file's contents, redacted.
+func (g *Guest) readFile(ctx context.Context, user, name string, w io.Writer) error {
+	redactor, err := g.Secrets.Redactor(ctx)
+	if err != nil {
+		return err
+	}
+	contents, raw := io.Pipe()
+	defer contents.Close()
+	go func() { raw.CloseWithError(g.ReadAs(ctx, user, name, raw)) }()
+	_, err = io.Copy(w, redactor.Reader(contents))
+	return err
 }
 
 // copyOut writes a file or a folder as a tar archive, with names and contents

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -62,16 +63,26 @@ func (g *Guest) connect(ctx context.Context, order wire.TunnelOrder) (duplex, er
 		toServer.CloseWithError(err)
 	}
 	context.AfterFunc(ctx, func() { finish(context.Cause(ctx)) })
-	go func() {
-		var err error
-		if order.Kind == wire.CopyOut {
-			err = g.copyOut(ctx, order.Target, toServer)
-		} else if err = g.CopyIn(ctx, order.Target, fromServer); err == nil {
-			_, err = io.Copy(io.Discard, fromServer) // the archive's padding
-		}
-		finish(err)
-	}()
+	go func() { finish(g.transfer(ctx, order, fromServer, toServer)) }()
 	return duplex{fromGuest, toGuest, toGuest.Close}, nil
+}
+
+func (g *Guest) transfer(ctx context.Context, order wire.TunnelOrder, in io.Reader, out io.Writer) error {
+	switch order.Kind {
+	case wire.ReadFile:
+		return g.readFile(ctx, order.User, order.Target, out)
+	case wire.WriteFile:
+		return g.WriteAs(ctx, order.User, order.Target, in)
+	case wire.CopyOut:
+		return g.copyOut(ctx, order.Target, out)
+	case wire.CopyIn:
+		if err := g.CopyIn(ctx, order.Target, in); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, in) // the archive's padding
+		return err
+	}
+	return fmt.Errorf("this worker has no tunnel of the kind %s; upgrade it", order.Kind)
 }
 
 // Open returns the ID of a new tunnel, which lasts at most as long as ctx.
