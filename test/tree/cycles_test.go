@@ -59,7 +59,6 @@ func TestCyclesLeaveNothing(t *testing.T) {
 		b.Kill(t, worker)
 		b.Must(t, "resume", "cycles") // starts the worker again
 		<-done
-		b.Must(t, "resume", "cycles") // the first may have taken the dying worker for a live one
 	}
 
 	// What a broken cycle could not name, a tester would remove now.

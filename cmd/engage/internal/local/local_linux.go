@@ -98,6 +98,15 @@ func (s Stack) open(ctx context.Context) (*session, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.Join(err, lock.Close())
 	}
+	// A part that is dying would be taken for one that runs, and not be started again.
+	for _, p := range []process{ss.Postgres, ss.Server, ss.Worker} {
+		if !p.dying() {
+			continue
+		}
+		if err := p.end(ctx, syscall.SIGKILL); err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+	}
 	return ss, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,12 +21,17 @@ type process struct {
 	Birth string `json:"birth"`
 }
 
+// statOf returns the fields that follow a process' name, which may hold anything.
+// They start with the third of proc_pid_stat(5).
+func statOf(pid int) []string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+}
+
 // birthOf returns "" for a process that has ended.
 func birthOf(pid int) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The fields after the name, which may hold anything, start with the third.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	fields := statOf(pid)
 	if len(fields) < 20 || fields[0] == "Z" && fields[17] == "1" { // a zombie, whose threads have all gone
 		return ""
 	}
@@ -33,6 +39,18 @@ func birthOf(pid int) string {
 }
 
 func (p process) alive() bool { return p.Birth != "" && birthOf(p.PID) == p.Birth }
+
+// dying reports whether the process has been killed, and the kernel is still taking it apart.
+func (p process) dying() bool {
+	const exiting, killed = 0x4, 1 << (syscall.SIGKILL - 1) // PF_EXITING, and the signal's bit
+	fields := statOf(p.PID)
+	if len(fields) < 29 {
+		return false
+	}
+	flags, _ := strconv.ParseUint(fields[6], 10, 64)
+	pending, _ := strconv.ParseUint(fields[28], 10, 64)
+	return p.alive() && (flags&exiting != 0 || pending&killed != 0)
+}
 
 // endPatience is how long a process has to end in good order.
 const endPatience = 2 * time.Minute
