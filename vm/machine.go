@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,15 +51,15 @@ func (e End) String() string {
 func readEnd(dir string) End {
 	raw := keeper.ReadEnd(dir)
 	end := End{Reason: Reason(raw.Reason), Detail: printable(raw.Detail, 200), Time: raw.Time}
-	for line := range strings.Lines(string(raw.Console)) {
-		if line = strings.TrimSpace(line); line != "" {
-			end.Console = append(end.Console, printable(line, 800))
-			// Spelling control characters out makes the lines longer than they were kept.
-			for len(strings.Join(end.Console, "")) > 16<<10 {
-				end.Console = end.Console[1:]
-			}
+	// Spelling control characters out makes the lines longer than they were kept.
+	room := keeper.ConsoleTail
+	for _, line := range slices.Backward(strings.Split(string(raw.Console), "\n")) {
+		line = printable(strings.TrimSpace(line), 800)
+		if room -= len(line); room >= 0 && line != "" {
+			end.Console = append(end.Console, line)
 		}
 	}
+	slices.Reverse(end.Console)
 	return end
 }
 

@@ -21,9 +21,11 @@ import (
 
 const (
 	ownerSocket = 3
-	consoleTail = 16 << 10
 	maxOpen     = 1024
 )
+
+// ConsoleTail is how many bytes are kept of the end of a console.
+const ConsoleTail = 16 << 10
 
 // Keep is the keeper of the VM in dir. The caller must be locked to the main
 // thread, which keeps that thread out of the VMM's cgroups.
@@ -209,11 +211,11 @@ func waitForAll() (last unix.WaitStatus) {
 // for ever fills no disk.
 func readTail(console io.Reader) []byte {
 	var tail []byte
-	buf := make([]byte, consoleTail)
+	buf := make([]byte, ConsoleTail)
 	for {
 		n, err := console.Read(buf)
 		tail = append(tail, buf[:n]...)
-		tail = tail[max(0, len(tail)-consoleTail):]
+		tail = tail[max(0, len(tail)-ConsoleTail):]
 		if err != nil {
 			return tail
 		}
