@@ -43,7 +43,7 @@ const (
 	WorkerRestart    Condition = "worker_restarted" // its traffic stopped until it was adopted
 	ServerWasSilent  Condition = "server_silent"    // it was paused while its worker did not hear from the server
 	DiskWasFull      Condition = "disk_full"        // its worker could not keep evidence for a time
-	OutputWasCut     Condition = "output_cut"       // it wrote more than the limit
+	OutputWasCut     Condition = "output_cut"       // it wrote more than the limit, or its VM ended before the last words were passed on
 	ArtifactsWereCut Condition = "artifacts_cut"    // its output folder was not collected whole
 	CaptureWasCut    Condition = "capture_cut"      // its packet capture lacks some packets
 )

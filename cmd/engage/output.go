@@ -105,7 +105,7 @@ var conditionWords = map[engagement.Condition]string{
 	engagement.WorkerRestart:    "its traffic stopped while its worker restarted",
 	engagement.ServerWasSilent:  "its traffic was paused while its worker did not hear from the server",
 	engagement.DiskWasFull:      "its worker's disk was full for a time, which held up its output and may have shut its way out",
-	engagement.OutputWasCut:     "its output passed the limit, and the rest was cut",
+	engagement.OutputWasCut:     "the end of its output is missing: it passed the limit, or its VM ended first",
 	engagement.ArtifactsWereCut: "not all of its output folder was collected",
 	engagement.CaptureWasCut:    "its packet capture is not whole; --pcap=SIZE allows a larger one",
 }

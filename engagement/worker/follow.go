@@ -32,12 +32,10 @@ func (r *run) follow(exec *vm.Exec, end *wire.RunEnded) error {
 	// An adopted run's output is sent again from its start; the server keeps what it lacks.
 	stdout, stderr := &output{ctx: attached, run: r, stream: engagement.Stdout}, &output{ctx: attached, run: r, stream: engagement.Stderr}
 	exit, err := exec.Attach(attached, vm.Offsets{}, stdout, stderr)
-	if err == nil && slices.Contains([]bool{stdout.finish(), stderr.finish()}, false) || exit.Cut {
+	if slices.Contains([]bool{stdout.finish(err == nil), stderr.finish(err == nil)}, false) || exit.Cut {
 		end.Conditions = append(end.Conditions, engagement.OutputWasCut)
 	}
 	detach()
-	stdout.close()
-	stderr.close()
 	if watching.Wait(); err == nil {
 		r.exit()
 	}

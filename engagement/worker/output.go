@@ -79,10 +79,15 @@ func (o *output) close() {
 	}
 }
 
-// finish passes on what was held back, once the command has ended. It reports whether the stream is whole.
-func (o *output) finish() bool {
+// finish reports whether the stream is whole. What was held back is passed on only
+// if the command has exited: otherwise it may be the first part of a secret.
+func (o *output) finish(exited bool) bool {
 	o.close()
-	return !o.withheld && (o.redacted == nil || o.emit(o.redacted.End()) == nil)
+	if o.withheld || o.redacted == nil {
+		return !o.withheld
+	}
+	held := o.redacted.End()
+	return len(held) == 0 || exited && o.emit(held) == nil
 }
 
 func (o *output) emit(p []byte) error {

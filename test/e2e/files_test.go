@@ -69,6 +69,16 @@ func TestNothingIsDroppedInSilence(t *testing.T) {
 		expect(t, b.Try(t, "vm", "cp", vm+":odd", filepath.Join(t.TempDir(), "odd")), 1, `left out a\b`, "backslash")
 	})
 
+	t.Run("a file that is written again within the second", func(t *testing.T) {
+		for _, n := range []string{"1", "2"} {
+			expect(t, sh(t, `echo $1 >out/again; touch -d @1700000000.$1 out/again`, n), 0)
+			if taken := b.LastRun(t, "files").Artifacts; len(taken) != 1 {
+				t.Errorf("run %s has the artifacts %v", n, taken)
+			}
+		}
+		expect(t, sh(t, `rm out/again`), 0)
+	})
+
 	t.Run("limits cost only what is past them", func(t *testing.T) {
 		pages := 1000
 		if lab.Long() {
@@ -102,6 +112,12 @@ func TestNothingIsDroppedInSilence(t *testing.T) {
 		if kept, err := os.ReadFile(filepath.Join(saved, "scan.xml")); err != nil || strings.Contains(string(kept), "8002") {
 			t.Errorf("the artifact holds %s: %v", kept, err)
 		}
+	})
+
+	t.Run("the last words of a guest that dies", func(t *testing.T) {
+		// The engagement has a secret, so a last word waits for what follows it.
+		b.Try(t, "run", "files", "--", "sh", "-c", "printf 'last words'; sleep 1; echo b >/proc/sysrq-trigger; sleep 60")
+		b.checkRun(t, "files", engagement.RunCutShort, engagement.OutputWasCut)
 	})
 
 	t.Run("the worker's disk fills", func(t *testing.T) {

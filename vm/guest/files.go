@@ -198,7 +198,8 @@ func walk(c *call, since int64) (entries []entry, err error) {
 
 // add writes the entry. Of a link, a device or a file above the limit the host gets only the name.
 func (e entry) add(archive *tar.Writer, limit int64) error {
-	h := &tar.Header{Typeflag: tar.TypeFifo, Name: e.name, Mode: int64(e.info.Mode().Perm()), ModTime: e.info.ModTime()}
+	// PAX keeps the parts of a second, by which the host knows a file that was written again.
+	h := &tar.Header{Format: tar.FormatPAX, Typeflag: tar.TypeFifo, Name: e.name, Mode: int64(e.info.Mode().Perm()), ModTime: e.info.ModTime()}
 	if e.info.IsDir() {
 		h.Typeflag = tar.TypeDir
 	}
