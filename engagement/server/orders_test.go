@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/txn"
@@ -102,5 +103,26 @@ func TestBrakesNeedNoWrite(t *testing.T) {
 	held := w.texts(`SELECT actor FROM events WHERE kind = 'order.held'`)
 	if !slices.Equal(states, []string{"paused", "stopped", "paused"}) || len(held) != 3 || must(w.db.Run(ctx, cancelled.run)).Ending == "" {
 		t.Errorf("with room again the engagements are %v, and the held orders are by %v", states, held)
+	}
+}
+
+func TestACommandThatWasLostInAPauseEndsWithTheResume(t *testing.T) {
+	s, ctx := newStage(t), t.Context()
+	p := s.puppet("w", 1)
+	s.begin("e", "")
+	vm := must(s.CreateVMs(ctx, owner, "e", engagement.VMRequest{}))[0].ID
+	p.win()
+	p.report(vm, wire.Batch{Number: 1, VMStarted: &wire.VMStarted{Expires: txn.Now().Add(time.Hour)}})
+	run := must(s.Exec(ctx, owner, vm, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"true"}}})).ID
+	job, _ := p.win()
+	must(s.Pause(ctx, owner, "e", ""))
+	s.ok(s.dispatcher.GiveUp(ctx, "w"))
+	s.wantState(run, engagement.RunLost)
+	must(s.Resume(ctx, owner, "e", ""))
+
+	// The worker is back, with the command frozen in its VM.
+	orders := p.say(wire.Beat{VMs: holding(job)})
+	if len(orders.Grants) != 1 || orders.Grants[0].For == 0 || orders.EndRuns[run] == "" {
+		t.Errorf("want the command ended by the answer that renews the lease: %+v", orders)
 	}
 }
