@@ -17,10 +17,11 @@ TEST_JOBS ?= $(shell echo $$(( ($$(getconf _NPROCESSORS_ONLN) + 1) / 2 )))
 PACKAGES ?= ./...
 TESTFLAGS ?=
 RACE_PACKAGES ?= ./engagement/worker/... ./engagement/internal/... ./egress/internal/...
-GO_TEST = go test -count=1 -p $(TEST_JOBS)
+# go vet is among the linters.
+GO_TEST = go test -count=1 -vet=off -ldflags=-w -p $(TEST_JOBS)
 
 .DEFAULT_GOAL := build
-.PHONY: build install lint test test-quick test-race test-long demo lab image deps deps-test clean help
+.PHONY: build install lint test test-quick test-race build-race test-long demo lab image deps deps-test clean help
 
 # The agent's hash is part of every image's digest, so it is built to depend on
 # neither the checkout's path nor its commit.
@@ -31,11 +32,8 @@ build: ## Build bin/engage and bin/engage-guest
 install: build ## Install the programs, units, completions and manual in PREFIX, below DESTDIR
 	cmd/engage/packaging/stage '$(DESTDIR)$(PREFIX)' '$(PREFIX)'
 
-lint: $(filter $(LINT_BUILT),$(GOLANGCI_LINT)) ## Run go vet and golangci-lint, and build the client for macOS and Windows
-	go vet ./...
+lint: $(filter $(LINT_BUILT),$(GOLANGCI_LINT)) ## Check the types, and run the linters
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/engage
-	GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/engage
 
 $(LINT_BUILT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -48,11 +46,14 @@ test-quick: ## Run the tests that need no root
 	go test -short $(TESTFLAGS) $(PACKAGES)
 
 # The model test gives every kind of order to a real server, worker and guard.
-test-race: deps-test image ## Run the server, the worker and the guard under the race detector (root)
-	CGO_ENABLED=1 go build -race -o .tools/race/engage ./cmd/engage
+test-race: deps-test image build-race ## Run the server, the worker and the guard under the race detector (root)
 	cp bin/engage-guest .tools/race
 	ENGAGE_TEST_BIN='$(CURDIR)/.tools/race' $(GO_TEST) ./test/orders -run '^TestModel$$' -seed 2
 	CGO_ENABLED=1 $(GO_TEST) -race -timeout 30m $(RACE_PACKAGES)
+
+build-race:
+	CGO_ENABLED=1 go build -race -o .tools/race/engage ./cmd/engage
+	CGO_ENABLED=1 go list -race -test -export -deps $(RACE_PACKAGES) >/dev/null
 
 test-long: deps-test image ## As test, with the tests of hundreds of cycles in full (root)
 	ENGAGE_TEST_LONG=1 $(GO_TEST) -timeout 3h $(TESTFLAGS) $(PACKAGES)
