@@ -14,6 +14,7 @@ type Machine struct {
 	Targets   []string `json:"targets,omitempty" maxItems:"1000" doc:"The short form of scope: addresses, ranges and names, with a port if need be, as in 203.0.113.7:443."`
 	Record    bool     `json:"record,omitempty" doc:"Record its exchanges with targets behind the proxy, for its snapshots."`
 	Replay    bool     `json:"replay,omitempty" doc:"Answer its requests from the snapshot's recording, with the network shut."`
+	ReadTLS   bool     `json:"read_tls,omitempty" doc:"End its TLS connections to targets, so that the requests in them are recorded and get the scope's header. Its tools then see engage's certificate and ciphers, and not the target's."`
 }
 
 // A VMRequest asks for VMs that stay until they are removed or their time is up.

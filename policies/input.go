@@ -33,13 +33,14 @@ func input(s *scope.Scope, request object, entries selection) object {
 		"limits":      s.Limits.ForPolicies(),
 		"uplink":      s.Uplink,
 		"tool_uplink": s.ToolUplink,
+		"header":      s.Header.String(),
 		"isolation":   s.Isolation,
 		"toolkit":     s.Toolkit,
 		"lines":       lines,
 	}
 	if entries != nil {
 		doc["targets"], doc["exclude"] = entries(s.Targets), entries(s.Exclude)
-		doc["tool_sources"] = entries(s.ToolSources)
+		doc["tool_sources"], doc["services"] = entries(s.ToolSources), entries(s.Services)
 		doc["zones"], doc["networks"] = entries(s.DNS.Zones), entries(s.DNS.Networks)
 		doc["plan"] = steps(s.Plan)
 	}

@@ -28,7 +28,7 @@ type compiled struct {
 
 // named holds the entries that have one name or wildcard as their host.
 type named struct {
-	targets, excluded, tools, zones []*Entry
+	targets, excluded, tools, services, zones []*Entry
 }
 
 // forbidden shuts what no scope can open, and metadata what few can.
@@ -95,6 +95,10 @@ func (s *Scope) compile() bool {
 	for i := range s.ToolSources {
 		e := &s.ToolSources[i]
 		c.named(e).tools = append(c.named(e).tools, e)
+	}
+	for i := range s.Services {
+		e := &s.Services[i]
+		c.named(e).services = append(c.named(e).services, e)
 	}
 	for i := range s.DNS.Zones {
 		e := &s.DNS.Zones[i]

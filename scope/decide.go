@@ -5,7 +5,7 @@ package scope
 // For an address it allows exactly what is in Allowed. For a name it says what
 // an acceptable answer would open. For a name with an address it allows what
 // that answer opens: see Opened. A name behind the proxy is allowed with Proxy
-// set. A tool source is no target and is denied: see DecideProxy.
+// set. A tool source or a service is no target and is denied: see DecideProxy.
 func (s *Scope) Decide(d Dest) Decision {
 	v := serviceOf(d.Proto, d.Port)
 	if v == noService {

@@ -5,10 +5,11 @@ import "fmt"
 // A Code says, for programs, why a decision fell as it did.
 type Code string
 
-// The codes. The first four may come with an allowing decision.
+// The codes. The first five may come with an allowing decision.
 const (
 	CodeTarget     Code = "target"
 	CodeToolSource Code = "tool_source"
+	CodeService    Code = "service"
 	CodeZone       Code = "zone"    // resolves, and opens nothing
 	CodeReverse    Code = "reverse" // the reverse lookup of a target
 
@@ -22,6 +23,10 @@ const (
 	CodeMethod        Code = "method"
 	CodePath          Code = "path"
 )
+
+// Aside reports whether the code allows a host that is no target: one that is
+// reached through the proxy, by the tool uplink.
+func (c Code) Aside() bool { return c == CodeToolSource || c == CodeService }
 
 // A Decision is a scope's answer. The zero Decision denies.
 type Decision struct {
@@ -116,6 +121,8 @@ func (r *rule) reason() string {
 		text += " is shut until a person approves it"
 	case CodeToolSource:
 		text = r.entry.Host + " is a tool source: fetched from through the proxy, and never a target"
+	case CodeService:
+		text = r.entry.Host + " is a service: used through the proxy, and never a target"
 	case CodeProxyOnly:
 		text += " is reached only by name, through the proxy"
 	case CodeZone:

@@ -79,13 +79,14 @@ const (
 	stateUnlisted
 	stateGated
 	stateToolSource
+	stateService
 	stateProxied
 	stateAllowed
 	numStates
 )
 
 func (s state) String() string {
-	return [...]string{"excluded", "not in scope", "needs approval", "tool source", "through the proxy", "allowed"}[s]
+	return [...]string{"excluded", "not in scope", "needs approval", "tool source", "service", "through the proxy", "allowed"}[s]
 }
 
 func stateOf(r *rule) state {
@@ -96,7 +97,7 @@ func stateOf(r *rule) state {
 }
 
 // Every other code is stateShut.
-var openStates = map[Code]state{CodeNeedsApproval: stateGated, CodeToolSource: stateToolSource, CodeProxyOnly: stateProxied, CodeTarget: stateAllowed}
+var openStates = map[Code]state{CodeNeedsApproval: stateGated, CodeToolSource: stateToolSource, CodeService: stateService, CodeProxyOnly: stateProxied, CodeTarget: stateAllowed}
 
 // moves has a rule to stand for each pair of states, so that tables can hold
 // and merge changes.
@@ -121,8 +122,8 @@ func (d *differ) addMoves(host string, changed spans, lifts bool) {
 	for _, part := range changed.byRule() {
 		from, to := movedStates[part[0].rule][0], movedStates[part[0].rule][1]
 		effect := Narrows
-		// A tool source is reached by another uplink, so it is no lesser target.
-		if to > from || to == stateToolSource || lifts && from == stateGated && to == stateUnlisted {
+		// A tool source or a service is reached by another uplink, so it is no lesser target.
+		if to > from || to == stateToolSource && from != stateService || to == stateService || lifts && from == stateGated && to == stateUnlisted {
 			effect = Widens
 		}
 		d.add(effect, (&Entry{Host: host, Ports: part.ports()}).String(), from.String(), to.String())
@@ -130,7 +131,7 @@ func (d *differ) addMoves(host string, changed spans, lifts bool) {
 }
 
 func (d *differ) addresses() {
-	byName := len(d.after.targetNames())+len(d.after.ToolSources) > 0
+	byName := len(d.after.targetNames())+len(d.after.Aside()) > 0
 	for _, r := range d.before.verdicts().combine(d.after.verdicts(), move) {
 		d.addMoves(rangeString(r.first, r.last), r.spans, byName)
 	}
@@ -232,8 +233,8 @@ func (d *differ) settings(started time.Time) {
 	for i, was := range d.before.settings() {
 		is, effect := after[i], Neutral
 		switch {
-		case strings.Contains(is.key, "tool_") && (was.text == "" || is.text == ""):
-			continue // the tool sources themselves came or went
+		case (strings.Contains(is.key, "tool_") || is.key == "limits.service_traffic") && (was.text == "" || is.text == ""):
+			continue // the tool sources or the services themselves came or went
 		case strings.HasPrefix(is.key, "window"):
 			effect, windowListed = window, windowListed || was.text != is.text
 		case strings.HasPrefix(is.key, "limits."):

@@ -21,6 +21,8 @@ type guestScope struct {
 	Exclude     []guestEntry `json:"exclude"`
 	Gated       []guestEntry `json:"needs_approval"`
 	ToolSources []guestEntry `json:"tool_sources"`
+	Services    []guestEntry `json:"services"`
+	Header      string       `json:"header,omitempty"`
 	Window      Window       `json:"window"`
 	Limits      Limits       `json:"limits"`
 	// Caps are the targets that have one of their own.
@@ -60,6 +62,7 @@ func (s *Scope) GuestFiles() map[string][]byte {
 	doc := guestScope{
 		Version: Version, Name: s.Name, Objective: s.Objective, Window: s.Window, Limits: s.Limits, Targets: []guestEntry{},
 		Exclude: guestEntries(s.Exclude), Gated: guestEntries(s.Gated()), ToolSources: guestEntries(s.ToolSources),
+		Services: guestEntries(s.Services), Header: s.Header.String(),
 	}
 	for i := range s.Targets {
 		if e := &s.Targets[i]; s.ownCap(e) > 0 {

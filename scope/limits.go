@@ -18,9 +18,11 @@ type Limits struct {
 	BitsPerSecond             int64 `json:"bits_per_second,omitempty"`
 	TotalEgressBytes          int64 `json:"total_egress_bytes,omitempty"`
 	// ToolBytes bounds what is exchanged with tool sources.
-	ToolBytes  int64         `json:"tool_bytes"`
-	RunTimeout time.Duration `json:"run_timeout_ns"`
-	VMTTL      time.Duration `json:"vm_ttl_ns"`
+	ToolBytes int64 `json:"tool_bytes"`
+	// ServiceBytes bounds what is exchanged with services.
+	ServiceBytes int64         `json:"service_bytes"`
+	RunTimeout   time.Duration `json:"run_timeout_ns"`
+	VMTTL        time.Duration `json:"vm_ttl_ns"`
 }
 
 // A limit declares one field of [Limits]. Its parsing, default, schema, summary,
@@ -41,6 +43,7 @@ var limits = []limit{
 	{"bandwidth", "bits_per_second", func(l *Limits) *int64 { return &l.BitsPerSecond }, inBits, 0, "As in 10Mbit or 1MB/s."},
 	{"total_egress", "total_egress_bytes", func(l *Limits) *int64 { return &l.TotalEgressBytes }, inBytes, 0, "As in 5GiB."},
 	{"tool_traffic", "tool_bytes", func(l *Limits) *int64 { return &l.ToolBytes }, inBytes, 2 << 30, "Bytes exchanged with tool sources."},
+	{"service_traffic", "service_bytes", func(l *Limits) *int64 { return &l.ServiceBytes }, inBytes, 1 << 30, "Bytes exchanged with services."},
 	{"run_timeout", "run_timeout_seconds", func(l *Limits) *int64 { return (*int64)(&l.RunTimeout) }, inTime, int64(time.Hour), "For one command."},
 	{"vm_ttl", "vm_ttl_seconds", func(l *Limits) *int64 { return (*int64)(&l.VMTTL) }, inTime, int64(8 * time.Hour), "For a VM that stays."},
 }

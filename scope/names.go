@@ -30,6 +30,7 @@ func (s *Scope) match(name string) match {
 		m.targets = append(m.targets, n.targets...)
 		m.excluded = append(m.excluded, n.excluded...)
 		m.tools = append(m.tools, n.tools...)
+		m.services = append(m.services, n.services...)
 		if m.proxied == nil {
 			for _, e := range n.targets {
 				if e.Proxied() {
@@ -66,12 +67,14 @@ func entrySpans(entries []*Entry, code Code) spans {
 }
 
 // ownNameSpans judges every port of a name by this file alone. What is for the
-// proxy has CodeProxyOnly or CodeToolSource, and so does not allow.
+// proxy has CodeProxyOnly, CodeToolSource or CodeService, and so does not allow.
 func (s *Scope) ownNameSpans(m match) spans {
 	open := entrySpans(m.targets, CodeTarget)
 	switch {
 	case len(m.tools) > 0:
 		open = entrySpans(m.tools, CodeToolSource)
+	case len(m.services) > 0:
+		open = entrySpans(m.services, CodeService)
 	case len(m.proxied) > 0:
 		open = entrySpans(m.proxied, CodeProxyOnly)
 	}
@@ -154,6 +157,7 @@ func (ss spans) best() *rule {
 //	CodeTarget             pass each address to Opened
 //	CodeTarget with Proxy  the name is behind the proxy
 //	CodeToolSource         likewise; Proxy is set
+//	CodeService            likewise
 //	CodeZone, CodeReverse  answer, and open nothing
 func (s *Scope) Lookup(name string) Decision {
 	d := s.ownLookup(name)
@@ -183,7 +187,7 @@ func (s *Scope) ownLookup(name string) Decision {
 		switch r := sp.rule; r.code {
 		case CodeTarget:
 			return r.decision()
-		case CodeProxyOnly, CodeToolSource:
+		case CodeProxyOnly, CodeToolSource, CodeService:
 			return proxyDecision(r)
 		}
 	}

@@ -74,6 +74,7 @@ func (p *parser) document(root *yaml.Node) {
 	p.require(root, f, "the scope", "name", "targets")
 	s.Name = p.identifier(f["name"], "name")
 	s.Objective = p.prose(f["objective"], "objective", 16<<10)
+	s.Header = p.header(f["header"])
 	s.Uplink = p.identifier(f["uplink"], "uplink")
 	s.ToolUplink = cmp.Or(p.identifier(f["tool_uplink"], "tool_uplink"), HostUplink)
 	s.Toolkit = p.identifier(f["toolkit"], "toolkit")

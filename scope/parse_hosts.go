@@ -23,6 +23,7 @@ func (p *parser) hosts(f map[string]*yaml.Node) {
 	}
 	s.Exclude = p.entryList(f["exclude"], "exclude", "exclusion")
 	s.ToolSources = p.entryList(f["tool_sources"], "tool_sources", "tool source")
+	s.Services = p.entryList(f["services"], "services", "service")
 
 	dns := p.fields(f["dns"], "dns")
 	s.DNS.Networks = p.entryList(dns["networks"], "dns.networks", "network")
@@ -83,7 +84,7 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 	if portInHost {
 		p.readURL(&e, kind, text)
 	}
-	proxied := kind == "tool source" || e.Proxied()
+	proxied := kind == "tool source" || kind == "service" || e.Proxied()
 	switch {
 	case e.Ports == nil && proxied:
 		e.Ports = webPorts
@@ -100,7 +101,9 @@ func (p *parser) entry(n *yaml.Node, kind string) (Entry, bool) {
 	case p.namePorts[e.Host] > maxNamePorts:
 		p.refuse(n, fmt.Sprintf("the entries for %s have more than %d ranges of ports", e.Host, maxNamePorts), "merge them")
 	case proxied && !e.IsName():
-		p.refuse(n, e.Host+" is not a name, and the proxy goes by names", "use a name for a tool source, and with shared, methods, paths or requests_per_second")
+		p.refuse(n, e.Host+" is not a name, and the proxy goes by names", "use a name for a tool source or a service, and with shared, methods, paths or requests_per_second")
+	case kind == "service" && e.IsWildcard():
+		p.refuse(n, e.Host+" is a wildcard, and a service takes uploads", "name each host that is needed")
 	case proxied && e.Ports[len(e.Ports)-1].Proto != TCP:
 		p.refuse(n, e.Host+" is reached through the proxy, which carries only TCP", "list only TCP ports")
 	case e.NoAddress && (!e.IsName() || e.IsWildcard() || kind == "target" && !e.Approval):
@@ -160,6 +163,11 @@ func (p *parser) crossCheck() {
 		}
 		p.checkCap(&s.Targets[i])
 	}
+	for _, e := range s.Services {
+		if tools := s.match(e.Host).tools; len(tools) > 0 {
+			p.problems.add(e.Line, fmt.Sprintf("%s is a service, and a tool source by line %d", e.Host, tools[0].Line), "remove one")
+		}
+	}
 	if len(s.Exclude) == 0 {
 		return
 	}
@@ -181,6 +189,8 @@ func (p *parser) checkNamedTarget(e *Entry) {
 	switch {
 	case len(m.tools) > 0:
 		p.problems.add(e.Line, fmt.Sprintf("%s is a target, and a tool source by line %d", e.Host, m.tools[0].Line), "remove one: a tool source is never a target")
+	case len(m.services) > 0:
+		p.problems.add(e.Line, fmt.Sprintf("%s is a target, and a service by line %d", e.Host, m.services[0].Line), "remove one: a service is never a target")
 	case whole >= 0:
 		p.notice(e.Line, fmt.Sprintf("%s is a target, but line %d excludes it", e.Host, m.excluded[whole].Line), "")
 	case len(m.proxied) > 0 && !e.Proxied():

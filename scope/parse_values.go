@@ -16,7 +16,7 @@ import (
 var keys = map[string][]string{
 	"scope": {
 		"version", "name", "authorization", "objective", "window", "targets", "exclude", "tool_sources",
-		"tool_uplink", "dns", "limits", "uplink", "isolation", "toolkit", "plan",
+		"services", "tool_uplink", "header", "dns", "limits", "uplink", "isolation", "toolkit", "plan",
 	},
 	"authorization":     {"client", "reference", "contact"},
 	"window":            {"start", "end", "timezone", "hours", "blackouts"},
@@ -24,6 +24,7 @@ var keys = map[string][]string{
 	"target":            {"host", "ports", "reason", "approval", "no_address", "wide", "metadata", "shared", "methods", "paths", "requests_per_second", "watch", "packets_per_second", "critical"},
 	"exclusion":         {"host", "ports", "reason", "no_address"},
 	"tool source":       {"host", "ports", "reason"},
+	"service":           {"host", "ports", "reason"},
 	"network":           {"host", "reason", "wide"},
 	"dns":               {"zones", "networks"},
 	"limits":            limitKeys(""),

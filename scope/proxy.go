@@ -9,10 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-// Proxied returns the entries that need the proxy: tool sources, and targets
+// Proxied returns the entries that need the proxy: tool sources, services, and targets
 // with shared, methods, paths or requests_per_second, or given to ByName.
 func (s *Scope) Proxied() []Entry {
-	entries := slices.Clone(s.ToolSources)
+	entries := s.Aside()
 	for i := range s.Targets {
 		if s.Targets[i].Proxied() {
 			entries = append(entries, s.Targets[i])
@@ -28,6 +28,9 @@ func (s *Scope) Proxied() []Entry {
 	}
 	return entries
 }
+
+// Aside returns the hosts that are no targets: the tool sources and the services.
+func (s *Scope) Aside() []Entry { return slices.Concat(s.ToolSources, s.Services) }
 
 // DecideProxy says whether the proxy may connect to d.Name on d.Port, by TCP.
 // It allows only names that are behind the proxy. Ask before resolving the
@@ -52,8 +55,11 @@ type Request struct {
 // must bound.
 func (s *Scope) DecideRequest(req Request) Decision {
 	return s.throughProxy(Dest{Name: req.Name, Proto: TCP, Port: req.Port}, func(r *rule, m match) Decision {
-		if r.code == CodeToolSource {
+		switch r.code {
+		case CodeToolSource:
 			return req.toToolSource(r)
+		case CodeService:
+			return proxyDecision(r)
 		}
 		var refusal Decision
 		for _, e := range m.proxied {
@@ -83,7 +89,7 @@ func (s *Scope) throughProxy(d Dest, decide func(*rule, match) Decision) Decisio
 			ss = s.answerSpans(ss, d.Addr)
 		}
 		r := ss.find(serviceOf(d.Proto, d.Port))
-		if r == nil || r.code != CodeProxyOnly && r.code != CodeToolSource {
+		if r == nil || r.code != CodeProxyOnly && !r.code.Aside() {
 			return r.decision()
 		}
 		return decide(r, m)
@@ -105,7 +111,7 @@ func (s *Scope) withNarrower(decide func(*Scope) Decision) Decision {
 			return o.ofNarrower()
 		}
 		if o.Code != d.Code {
-			return Decision{Code: CodeNotInScope, Reason: "it is a target in one scope and a tool source in the other"}
+			return Decision{Code: CodeNotInScope, Reason: "the two scopes differ on whether it is a target, a tool source or a service"}
 		}
 		d.Proxy = d.Proxy || o.Proxy
 		d.RequestsPerSecond = lower(d.RequestsPerSecond, o.RequestsPerSecond)

@@ -55,11 +55,13 @@ type Scope struct {
 	Targets       []Entry       `json:"targets"`
 	Exclude       []Entry       `json:"exclude,omitempty"`
 	ToolSources   []Entry       `json:"tool_sources,omitempty"`
+	Services      []Entry       `json:"services,omitempty"`
+	Header        Header        `json:"header,omitzero"`
 	DNS           DNS           `json:"dns,omitzero"`
 	Limits        Limits        `json:"limits"`
 	// Uplink is empty if the file names none; traffic then leaves by HostUplink.
 	Uplink string `json:"uplink,omitempty"`
-	// ToolUplink is the way to the tool sources: HostUplink, unless named.
+	// ToolUplink is the way to the tool sources and the services: HostUplink, unless named.
 	ToolUplink string `json:"tool_uplink"`
 	// Isolation is IsolationAny or IsolationHardware.
 	Isolation string `json:"isolation"`

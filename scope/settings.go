@@ -33,7 +33,13 @@ func (s *Scope) settings() []setting {
 	}
 	toolUplink, caps := s.ToolUplink, s.Limits
 	if len(s.ToolSources) == 0 {
-		toolUplink, caps.ToolBytes = "", 0
+		caps.ToolBytes = 0
+	}
+	if len(s.Services) == 0 {
+		caps.ServiceBytes = 0
+	}
+	if len(s.Aside()) == 0 {
+		toolUplink = ""
 	}
 	all := []setting{
 		{key: "authorization.client", text: s.Authorization.Client, status: RecordedOnly},
@@ -54,6 +60,8 @@ func (s *Scope) settings() []setting {
 	return append(all, []setting{
 		{key: "uplink", text: cmp.Or(s.Uplink, HostUplink), status: Enforced},
 		{key: "tool_uplink", text: toolUplink, status: Enforced},
+		// A tool can leave it out of a connection that engage does not read.
+		{key: "header", text: s.Header.String(), status: WhereRead},
 		{key: "isolation", text: s.Isolation, status: Enforced},
 		// A run may ask for another, so it binds nobody.
 		{key: "toolkit", text: s.Toolkit, status: RecordedOnly},

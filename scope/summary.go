@@ -38,6 +38,7 @@ type Status string
 const (
 	Enforced      Status = "enforced"
 	ApprovalGated Status = "approval-gated"
+	WhereRead     Status = "added where read"
 	RecordedOnly  Status = "recorded only"
 )
 
@@ -83,6 +84,7 @@ func (s *Scope) Summary() Summary {
 			sum.addEntries(s, "targets", s.Targets)
 			sum.addEntries(s, "exclude", s.Exclude)
 			sum.addEntries(s, "tool_sources", s.ToolSources)
+			sum.addEntries(s, "services", s.Services)
 			sum.addEntries(s, "dns.zones", s.DNS.Zones)
 			sum.addEntries(s, "dns.networks", s.DNS.Networks)
 		}

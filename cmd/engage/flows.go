@@ -44,12 +44,6 @@ func flowsCommand() *cobra.Command {
 	flags.IntVar(&filter.Port, "port", 0, "only this port")
 	flags.StringVar(&filter.Run, "run", "", "only the run with this `ID`")
 	flags.StringVar(&filter.VM, "vm", "", "only the VM with this `ID`")
-	moment := func(t *time.Time) func(string) error {
-		return func(text string) (err error) {
-			*t, err = typed.Time(text, time.Now())
-			return err
-		}
-	}
 	flags.Func("since", "only from this `time` on, such as 14:07 or 2027-01-12T14:07:00Z", moment(&filter.Since))
 	flags.Func("until", "only up to this `time`", moment(&filter.Until))
 	flags.BoolVar(&dns, "dns", false, "list the VMs' DNS queries instead")
@@ -57,6 +51,14 @@ func flowsCommand() *cobra.Command {
 		cmd.MarkFlagsMutuallyExclusive("dns", name)
 	}
 	return withJSON(cmd)
+}
+
+// moment reads a flag's time.
+func moment(t *time.Time) func(string) error {
+	return func(text string) (err error) {
+		*t, err = typed.Time(text, time.Now())
+		return err
+	}
 }
 
 // A flowGroup is the flows that one ruling decided for one destination.

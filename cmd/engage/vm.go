@@ -19,7 +19,7 @@ import (
 
 func vmCommand() *cobra.Command {
 	return group("vm", "Make and use VMs that stay",
-		vmCreateCommand(), vmExecCommand(), vmShellCommand(), vmCopyCommand(), vmProxyCommand(), vmListCommand(), vmExtendCommand(), vmRemoveCommand())
+		vmCreateCommand(), vmExecCommand(), vmShellCommand(), vmCopyCommand(), vmProxyCommand(), vmForwardCommand(), vmListCommand(), vmExtendCommand(), vmRemoveCommand())
 }
 
 // vmFlags describe VMs that stay.

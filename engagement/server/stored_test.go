@@ -146,7 +146,7 @@ func (w *witness) answers() (decoded map[string]any) {
 	note("first scope")(w.ScopeFile(ctx, owner, name, 1))
 	note("last scope")(w.ScopeFile(ctx, owner, name, 0))
 	note("queries")(w.Queries(ctx, owner, name, all))
-	note("requests")(w.Requests(ctx, owner, name, all))
+	note("requests")(w.Requests(ctx, owner, name, engagement.RequestFilter{Paging: all}))
 	note("timeline")(w.Timeline(ctx, owner, name, engagement.TimelineRequest{}))
 	note("hosts")(w.Hosts(ctx, owner, name, engagement.AssetFilter{Paging: all}))
 	note("services")(w.Services(ctx, owner, name, engagement.AssetFilter{Paging: all}))

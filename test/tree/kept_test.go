@@ -136,7 +136,7 @@ func TestKeptVM(t *testing.T) {
 		}
 	})
 
-	t.Run("the SOCKS port is guarded and recorded", func(t *testing.T) {
+	t.Run("the proxy's port is guarded and recorded", func(t *testing.T) {
 		var said screen
 		cmd := b.Command("vm", "proxy", vm)
 		cmd.Stdout = &said
@@ -157,7 +157,28 @@ func TestKeptVM(t *testing.T) {
 		if fetch(&url.URL{Scheme: address.Scheme, Host: address.Host, User: url.UserPassword("engage", "guess")}, rig.Web) == nil {
 			t.Error("a wrong password was let in")
 		}
-		go fetch(address, rig.Excluded) //nolint:errcheck // it fails when the proxy ends
+		web := http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: address.Host, User: address.User}), DialContext: b.machine.Dial, DisableKeepAlives: true}
+		for host, want := range map[string]string{rig.Excluded: `^engage: line \d+ of the scope refuses it: .* is excluded`, "other.example.net": "^engage: the scope refuses it: no target covers it"} {
+			resp, err := (&http.Client{Transport: &web}).Get("http://" + host + "/")
+			if err != nil {
+				t.Fatal(err)
+			}
+			page, _ := io.ReadAll(resp.Body)
+			resp.Body.Close()
+			if resp.StatusCode != http.StatusForbidden || !regexp.MustCompile(want).Match(page) {
+				t.Errorf("%s: %s %q", host, resp.Status, page)
+			}
+		}
+
+		var told screen
+		cmd = b.Command("vm", "forward", vm, rig.Web+":80")
+		cmd.Stdout = &told
+		forward := b.Start(t, cmd)
+		if err := fetch(nil, strings.TrimSpace(told.await(t, `127.0.0.1:\d+\n`))); err != nil {
+			t.Errorf("through the forwarded port: %v", err)
+		}
+		forward.Interrupt(t)
+		forward.Wait(t)
 		rig.Eventually(t, "both flows", func() bool {
 			flows := b.Flows(t, "kept")
 			return slices.ContainsFunc(flows, func(f rig.Flow) bool { return f.Address == rig.Web && f.Verdict == "allowed" }) &&

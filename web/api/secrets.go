@@ -24,5 +24,18 @@ func (r *router) secrets() {
 		}) error {
 			return s.RemoveSecret(ctx, a, in.Name, in.Key)
 		})
-	list(r, route{pattern: "GET /engagements/{name}/requests", id: "list-requests", summary: "List what the VMs asked of the proxy"}, s.Requests)
+	answer(r, route{pattern: "GET /engagements/{name}/requests", id: "list-requests", summary: "Search the VMs' HTTP requests"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.RequestFilter
+		}) (engagement.Page[engagement.Request], error) {
+			return s.Requests(ctx, a, in.Name, in.RequestFilter)
+		})
+	answer(r, route{pattern: "GET /engagements/{name}/requests/{id}", id: "get-request", summary: "Read a request and its answer"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			ID   int64  `path:"id" minimum:"0"`
+		}) (engagement.Request, error) {
+			return s.Request(ctx, a, in.Name, in.ID)
+		})
 }

@@ -21,8 +21,3 @@ func (c *Client) Secrets(ctx context.Context, name string, p engagement.Paging) 
 func (c *Client) RemoveSecret(ctx context.Context, name, key string) error {
 	return c.do(ctx, http.MethodDelete, at("/engagements/%s/secrets/%s", name, key), nil)
 }
-
-// Requests lists what an engagement's VMs asked of the proxy.
-func (c *Client) Requests(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.Request], error) {
-	return get[engagement.Page[engagement.Request]](ctx, c, at("/engagements/%s/requests", name), query{}.with(p))
-}

@@ -158,7 +158,7 @@ func checkRecording(sc *scope.Scope, m engagement.Machine, snap *store.Snapshot)
 		return txn.Invalid("only a fork can replay; name a snapshot of a VM that was made with --record")
 	case m.Replay && !snap.Recorded:
 		return txn.Invalid("%s has no recording; take a snapshot of a VM that was made with --record", snap.ID)
-	case m.Record && len(sc.Proxied()) == len(sc.ToolSources):
+	case m.Record && len(sc.Proxied()) == len(sc.Aside()):
 		return txn.Invalid("only targets behind the proxy are recorded, and the scope has none; give one shared: true")
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"engage/engagement"
@@ -31,6 +32,20 @@ func spellOut(m *engagement.Machine, sc *scope.Scope) error {
 		}
 		return list
 	}
+	type entry struct {
+		Host  string   `json:"host"`
+		Ports []string `json:"ports"`
+	}
+	withPorts := func(entries []scope.Entry) (list []entry) {
+		for _, e := range entries {
+			ports := make([]string, len(e.Ports))
+			for i, r := range e.Ports {
+				ports[i] = fmt.Sprintf("%d-%d", max(r.From, 1), r.To)
+			}
+			list = append(list, entry{e.Host, ports})
+		}
+		return list
+	}
 	type dns struct {
 		Zones    []string `json:"zones,omitempty"`
 		Networks []string `json:"networks,omitempty"`
@@ -39,9 +54,10 @@ func spellOut(m *engagement.Machine, sc *scope.Scope) error {
 		Name          string              `json:"name"`
 		Authorization scope.Authorization `json:"authorization"`
 		Targets       []string            `json:"targets"`
-		ToolSources   []string            `json:"tool_sources,omitempty"`
+		ToolSources   []entry             `json:"tool_sources,omitempty"`
+		Services      []entry             `json:"services,omitempty"`
 		DNS           dns                 `json:"dns,omitzero"`
-	}{sc.Name, scope.Authorization{Reference: "narrowed"}, m.Targets, hosts(sc.ToolSources), dns{hosts(sc.DNS.Zones), hosts(sc.DNS.Networks)}}, "", " ")
+	}{sc.Name, scope.Authorization{Reference: "narrowed"}, m.Targets, withPorts(sc.ToolSources), withPorts(sc.Services), dns{hosts(sc.DNS.Zones), hosts(sc.DNS.Networks)}}, "", " ")
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"time"
 
@@ -44,6 +43,10 @@ func (s *Control) openTunnel(ctx context.Context, a engagement.Actor, kind polic
 	if err != nil {
 		return nil, err
 	}
+	return s.tunnelTo(ctx, v, order)
+}
+
+func (s *Control) tunnelTo(ctx context.Context, v *store.VM, order wire.TunnelOrder) (_ *Tunnel, err error) {
 	t := &Tunnel{bus: s.bus, worker: v.Worker}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	if t.id, err = tunnelCall(t, wire.OpenTunnel, order); err != nil {
@@ -97,15 +100,6 @@ func (t *Tunnel) Close() error {
 	defer cancel()
 	_, err := bus.Call(ctx, t.bus, t.worker, wire.CloseTunnel, t.id)
 	return err
-}
-
-// Dial makes a TCP connection from inside a guest to HOST:PORT. It is guarded
-// and recorded like any other of the guest's.
-func (s *Control) Dial(ctx context.Context, a engagement.Actor, vmID, address string) (*Tunnel, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, txn.Invalid("%q is not HOST:PORT", address)
-	}
-	return s.openTunnel(ctx, a, policies.KindDial, wire.TunnelOrder{VM: vmID, Kind: wire.Dial, Target: address})
 }
 
 // copyOrder picks the kind of tunnel for an archive, or that for one file.

@@ -12,11 +12,6 @@ import (
 	"engage/engagement/internal/txn"
 )
 
-// Requests lists what an engagement's guests asked of the proxy.
-func (s *Delivery) Requests(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Request], error) {
-	return txn.List(ctx, s.db, a, name, s.db.ProxyRequests, p)
-}
-
 // Flows lists what an engagement's VMs sent, or tried to.
 func (s *Delivery) Flows(ctx context.Context, a engagement.Actor, name string, f engagement.FlowFilter) (engagement.Page[engagement.Flow], error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Flow], err error) {

@@ -90,7 +90,7 @@ func (c *Member) unfit(d Demand) string {
 		return "takes no work: " + c.Offer.Unfit
 	case !slices.Contains(c.Offer.Uplinks, uplink):
 		return fmt.Sprintf("has no uplink %q (see `engage uplink add`)", uplink)
-	case len(d.Scope.ToolSources) > 0 && !slices.Contains(c.Offer.Uplinks, d.Scope.ToolUplink):
+	case len(d.Scope.Aside()) > 0 && !slices.Contains(c.Offer.Uplinks, d.Scope.ToolUplink):
 		return fmt.Sprintf("has no uplink %q for the tool sources (see `engage uplink add`)", d.Scope.ToolUplink)
 	case d.Scope.Isolation == scope.IsolationHardware && c.Offer.Platform.Isolation != engagement.Hardware:
 		return "can only emulate, and the scope demands hardware isolation"

@@ -49,7 +49,7 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 
 	var sent int64
 	for _, f := range t.Flows {
-		if v.Recorded.Add(f); f.Verdict == engagement.Allowed && f.Origin != engagement.ToolOrigin {
+		if v.Recorded.Add(f); f.Verdict == engagement.Allowed && f.Origin != engagement.ToolOrigin && f.Origin != engagement.ServiceOrigin {
 			sent += f.Bytes
 		}
 	}
@@ -135,16 +135,20 @@ func (in vmTx) countBytes(ctx context.Context, bytes int64, shareSpent bool) err
 	return err
 }
 
-// proxied stores a batch's requests, and counts its flows against limits.tool_traffic.
+// proxied stores a batch's requests, and counts its flows against limits.tool_traffic and service_traffic.
 func (in vmTx) proxied(ctx context.Context, at record.Batch, t *wire.Traffic) error {
-	var bytes int64
+	var tools, services int64
 	for _, f := range t.Flows {
-		if f.Origin == engagement.ToolOrigin && f.Verdict == engagement.Allowed {
-			bytes += f.Bytes + f.ReplyBytes
+		switch {
+		case f.Verdict != engagement.Allowed:
+		case f.Origin == engagement.ToolOrigin:
+			tools += f.Bytes + f.ReplyBytes
+		case f.Origin == engagement.ServiceOrigin:
+			services += f.Bytes + f.ReplyBytes
 		}
 	}
-	if bytes > 0 {
-		if err := in.AddToolBytes(ctx, in.Engagement.ID, bytes); err != nil {
+	if tools+services > 0 {
+		if err := in.AddAsideBytes(ctx, in.Engagement.ID, tools, services); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,8 @@ func (j *Judge) Record(vm string, l Line) (*engagement.Breach, error) {
 		b.At, b.Run, b.Revision = q.At, q.Run, q.Revision
 		decide = func(sc *scope.Scope) string { return refusal(sc.Lookup(q.Name)) }
 		destination = func() string { return q.Name + "/dns" }
-	case r != nil && r.Verdict == engagement.Allowed && !r.Replayed:
+	// Elsewhere than behind the proxy a scope allows packets, so their flows are judged.
+	case r != nil && r.Verdict == engagement.Allowed && !r.Replayed && r.Via == "":
 		b.At, b.Run, b.Revision = r.At, r.Run, r.Revision
 		decide = func(sc *scope.Scope) string { return proxyRequest(sc, r) }
 		destination = func() string { return fmt.Sprintf("%s:%d/http", r.Name, r.Port) }
@@ -89,7 +90,7 @@ func (j *Judge) flow(sc *scope.Scope, vm string, f *engagement.Flow) string {
 	}
 	dest := scope.Dest{Addr: f.Address, Name: f.Name, Proto: scope.Proto(f.Protocol), Port: uint16(f.Port)}
 	switch f.Origin {
-	case "", "guest":
+	case "", "guest", engagement.RelayOrigin:
 		d := sc.Decide(dest)
 		if d.Allowed && d.Proxy {
 			return f.Name + " is reached only through the proxy"
@@ -102,7 +103,7 @@ func (j *Judge) flow(sc *scope.Scope, vm string, f *engagement.Flow) string {
 			return "a resolver is not asked by " + f.Protocol
 		}
 		return ""
-	case engagement.ProxyOrigin, engagement.ToolOrigin:
+	case engagement.ProxyOrigin, engagement.ToolOrigin, engagement.ServiceOrigin:
 		return proxyFlow(sc, f.Origin, dest)
 	case "target":
 		listening := slices.ContainsFunc(j.revisions[f.Revision-1].doc.Listeners(vm), func(a wire.Approved) bool {

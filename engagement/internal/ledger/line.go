@@ -54,7 +54,7 @@ func (l Line) normalize() {
 		f.Address, f.GuestAddress, f.NATAddress = bare(f.Address), bare(f.GuestAddress), bare(f.NATAddress)
 	}
 	if r := l.Request; r != nil {
-		r.At, r.Address = Stamp(r.At), bare(r.Address)
+		r.ID, r.At, r.Address = 0, Stamp(r.At), bare(r.Address)
 	}
 	if q := l.Query; q != nil {
 		q.At = Stamp(q.At)

@@ -8,10 +8,14 @@ import (
 // A guard sends a name through the proxy once its answer shows that it is a third
 // party's. That allows nothing more, so here any name may have gone that way.
 
+var origins = map[scope.Code]string{
+	scope.CodeTarget: engagement.ProxyOrigin, scope.CodeToolSource: engagement.ToolOrigin, scope.CodeService: engagement.ServiceOrigin,
+}
+
 // proxyFlow says why a scope refuses one of the proxy's own flows, or nothing.
 func proxyFlow(sc *scope.Scope, origin string, dest scope.Dest) string {
 	d := sc.ByName(dest.Name).DecideProxy(dest)
-	if d.Allowed && (d.Code == scope.CodeToolSource) != (origin == engagement.ToolOrigin) {
+	if d.Allowed && origin != origins[d.Code] {
 		return dest.Name + " was reached by the wrong uplink"
 	}
 	return refusal(d)

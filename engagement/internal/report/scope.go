@@ -11,6 +11,7 @@ import (
 // clauseNames gives the keys of a scope file as a client would say them.
 var clauseNames = map[string]string{
 	"authorization.contact": "Contact", "targets": "Targets", "exclude": "Excluded", "tool_sources": "Tool sources",
+	"services": "Services", "header": "Identifying header",
 	"dns.zones": "DNS zones", "dns.networks": "DNS networks", "limits.vm_ttl": "VM lifetime",
 }
 

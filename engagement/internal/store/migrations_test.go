@@ -23,6 +23,7 @@ var released = map[string]string{
 	"0013_writeups.sql":  "1a8e6532e274215796c541851eccc87bd801d8c142841f7d78bc8f4e93f8381a",
 	"0014_reports.sql":   "fda21711e7a1e7c349a3b35bb577155aa86112ef1083b232c921af7bd9ac5026",
 	"0015_run_user.sql":  "77002c80a73eb7b062888058f4445f468186cc244837da32a011329feabed833",
+	"0016_requests.sql":  "313cd8da6892315bcafce967c2f1e70894a2525174c43a5184b52f38727c9eae",
 }
 
 // A database that has run a migration never runs it again, so an edit would

@@ -141,8 +141,9 @@ type Grant struct {
 	Share int `json:"share"`
 	// BytesSent is what the engagement has sent, as far as is stored.
 	BytesSent int64 `json:"bytes_sent"`
-	// ToolBytes is what it has exchanged with tool sources, likewise.
-	ToolBytes int64 `json:"tool_bytes,omitempty"`
+	// ToolBytes and ServiceBytes are what it has exchanged with tool sources and with services, likewise.
+	ToolBytes    int64 `json:"tool_bytes,omitempty"`
+	ServiceBytes int64 `json:"service_bytes,omitempty"`
 	// Secrets counts the changes to its secrets. At each, the worker asks for them again.
 	Secrets int64 `json:"secrets,omitempty"`
 }

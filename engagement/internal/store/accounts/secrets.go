@@ -14,6 +14,7 @@ type Keyring struct {
 	Sealed       []byte
 	Changes      int64
 	ToolBytes    int64
+	ServiceBytes int64
 }
 
 // Keyring reads an engagement's keyring. If it has none, Sealed is nil.
@@ -30,9 +31,9 @@ func (tx Tx) AddKeyring(ctx context.Context, engagementID string, sealed []byte)
 	return pg.Exec(ctx, tx.conn, `INSERT INTO keyrings (engagement_id, sealed) VALUES ($1, $2)`, engagementID, sealed)
 }
 
-// AddToolBytes adds to what an engagement has exchanged with tool sources.
-func (tx Tx) AddToolBytes(ctx context.Context, engagementID string, bytes int64) error {
-	return pg.Exec(ctx, tx.conn, `UPDATE keyrings SET tool_bytes = tool_bytes + $2 WHERE engagement_id = $1`, engagementID, bytes)
+// AddAsideBytes adds to what an engagement has exchanged with tool sources and with services.
+func (tx Tx) AddAsideBytes(ctx context.Context, engagementID string, tools, services int64) error {
+	return pg.Exec(ctx, tx.conn, `UPDATE keyrings SET tool_bytes = tool_bytes + $2, service_bytes = service_bytes + $3 WHERE engagement_id = $1`, engagementID, tools, services)
 }
 
 // A Secret is a row of secrets. Sealed is nil if it is minted, or has expired.

@@ -39,7 +39,7 @@ var allTried = `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE 
 // Conditions on a query, and on a request to the proxy.
 const (
 	queryAnswered = `verdict = 'allowed' AND NOT exclusion AND answers IS NOT NULL`
-	requestSent   = `verdict = 'allowed' AND NOT replayed AND NOT tool_source AND address IS NOT NULL`
+	requestSent   = `verdict = 'allowed' AND NOT replayed AND NOT tool_source AND NOT service AND via = '' AND address IS NOT NULL`
 )
 
 // Testing reads what an engagement's guests tried. A run counts as disturbed
@@ -165,5 +165,5 @@ func (q Queries) Ends(ctx context.Context, engagementID string) ([]Ends, error) 
 	return pg.Values[Ends](ctx, q.conn, `SELECT run, (array_agg(DISTINCT nat_address) FILTER (WHERE nat_address IS NOT NULL))[:20] AS "from",
 			(array_agg(DISTINCT address))[:20] AS "to", count(DISTINCT address) AS targets
 		FROM (SELECT DISTINCT run, nat_address, address FROM flows
-			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool') AND address IS NOT NULL) t GROUP BY run`, engagementID)
+			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool', 'service') AND address IS NOT NULL) t GROUP BY run`, engagementID)
 }

@@ -22,7 +22,7 @@ func sendersOf(first, last string) string {
 // Conditions on a flow. One that was allowed may still have expired inside the
 // guard, or met the host's firewall: it then has no address beyond the uplink.
 const (
-	flowProbes   = `origin NOT IN ('resolver', 'target', 'tool') AND address IS NOT NULL`
+	flowProbes   = `origin NOT IN ('resolver', 'target', 'tool', 'service') AND address IS NOT NULL`
 	flowAnswered = `(verdict = 'allowed' AND reply_packets > router_replies)`
 	flowLeft     = `(verdict = 'allowed' AND nat_address IS NOT NULL OR ` + flowAnswered + `)`
 )
