@@ -118,6 +118,7 @@ type Run struct {
 	ActorID string            `json:"actor_id" doc:"The ID of the token or the account that asked for it."`
 	Reason  string            `json:"reason,omitempty"`
 	Step    string            `json:"step,omitempty" doc:"The step of the plan that this run belongs to."`
+	Shell   bool              `json:"shell,omitempty" doc:"It has no timeout, and lasts as long as its VM."`
 
 	State       RunState    `json:"state" enum:"queued,starting,running,finished,timed_out,cancelled,cut_short,failed,lost"`
 	StateReason string      `json:"state_reason,omitempty"`

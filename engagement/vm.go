@@ -20,6 +20,7 @@ type Machine struct {
 // A VMRequest asks for VMs that stay until they are removed or their time is up.
 type VMRequest struct {
 	Machine
+	Name       string            `json:"name,omitempty" maxLength:"40" doc:"It stands for the VM's ID while the VM lives. Several VMs get -1, -2 and so on after it."`
 	Secrets    []string          `json:"secrets,omitempty" maxItems:"100" doc:"The keys of secrets to put in /run/secrets."`
 	Count      int               `json:"count,omitempty" minimum:"0" maximum:"100" doc:"How many; 1 by default."`
 	TTLSeconds float64           `json:"ttl_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's vm_ttl."`
@@ -46,6 +47,7 @@ func (s VMState) Final() bool { return s == VMEnded || s == VMLost }
 // A VM is a guest with a network of its own.
 type VM struct {
 	ID         string `json:"id"`
+	Name       string `json:"name,omitempty"`
 	Engagement string `json:"engagement" doc:"The engagement's name."`
 	Machine
 	Secrets []string          `json:"secrets,omitempty" doc:"The keys of the secrets that it was made with."`

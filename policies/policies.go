@@ -118,7 +118,9 @@ type Run struct {
 	Toolkit string
 	// Timeout is that of the command, or the whole life of a VM that stays.
 	Timeout time.Duration
-	Reason  string
+	// Shell is set for a command on a terminal that lasts as long as its VM, whose life Timeout is then.
+	Shell  bool
+	Reason string
 	// Count is the number of VMs that a fork makes. Zero means one.
 	Count int
 	// VMTime is the longest that the new VMs can live, in all, or what an
@@ -154,6 +156,7 @@ func (set *Set) AdmitRun(ctx context.Context, s *scope.Scope, run Run) error {
 			"command":         append([]string{}, run.Command...),
 			"toolkit":         run.Toolkit,
 			"timeout_seconds": run.Timeout.Seconds(),
+			"shell":           run.Shell,
 			"reason":          run.Reason,
 			"vm_seconds":      run.VMTime.Seconds(),
 			"count":           max(run.Count, 1),

@@ -161,6 +161,8 @@ func TestAdmitRun(t *testing.T) {
 	}{
 		{Run{Actor: agent, Kind: KindRun, Timeout: time.Hour, Used: budget}, ""},
 		{Run{Actor: agent, Kind: KindRun, Timeout: time.Hour + time.Second}, CodePolicy},
+		{Run{Actor: agent, Kind: KindExec, Timeout: 8 * time.Hour}, CodePolicy},
+		{Run{Actor: agent, Kind: KindExec, Timeout: 8 * time.Hour, Shell: true}, ""},
 		{Run{Actor: agent, Kind: KindVM, Timeout: 8 * time.Hour}, ""},
 		{Run{Actor: agent, Kind: KindVM, Timeout: 9 * time.Hour}, CodePolicy},
 		{Run{Actor: agent}, CodePolicy},

@@ -25,6 +25,7 @@ func vmCommand() *cobra.Command {
 // vmFlags describe VMs that stay.
 type vmFlags struct {
 	machineFlags
+	name    string
 	ttl     time.Duration
 	count   int
 	labels  []string
@@ -35,6 +36,7 @@ type vmFlags struct {
 
 func (f *vmFlags) add(cmd *cobra.Command, fork bool) {
 	f.machineFlags.add(cmd, fork)
+	cmd.Flags().StringVar(&f.name, "name", "", "a name that stands for the VM's ID; several get -1, -2 and so on after it")
 	cmd.Flags().StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
 	cmd.Flags().BoolVar(&f.Record, "record", false, "record its exchanges with targets behind the proxy, for forks to replay")
 	cmd.Flags().Var(duration(&f.ttl, 0), "ttl", "end the VM after this long (default the scope's vm_ttl)")
@@ -50,7 +52,7 @@ func (f *vmFlags) create(cmd *cobra.Command, c *client.Client, name string) (err
 	if f.count < 1 {
 		return errors.New("--count must be at least 1")
 	}
-	req := engagement.VMRequest{Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason, Secrets: f.secrets, Shared: f.shared}
+	req := engagement.VMRequest{Name: f.name, Count: f.count, TTLSeconds: f.ttl.Seconds(), Reason: f.reason, Secrets: f.secrets, Shared: f.shared}
 	if req.Labels, err = pairs("--label", f.labels); err != nil {
 		return err
 	}
@@ -134,12 +136,12 @@ func vmListCommand() *cobra.Command {
 	var filter engagement.VMFilter
 	cmd := online("list NAME", "List an engagement's VMs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		page := engagement.Pages(cmd.Context(), c.VMs, args[0], filter)
-		return printListing(cmd, page, "ID STATE TOOLKIT FORK-OF WORKER EXPIRES LABELS", func(v engagement.VM) []any {
+		return printListing(cmd, page, "ID STATE TOOLKIT FORK-OF WORKER EXPIRES NAME LABELS", func(v engagement.VM) []any {
 			var labels []string
 			for _, key := range slices.Sorted(maps.Keys(v.Labels)) {
 				labels = append(labels, key+"="+v.Labels[key])
 			}
-			return []any{v.ID, v.State, v.Toolkit, cmp.Or(v.Snapshot, "-"), cmp.Or(v.Worker, "-"), when(v.Expires), strings.Join(labels, ",")}
+			return []any{v.ID, v.State, v.Toolkit, cmp.Or(v.Snapshot, "-"), cmp.Or(v.Worker, "-"), when(v.Expires), cmp.Or(v.Name, "-"), strings.Join(labels, ",")}
 		})
 	})
 	cmd.Flags().BoolVarP(&filter.All, "all", "a", false, "also VMs that have ended, and those of single runs")

@@ -20,7 +20,8 @@ import (
 	"engage/web/client"
 )
 
-var guestArgument = regexp.MustCompile(`^(vm-[a-z0-9]+):(.*)$`)
+// guestArgument is VM:PATH. One letter before the colon is a drive, and names no VM.
+var guestArgument = regexp.MustCompile(`^([a-z][a-z0-9_-]+):(.*)$`)
 
 func vmCopyCommand() *cobra.Command {
 	cmd := online("cp SOURCE DESTINATION", "Copy a file or a folder into or out of a VM", cobra.ExactArgs(2), func(cmd *cobra.Command, c *client.Client, args []string) error {
@@ -31,7 +32,7 @@ func vmCopyCommand() *cobra.Command {
 		case from != nil && to == nil:
 			return copyOut(cmd, c, from[1], cmp.Or(from[2], "/engage"), args[1])
 		}
-		return errors.New("exactly one of the two must be VM:PATH")
+		return errors.New("exactly one of the two must be VM:PATH; write ./ before a file here whose name has a colon")
 	})
 	cmd.Long = `Copy a file or a folder into or out of a VM. One of the two is VM:PATH, where a
 relative path starts at /engage. To copy into a guest's folder, end it with a slash.

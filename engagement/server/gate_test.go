@@ -55,7 +55,7 @@ func newDoor(t *testing.T, role engagement.Role, vm engagement.VMRequest) *door 
 	d.vm = must(s.CreateVMs(ctx, d.caller, "e", vm))[0].ID
 	d.win()
 	d.report(d.vm, wire.Batch{Number: 1, VMStarted: &wire.VMStarted{Expires: time.Now().Add(time.Hour)}})
-	d.shell = must(s.Exec(ctx, d.caller, d.vm, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"sh"}, Terminal: &engagement.Terminal{Rows: 24, Columns: 80}}})).ID
+	d.shell = must(s.OpenShell(ctx, d.caller, d.vm, engagement.ShellRequest{Terminal: doorScreen})).Run.ID
 	d.win()
 	d.report(d.vm, wire.Batch{Number: 2, RunStarted: &wire.RunStarted{Run: d.shell}})
 	d.snap = must(s.Snapshot(ctx, d.caller, d.vm, engagement.SnapshotRequest{})).ID
@@ -88,6 +88,8 @@ func (d *door) stay() {
 
 func failure[T any](_ T, err error) error { return err }
 
+var doorScreen = engagement.Terminal{Rows: 24, Columns: 80}
+
 var doorCommand = engagement.ExecRequest{Command: engagement.Command{Argv: []string{"true"}}}
 
 // waysIn has every way into a VM, with the method of control.Control that it takes and the entry that it leaves.
@@ -103,6 +105,12 @@ var waysIn = []struct {
 	}},
 	{"Exec", "run.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.Exec(ctx, a, d.vm, doorCommand))
+	}},
+	{"OpenShell", "run.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
+		return failure(d.OpenShell(ctx, a, d.vm, engagement.ShellRequest{Terminal: doorScreen, New: true}))
+	}},
+	{"OpenShell", "shell.entered", func(ctx context.Context, d *door, a engagement.Actor) error {
+		return failure(d.OpenShell(ctx, a, d.vm, engagement.ShellRequest{Terminal: doorScreen, Run: d.shell}))
 	}},
 	{"SendInput", "run.input", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return d.SendInput(ctx, a, d.shell, engagement.Input{Data: []byte("id\r")})
@@ -129,7 +137,7 @@ var waysIn = []struct {
 
 func TestEveryWayInIsInTheTable(t *testing.T) {
 	known := []string{
-		"Run", "Runs", "Output", "SentInput", "VM", "VMs", "SnapshotInfo", "Snapshots", "Tree", "MarkNode", // they reach no VM
+		"Run", "Runs", "Output", "SentInput", "VM", "VMs", "SnapshotInfo", "Snapshots", "Tree", "MarkNode", "LeaveShell", // they reach no VM
 		"Cancel", "RemoveVM", "DestroySnapshot", "Keep", "Prune", // they only end things
 		"AdmitBatch", "QueueBatch", // the planner's way in, for RunPlan, a start and each later stage
 		"AdmitClaim", // see TestAClaimPassesTheGate

@@ -86,6 +86,7 @@ type (
 // A Server is a running control plane. Its methods are those of its parts.
 type Server struct {
 	*txn.Idempotency
+	txn.Shorthand
 	*identity.Accounts
 	*vault.Vault
 	*approvals.Desk
@@ -156,6 +157,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	}
 
 	s.Idempotency = txn.NewIdempotency(s.db, s.log)
+	s.Shorthand = txn.ShorthandOf(stored.Queries)
 	s.Accounts = identity.New(s.db, c.OwnerToken)
 	s.EndWork = func(ctx context.Context, a engagement.Actor) error { return lifecycle.AwaitDisowned(ctx, s.db, a) }
 	s.Vault = vault.New(s.db, cmp.Or(c.SecretKey, secrets.NewKey()), c.MinterDir)

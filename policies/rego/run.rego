@@ -27,6 +27,7 @@ deny contains {
 	"fix": "ask for less, or have the scope amended",
 } if {
 	input.run.kind in commands
+	not input.run.shell
 	input.run.timeout_seconds > input.scope.limits.run_timeout_seconds
 }
 

@@ -50,7 +50,7 @@ func (s *screen) await(t *testing.T, pattern string) (match string) {
 func TestKeptVM(t *testing.T) {
 	b := newBench(t)
 	b.Open(t, "kept", scope)
-	vm := b.Must(t, "vm", "create", "kept", "--label", "job=web", "--ttl", "1h")
+	vm := b.Must(t, "vm", "create", "kept", "--name", "box", "--label", "job=web", "--ttl", "1h")
 
 	t.Run("listed by label", func(t *testing.T) {
 		for label, want := range map[string]int{"job=web": 1, "job=other": 0} {
@@ -91,7 +91,7 @@ func TestKeptVM(t *testing.T) {
 				t.Fatal("cannot write", path)
 			}
 		}
-		b.Must(t, "vm", "cp", filepath.Join(here, "tools"), vm+":/opt/")
+		b.Must(t, "vm", "cp", filepath.Join(here, "tools"), "box:/opt/")
 		b.sh(t, vm, "test -x /opt/tools/empty && ln -s /etc/passwd /opt/tools/link")
 		b.Must(t, "vm", "cp", vm+":/opt/tools", filepath.Join(here, "back"))
 		for name, want := range files {
@@ -110,22 +110,38 @@ func TestKeptVM(t *testing.T) {
 		fails(t, b.Try(t, "vm", "cp", vm+":/missing", here), 1, "/missing")
 	})
 
-	t.Run("a shell is a terminal, and is recorded", func(t *testing.T) {
-		keyboard, terminal, err := pty.Open()
-		if err != nil || pty.Setsize(keyboard, &pty.Winsize{Rows: 31, Cols: 97}) != nil {
-			t.Fatal("cannot open a terminal:", err)
+	t.Run("the ordinary tools are there", func(t *testing.T) {
+		b.Must(t, "vm", "exec", vm[:8], "--", "bash", "-c", "type nano vi less ssh ftp smbclient redis-cli psql mysql socat tcpdump unzip python python3")
+	})
+
+	t.Run("a shell is a terminal, outlasts its window, and is recorded", func(t *testing.T) {
+		enter := func(columns uint16) (keyboard *os.File, seen *screen, shell *rig.Process) {
+			keyboard, terminal, err := pty.Open()
+			if err != nil || pty.Setsize(keyboard, &pty.Winsize{Rows: 31, Cols: columns}) != nil {
+				t.Fatal("cannot open a terminal:", err)
+			}
+			t.Cleanup(func() { keyboard.Close(); terminal.Close() })
+			seen = &screen{}
+			go io.Copy(seen, keyboard) //nolint:errcheck // it ends when the terminal closes
+			cmd := b.Command("vm", "shell", "box")
+			cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
+			return keyboard, seen, b.Start(t, cmd)
 		}
-		defer keyboard.Close()
-		defer terminal.Close()
-		var seen screen
-		go io.Copy(&seen, keyboard) //nolint:errcheck // it ends when the terminal closes
-		cmd := b.Command("vm", "shell", vm)
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
-		shell := b.Start(t, cmd)
+		keyboard, seen, shell := enter(97)
 		run := seen.await(t, `run-\w+`)
 		seen.await(t, `# $`)
-		fmt.Fprint(keyboard, `stty size; printf '\033]52;c;aGk=\007d''one\n'; exit 7`+"\r")
+		fmt.Fprint(keyboard, `kept=7; stty size; printf '\033]52;c;aGk=\007d''one\n'`+"\r")
 		seen.await(t, `31 97\r\ndone`)
+		fmt.Fprint(keyboard, "\x1d")
+		seen.await(t, run+" goes on")
+		if got := shell.Wait(t); got.Status != 0 {
+			t.Error(got)
+		}
+
+		keyboard, seen, shell = enter(120)
+		seen.await(t, `(?s)back in `+run+`.*31 97\r\ndone`)
+		fmt.Fprint(keyboard, "stty size; exit $kept\r")
+		seen.await(t, `31 120`)
 		if got := shell.Wait(t); got.Status != 7 {
 			t.Error(got)
 		}

@@ -48,7 +48,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	e := echo.New()
 	r := &router{server: s, log: log, meter: meter{actors: map[string]*usage{}}, restraints: map[string]bool{}}
 	e.HTTPErrorHandler = r.writeError
-	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{DisableStackAll: true, LogErrorFunc: r.logPanic}), r.authenticate, unescapeParams)
+	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{DisableStackAll: true, LogErrorFunc: r.logPanic}), r.authenticate, unescapeParams, r.expandIDs)
 
 	config := huma.DefaultConfig("engage", "1")
 	config.Info.Description = "Run authorised penetration tests that provably stay in scope."

@@ -107,6 +107,7 @@ var roleTable = []struct {
 	{"GET /runs/$run/artifact?name=scan.xml", viewer, ``},
 	{"POST /runs/$run/input", agent, `{}`},
 	{"GET /runs/$run/input", operator, ``},
+	{"POST /runs/$run/leave", agent, ``},
 	{"POST /runs/$run/cancel", agent, ``},
 
 	{"POST /engagements/$name/vms", agent, `{}`},
@@ -114,6 +115,7 @@ var roleTable = []struct {
 	{"GET /vms/$vm", viewer, ``},
 	{"DELETE /vms/$vm", agent, ``},
 	{"POST /vms/$vm/runs", agent, `{"argv": ["true"]}`},
+	{"POST /vms/$vm/shells", agent, `{"terminal": {"rows": 24, "columns": 80}}`},
 	{"POST /vms/$vm/extend", agent, `{"ttl_seconds": 60}`},
 	{"GET /vms/$vm/files?path=out", agent, ``},
 	{"PUT /vms/$vm/files?path=out", agent, ``},
@@ -190,6 +192,7 @@ var pastTheRole = map[string]string{
 	"POST /engagements/$name/report":          "no Word document",
 	"POST /engagements/$name/reports":         "no issued report",
 	"GET /engagements/$name/reports/$version": "no issued report",
+	"POST /runs/$run/leave":                   "is no shell",
 	"POST /runs/$run/input":                   "who started",
 	"POST /engagements/$name/retests":         "run-",
 }

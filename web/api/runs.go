@@ -38,5 +38,10 @@ func (r *router) runs() {
 		}) (engagement.Page[engagement.SentInput], error) {
 			return s.SentInput(ctx, a, in.ID, in.Paging)
 		})
+	answer(r, route{pattern: "POST /vms/{id}/shells", id: "open-shell", summary: "Enter one's own shell in a VM, or start one that lasts as long as the VM"}, byIDWith(s.OpenShell))
+	perform(r, route{pattern: "POST /runs/{id}/leave", id: "leave-shell", summary: "Record that one has left a shell, which goes on"},
+		func(ctx context.Context, a engagement.Actor, in *identified) error {
+			return s.LeaveShell(ctx, a, in.ID)
+		})
 	answer(r, route{pattern: "POST /runs/{id}/cancel", id: "cancel", summary: "End a run", restraint: true}, byID(s.Cancel))
 }

@@ -22,6 +22,17 @@ func (c *Client) Exec(ctx context.Context, vm string, req engagement.ExecRequest
 	return post[engagement.Run](ctx, c, at("/vms/%s/runs", vm), req)
 }
 
+// OpenShell enters one of the caller's shells in a VM, or starts one. [Client.Follow]
+// reads its screen, and [Client.SendInput] types.
+func (c *Client) OpenShell(ctx context.Context, vm string, req engagement.ShellRequest) (engagement.Shell, error) {
+	return post[engagement.Shell](ctx, c, at("/vms/%s/shells", vm), req)
+}
+
+// LeaveShell records that the caller no longer watches a shell, which goes on.
+func (c *Client) LeaveShell(ctx context.Context, id string) error {
+	return c.do(ctx, http.MethodPost, at("/runs/%s/leave", id), nil)
+}
+
 // Runs lists an engagement's runs.
 func (c *Client) Runs(ctx context.Context, name string, f engagement.RunFilter) (engagement.Page[engagement.Run], error) {
 	return get[engagement.Page[engagement.Run]](ctx, c, at("/engagements/%s/runs", name), query{"vm": f.VM, "active": f.Active, "label": f.Labels}.with(f.Paging))

@@ -49,6 +49,12 @@ func (s *Desk) RequestApproval(ctx context.Context, a engagement.Actor, name str
 	case strings.TrimSpace(req.Reason) == "":
 		return approval, txn.Invalid("give a reason, for the person who decides")
 	}
+	if req.Listener != nil {
+		req.Listener = new(*req.Listener)
+		if req.Listener.VM, err = txn.ShorthandOf(s.db.Queries).ExpandVM(ctx, a, name, req.Listener.VM); err != nil {
+			return approval, err
+		}
+	}
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
 		if tx.Engagement.State.Final() {
 			return txn.NotOpen(tx.Engagement)

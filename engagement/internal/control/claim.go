@@ -33,6 +33,7 @@ func (s *Control) AdmitClaim(ctx context.Context, tx *txn.Tx, v *store.VM, r *st
 	}
 	if r != nil {
 		orderer.Actor.ID, w.argv, w.timeout, w.reason = r.ActorID, r.Argv, txn.Seconds(r.TimeoutSeconds), r.Reason
+		w.shell = r.Shell
 	}
 
 	err = s.admit(ctx, &orderer, sc, w)

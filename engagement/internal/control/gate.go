@@ -30,6 +30,8 @@ type work struct {
 	longer time.Duration
 	// continued is set for a command that a fork takes over from its snapshot.
 	continued bool
+	// shell is set for a command that lasts as long as vm, whatever timeout says.
+	shell bool
 	// claimed is set when a worker takes work that passed the gate as it was queued.
 	claimed bool
 	// entry goes into the log, for work that leaves no run or VM behind.
@@ -108,8 +110,11 @@ func (s *Control) withinPolicy(ctx context.Context, tx *txn.Tx, sc *scope.Scope,
 	if err != nil {
 		return nil, err
 	}
+	if w.shell {
+		w.timeout = w.vm.TTL
+	}
 	err = s.policies.AdmitRun(ctx, sc, policies.Run{
-		Actor: PolicyActor(tx.Actor, tx.Engagement.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms,
+		Actor: PolicyActor(tx.Actor, tx.Engagement.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms, Shell: w.shell,
 		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL,
 		Budget: policies.Usage(budget), Used: policies.Usage{Runs: used.Runs, VMs: used.VMs, VMSeconds: int(used.VMSeconds)},
 	})

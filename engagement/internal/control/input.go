@@ -49,7 +49,7 @@ func (s *Control) SendInput(ctx context.Context, a engagement.Actor, id string, 
 		return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has not started yet", id), time.Second)
 	}
 
-	w := work{kind: policies.KindInput, argv: r.Argv, reason: r.Reason}
+	w := work{kind: policies.KindInput, argv: r.Argv, reason: r.Reason, shell: r.Shell}
 	if content := in.Data; len(content) > 0 {
 		if r.Terminal == nil { // a pipe may carry gigabytes
 			sum := sha256.Sum256(content)

@@ -60,28 +60,32 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 // Exec queues a command in a VM that stays.
 func (s *Control) Exec(ctx context.Context, a engagement.Actor, vmID string, req engagement.ExecRequest) (run engagement.Run, err error) {
 	err = s.editVM(ctx, a, vmID, func(tx *txn.Tx, v *store.VM) error {
-		sc, err := tx.Scope(ctx)
-		if err != nil {
-			return err
-		}
-		if err := checkExec(&req, sc); err != nil {
-			return err
-		}
-		if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req)...); err != nil {
-			return err
-		}
-		if active, err := tx.ActiveRuns(ctx, v.ID); err != nil {
-			return err
-		} else if len(active) >= maxRunsInVM {
-			return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d commands running, which is the limit", v.ID, len(active)), 4*time.Second)
-		}
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
-			return err
-		}
-		run, err = queueRun(ctx, tx, v, req, origin{})
+		run, err = s.exec(ctx, tx, v, req, origin{})
 		return err
 	})
 	return run, err
+}
+
+func (s *Control) exec(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecRequest, from origin) (run engagement.Run, err error) {
+	sc, err := tx.Scope(ctx)
+	if err != nil {
+		return run, err
+	}
+	if err := checkExec(&req, sc); err != nil {
+		return run, err
+	}
+	if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req)...); err != nil {
+		return run, err
+	}
+	if active, err := tx.ActiveRuns(ctx, v.ID); err != nil {
+		return run, err
+	} else if len(active) >= maxRunsInVM {
+		return run, txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d commands running, which is the limit", v.ID, len(active)), 4*time.Second)
+	}
+	if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, shell: from.shell}); err != nil {
+		return run, err
+	}
+	return queueRun(ctx, tx, v, req, from)
 }
 
 // An origin says where a run comes from, if not straight from a caller.
@@ -90,14 +94,19 @@ type origin struct {
 	step string
 	// continues is the run that started the command, before a fork.
 	continues string
+	// shell is set for a command that lasts as long as its VM.
+	shell bool
 }
 
 func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecRequest, from origin) (engagement.Run, error) {
 	r := &store.Run{EngagementID: tx.Engagement.ID, Continues: from.continues, Run: engagement.Run{
 		ID: txn.NewID("run"), Engagement: tx.Engagement.Name, VM: v.ID, Command: req.Command, Labels: req.Labels,
-		Actor: tx.Actor.Name, ActorID: tx.Actor.ID, Reason: req.Reason, Step: from.step, State: engagement.RunQueued, Created: tx.Now,
+		Actor: tx.Actor.Name, ActorID: tx.Actor.ID, Reason: req.Reason, Step: from.step, Shell: from.shell, State: engagement.RunQueued, Created: tx.Now,
 		Conditions: []engagement.Condition{}, Artifacts: []engagement.Artifact{},
 	}}
+	if r.Shell {
+		r.TimeoutSeconds = 0
+	}
 	for _, f := range req.Files {
 		blob, err := tx.AddBlob(ctx, tx.Engagement.ID, f.Data)
 		if err != nil {

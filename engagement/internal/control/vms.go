@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"engage/engagement"
@@ -51,8 +52,12 @@ func (s *Control) CreateVMs(ctx context.Context, a engagement.Actor, name string
 		if err := s.admit(ctx, tx, sc, w); err != nil {
 			return err
 		}
-		for range w.vms {
-			v.ID = txn.NewID("vm")
+		names, err := nameVMs(ctx, tx, req.Name, w.vms)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			v.ID, v.Name = txn.NewID("vm"), name
 			if err := queueVM(ctx, tx, v, req.Reason); err != nil {
 				return err
 			}
@@ -64,6 +69,30 @@ func (s *Control) CreateVMs(ctx context.Context, a engagement.Actor, name string
 		return nil
 	})
 	return vms, err
+}
+
+// nameVMs returns the names of so many new VMs. Several that share one are numbered.
+func nameVMs(ctx context.Context, tx *txn.Tx, name string, count int) ([]string, error) {
+	names := make([]string, count)
+	if name == "" {
+		return names, nil
+	}
+	living, err := tx.LiveVMs(ctx, tx.Engagement.ID)
+	if err != nil {
+		return nil, fmt.Errorf("reading the VMs' names: %w", err)
+	}
+	for i := range names {
+		if names[i] = name; count > 1 {
+			names[i] = fmt.Sprintf("%s-%d", name, i+1)
+		}
+		if err := txn.CheckVMName(names[i]); err != nil {
+			return nil, err
+		}
+		if j := slices.IndexFunc(living, func(v *store.VM) bool { return v.Name == names[i] }); j >= 0 {
+			return nil, engagement.Refuse(engagement.CodeExists, "%s is the name of %s; choose another, or remove that VM", names[i], living[j].ID)
+		}
+	}
+	return names, nil
 }
 
 // newVM fills in the VM that a caller describes, and returns the snapshot that it forks, if any.
@@ -80,6 +109,9 @@ func newVM(ctx context.Context, tx *txn.Tx, sc *scope.Scope, m engagement.Machin
 		}
 	}
 	if m.Snapshot != "" {
+		if m.Snapshot, err = txn.ShorthandOf(tx.Queries).ExpandID(ctx, tx.Actor, m.Snapshot); err != nil {
+			return nil, nil, err
+		}
 		if snap, err = forkable(ctx, tx, &m); err != nil {
 			return nil, nil, err
 		}
@@ -99,7 +131,7 @@ func queueVM(ctx context.Context, tx *txn.Tx, v *store.VM, reason string) error 
 	if err := tx.AddVM(ctx, v); err != nil {
 		return err
 	}
-	return tx.Record(ctx, ledger.KindVMQueued, v.ID, txn.Fields{"machine": v.Machine, "kept": v.Kept, "shared": v.Shared, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
+	return tx.Record(ctx, ledger.KindVMQueued, v.ID, txn.Fields{"name": v.Name, "machine": v.Machine, "kept": v.Kept, "shared": v.Shared, "ttl_seconds": v.TTL.Seconds(), "reason": reason})
 }
 
 // continueRuns queues a run in a fork for each command that its snapshot has running.
@@ -115,10 +147,10 @@ func (s *Control) continueRuns(ctx context.Context, tx *txn.Tx, sc *scope.Scope,
 		req := engagement.ExecRequest{Command: r.Command, Labels: r.Labels, Reason: "continues " + id + " after a fork"}
 		req.Secrets = nil // it has them already
 		req.TimeoutSeconds = min(req.TimeoutSeconds, sc.Limits.RunTimeout.Seconds())
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, continued: true}); err != nil {
+		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, continued: true, shell: r.Shell}); err != nil {
 			return err
 		}
-		if _, err := queueRun(ctx, tx, v, req, origin{continues: cmp.Or(r.Continues, id)}); err != nil {
+		if _, err := queueRun(ctx, tx, v, req, origin{continues: cmp.Or(r.Continues, id), shell: r.Shell}); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
@@ -126,9 +127,15 @@ func claimVM(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim, open bo
 // maxInline is the longest command that travels in its order. A fork's claim holds up to 64 orders.
 const maxInline = 8 << 10
 
+// endless is a shell's timeout. Its VM always ends first, however often that is extended.
+const endless = 100 * 365 * 24 * time.Hour
+
 func orderOf(ctx context.Context, tx *txn.Tx, r *store.Run) (wire.RunOrder, error) {
 	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues}
-	command, err := json.Marshal(r.Command)
+	if r.Shell {
+		order.TimeoutSeconds = endless.Seconds()
+	}
+	command, err := json.Marshal(order.Command)
 	if err != nil || len(command) <= maxInline {
 		return order, err
 	}

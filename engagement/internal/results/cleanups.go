@@ -29,9 +29,11 @@ func (s *Results) AddCleanup(ctx context.Context, a engagement.Actor, name strin
 	}
 	err = editUnlessPurged(ctx, s.db, a, e.ID, func(tx *txn.Tx) error {
 		if req.Run != "" {
-			if _, err := runIn(ctx, tx.Queries, e, req.Run); err != nil {
+			r, err := runIn(ctx, tx.Queries, e, req.Run)
+			if err != nil {
 				return err
 			}
+			req.Run = r.ID
 		}
 		if err := tx.Conceal(ctx, &req.Target, &req.Change, &req.Undo); err != nil {
 			return err

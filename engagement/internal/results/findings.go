@@ -200,6 +200,10 @@ var errPurged = engagement.Refuse(engagement.CodeClosed, "the engagement is purg
 
 // runIn reads a run of one engagement. Another's does not exist.
 func runIn(ctx context.Context, q store.Queries, e *store.Engagement, id string) (*store.Run, error) {
+	id, err := txn.ShorthandOf(q).ExpandID(ctx, engagement.Actor{Roles: map[string]engagement.Role{e.ID: engagement.Viewer}}, id)
+	if err != nil {
+		return nil, err
+	}
 	r, err := q.Run(ctx, id)
 	if errors.Is(err, pg.ErrNotFound) || err == nil && r.EngagementID != e.ID {
 		return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no run %q", e.Name, id)

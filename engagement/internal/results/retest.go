@@ -48,7 +48,7 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 		if !r.State.Final() || r.Started == nil {
 			return nil, engagement.Refuse(engagement.CodeConflict, "%s is %s; a retest needs a run that has started and is over", id, r.State)
 		}
-		began[id] = *r.Started
+		began[r.ID] = *r.Started
 		results, err := s.retestBy(ctx, r, earlier)
 		if err != nil {
 			return nil, err

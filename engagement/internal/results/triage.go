@@ -28,7 +28,7 @@ func Cite(ctx context.Context, tx *txn.Tx, f *inventory.Finding, citations []eng
 		if err != nil {
 			return nil, err
 		}
-		c.SHA256 = ""
+		c.Run, c.SHA256 = r.ID, ""
 		if i := slices.IndexFunc(r.Artifacts, func(a engagement.Artifact) bool { return a.Name == c.Artifact }); i >= 0 {
 			c.SHA256 = r.Artifacts[i].SHA256
 		} else if c.Artifact != "" {

@@ -24,6 +24,7 @@ var released = map[string]string{
 	"0014_reports.sql":   "fda21711e7a1e7c349a3b35bb577155aa86112ef1083b232c921af7bd9ac5026",
 	"0015_run_user.sql":  "77002c80a73eb7b062888058f4445f468186cc244837da32a011329feabed833",
 	"0016_requests.sql":  "313cd8da6892315bcafce967c2f1e70894a2525174c43a5184b52f38727c9eae",
+	"0017_shells.sql":    "1a3d09f5210cbe7ce69dd4ac8d386287ec71fe1efe415b697039ed09b7855f78",
 }
 
 // A database that has run a migration never runs it again, so an edit would

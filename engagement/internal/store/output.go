@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/pg"
 )
 
 // OpenOutput reads the first size bytes of one of a run's streams.
@@ -38,4 +39,9 @@ func (r *outputReader) Read(p []byte) (int, error) {
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
 	return n, nil
+}
+
+// ChunkBefore returns the number of the last chunk of a run's standard output that ends by the offset, or 0.
+func (q Queries) ChunkBefore(ctx context.Context, run string, offset int64) (int, error) {
+	return pg.Scalar[int](ctx, q.conn, `SELECT coalesce(max(number), 0) FROM chunks WHERE run = $1 AND stream = 'stdout' AND "offset" + length(data) <= $2`, run, offset)
 }

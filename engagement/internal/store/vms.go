@@ -45,9 +45,9 @@ const selectVMs = `SELECT v.*, e.name AS engagement FROM vms v JOIN engagements 
 // AddVM queues a VM.
 func (tx *Tx) AddVM(ctx context.Context, v *VM) error {
 	tx.Notify(pg.QueueTopic)
-	return pg.Exec(ctx, tx.conn, `INSERT INTO vms (id, engagement_id, toolkit, snapshot, memory_mib, cpus, disk_mib, scope, kept, planned, ttl, labels, actor, actor_id, created, secrets, record, replay, shared, reason, read_tls)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`,
-		v.ID, v.EngagementID, v.Toolkit, v.Snapshot, v.MemoryMiB, v.CPUs, v.DiskMiB, v.Scope, v.Kept, v.Planned, v.TTL, v.Labels, v.Actor, v.ActorID, v.Created, v.Secrets, v.Record, v.Replay, v.Shared, v.Reason, v.ReadTLS)
+	return pg.Exec(ctx, tx.conn, `INSERT INTO vms (id, engagement_id, toolkit, snapshot, memory_mib, cpus, disk_mib, scope, kept, planned, ttl, labels, actor, actor_id, created, secrets, record, replay, shared, reason, read_tls, name)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
+		v.ID, v.EngagementID, v.Toolkit, v.Snapshot, v.MemoryMiB, v.CPUs, v.DiskMiB, v.Scope, v.Kept, v.Planned, v.TTL, v.Labels, v.Actor, v.ActorID, v.Created, v.Secrets, v.Record, v.Replay, v.Shared, v.Reason, v.ReadTLS, v.Name)
 }
 
 // SaveVM stores the fields that can change.
