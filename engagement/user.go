@@ -14,9 +14,10 @@ const (
 // A User is a person's account in the console. It is disabled and never
 // deleted, so that a name in the audit log keeps its meaning.
 type User struct {
-	ID     string `json:"id"`
-	Name   string `json:"name"`
-	SignIn SignIn `json:"sign_in" enum:"password,oidc"`
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	SignIn       SignIn `json:"sign_in" enum:"password,oidc"`
+	SecondFactor bool   `json:"second_factor,omitempty" doc:"Signing in takes a code from an authenticator too."`
 	// Role holds on the server as a whole, and on every engagement.
 	Role      Role            `json:"role,omitempty" enum:"viewer,agent,operator,admin"`
 	Roles     map[string]Role `json:"roles,omitempty" doc:"Further roles, by the engagement's name."`
@@ -58,8 +59,9 @@ type RoleResult struct {
 
 // A UserChange changes an account, and ends its sessions. What is absent stays as it is.
 type UserChange struct {
-	Password *string `json:"password,omitempty" maxLength:"256" doc:"At least 12 characters."`
-	Disabled *bool   `json:"disabled,omitempty"`
+	Password           *string `json:"password,omitempty" maxLength:"256" doc:"At least 12 characters."`
+	Disabled           *bool   `json:"disabled,omitempty"`
+	RemoveSecondFactor bool    `json:"remove_second_factor,omitempty" doc:"For a user who has lost their authenticator. The password alone then signs in."`
 }
 
 // A LinkRequest asks for a link that signs a browser in to the console.

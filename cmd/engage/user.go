@@ -54,15 +54,16 @@ func userCommand() *cobra.Command {
 		}
 		return err
 	})
-	disabling := func(use, short string, disabled bool) *cobra.Command {
+	changing := func(use, short string, change engagement.UserChange) *cobra.Command {
 		return online(use, short, cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-			_, err := c.ChangeUser(cmd.Context(), args[0], engagement.UserChange{Disabled: &disabled})
+			_, err := c.ChangeUser(cmd.Context(), args[0], change)
 			return err
 		})
 	}
 	return group("user", "Manage the console's accounts", userAddCommand(), withJSON(list), userRoleCommand(), password,
-		disabling("disable USER", "Sign a user out, and keep them out", true),
-		disabling("enable USER", "Let a user sign in again", false))
+		changing("disable USER", "Sign a user out, and keep them out", engagement.UserChange{Disabled: new(true)}),
+		changing("enable USER", "Let a user sign in again", engagement.UserChange{Disabled: new(false)}),
+		changing("remove-second-factor USER", "Let a user who has lost their authenticator sign in with their password", engagement.UserChange{RemoveSecondFactor: true}))
 }
 
 func describeRoles(u engagement.User) string {

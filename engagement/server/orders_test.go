@@ -61,7 +61,7 @@ func TestWorkEndsWithItsAccountsRights(t *testing.T) {
 		},
 	} {
 		must(w.CreateUser(ctx, owner, engagement.UserRequest{Name: name, Password: storedPassword, RoleChange: engagement.RoleChange{Role: engagement.Operator, Engagement: "team"}}))
-		session := must(w.SignInByPassword(ctx, name, storedPassword, witnessedSource))
+		session := must(w.SignInByPassword(ctx, name, Proof{Password: storedPassword}, witnessedSource))
 		run := must(w.Submit(ctx, must(w.AuthenticateSession(ctx, session.Secret)), "team", engagement.RunRequest{ExecRequest: doorCommand})).ID
 		w.check(end())
 		if r := must(w.db.Run(ctx, run)); r.State != engagement.RunCancelled {

@@ -77,10 +77,12 @@ type Config struct {
 
 // What the parts take and give, under names that other packages can use.
 type (
-	Session  = identity.Session
-	Identity = identity.Identity
-	Tunnel   = control.Tunnel
-	Recovery = lifecycle.Recovery
+	Session    = identity.Session
+	Identity   = identity.Identity
+	Proof      = identity.Proof
+	OwnSession = identity.OwnSession
+	Tunnel     = control.Tunnel
+	Recovery   = lifecycle.Recovery
 )
 
 // A Server is a running control plane. Its methods are those of its parts.
@@ -158,9 +160,10 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 
 	s.Idempotency = txn.NewIdempotency(s.db, s.log)
 	s.Shorthand = txn.ShorthandOf(stored.Queries)
-	s.Accounts = identity.New(s.db, c.OwnerToken)
+	secretKey := cmp.Or(c.SecretKey, secrets.NewKey())
+	s.Accounts = identity.New(s.db, c.OwnerToken, secretKey)
 	s.EndWork = func(ctx context.Context, a engagement.Actor) error { return lifecycle.AwaitDisowned(ctx, s.db, a) }
-	s.Vault = vault.New(s.db, cmp.Or(c.SecretKey, secrets.NewKey()), c.MinterDir)
+	s.Vault = vault.New(s.db, secretKey, c.MinterDir)
 	s.db.KnownSecrets = vault.Known(s.Vault)
 	s.Desk = approvals.New(s.db, s.bus, c.SecondPerson)
 	s.Control = control.New(s.db, s.bus, rules, s.Vault, cmp.Or(c.SnapshotQuota, 20<<30))

@@ -146,8 +146,8 @@ func (w *witness) fillAccounts(kept *keptOutside) {
 	ctx := w.t.Context()
 	kept.Token = must(w.CreateToken(ctx, owner, engagement.TokenRequest{Role: engagement.Agent, Engagement: "live", TTLSeconds: forYears, Budget: engagement.Budget{Runs: 7}})).Secret
 	must(w.CreateUser(ctx, owner, engagement.UserRequest{Name: "tester", Password: storedPassword, RoleChange: engagement.RoleChange{Role: engagement.Operator, Engagement: "done"}}))
-	kept.Session = must(w.SignInByPassword(ctx, "tester", storedPassword, witnessedSource)).Secret
-	if _, err := w.SignInByPassword(ctx, "tester", "a wrong guess", witnessedSource); err == nil {
+	kept.Session = must(w.SignInByPassword(ctx, "tester", Proof{Password: storedPassword}, witnessedSource)).Secret
+	if _, err := w.SignInByPassword(ctx, "tester", Proof{Password: "a wrong guess"}, witnessedSource); err == nil {
 		w.t.Error("a wrong password was taken")
 	}
 	_, _, err := w.Once(ctx, []byte("key"), []byte("request"), func(context.Context) ([]byte, error) { return []byte("first"), nil })

@@ -232,7 +232,7 @@ func (w *witness) credentialsHold(kept keptOutside) {
 	if a, err := w.AuthenticateSession(ctx, kept.Session); err != nil || a.Name != "tester" || len(a.Roles) != 1 {
 		w.t.Errorf("the session is of %+v, %v", a, err)
 	}
-	if _, err := w.SignInByPassword(ctx, "tester", storedPassword, witnessedSource); err != nil {
+	if _, err := w.SignInByPassword(ctx, "tester", Proof{Password: storedPassword}, witnessedSource); err != nil {
 		w.t.Errorf("signing in: %v", err)
 	}
 	if !dispatch.Admit(ctx, w.db, "keeper", kept.WorkerPassword) {

@@ -21,7 +21,7 @@ func (r *router) users() {
 			return s.Users(ctx, a, in.Paging)
 		})
 	list(r, route{pattern: "GET /engagements/{name}/members", id: "list-members", summary: "List the accounts that can see an engagement"}, s.Members)
-	answer(r, route{pattern: "PATCH /users/{user}", id: "change-user", summary: "Set an account's password, or disable or enable it"},
+	answer(r, route{pattern: "PATCH /users/{user}", id: "change-user", summary: "Set an account's password, remove its second factor, or disable or enable it"},
 		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.UserChange]) (engagement.User, error) {
 			return s.ChangeUser(ctx, a, in.User, in.Body)
 		})

@@ -23,7 +23,7 @@ func (c *Client) Users(ctx context.Context, p engagement.Paging) (engagement.Pag
 	return get[engagement.Page[engagement.User]](ctx, c, "/users", query{}.with(p))
 }
 
-// ChangeUser sets an account's password, or disables or enables it. Its sessions end.
+// ChangeUser sets an account's password, removes its second factor, or disables or enables it. Its sessions end.
 func (c *Client) ChangeUser(ctx context.Context, name string, change engagement.UserChange) (engagement.User, error) {
 	return call[engagement.User](ctx, c, http.MethodPatch, at("/users/%s", name), nil, change)
 }

@@ -20,7 +20,7 @@ import (
 var (
 	public = []string{"/static/:file", "/signin", engagement.LinkPath, "/signin/oidc", callbackPath}
 	// ownForms change only the sender's own session or account.
-	ownForms    = []string{"/signout", "/account/password"}
+	ownForms    = []string{"/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
 		"/engagements/:name/roles", "/engagements/:name/library", "/findings/:id/edit"}
 	queries = map[string]string{
@@ -90,6 +90,11 @@ func TestEveryRoute(t *testing.T) {
 				viewer.get(path).expect(t, http.StatusNotFound, "no issued report")
 				return
 			}
+			if path == "/account/second-factor" { // a token has none
+				owner.get(path).expect(t, http.StatusForbidden, "did not sign in with a password")
+				checkPage(t, viewer.get(path))
+				return
+			}
 			checkPage(t, owner.get(path))
 			seen := viewer.get(path)
 			if slices.Contains(closedPages, route.Path) {
@@ -153,7 +158,9 @@ func checkPage(t *testing.T, a answer) {
 func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, Config{})
-	ids, owner := s.open(t, "ours"), s.holder(t, ownerToken)
+	ids, owner := s.open(t, "ours"), s.stranger()
+	s.addUser(t, "lead", engagement.Admin, "")
+	owner.signIn("lead", password)
 	notPages := []string{"changes", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
 	for _, route := range s.routes {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {

@@ -80,9 +80,12 @@ func setRole(r *request) (outcome, error) {
 
 func changeUser(r *request) (outcome, error) {
 	var change engagement.UserChange
-	if r.flag("disabled") {
+	switch {
+	case r.flag("disabled"):
 		change.Disabled = new(r.text("disabled") == "true")
-	} else {
+	case r.flag("remove_second_factor"):
+		change.RemoveSecondFactor = true
+	default:
 		change.Password = new(r.FormValue("password"))
 	}
 	user, err := r.server.ChangeUser(r.ctx, r.actor, r.text("user"), change)

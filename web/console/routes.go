@@ -21,6 +21,10 @@ func (c *console) route(e *echo.Echo) {
 
 	get("/account", page("account", accountPage))
 	post("/account/password", changePassword)
+	get("/account/second-factor", page("second_factor", secondFactorPage))
+	post("/account/second-factor", addSecondFactor)
+	post("/account/second-factor/remove", removeSecondFactor)
+	post("/account/sessions/end", endSession)
 	post("/signout", signOut)
 
 	get("/", page("engagements", engagementsPage))

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"engage/engagement"
 	"engage/engagement/server"
 )
 
@@ -32,7 +31,7 @@ func signIn(r *request) error {
 		return err
 	}
 	form := r.Request().PostForm
-	s, err := r.server.SignInByPassword(r.ctx, form.Get("user"), form.Get("password"), r.from())
+	s, err := r.server.SignInByPassword(r.ctx, form.Get("user"), server.Proof{Password: form.Get("password"), Code: form.Get("code")}, r.from())
 	return r.arrive(s, form.Get("next"), err)
 }
 
@@ -55,26 +54,4 @@ func signOut(r *request) (outcome, error) {
 	}
 	r.forget(sessionCookie)
 	return outcome{To: "/signin"}, nil
-}
-
-func accountPage(r *request) (view, error) {
-	v := view{}
-	user, err := r.server.User(r.ctx, r.actor, r.actor.Name)
-	if err == nil && user.ID == r.actor.ID {
-		v["User"] = user
-	} else if err != nil && engagement.CodeOf(err) == "" { // a token has no account
-		return nil, err
-	}
-	return v, nil
-}
-
-func changePassword(r *request) (outcome, error) {
-	if r.FormValue("password") != r.FormValue("again") {
-		return outcome{}, engagement.Refuse(engagement.CodeInvalid, "the two new passwords differ")
-	}
-	s, err := r.server.ChangePassword(r.ctx, r.actor, r.FormValue("current"), r.FormValue("password"), r.from())
-	if err == nil {
-		r.adopt(s)
-	}
-	return outcome{To: "/account", Title: "Your password is changed", Lines: []string{"Your other sessions have ended."}}, err
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/server"
 )
 
 func TestSessions(t *testing.T) {
@@ -109,7 +110,7 @@ func TestSessions(t *testing.T) {
 		s.addUser(t, "second", engagement.Operator, "")
 		admin := must(s.Authenticate(ctx, must(s.CreateToken(ctx, s.owner, engagement.TokenRequest{Role: engagement.Admin})).Secret))
 		person := func() string {
-			return must(s.AuthenticateSession(ctx, must(s.SignInByPassword(ctx, "second", password, netip.Addr{})).Secret)).Person
+			return must(s.AuthenticateSession(ctx, must(s.SignInByPassword(ctx, "second", server.Proof{Password: password}, netip.Addr{})).Secret)).Person
 		}
 		before := person()
 		must(s.ChangeUser(ctx, admin, "second", engagement.UserChange{Password: new(password)}))

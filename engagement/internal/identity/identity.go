@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/txn"
 )
 
@@ -13,13 +14,15 @@ import (
 type Accounts struct {
 	db     *txn.DB
 	owners ownerTokens
+	// secretKey seals the keys of second factors.
+	secretKey secrets.Key
 	// EndWork is called when an actor has taken rights away. It ends the work that has lost them.
 	EndWork func(context.Context, engagement.Actor) error
 }
 
 // New returns the accounts in db. An ownerToken lasts as long as the process.
-func New(db *txn.DB, ownerToken string) *Accounts {
-	s := &Accounts{db: db}
+func New(db *txn.DB, ownerToken string, secretKey secrets.Key) *Accounts {
+	s := &Accounts{db: db, secretKey: secretKey}
 	if ownerToken != "" {
 		s.AcceptOwnerToken(ownerToken, time.Time{})
 	}

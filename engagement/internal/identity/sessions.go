@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -84,6 +85,9 @@ func openSession(ctx context.Context, tx *txn.Tx, row *accounts.Session, by stri
 	session := Session{Expires: tx.Now.Add(sessionLife), LeadsTo: row.LeadsTo}
 	session.Secret, row.Hash = NewSecret("session")
 	row.Link, row.LeadsTo, row.Expires = false, "", session.Expires
+	if from.IsValid() {
+		row.Source = from.Unmap().String()
+	}
 	if err := tx.AddSession(ctx, row, tx.Now); err != nil {
 		return Session{}, err
 	}
@@ -117,8 +121,47 @@ func (s *Accounts) AuthenticateSession(ctx context.Context, secret string) (enga
 
 // SignOut ends the actor's session that has this secret.
 func (s *Accounts) SignOut(ctx context.Context, a engagement.Actor, secret string) error {
+	return s.endSession(ctx, a, HashSecret(secret))
+}
+
+// An OwnSession is what its holder may know of a session.
+type OwnSession struct {
+	ID string
+	// From is the address that it was opened from, if that is known.
+	From             string
+	Started, Expires time.Time
+	// Current marks the session that asked.
+	Current bool
+}
+
+// OwnSessions lists the sessions of the user or the token whose session has this secret.
+func (s *Accounts) OwnSessions(ctx context.Context, secret string) ([]OwnSession, error) {
+	hash := HashSecret(secret)
+	rows, err := s.db.SessionsLike(ctx, hash, txn.Now())
+	own := make([]OwnSession, len(rows))
+	for i, row := range rows {
+		own[i] = OwnSession{row.ID, row.Source, row.Expires.Add(-sessionLife), row.Expires, bytes.Equal(row.Hash, hash)}
+	}
+	return own, err
+}
+
+// EndOwnSession ends one of those that OwnSessions lists.
+func (s *Accounts) EndOwnSession(ctx context.Context, a engagement.Actor, secret, id string) error {
+	rows, err := s.db.SessionsLike(ctx, HashSecret(secret), txn.Now())
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if row.ID == id {
+			return s.endSession(ctx, a, row.Hash)
+		}
+	}
+	return engagement.Refuse(engagement.CodeNotFound, "you have no session %.80q", id)
+}
+
+func (s *Accounts) endSession(ctx context.Context, a engagement.Actor, hash []byte) error {
 	return s.db.EditServer(ctx, a, func(tx *txn.Tx) error {
-		row, err := tx.TakeSession(ctx, HashSecret(secret), false, tx.Now)
+		row, err := tx.TakeSession(ctx, hash, false, tx.Now)
 		if errors.Is(err, pg.ErrNotFound) {
 			return nil
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/netip"
@@ -53,8 +54,16 @@ func (s *Accounts) refuseSignIn(ctx context.Context, userID string, data txn.Fie
 	return refusal
 }
 
-// checkPassword returns the account that has this name and password.
-func (s *Accounts) checkPassword(ctx context.Context, name, secret string, from netip.Addr) (*accounts.User, error) {
+// A Proof is what a local account's user knows and holds.
+type Proof struct {
+	Password string
+	// Code is from their authenticator, if the account has a second factor.
+	Code string
+}
+
+// checkProof returns the account that has this name, password and code. It is
+// the only check of a password, so nothing takes one without the code.
+func (s *Accounts) checkProof(ctx context.Context, name string, proof Proof, from netip.Addr) (*accounts.User, error) {
 	if err := s.attempt(ctx, name, from); err != nil {
 		return nil, err
 	}
@@ -64,15 +73,28 @@ func (s *Accounts) checkPassword(ctx context.Context, name, secret string, from 
 	} else if err != nil {
 		return nil, err
 	}
-	matches, err := password.Matches(ctx, secret, u.Password)
-	if err == nil && (!matches || u.Disabled) {
-		err = s.refuseSignIn(ctx, u.ID, txn.Fields{"name": u.Name, "by": engagement.ByPassword, "from": from}, wrongPassword())
+	matches, err := password.Matches(ctx, proof.Password, u.Password)
+	if err != nil {
+		return nil, err
 	}
-	return u, err
+	logged := txn.Fields{"name": u.Name, "by": engagement.ByPassword, "from": from}
+	if !matches || u.Disabled {
+		return nil, s.refuseSignIn(ctx, u.ID, logged, wrongProof())
+	}
+	if u.CodeKey == nil {
+		return u, nil
+	}
+	taken, err := s.spendCode(ctx, u.Name, proof.Code)
+	if err != nil || taken {
+		return u, err
+	}
+	logged["wrong"] = "code" // an admin learns that the password is known
+	return nil, s.refuseSignIn(ctx, u.ID, logged, wrongProof())
 }
 
-func wrongPassword() *engagement.Refusal {
-	return engagement.Refuse(engagement.CodeUnauthenticated, "the name or the password is wrong")
+// wrongProof is the same whichever part is wrong, so that it confirms no guess at a password.
+func wrongProof() *engagement.Refusal {
+	return engagement.Refuse(engagement.CodeUnauthenticated, "the name or the password is wrong, or else the code of an account that takes one")
 }
 
 // admitUser opens a session for an account whose proof was checked against the
@@ -83,8 +105,8 @@ func (s *Accounts) admitUser(ctx context.Context, checked *accounts.User, from n
 		if err != nil {
 			return err
 		}
-		if u.Disabled || u.Password != checked.Password { // changed while the proof was checked
-			return wrongPassword()
+		if u.Disabled || u.Password != checked.Password || !bytes.Equal(u.CodeKey, checked.CodeKey) { // changed while the proof was checked
+			return wrongProof()
 		}
 		if change != nil {
 			if err := change(tx, u); err != nil {
@@ -105,37 +127,56 @@ func (s *Accounts) admitUser(ctx context.Context, checked *accounts.User, from n
 }
 
 // SignInByPassword opens a session for a local account.
-func (s *Accounts) SignInByPassword(ctx context.Context, name, secret string, from netip.Addr) (Session, error) {
-	u, err := s.checkPassword(ctx, userName(name), secret, from)
+func (s *Accounts) SignInByPassword(ctx context.Context, name string, proof Proof, from netip.Addr) (Session, error) {
+	u, err := s.checkProof(ctx, userName(name), proof, from)
 	if err != nil {
 		return Session{}, err
 	}
 	return s.admitUser(ctx, u, from, nil)
 }
 
-// ChangePassword changes the actor's own password. It ends the account's
-// sessions, and returns a new one.
-func (s *Accounts) ChangePassword(ctx context.Context, a engagement.Actor, current, next string, from netip.Addr) (Session, error) {
+// ownAccount returns the actor's account, if it has a password.
+func (s *Accounts) ownAccount(ctx context.Context, a engagement.Actor) (*accounts.User, error) {
 	u, err := s.db.User(ctx, a.ID)
 	if errors.Is(err, pg.ErrNotFound) || err == nil && u.SignIn != engagement.ByPassword {
-		return Session{}, engagement.Refuse(engagement.CodeForbidden, "you did not sign in with a password")
-	} else if err != nil {
+		return nil, engagement.Refuse(engagement.CodeForbidden, "you did not sign in with a password")
+	}
+	return u, err
+}
+
+// changeProof changes how a user signs in, once they have signed in again. It
+// ends the account's sessions, and returns a new one.
+func (s *Accounts) changeProof(ctx context.Context, u *accounts.User, proof Proof, from netip.Addr, change func(*txn.Tx, *accounts.User) error) (Session, error) {
+	checked, err := s.checkProof(ctx, u.Name, proof, from)
+	switch wrong := engagement.CodeOf(err) == engagement.CodeUnauthenticated; {
+	case wrong && u.SecondFactor:
+		return Session{}, txn.Invalid("the current password or the code is wrong; a code works once, so wait for the next")
+	case wrong:
+		return Session{}, txn.Invalid("the current password is wrong")
+	case err != nil:
+		return Session{}, err
+	}
+	return s.admitUser(ctx, checked, from, func(tx *txn.Tx, u *accounts.User) error {
+		if err := change(tx, u); err != nil {
+			return err
+		}
+		return tx.EndSessions(ctx, u.ID)
+	})
+}
+
+// ChangePassword changes the actor's own password. It ends the account's
+// sessions, and returns a new one.
+func (s *Accounts) ChangePassword(ctx context.Context, a engagement.Actor, current Proof, next string, from netip.Addr) (Session, error) {
+	u, err := s.ownAccount(ctx, a)
+	if err != nil {
 		return Session{}, err
 	}
 	hash, err := hashPassword(ctx, u.Name, next)
 	if err != nil {
 		return Session{}, err
 	}
-	if u, err = s.checkPassword(ctx, u.Name, current, from); engagement.CodeOf(err) == engagement.CodeUnauthenticated {
-		return Session{}, engagement.Refuse(engagement.CodeInvalid, "the current password is wrong")
-	} else if err != nil {
-		return Session{}, err
-	}
-	return s.admitUser(ctx, u, from, func(tx *txn.Tx, u *accounts.User) error {
+	return s.changeProof(ctx, u, current, from, func(tx *txn.Tx, u *accounts.User) error {
 		u.Password = hash
-		if err := tx.EndSessions(ctx, u.ID); err != nil {
-			return err
-		}
 		return tx.Record(ctx, "user.changed", u.ID, txn.Fields{"name": u.Name, "disabled": false, "password_set": true})
 	})
 }

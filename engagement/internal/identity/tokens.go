@@ -118,6 +118,11 @@ func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, 
 	return s.db.Tokens(ctx, engagementID, p)
 }
 
+// OwnTokens lists the tokens that the actor has made, and that still hold.
+func (s *Accounts) OwnTokens(ctx context.Context, a engagement.Actor, p engagement.Paging) (engagement.Page[engagement.Token], error) {
+	return s.db.LiveTokensOf(ctx, a.ID, txn.Now(), p)
+}
+
 // RevokeToken ends a token, the tokens that it made, and all their work.
 func (s *Accounts) RevokeToken(ctx context.Context, a engagement.Actor, id string) error {
 	t, err := txn.Reach(a, engagement.Admin, "token", id, func() (*accounts.Token, error) { return s.db.Token(ctx, id) }, realmOf)

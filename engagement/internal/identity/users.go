@@ -123,16 +123,16 @@ func (s *Accounts) Users(ctx context.Context, a engagement.Actor, p engagement.P
 	if err != nil {
 		return page, fmt.Errorf("counting failed sign-ins: %w", err)
 	}
-	page, err = s.db.Users(ctx, p)
+	page, err = s.db.Users(ctx, p, mostWrongCodes)
 	for i, u := range page.Items {
-		page.Items[i].LockedOut = slices.ContainsFunc(locked, func(name []byte) bool { return bytes.Equal(name, HashSecret(u.Name)) })
+		page.Items[i].LockedOut = u.LockedOut || slices.ContainsFunc(locked, func(name []byte) bool { return bytes.Equal(name, HashSecret(u.Name)) })
 	}
 	return page, err
 }
 
-// ChangeUser sets an account's password, or disables or enables it. The
-// account's sessions end, and its failed sign-ins are forgotten. Disabling it
-// also ends its work, and revokes the tokens that it made.
+// ChangeUser sets an account's password, removes its second factor, or disables or
+// enables it. The account's sessions end, and its failed sign-ins are forgotten.
+// Disabling it also ends its work, and revokes the tokens that it made.
 func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name string, change engagement.UserChange) (user engagement.User, err error) {
 	if err := txn.Needs(a, engagement.Admin); err != nil {
 		return user, err
@@ -164,7 +164,12 @@ func (s *Accounts) ChangeUser(ctx context.Context, a engagement.Actor, name stri
 				}
 			}
 		}
-		user = u.User
+		if change.RemoveSecondFactor {
+			if err := removeCodeKey(ctx, tx, u); err != nil {
+				return err
+			}
+		}
+		u.WrongCodes, user = 0, u.User
 		if err := tx.SaveUser(ctx, u); err != nil {
 			return err
 		}

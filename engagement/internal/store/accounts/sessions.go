@@ -16,12 +16,13 @@ type Session struct {
 	TokenHash []byte
 	LeadsTo   string
 	Expires   time.Time
+	Source    string
 }
 
 // AddSession stores a session, and forgets those that have expired.
 func (tx Tx) AddSession(ctx context.Context, s *Session, now time.Time) error {
 	return pg.Exec(ctx, tx.conn, `WITH old AS (DELETE FROM sessions WHERE id IN (SELECT id FROM sessions WHERE expires <= $8 FOR UPDATE SKIP LOCKED))
-		INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7)`, s.ID, s.Hash, s.Link, s.UserID, s.TokenHash, s.LeadsTo, s.Expires, now)
+		INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7, $9)`, s.ID, s.Hash, s.Link, s.UserID, s.TokenHash, s.LeadsTo, s.Expires, now, s.Source)
 }
 
 // Session reads a session that has not expired, and is no link.
@@ -33,6 +34,12 @@ func (q Queries) Session(ctx context.Context, hash []byte, now time.Time) (*Sess
 // it. Of two who take the same, one gets pg.ErrNotFound.
 func (tx Tx) TakeSession(ctx context.Context, hash []byte, link bool, now time.Time) (*Session, error) {
 	return pg.One[Session](ctx, tx.conn, `DELETE FROM sessions WHERE hash = $1 AND link = $2 AND expires > $3 RETURNING *`, hash, link, now)
+}
+
+// SessionsLike reads the sessions of the user or the token that has this one, the newest first.
+func (q Queries) SessionsLike(ctx context.Context, hash []byte, now time.Time) ([]*Session, error) {
+	return pg.Many[Session](ctx, q.conn, `SELECT o.* FROM sessions s JOIN sessions o ON o.user_id = s.user_id OR o.token_hash = s.token_hash
+		WHERE s.hash = $1 AND NOT s.link AND NOT o.link AND o.expires > $2 ORDER BY o.expires DESC`, hash, now)
 }
 
 // EndSessions deletes every session of a user.

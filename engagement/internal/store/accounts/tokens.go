@@ -51,6 +51,11 @@ func (q Queries) TokensOf(ctx context.Context, issuer string) ([]*Token, error) 
 	return pg.Many[Token](ctx, q.conn, selectTokens+`WHERE t.issuer = $1 AND t.revoked IS NULL ORDER BY t.n`, issuer)
 }
 
+// LiveTokensOf lists the tokens that an account or a token has made, and that still hold.
+func (q Queries) LiveTokensOf(ctx context.Context, issuer string, now time.Time, p engagement.Paging) (engagement.Page[engagement.Token], error) {
+	return pg.Page[Token](ctx, q.conn, p, selectTokens+`WHERE t.issuer = $1 AND t.revoked IS NULL AND t.expires > $2`, issuer, now)
+}
+
 // LockActor keeps others from spending an actor's budget until the commit.
 func (tx Tx) LockActor(ctx context.Context, id string) error {
 	return tx.tx.Lock(ctx, id)

@@ -15,13 +15,17 @@ type User struct {
 	Identity *string
 	// Person is who the account counts as.
 	Person string
+	// CodeKey is the sealed key of the second factor, or nil.
+	CodeKey    []byte
+	CodeStep   int64
+	WrongCodes int
 	// RolesByID is Roles by the engagement's ID.
 	RolesByID map[string]engagement.Role
 }
 
 func (u User) Listing() (int64, engagement.User) { return u.N, u.User }
 
-const selectUsers = `SELECT u.*, r.* FROM users u, LATERAL (
+const selectUsers = `SELECT u.*, u.code_key IS NOT NULL AS second_factor, r.* FROM users u, LATERAL (
 	SELECT jsonb_object_agg(e.name, r.role) AS roles, jsonb_object_agg(e.id, r.role) AS roles_by_id
 	FROM user_roles r JOIN engagements e ON e.id = r.engagement_id WHERE r.user_id = u.id) r `
 
@@ -33,8 +37,9 @@ func (tx Tx) AddUser(ctx context.Context, u *User) error {
 
 // SaveUser stores what can change about an account, but for its roles in engagements.
 func (tx Tx) SaveUser(ctx context.Context, u *User) error {
-	return pg.Exec(ctx, tx.conn, `UPDATE users SET password = $2, identity = $3, person = $4, role = $5, disabled = $6, signed_in = $7 WHERE id = $1`,
-		u.ID, u.Password, u.Identity, u.Person, u.Role, u.Disabled, u.SignedIn)
+	return pg.Exec(ctx, tx.conn, `UPDATE users SET password = $2, identity = $3, person = $4, role = $5, disabled = $6, signed_in = $7,
+		code_key = $8, code_step = $9, wrong_codes = $10 WHERE id = $1`,
+		u.ID, u.Password, u.Identity, u.Person, u.Role, u.Disabled, u.SignedIn, u.CodeKey, u.CodeStep, u.WrongCodes)
 }
 
 // LockUser reads an account, and keeps others from changing it until the commit.
@@ -57,9 +62,9 @@ func (q Queries) UserWithIdentity(ctx context.Context, identity string) (*User, 
 	return pg.One[User](ctx, q.conn, selectUsers+`WHERE u.identity = $1`, identity)
 }
 
-// Users lists the accounts.
-func (q Queries) Users(ctx context.Context, p engagement.Paging) (engagement.Page[engagement.User], error) {
-	return pg.Page[User](ctx, q.conn, p, selectUsers)
+// Users lists the accounts. Those with so many wrong codes are locked out.
+func (q Queries) Users(ctx context.Context, p engagement.Paging, wrongCodes int) (engagement.Page[engagement.User], error) {
+	return pg.Page[User](ctx, q.conn, p, `SELECT *, wrong_codes >= $1 AS locked_out FROM (`+selectUsers+`) u`, wrongCodes)
 }
 
 type member struct {
