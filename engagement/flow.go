@@ -78,8 +78,9 @@ type BlockedAttempt struct {
 // A BlockedFilter narrows a listing of blocked attempts.
 type BlockedFilter struct {
 	Paging
-	VM  string `query:"vm" maxLength:"64"`
-	Run string `query:"run" maxLength:"64"`
+	Host string `query:"host" maxLength:"255" doc:"An address or a name."`
+	VM   string `query:"vm" maxLength:"64"`
+	Run  string `query:"run" maxLength:"64"`
 }
 
 // A Query records a guest's question to its resolver.
@@ -98,6 +99,13 @@ type Query struct {
 	Count     int64        `json:"count" doc:"More than 1 if it sums up a flood."`
 	VM        string       `json:"vm,omitempty"`
 	Run       string       `json:"run,omitempty"`
+}
+
+// A QueryFilter narrows a listing of queries.
+type QueryFilter struct {
+	Paging
+	Text string `query:"text" maxLength:"255" doc:"A part of the name, in any case."`
+	Run  string `query:"run" maxLength:"64"`
 }
 
 // A FlowFilter narrows a listing of flows.

@@ -25,7 +25,8 @@ type PlanProgress struct {
 
 // A PlannedRun is a run's place in its plan.
 type PlannedRun struct {
-	ID               string  `json:"id"`
-	Stage            int     `json:"stage" doc:"Counts from 1."`
-	EstimatedSeconds float64 `json:"estimated_seconds" doc:"Zero if it cannot be foreseen."`
+	ID               string   `json:"id"`
+	Stage            int      `json:"stage" doc:"Counts from 1."`
+	EstimatedSeconds float64  `json:"estimated_seconds" doc:"Zero if it cannot be foreseen."`
+	State            RunState `json:"state,omitempty" enum:"queued,starting,running,finished,timed_out,cancelled,cut_short,failed,lost"`
 }

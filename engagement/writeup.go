@@ -91,6 +91,11 @@ func (e FindingEdit) Fields() map[string]string {
 	return fields
 }
 
+// IsEmpty reports whether the edit asks for nothing.
+func (e FindingEdit) IsEmpty() bool {
+	return e.Writeup == "" && e.Severity == "" && len(e.Fields())+len(e.AddTargets)+len(e.RemoveTargets)+len(e.Reset) == 0 && strings.TrimSpace(e.Note) == ""
+}
+
 // Request returns the edit as the request for a new finding.
 func (e FindingEdit) Request() (FindingRequest, error) {
 	fields := e.Fields()

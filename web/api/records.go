@@ -22,7 +22,13 @@ func (r *router) records() {
 		}) (engagement.Page[engagement.BlockedAttempt], error) {
 			return s.Blocked(ctx, a, in.Name, in.BlockedFilter)
 		})
-	list(r, route{pattern: "GET /engagements/{name}/queries", id: "list-queries", summary: "List what the VMs asked their resolvers"}, s.Queries)
+	answer(r, route{pattern: "GET /engagements/{name}/queries", id: "list-queries", summary: "List what the VMs asked their resolvers"},
+		func(ctx context.Context, a engagement.Actor, in *struct {
+			Name string `path:"name" maxLength:"200"`
+			engagement.QueryFilter
+		}) (engagement.Page[engagement.Query], error) {
+			return s.Queries(ctx, a, in.Name, in.QueryFilter)
+		})
 
 	answer(r, route{pattern: "GET /engagements/{name}/events", id: "list-events", summary: "Read an engagement's audit log"},
 		func(ctx context.Context, a engagement.Actor, in *struct {

@@ -14,7 +14,7 @@ func (c *Client) Flows(ctx context.Context, name string, f engagement.FlowFilter
 
 // Blocked lists the flows, lookups and requests that an engagement's scope refused.
 func (c *Client) Blocked(ctx context.Context, name string, f engagement.BlockedFilter) (engagement.Page[engagement.BlockedAttempt], error) {
-	return get[engagement.Page[engagement.BlockedAttempt]](ctx, c, at("/engagements/%s/blocked", name), query{"vm": f.VM, "run": f.Run}.with(f.Paging))
+	return get[engagement.Page[engagement.BlockedAttempt]](ctx, c, at("/engagements/%s/blocked", name), query{"host": f.Host, "vm": f.VM, "run": f.Run}.with(f.Paging))
 }
 
 // Queries lists what an engagement's VMs asked their resolvers.

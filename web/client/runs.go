@@ -35,7 +35,7 @@ func (c *Client) LeaveShell(ctx context.Context, id string) error {
 
 // Runs lists an engagement's runs.
 func (c *Client) Runs(ctx context.Context, name string, f engagement.RunFilter) (engagement.Page[engagement.Run], error) {
-	return get[engagement.Page[engagement.Run]](ctx, c, at("/engagements/%s/runs", name), query{"vm": f.VM, "active": f.Active, "label": f.Labels}.with(f.Paging))
+	return get[engagement.Page[engagement.Run]](ctx, c, at("/engagements/%s/runs", name), query{"vm": f.VM, "active": f.Active, "text": f.Text, "label": f.Labels}.with(f.Paging))
 }
 
 // Run returns a run, with what the scope has refused it so far.

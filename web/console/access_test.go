@@ -22,7 +22,7 @@ var (
 	// ownForms change only the sender's own session or account.
 	ownForms    = []string{"/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
-		"/engagements/:name/roles", "/engagements/:name/library", "/findings/:id/edit"}
+		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/findings/:id/edit"}
 	queries = map[string]string{
 		"/engagements/:name/export": "?format=csv",
 		"/who":                      "?address=203.0.113.0/24&at=2027-01-11",
@@ -32,7 +32,7 @@ var (
 // pathTo fills in a route's parameter.
 func pathTo(route *echo.Route, ids map[string]string) string {
 	kind := strings.Split(route.Path, "/")[1]
-	path := strings.NewReplacer(":name", ids[kind], ":id", ids[kind]).Replace(route.Path) + queries[route.Path]
+	path := strings.NewReplacer(":name", ids[kind], ":id", ids[kind], ":host", "203.0.113.7").Replace(route.Path) + queries[route.Path]
 	if strings.HasSuffix(path, "/tree") {
 		path += "?node=" + ids["nodes"]
 	}
@@ -140,7 +140,7 @@ func checkPage(t *testing.T, a answer) {
 	if !strings.HasPrefix(a.header.Get("Content-Security-Policy"), "default-src 'none'") || a.header.Get("Cache-Control") != "no-store" {
 		t.Errorf("the headers are %v", a.header)
 	}
-	if strings.HasPrefix(a.header.Get("Content-Disposition"), "attachment") {
+	if strings.Contains(a.header.Get("Content-Security-Policy"), "sandbox") { // a file, and no page of the console's
 		return
 	}
 	for _, shown := range clockTime.FindAllStringSubmatch(a.body, -1) {
@@ -161,7 +161,7 @@ func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 	ids, owner := s.open(t, "ours"), s.stranger()
 	s.addUser(t, "lead", engagement.Admin, "")
 	owner.signIn("lead", password)
-	notPages := []string{"changes", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
+	notPages := []string{"changes", "draft", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
 	for _, route := range s.routes {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {
 			continue

@@ -49,6 +49,8 @@ type console struct {
 	provider  *provider // nil without OpenID Connect
 	templates map[string]*template.Template
 	assets    assets
+	// importing lets one import run at a time, since a large workbook takes hundreds of MiB.
+	importing chan struct{}
 }
 
 // contentPolicy lets a page load its own files and nothing else. Should a
@@ -58,7 +60,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // New returns the handler of every path that is not the API's.
 func New(s *server.Server, config Config) (_ http.Handler, err error) {
-	c := &console{server: s, log: cmp.Or(config.Log, slog.Default())}
+	c := &console{server: s, log: cmp.Or(config.Log, slog.Default()), importing: make(chan struct{}, 1)}
 	if config.URL = strings.TrimSuffix(config.URL, "/"); config.URL != "" {
 		u, err := url.Parse(config.URL)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || config.URL != u.Scheme+"://"+u.Host {

@@ -3,10 +3,12 @@ package console
 import (
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"engage/engagement"
 	"engage/internal/prose"
 )
 
@@ -44,4 +46,23 @@ func TestCoverageCountsFoldedAndFreshFlows(t *testing.T) {
 	owner.get("/engagements/large/coverage").expect(t, http.StatusOK, `<i class="blocked" title="203.0.113.4">`)
 	owner.get("/engagements/large/findings").expect(t, http.StatusOK, "Next page")
 	checkPage(t, owner.get("/engagements/large/flows"))
+
+	host := owner.get("/engagements/large/hosts/203.0.113.7")
+	checkPage(t, host)
+	for _, words := range []string{"weak cipher 7<", "449/tcp", "cut short", "/runs/run-4", "/shelf"} {
+		host.expect(t, http.StatusOK, words)
+	}
+	if strings.Contains(host.body, "weak cipher 8<") {
+		t.Error("a host's page shows another's finding")
+	}
+	var listed []engagement.HostCoverage
+	for page := (engagement.Page[engagement.HostCoverage]{Next: "0"}); page.Next != ""; listed = append(listed, page.Items...) {
+		page = must(s.Tried(t.Context(), s.owner, "large", "", engagement.Paging{Cursor: page.Next, Limit: 30}))
+	}
+	if !slices.Equal(listed, c.Hosts) {
+		t.Errorf("the pages list %d hosts, and the coverage %d, or others", len(listed), len(c.Hosts))
+	}
+	if n := strings.Count(owner.get("/engagements/large/coverage/tried?host=203.0.113.8/30").body, "/hosts/203.0.113."); n != 4 {
+		t.Errorf("a /30 has %d hosts", n)
+	}
 }

@@ -29,6 +29,9 @@ func overviewPage(r *request) (view, error) {
 	if v["Runs"], err = s.Runs(r.ctx, r.actor, name, engagement.RunFilter{Paging: few}); err != nil {
 		return nil, err
 	}
+	if v["Plan"], err = r.plan(); err != nil {
+		return nil, err
+	}
 	if v["VMs"], err = s.VMs(r.ctx, r.actor, name, engagement.VMFilter{Paging: engagement.Paging{Limit: 100, Newest: true}}); err != nil {
 		return nil, err
 	}

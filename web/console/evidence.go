@@ -38,3 +38,20 @@ func exportFile(r *request) (string, io.Reader, error) {
 	}
 	return name + format.Extension, bytes.NewReader(file), err
 }
+
+func purgePage(r *request) (view, error) { return view{}, r.need(engagement.Admin) }
+
+func purge(r *request) (outcome, error) {
+	if err := r.enterAs(r.name(), engagement.Admin); err != nil {
+		return outcome{}, err
+	}
+	if r.text("confirm") != r.status.Name {
+		return outcome{}, engagement.Refuse(engagement.CodeInvalid, "that is not the name %s, and nothing was erased", r.status.Name)
+	}
+	purged, err := r.server.Purge(r.ctx, r.actor, r.name(), r.text("reason"))
+	out := outcome{To: pathOf(r.name()) + "/purge", Title: r.status.Name + " is purged"}
+	for _, worker := range purged.Unreached {
+		out.Lines, out.Warning = append(out.Lines, "Worker "+worker+" did not answer. It erases what it holds when it next reports."), true
+	}
+	return out, err
+}

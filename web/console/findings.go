@@ -2,55 +2,18 @@ package console
 
 import (
 	"cmp"
-	"io"
 
 	"engage/engagement"
 	"engage/findings"
+	"engage/internal/prose"
 )
-
-func (r *request) assetFilter() engagement.AssetFilter {
-	return engagement.AssetFilter{Paging: r.paging(), Host: r.text("host"), Run: r.text("run")}
-}
-
-func hostsPage(r *request) (view, error) {
-	v := view{}
-	return r.filtered(v, func() (err error) {
-		v["Hosts"], err = r.server.Hosts(r.ctx, r.actor, r.name(), r.assetFilter())
-		return err
-	})
-}
-
-func servicesPage(r *request) (view, error) {
-	v := view{}
-	return r.filtered(v, func() (err error) {
-		v["Services"], err = r.server.Services(r.ctx, r.actor, r.name(), r.assetFilter())
-		return err
-	})
-}
-
-func coveragePage(r *request) (view, error) {
-	coverage, err := r.server.Coverage(r.ctx, r.actor, r.name())
-	// The API gives a thousand of each, and each target has up to 256 cells.
-	const targets, hosts = 40, 100
-	coverage.Targets, coverage.MoreTargets = first(coverage.Targets, targets, coverage.MoreTargets)
-	coverage.Hosts, coverage.MoreHosts = first(coverage.Hosts, hosts, coverage.MoreHosts)
-	coverage.Untried, coverage.MoreUntried = first(coverage.Untried, hosts, coverage.MoreUntried)
-	coverage.Former, coverage.MoreFormer = first(coverage.Former, hosts, coverage.MoreFormer)
-	coverage.Outside, coverage.MoreOutside = first(coverage.Outside, hosts, coverage.MoreOutside)
-	return view{"Coverage": coverage}, err
-}
-
-// first cuts a list short, and adds what it leaves out to more.
-func first[T any](items []T, n, more int) ([]T, int) {
-	n = min(n, len(items))
-	return items[:n], more + len(items) - n
-}
 
 func findingsPage(r *request) (view, error) {
 	filter := engagement.FindingFilter{
 		Paging: r.paging(), BySeverity: true,
 		Severity: r.words("severity"), Status: r.words("status"), Host: r.text("host"), Text: r.text("text"), Run: r.text("run"),
 	}
+	filter.Limit = cmp.Or(r.number("rows", 500), pageSize)
 	v := view{}
 	switch r.text("status") {
 	case "":
@@ -89,14 +52,19 @@ func (r *request) citations() []engagement.Citation {
 	return []engagement.Citation{{Run: r.text("run"), Artifact: r.text("artifact")}}
 }
 
-func triage(r *request) (outcome, error) {
-	finding, err := r.server.Triage(r.ctx, r.actor, r.id(), engagement.Triage{
+func (r *request) judgement() engagement.Triage {
+	return engagement.Triage{
 		Status: engagement.FindingStatus(r.text("status")), Severity: findings.Severity(r.text("severity")), Note: r.text("note"), Citations: r.citations(),
-	})
+	}
+}
+
+func triage(r *request) (outcome, error) {
+	finding, err := r.server.Triage(r.ctx, r.actor, r.id(), r.judgement())
 	return outcome{Title: "The finding is " + words(finding.Status) + ", and its severity is " + string(finding.Severity)}, err
 }
 
-func sourceFile(r *request) (string, io.Reader, error) {
-	body, err := r.server.SourceFile(r.ctx, r.actor, r.id())
-	return cmp.Or(r.text("name"), r.id()), body, err
+// triageTicked gives one judgement to the findings that are ticked in the list.
+func triageTicked(r *request) (outcome, error) {
+	changed, err := r.server.TriageMany(r.ctx, r.actor, r.name(), r.Request().Form["finding"], r.judgement())
+	return outcome{Title: prose.Count(changed, "finding") + " changed", Warning: changed == 0}, err
 }

@@ -32,12 +32,12 @@ func flowsPage(r *request) (view, error) {
 }
 
 func queriesPage(r *request) (view, error) {
-	queries, err := r.server.Queries(r.ctx, r.actor, r.name(), r.newest())
+	queries, err := r.server.Queries(r.ctx, r.actor, r.name(), engagement.QueryFilter{Paging: r.newest(), Text: r.text("text"), Run: r.text("run")})
 	return view{"Queries": queries}, err
 }
 
 func blockedPage(r *request) (view, error) {
-	blocked, err := r.server.Blocked(r.ctx, r.actor, r.name(), engagement.BlockedFilter{Paging: r.newest()})
+	blocked, err := r.server.Blocked(r.ctx, r.actor, r.name(), engagement.BlockedFilter{Paging: r.newest(), Host: r.text("host"), Run: r.text("run")})
 	return view{"Blocked": blocked}, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"maps"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ var functions = template.FuncMap{
 	"comma": prose.Number, "count": prose.Count, "size": size, "words": words, "sentence": sentence, "tone": tone,
 	"stamp": stamp, "relative": relative, "span": span, "took": took, "past": func(t time.Time) bool { return t.Before(time.Now()) },
 	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
-	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "lines": numberedLines,
+	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "pathEscape": url.PathEscape, "pathIn": pathIn, "lines": numberedLines,
 	"markdown": markdown, "proseFields": func() []string { return findings.ProseFields },
 	"heading": func(s string) string { return strings.ToUpper(s[:1]) + s[1:] },
 	"spaced":  func(lines string) string { return strings.ReplaceAll(lines, "\n", " ") },
@@ -76,6 +77,7 @@ var tones = map[any]string{
 	engagement.ApprovalPending: "warn", engagement.ApprovalGranted: "good", engagement.ApprovalDenied: "bad",
 	engagement.FindingConfirmed: "busy", engagement.FindingFixed: "good",
 	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageAddressOnly: "warn", engagement.CoverageBlocked: "bad",
+	engagement.PlanRunning: "busy", engagement.PlanInterrupted: "warn", engagement.PlanDone: "good",
 	attacktree.Kept: "good",
 	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
 }
@@ -161,6 +163,18 @@ func endpoint(address fmt.Stringer, port int) string {
 		return address.String()
 	}
 	return net.JoinHostPort(address.String(), strconv.Itoa(port))
+}
+
+// pathIn returns what a finding's location adds to its service: a URL from its path on, or a file.
+func pathIn(location string) string {
+	_, rest, isURL := strings.Cut(location, "://")
+	if !isURL {
+		return location
+	}
+	if _, path, _ := strings.Cut(rest, "/"); path != "" {
+		return "/" + path
+	}
+	return ""
 }
 
 // details writes an event's data on one line, without what is empty.

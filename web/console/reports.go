@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 
 	"engage/engagement"
 	"engage/findings"
@@ -30,7 +31,36 @@ func editReport(r *request) (outcome, error) {
 		return outcome{}, r.problem
 	}
 	_, err := r.server.EditReport(r.ctx, r.actor, r.name(), edit)
+	if r.flag("preview") {
+		return outcome{To: pathOf(r.name()) + "/reports/preview"}, err
+	}
 	return outcome{To: pathOf(r.name()) + "/reports", Title: "Saved"}, err
+}
+
+// previewPage is the one page that holds a frame.
+func previewPage(r *request) (view, error) {
+	r.Response().Header().Set("Content-Security-Policy", contentPolicy+"; frame-src 'self'")
+	issued, err := r.server.IssuedReports(r.ctx, r.actor, r.name())
+	return view{"Still": true, "Issued": issued.Items}, err
+}
+
+// previewPolicy gives the draft an origin of its own and no scripts, and lets it load nothing.
+// The report's own policy narrows its styles to one hash.
+const previewPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox; frame-ancestors 'self'"
+
+// previewDocument is the draft as the client would see it in a browser.
+func previewDocument(r *request) error {
+	options, err := r.reportOptions()
+	var report []byte
+	if err == nil {
+		report, err = r.server.Report(r.ctx, r.actor, r.name(), engagement.ReportRequest{Format: "html", MinSeverity: options.MinSeverity, Since: options.Since})
+	}
+	r.Response().Header().Set("Content-Security-Policy", previewPolicy)
+	if err != nil {
+		refusal, status := r.refusalOf(r, err)
+		return r.String(status, sentence(refusal.Detail))
+	}
+	return r.HTMLBlob(http.StatusOK, report)
 }
 
 func (r *request) reportOptions() (req engagement.IssueRequest, err error) {
@@ -50,10 +80,7 @@ func issueReport(r *request) (outcome, error) {
 
 // filledTemplate is draftFile for the form on which a report is prepared.
 func filledTemplate(r *request) (string, io.Reader, error) {
-	if err := r.enter(r.name()); err != nil {
-		return "", nil, err
-	}
-	if err := r.need(engagement.Operator); err != nil {
+	if err := r.enterAs(r.name(), engagement.Operator); err != nil {
 		return "", nil, err
 	}
 	return draftFile(r)

@@ -23,6 +23,8 @@ const (
 	smallForm  = 1 << 20
 	// scopeForm holds the editor's text, and a file that is to replace it.
 	scopeForm = 2*scope.MaxBytes + smallForm
+	// streamedForm leaves a form's files to its handler, and their limits to the server.
+	streamedForm = -1
 )
 
 // A request is one call of a browser.
@@ -39,6 +41,8 @@ type request struct {
 	cursor int64
 	// problem is the first field that could not be read.
 	problem error
+	// files are those of a streamed form.
+	files fileStream
 }
 
 type (
@@ -105,6 +109,9 @@ func (c *console) signedIn(h handler, limit int64) echo.HandlerFunc {
 }
 
 func (r *request) readForm(limit int64) error {
+	if limit == streamedForm {
+		return r.streamForm()
+	}
 	req, control := r.Request(), http.NewResponseController(r.Response())
 	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // not every connection has deadlines
 	defer control.SetReadDeadline(time.Time{})               //nolint:errcheck // as above
@@ -116,7 +123,7 @@ func (r *request) readForm(limit int64) error {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return engagement.Refuse(engagement.CodeTooLarge, "this form holds more than %s", size(limit))
 	} else if err != nil && !errors.Is(err, http.ErrNotMultipart) {
-		return engagement.Refuse(engagement.CodeInvalid, "the form did not arrive whole; send it again")
+		return brokenForm()
 	}
 	return nil
 }
@@ -163,26 +170,32 @@ func page(template string, load func(*request) (view, error)) handler {
 	}
 }
 
-// act answers a form. Without the script, an outcome is a page of its own.
+// act answers a form.
 func act(a action) handler {
 	return func(r *request) error {
 		out, err := a(r)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case r.scripted():
-			return r.JSON(http.StatusOK, out)
-		case out.To == "":
-			out.To = "/"
-			if from, err := url.Parse(r.Request().Referer()); err == nil {
-				out.To = localPath(from.RequestURI())
-			}
 		}
-		if out.Title == "" {
-			return r.Redirect(http.StatusSeeOther, out.To)
-		}
-		return r.render(http.StatusOK, "outcome", view{"Outcome": out})
+		return r.tell(out)
 	}
+}
+
+// tell sends an outcome. Without the script, that is a page of its own.
+func (r *request) tell(out outcome) error {
+	if r.scripted() {
+		return r.JSON(http.StatusOK, out)
+	}
+	if out.To == "" {
+		out.To = "/"
+		if from, err := url.Parse(r.Request().Referer()); err == nil {
+			out.To = localPath(from.RequestURI())
+		}
+	}
+	if out.Title == "" {
+		return r.Redirect(http.StatusSeeOther, out.To)
+	}
+	return r.render(http.StatusOK, "outcome", view{"Outcome": out})
 }
 
 // localPath returns a path on this server, and "/" for anything that a browser

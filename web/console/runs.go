@@ -16,7 +16,10 @@ func (r *request) keptVMs() (engagement.Page[engagement.VM], error) {
 func runsPage(r *request) (view, error) {
 	v := view{}
 	var err error
-	if v["Runs"], err = r.server.Runs(r.ctx, r.actor, r.name(), engagement.RunFilter{Paging: r.newest(), VM: r.text("vm"), Active: r.flag("active")}); err != nil {
+	if v["Runs"], err = r.server.Runs(r.ctx, r.actor, r.name(), engagement.RunFilter{Paging: r.newest(), VM: r.text("vm"), Active: r.flag("active"), Text: r.text("text")}); err != nil {
+		return nil, err
+	}
+	if v["Plan"], err = r.plan(); err != nil {
 		return nil, err
 	}
 	v["VMs"], err = r.keptVMs()
@@ -25,7 +28,7 @@ func runsPage(r *request) (view, error) {
 
 func startRun(r *request) (outcome, error) {
 	req := engagement.RunRequest{Machine: engagement.Machine{Toolkit: r.text("toolkit")}}
-	req.Reason, req.TimeoutSeconds = r.text("reason"), r.seconds("timeout")
+	req.Reason, req.TimeoutSeconds, req.Secrets = r.text("reason"), r.seconds("timeout"), r.words("secrets")
 	if r.flag("command") { // the server refuses an empty one
 		req.Argv = engagement.InBash(r.text("command"))
 	}
@@ -41,11 +44,6 @@ func startRun(r *request) (outcome, error) {
 		run, err = r.server.Exec(r.ctx, r.actor, r.text("vm"), req.ExecRequest)
 	}
 	return outcome{To: "/runs/" + run.ID}, err
-}
-
-func runPlan(r *request) (outcome, error) {
-	opening, err := r.server.RunPlan(r.ctx, r.actor, r.name())
-	return opened("The plan is queued", opening), err
 }
 
 func runPage(r *request) (view, error) {
@@ -84,7 +82,7 @@ func vmsPage(r *request) (view, error) {
 func createVMs(r *request) (outcome, error) {
 	req := engagement.VMRequest{
 		Machine: engagement.Machine{Toolkit: r.text("toolkit"), Snapshot: r.text("snapshot")},
-		Count:   r.number("count", 100), TTLSeconds: r.seconds("ttl"), Reason: r.text("reason"), Shared: r.flag("shared"),
+		Count:   r.number("count", 100), TTLSeconds: r.seconds("ttl"), Reason: r.text("reason"), Shared: r.flag("shared"), Secrets: r.words("secrets"),
 	}
 	if r.problem != nil {
 		return outcome{}, r.problem

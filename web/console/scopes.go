@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net/http"
 	"strings"
 
 	"engage/engagement"
@@ -57,18 +56,6 @@ func amendPage(r *request) (view, error) {
 
 // source returns the editor's text with the line ends that the editor showed.
 func (r *request) source() string { return lineEnds.Replace(r.FormValue("scope")) }
-
-// upload returns the file that came with the form, if one did.
-func (r *request) upload() (file []byte, err error) {
-	f, _, err := r.Request().FormFile("file")
-	if errors.Is(err, http.ErrMissingFile) || errors.Is(err, http.ErrNotMultipart) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(f)
-}
 
 // reviewPage is the editor again, with what the server makes of its text.
 func reviewPage(r *request) (view, error) {

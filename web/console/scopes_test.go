@@ -1,9 +1,7 @@
 package console
 
 import (
-	"bytes"
 	"html"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strings"
@@ -15,12 +13,7 @@ import (
 )
 
 func (v *visitor) upload(typed, file string) answer {
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	_, _ = form.WriteField("csrf", v.csrf), form.WriteField("scope", typed)
-	must(must(form.CreateFormFile("file", "scope.yaml")).Write([]byte(file)))
-	form.Close()
-	return v.send(http.MethodPost, "/new/review", form.FormDataContentType(), &body)
+	return v.postFiles("/new/review", url.Values{"scope": {typed}}, sent{"file", "scope.yaml", []byte(file)})
 }
 
 // edited returns the text in a page's editor.

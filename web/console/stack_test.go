@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"mime/multipart"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -147,6 +148,28 @@ func (v *visitor) get(path string) answer { return v.send(http.MethodGet, path, 
 
 func (v *visitor) post(path string, form url.Values) answer {
 	return v.send(http.MethodPost, path, echo.MIMEApplicationForm, strings.NewReader(form.Encode()+"&csrf="+v.csrf))
+}
+
+// sent is a file in a form.
+type sent struct {
+	field, name string
+	data        []byte
+}
+
+func (v *visitor) postFiles(path string, fields url.Values, files ...sent) answer {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	must(0, form.WriteField("csrf", v.csrf))
+	for key, values := range fields {
+		for _, value := range values {
+			must(0, form.WriteField(key, value))
+		}
+	}
+	for _, f := range files {
+		must(must(form.CreateFormFile(f.field, f.name)).Write(f.data))
+	}
+	must(0, form.Close())
+	return v.send(http.MethodPost, path, form.FormDataContentType(), &body)
 }
 
 // field returns the value of one of a page's fields, or "".

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"html/template"
@@ -18,6 +20,9 @@ import (
 	"engage/internal/safe"
 )
 
+// findingForm holds a finding's words, and a few of the largest attachments.
+const findingForm = 3*engagement.MaxAttachmentBytes + smallForm
+
 // markdown renders a person's text. Package markup keeps HTML in it as text.
 func markdown(text string) template.HTML { return template.HTML(md.HTML(text)) }
 
@@ -34,7 +39,7 @@ func (r *request) writingView(fields map[string]string) (view, error) {
 		return nil, err
 	}
 	shown := maps.Collect(maps.All(fields))
-	v := view{"Still": true, "Library": all, "Fields": shown, "Severity": ""}
+	v := view{"Still": true, "Library": all, "Fields": shown, "Severity": "", "Metrics": cvssMetrics}
 	if r.flag("writeup") {
 		w, err := library.Find(all, r.text("writeup"))
 		if err != nil {
@@ -99,17 +104,48 @@ func addFinding(r *request) (outcome, error) {
 	}
 	req.Citations = r.citations()
 	added, err := r.server.AddFinding(r.ctx, r.actor, r.name(), req)
-	return outcome{To: "/findings/" + added.ID}, err
+	if err != nil {
+		return outcome{}, err
+	}
+	return r.saved(added.ID), nil
+}
+
+// saved attaches the form's files to a finding whose words are stored. It does not
+// fail, or its writer would send the form again and make a second finding.
+func (r *request) saved(id string) outcome {
+	out := outcome{To: "/findings/" + id}
+	if _, refused := r.attachAll(id); refused != nil {
+		out.Title, out.Lines, out.Warning = "The finding is saved, but not all of its files", refused, true
+	}
+	return out
+}
+
+// attachAll attaches the form's files, each with its caption. It returns how many, and what is wrong with the others.
+func (r *request) attachAll(id string) (attached int, refused []string) {
+	files, err := r.uploads("file")
+	if err != nil {
+		return 0, []string{sentence(brokenForm().Error())}
+	}
+	captions := slices.Concat(r.Request().Form["caption"], make([]string, len(files)))
+	for i, file := range files {
+		req := engagement.AttachmentRequest{Name: file.name, Caption: strings.TrimSpace(captions[i])}
+		if _, err := r.server.Attach(r.ctx, r.actor, id, req, bytes.NewReader(file.data)); err != nil {
+			refusal, _ := r.refusalOf(r, err)
+			refused = append(refused, safe.Line(file.name+": "+refusal.Detail))
+		}
+	}
+	return len(files) - len(refused), refused
 }
 
 // editFinding saves the form. If that crosses another's edit, the writer is shown
 // theirs, and the form moves on to that version, so that a second try is a choice.
 func editFinding(r *request) error {
 	edit := r.edit()
-	edit.Version, edit.RemoveTargets = new(r.number("version", 1<<30)), r.Request().Form["remove"]
+	edit.RemoveTargets = r.Request().Form["remove"]
+	edit.Version = new(r.number("version", 1<<30))
 	// Read before the edit, so that the form never moves past what the refusal has quoted.
 	seen, err := r.server.Finding(r.ctx, r.actor, r.id())
-	if err == nil {
+	if form := r.Request().MultipartForm; err == nil && (form == nil || len(form.File) == 0 || !edit.IsEmpty()) {
 		_, err = r.server.EditFinding(r.ctx, r.actor, r.id(), edit)
 	}
 	if engagement.CodeOf(err) == engagement.CodeConflict && r.scripted() {
@@ -118,7 +154,10 @@ func editFinding(r *request) error {
 			Fields: map[string]any{"version": seen.Version},
 		})
 	}
-	return act(func(r *request) (outcome, error) { return outcome{To: "/findings/" + r.id()}, err })(r)
+	if err != nil {
+		return err
+	}
+	return r.tell(r.saved(r.id()))
 }
 
 // rating says what a CVSS vector scores, or what is wrong with it.
@@ -135,7 +174,7 @@ func rating(text string) string {
 
 // previewFinding renders the form's Markdown as it will be shown, and stores nothing.
 func previewFinding(r *request) error {
-	if err := r.enterAs(engagement.Agent); err != nil {
+	if err := r.enterAs(r.name(), engagement.Agent); err != nil {
 		return err
 	}
 	rendered := map[string]string{"cvss": template.HTMLEscapeString(rating(r.text("cvss")))}
@@ -151,8 +190,8 @@ func previewFinding(r *request) error {
 }
 
 // enterAs is for a form that needs a role before it has anything to ask the server.
-func (r *request) enterAs(role engagement.Role) error {
-	if err := r.enter(r.name()); err != nil {
+func (r *request) enterAs(name string, role engagement.Role) error {
+	if err := r.enter(name); err != nil {
 		return err
 	}
 	return r.need(role)
@@ -160,7 +199,7 @@ func (r *request) enterAs(role engagement.Role) error {
 
 // mergeTicked merges the findings that are ticked in the list into the first of them.
 func mergeTicked(r *request) (outcome, error) {
-	if err := r.enterAs(engagement.Agent); err != nil {
+	if err := r.enterAs(r.name(), engagement.Agent); err != nil {
 		return outcome{}, err
 	}
 	ticked := r.Request().Form["finding"]
@@ -185,13 +224,18 @@ func splitFinding(r *request) (outcome, error) {
 }
 
 func attach(r *request) (outcome, error) {
-	req, body := engagement.AttachmentRequest{Caption: r.text("caption")}, io.Reader(http.NoBody)
-	if file, header, err := r.Request().FormFile("file"); err == nil { // without one, the server says what is missing
-		defer file.Close()
-		req.Name, body = header.Filename, file
+	f, err := r.server.Finding(r.ctx, r.actor, r.id())
+	if err == nil {
+		err = r.enterAs(f.Engagement, engagement.Agent)
 	}
-	a, err := r.server.Attach(r.ctx, r.actor, r.id(), req, body)
-	return outcome{Title: "Attached " + safe.Line(a.Name)}, err
+	if err != nil {
+		return outcome{}, err
+	}
+	attached, refused := r.attachAll(f.ID)
+	if attached == 0 {
+		return outcome{}, engagement.Refuse(engagement.CodeInvalid, "%s", cmp.Or(strings.Join(refused, "\n"), "choose a file, or paste a screenshot"))
+	}
+	return outcome{Title: "Attached " + prose.Count(attached, "file"), Lines: refused, Warning: refused != nil}, nil
 }
 
 func caption(r *request) (outcome, error) {
@@ -214,6 +258,16 @@ func attachmentFile(r *request) error {
 	h.Set("Content-Security-Policy", "default-src 'none'; sandbox")
 	h.Set("Content-Length", fmt.Sprint(a.Size))
 	return r.Stream(http.StatusOK, a.Type, body)
+}
+
+func libraryPage(r *request) (view, error) {
+	if err := r.need(engagement.Agent); err != nil {
+		return nil, err
+	}
+	all, err := r.server.Library(r.ctx, r.actor)
+	return view{"Library": slices.DeleteFunc(slices.Clone(all), func(w library.Writeup) bool {
+		return !strings.Contains(strings.ToLower(w.Name+" "+w.Title()), strings.ToLower(r.text("text")))
+	})}, err
 }
 
 func applyLibrary(r *request) (outcome, error) {

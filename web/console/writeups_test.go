@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"image"
 	"image/png"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 
 	"engage/engagement"
+	"engage/findings"
 )
 
 func picture() []byte {
@@ -22,12 +22,7 @@ func picture() []byte {
 }
 
 func (v *visitor) attach(id, name string, data []byte) answer {
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	must(must(form.CreateFormField("csrf")).Write([]byte(v.csrf)))
-	must(must(form.CreateFormFile("file", name)).Write(data))
-	must(0, form.Close())
-	return v.send(http.MethodPost, "/findings/"+id+"/attachments", form.FormDataContentType(), &body)
+	return v.postFiles("/findings/"+id+"/attachments", nil, sent{"file", name, data})
 }
 
 func TestWritingAFinding(t *testing.T) {
@@ -64,10 +59,35 @@ func TestWritingAFinding(t *testing.T) {
 		}
 	}
 
+	// Pictures come with the form too, and one that is refused loses no words.
+	pasted := []sent{{"file", "cut.png", picture()[:40]}, {"file", "image.png", picture()}}
+	added := v.postFiles("/engagements/ours/findings", url.Values{"title": {"Pasted"}, "severity": {"low"}, "caption": {"first", "second"}}, pasted...)
+	added.expect(t, http.StatusOK, "cut.png: ")
+	second := must(s.Findings(t.Context(), s.owner, "ours", engagement.FindingFilter{Text: "Pasted"})).Items[0].ID
+	v.postFiles("/findings/"+second, url.Values{"version": {"0"}, "caption": {"third"}}, pasted[1]).expect(t, http.StatusOK, second)
+	if got := must(s.Finding(t.Context(), s.owner, second)).Attachments; len(got) != 2 || got[0].Caption != "second" || got[1].Caption != "third" {
+		t.Errorf("the attachments are %+v", got)
+	}
+
 	s.addUser(t, "client", engagement.Viewer, "ours")
 	client := s.stranger()
 	client.signIn("client", password)
 	if seen := client.get(page).body; strings.Contains(seen, "teamonly") || strings.Contains(seen, "Their impact") || !strings.Contains(seen, rendered) || !strings.Contains(v.get(page).body, "teamonly") {
 		t.Errorf("a viewer sees what is internal, or the team does not:\n%s", seen)
+	}
+}
+
+// Between them, four vectors hold every value of every metric.
+func TestTheCalculatorMakesVectors(t *testing.T) {
+	for version, metrics := range cvssMetrics {
+		for i := range 4 {
+			vector := "CVSS:" + version
+			for _, m := range metrics {
+				vector += "/" + m.Key + ":" + m.Values[min(i, len(m.Values)-1)][:1]
+			}
+			if got, _, err := findings.ParseCVSS(vector); got != vector {
+				t.Errorf("%s reads as %q: %v", vector, got, err)
+			}
+		}
 	}
 }

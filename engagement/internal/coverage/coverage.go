@@ -48,8 +48,13 @@ func isAddress(host string) bool {
 	return err == nil
 }
 
-// Of returns the coverage of a scope, given those that it has replaced. It leaves Revision unset.
-func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Coverage {
+// sorted is what was tried, by how a scope stands to it.
+type sorted struct {
+	now                   targets
+	held, former, outside []Attempt
+}
+
+func sortAttempts(sc *scope.Scope, record Record, replaced []*scope.Scope) sorted {
 	now, earlier := newTargets(sc), make([]targets, len(replaced))
 	for i, sc := range replaced {
 		earlier[i] = newTargets(sc)
@@ -65,7 +70,6 @@ func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Cov
 	now.addresses.lay(attempts)
 	now.names.lay(named)
 
-	c := now.summarise(sc.Targets)
 	var held, former, outside []Attempt
 	for _, a := range slices.AppendSeq(attempts, maps.Values(named)) {
 		switch {
@@ -77,11 +81,31 @@ func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Cov
 			outside = append(outside, Attempt{Host: a.Host, Blocked: a.Blocked})
 		}
 	}
-	c.Hosts, c.MoreHosts = now.list(held)
-	c.SilentHosts, c.MoreSilent = first(silentHosts(held))
-	c.Former, c.MoreFormer = now.list(former)
-	c.Outside, c.MoreOutside = now.list(outside)
+	return sorted{now, held, former, outside}
+}
+
+// Of returns the coverage of a scope, given those that it has replaced. It leaves Revision unset.
+func Of(sc *scope.Scope, record Record, replaced ...*scope.Scope) engagement.Coverage {
+	s := sortAttempts(sc, record, replaced)
+	c := s.now.summarise(sc.Targets)
+	c.Hosts, c.MoreHosts = s.now.list(s.held)
+	c.SilentHosts, c.MoreSilent = first(silentHosts(s.held))
+	c.Former, c.MoreFormer = s.now.list(s.former)
+	c.Outside, c.MoreOutside = s.now.list(s.outside)
 	return c
+}
+
+// Tried returns what Of says of each wanted host that was tried, be it a target or not. It
+// passes over some of them and returns up to limit, and reports whether there are more.
+func Tried(sc *scope.Scope, record Record, replaced []*scope.Scope, wanted func(host string) bool, skip, limit int) (hosts []engagement.HostCoverage, more bool) {
+	s := sortAttempts(sc, record, replaced)
+	attempts := slices.DeleteFunc(slices.Concat(s.held, s.former, s.outside), func(a Attempt) bool { return !wanted(a.Host) })
+	slices.SortFunc(attempts, compareAttempts)
+	attempts = attempts[min(skip, len(attempts)):]
+	for _, a := range attempts[:min(limit, len(attempts))] {
+		hosts = append(hosts, describe(a, s.now.allowed(a.Host)))
+	}
+	return hosts, len(attempts) > limit
 }
 
 // summarise counts the targets, together and each alone, and lists what is untouched.

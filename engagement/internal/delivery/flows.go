@@ -32,8 +32,8 @@ func (s *Delivery) Blocked(ctx context.Context, a engagement.Actor, name string,
 }
 
 // Queries lists what an engagement's VMs asked their resolvers.
-func (s *Delivery) Queries(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Query], error) {
-	return txn.List(ctx, s.db, a, name, s.db.DNSQueries, p)
+func (s *Delivery) Queries(ctx context.Context, a engagement.Actor, name string, f engagement.QueryFilter) (engagement.Page[engagement.Query], error) {
+	return txn.List(ctx, s.db, a, name, s.db.DNSQueries, f)
 }
 
 // Timeline counts an engagement's packets by their fate over time.

@@ -113,7 +113,16 @@ func (s *Planner) PlanProgress(ctx context.Context, a engagement.Actor, name str
 			return progress, err
 		}
 		progress.Stages = plan.StageNames(sc)
+		runs, err := runsOf(ctx, s.db.Queries, p)
+		if err != nil {
+			return progress, err
+		}
+		states := map[string]engagement.RunState{}
+		for _, r := range runs {
+			states[r.ID] = r.State
+		}
 		for _, r := range p.Runs {
+			r.State = states[r.ID]
 			progress.Runs = append(progress.Runs, r.PlannedRun)
 		}
 		return progress, nil

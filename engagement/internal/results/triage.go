@@ -19,6 +19,8 @@ const (
 	maxHistory   = 500
 	maxCitations = 64
 	maxNote      = 8 << 10
+	// maxTriaged bounds how long a triage holds the engagement's lock, for which a stop waits.
+	maxTriaged = 500
 )
 
 // Cite adds citations to a finding, and returns those that are new.
@@ -48,7 +50,39 @@ func Cite(ctx context.Context, tx *txn.Tx, f *inventory.Finding, citations []eng
 // evidence, and keeps that in its history.
 func (s *Results) Triage(ctx context.Context, a engagement.Actor, id string, t engagement.Triage) (d engagement.FindingDetail, err error) {
 	f, err := FindingFor(ctx, s.db, a, engagement.Agent, id)
-	if err == nil && t.Status != "" {
+	if err != nil {
+		return d, err
+	}
+	if _, err := s.triage(ctx, a, f.EngagementID, []string{id}, t); err != nil {
+		return d, err
+	}
+	return s.Finding(ctx, a, id)
+}
+
+// TriageMany gives one judgement to several findings of an engagement: to all, or
+// if one refuses it to none. It returns how many were changed by it.
+func (s *Results) TriageMany(ctx context.Context, a engagement.Actor, name string, ids []string, t engagement.Triage) (changed int, err error) {
+	e, err := s.db.EngagementFor(ctx, a, engagement.Agent, name)
+	if err != nil {
+		return 0, err
+	}
+	if ids = slices.Compact(slices.Sorted(slices.Values(ids))); len(ids) == 0 || len(ids) > maxTriaged {
+		return 0, txn.Invalid("choose from 1 to %d findings", maxTriaged)
+	}
+	for _, id := range ids {
+		f, err := FindingFor(ctx, s.db, a, engagement.Agent, id)
+		if err != nil {
+			return 0, err
+		}
+		if f.EngagementID != e.ID {
+			return 0, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
+		}
+	}
+	return s.triage(ctx, a, e.ID, ids, t)
+}
+
+func (s *Results) triage(ctx context.Context, a engagement.Actor, engagementID string, ids []string, t engagement.Triage) (changed int, err error) {
+	if t.Status != "" {
 		t.Status, err = parseFindingStatus(t.Status)
 	}
 	if err == nil && t.Severity != "" {
@@ -56,27 +90,30 @@ func (s *Results) Triage(ctx context.Context, a engagement.Actor, id string, t e
 	}
 	switch {
 	case err != nil:
-		return d, err
+		return 0, err
 	case t.Status == "" && t.Severity == "" && strings.TrimSpace(t.Note) == "" && len(t.Citations) == 0:
-		return d, txn.Invalid("give a status, a severity, a note or a citation")
+		return 0, txn.Invalid("give a status, a severity, a note or a citation")
 	}
-	err = Edit(ctx, s.db, a, f.EngagementID, func(tx *txn.Tx) error {
-		if _, err := HistoryWithRoom(ctx, tx, id); err != nil {
-			return err
-		}
+	err = Edit(ctx, s.db, a, engagementID, func(tx *txn.Tx) (err error) {
 		if t.Note, err = CheckNote(ctx, tx, t.Note); err != nil {
 			return err
 		}
-		entry, err := applyTriage(ctx, tx, id, t)
-		if err != nil || entry == nil {
-			return err
+		for _, id := range ids {
+			if _, err := HistoryWithRoom(ctx, tx, id); err != nil {
+				return err
+			}
+			entry, err := applyTriage(ctx, tx, id, t)
+			if err == nil && entry != nil {
+				changed++
+				err = RecordStep(ctx, tx, "finding.triaged", id, *entry)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return RecordStep(ctx, tx, "finding.triaged", id, *entry)
+		return nil
 	})
-	if err != nil {
-		return d, err
-	}
-	return s.Finding(ctx, a, id)
+	return changed, err
 }
 
 // ByPerson reports whether a transaction acts for one who can confirm a draft.

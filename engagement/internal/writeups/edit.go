@@ -23,7 +23,7 @@ func (s *Writeups) EditFinding(ctx context.Context, a engagement.Actor, id strin
 	if err != nil {
 		return d, err
 	}
-	if severity == "" && len(fields)+len(edit.AddTargets)+len(edit.RemoveTargets)+len(edit.Reset) == 0 && strings.TrimSpace(edit.Note) == "" {
+	if edit.IsEmpty() {
 		return d, txn.Invalid("give a field to change, or a note")
 	}
 	err = s.change(ctx, a, id, func(st *step) error {

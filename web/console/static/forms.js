@@ -41,6 +41,27 @@ document.addEventListener("click", (event) => {
 // A refusal is of what the form held then. That of an amendment stays, to be copied from.
 document.addEventListener("input", ({ target }) => target.form?.querySelector(".refusal:not(.signoff > *)")?.remove());
 
+// A form that another builds on holds that one back while it is not saved, and asks before it is left.
+for (const first of document.querySelectorAll("form[data-before]")) {
+  let unsaved = false;
+  first.addEventListener("input", () => (unsaved = true));
+  first.addEventListener("saved", () => (unsaved = false));
+  addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+  document.getElementById(first.dataset.before).addEventListener("submit", (event) => {
+    if (!unsaved) return;
+    event.preventDefault();
+    event.target.querySelector(".refusal")?.remove();
+    showRefusal(event.target, null, "What you have typed above is not saved. Save it first.");
+  });
+}
+
+// A box at the head of a list ticks all of its rows.
+document.addEventListener("change", ({ target }) => {
+  for (const box of target.dataset.ticks ? target.form.elements : []) {
+    if (box.name === target.dataset.ticks) box.checked = target.checked;
+  }
+});
+
 document.addEventListener("submit", async (event) => {
   const [form, button] = [event.target, event.submitter];
   // A field hides the form's property of the same name, so these are read as attributes.

@@ -8,7 +8,7 @@
 
   async function preview() {
     const mine = ++previews;
-    const response = await call(form.dataset.preview, { method: "POST", body: formBody(form) });
+    const response = await call(form.dataset.preview, { method: "POST", body: new URLSearchParams([...new FormData(form)].filter(([name]) => name !== "file")) });
     const rendered = await response.json();
     if (mine !== previews || !response.ok) return;
     for (const place of form.querySelectorAll("[data-shows]")) {

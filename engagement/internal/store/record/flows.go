@@ -96,6 +96,7 @@ type query struct {
 func (q query) Listing() (int64, engagement.Query) { return q.N, q.Query }
 
 // DNSQueries lists what an engagement's guests asked their resolvers.
-func (q Queries) DNSQueries(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Query], error) {
-	return pg.Page[query](ctx, q.conn, p, `SELECT * FROM queries WHERE engagement_id = $1`, engagementID)
+func (q Queries) DNSQueries(ctx context.Context, engagementID string, f engagement.QueryFilter) (engagement.Page[engagement.Query], error) {
+	return pg.Page[query](ctx, q.conn, f.Paging, `SELECT * FROM queries WHERE engagement_id = $1
+		AND ($2 = '' OR strpos(lower(name), lower($2)) > 0) AND ($3 = '' OR run = $3)`, engagementID, f.Text, f.Run)
 }

@@ -49,5 +49,6 @@ func (q Queries) Blocked(ctx context.Context, engagementID string, f engagement.
 			SELECT engagement_id, n, verdict, false AS exclusion, last AS at, protocol, address, name, port, packets + reply_packets AS count, code, line, reason, vm, run FROM flows
 			UNION ALL SELECT engagement_id, n, verdict, exclusion, at, 'dns'::text, NULL::inet, name, 0, count, 'name'::text, line, reason, vm, run FROM queries
 			UNION ALL SELECT engagement_id, n, verdict, false, at, 'http'::text, NULL::inet, name, port, count, code, line, reason, vm, run FROM proxy_requests) t
-		WHERE engagement_id = $1 AND `+queryBlocked+` AND ($2 = '' OR vm = $2) AND ($3 = '' OR run = $3)`, engagementID, f.VM, f.Run)
+		WHERE engagement_id = $1 AND `+queryBlocked+` AND ($2 = '' OR vm = $2) AND ($3 = '' OR run = $3)
+			AND ($4 = '' OR lower($4) IN (host(address), name))`, engagementID, f.VM, f.Run, f.Host)
 }
