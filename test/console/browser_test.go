@@ -4,6 +4,7 @@ package console_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -175,6 +176,24 @@ func (b *browser) fill(selector, text string) {
 func (b *browser) choose(selector, value string) {
 	b.t.Helper()
 	b.until(`(document.querySelector(%s).value = %s) === document.querySelector(%[1]s).value`, selector, value)
+}
+
+// pasteScreenshot pastes a picture of the page as it is.
+func (b *browser) pasteScreenshot() {
+	b.t.Helper()
+	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	b.check(err)
+	evaluate[bool](b, `{ const clipboardData = new DataTransfer();
+		clipboardData.items.add(new File([Uint8Array.from(atob(%s), (c) => c.charCodeAt(0))], "image.png", {type: "image/png"}));
+		document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true, cancelable: true})); true }`, base64.StdEncoding.EncodeToString(picture))
+	b.see(".pasted canvas", "")
+}
+
+// upload chooses files in a field.
+func (b *browser) upload(selector string, paths ...string) {
+	b.t.Helper()
+	b.until(`document.querySelector(%s)`, selector)
+	b.do(chromedp.SetUploadFiles(chromedp.CSS(selector), paths))
 }
 
 // saved waits for a download, and returns its path.

@@ -140,7 +140,7 @@ func (j *journey) start() {
 	j.stack.Worker(j.t)
 	j.click("a", "New engagement")
 	j.see("#scope", "")
-	j.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{j.stack.File(j.t, "scope.yaml", refusedScope)}))
+	j.upload("[name=file]", j.stack.File(j.t, "scope.yaml", refusedScope))
 	j.see("#refused", "203.0.113.0/24")
 	j.see("#gutter .bad", "6")
 	j.inspect("refused")

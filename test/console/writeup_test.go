@@ -3,10 +3,7 @@
 package console_test
 
 import (
-	"encoding/base64"
 	"strings"
-
-	"github.com/chromedp/chromedp"
 
 	"engage/test/rig"
 )
@@ -31,11 +28,7 @@ func (j *journey) writeUp() {
 	j.see("#words strong", "passwords")
 	j.see("#words", "Connect with TLS 1.0.")
 
-	picture, err := chromedp.Run(j.ctx, chromedp.CaptureScreenshot())
-	j.check(err)
-	evaluate[bool](j.browser, `{ const chosen = new DataTransfer();
-		chosen.items.add(new File([Uint8Array.from(atob(%s), (c) => c.charCodeAt(0))], "login.png"));
-		document.querySelector("#attach [name=file]").files = chosen.files; true }`, base64.StdEncoding.EncodeToString(picture))
+	j.pasteScreenshot()
 	j.fill("#attach [name=caption]", "The page "+markup)
 	j.click("#attach button", "Attach")
 	j.until(`document.querySelector("#attachments img")?.naturalWidth > 0`)
@@ -45,8 +38,8 @@ func (j *journey) writeUp() {
 	j.click("button", "Split the ticked off")
 	j.see("#notices", "Split off 1 finding")
 	j.click("nav a", "Findings")
-	j.click("#list tr:nth-child(1) .tick", "")
-	j.click("#list tr:nth-child(2) .tick", "")
+	j.click("#list tbody tr:nth-child(1) .tick", "")
+	j.click("#list tbody tr:nth-child(2) .tick", "")
 	j.inspect("ticked")
 	j.click("button", "Merge the ticked")
 	j.see("#places", "merged:")

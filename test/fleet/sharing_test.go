@@ -101,17 +101,29 @@ func (f *fleet) testSharing(t *testing.T) {
 		}
 	})
 
-	change := must(f.clients[1].Stop(ctx, "sharing", ""))(t)
-	stopped := time.Now()
-	for _, confirmation := range change.Workers {
-		if !confirmation.Confirmed {
-			t.Errorf("%s did not confirm the stop", confirmation.Worker)
+	// Each order goes to another server than the one that the work came through.
+	halt := func(order string, change engagement.Change) {
+		answered := time.Now()
+		for _, confirmation := range change.Workers {
+			if !confirmation.Confirmed {
+				t.Errorf("%s did not confirm the %s", confirmation.Worker, order)
+			}
+		}
+		time.Sleep(300 * time.Millisecond)
+		if late := f.arrivals(t, target, answered, time.Now()); len(change.Workers) != 3 || late > 0 {
+			t.Errorf("the %s was confirmed by %v, and %d packets came after it", order, change.Workers, late)
 		}
 	}
-	time.Sleep(300 * time.Millisecond)
-	if late := f.arrivals(t, target, stopped, time.Now()); len(change.Workers) != 3 || late > 0 {
-		t.Errorf("the stop was confirmed by %v, and %d packets came after it", change.Workers, late)
+	halt("pause", must(f.clients[1].Pause(ctx, "sharing", ""))(t))
+	resumed := time.Now()
+	must(c.Resume(ctx, "sharing", ""))(t)
+	for _, vm := range vms {
+		rig.Eventually(t, vm.Worker+" to send again", func() bool {
+			flows := must(c.Flows(ctx, "sharing", engagement.FlowFilter{VM: vm.ID, Verdict: engagement.Allowed, Since: resumed}))(t)
+			return len(flows.Items) > 0
+		})
 	}
+	halt("stop", must(f.clients[1].Stop(ctx, "sharing", ""))(t))
 	if v := must(c.Status(ctx, "sharing"))(t).Verdict; v.Result != engagement.InScope {
 		t.Errorf("the verdict is %+v", v)
 	}

@@ -50,7 +50,7 @@ func TestTheWholeJob(t *testing.T) {
 		latin := sent{"lists", "hosts.csv", []byte("Host,Owner\n203.0.113.7,M\xfcller\n")}
 		v.postFiles("/new/import", nil, latin).expect(t, http.StatusOK, "under Encoding")
 		v.postFiles("/new/import", url.Values{"encoding": {"windows-1252"}}, latin).expect(t, http.StatusOK, "Müller")
-		v.postFiles("/new/import", url.Values{"encoding": {"runes"}}, latin).expect(t, http.StatusOK, "Nothing was imported")
+		v.postFiles("/new/import", url.Values{"encoding": {"runes"}}, latin).expect(t, http.StatusOK, "cannot be read as")
 	})
 
 	t.Run("each scanner's file is read or refused by itself", func(t *testing.T) {

@@ -64,7 +64,7 @@ func TestWritingAFinding(t *testing.T) {
 	added := v.postFiles("/engagements/ours/findings", url.Values{"title": {"Pasted"}, "severity": {"low"}, "caption": {"first", "second"}}, pasted...)
 	added.expect(t, http.StatusOK, "cut.png: ")
 	second := must(s.Findings(t.Context(), s.owner, "ours", engagement.FindingFilter{Text: "Pasted"})).Items[0].ID
-	v.postFiles("/findings/"+second, url.Values{"version": {"0"}, "caption": {"third"}}, pasted[1]).expect(t, http.StatusOK, second)
+	v.postFiles("/findings/"+second, url.Values{"version": {"0"}, "caption": {"third"}}, sent{"file", "notes.txt", []byte("notes")}).expect(t, http.StatusOK, second)
 	if got := must(s.Finding(t.Context(), s.owner, second)).Attachments; len(got) != 2 || got[0].Caption != "second" || got[1].Caption != "third" {
 		t.Errorf("the attachments are %+v", got)
 	}
