@@ -66,6 +66,8 @@ type Finding struct {
 	Draft            bool              `json:"draft,omitempty" doc:"An agent wrote it, and no person has confirmed it. Reports, exports and counts leave it out."`
 	Merged           []string          `json:"merged,omitempty" doc:"The findings that were merged into this one."`
 	MergedInto       string            `json:"merged_into,omitempty" doc:"The finding that now shows this one, which is no longer listed."`
+	Recheck          *findings.Recheck `json:"recheck,omitempty" doc:"The check that a person gave it."`
+	Earlier          *Earlier          `json:"earlier,omitempty" doc:"Set if it came over from another engagement. Its ID up to any dot is the one that it first had."`
 }
 
 // IsMarkdown reports whether the field with this JSON name is Markdown.
@@ -129,6 +131,8 @@ type FindingDetail struct {
 	Path       []attacktree.Node `json:"path" doc:"The VMs, snapshots and commands that led to the run that first found it."`
 	Version    int               `json:"version" doc:"How many steps its history has. An edit can name it."`
 	Fields     map[string]string `json:"fields,omitempty" doc:"What an edit would replace, as text: without what merged findings add."`
+	Checks     []PlaceCheck      `json:"checks" doc:"What a retest would run for each of its places."`
+	Continued  map[string]string `json:"continued,omitempty" doc:"The IDs of its copies, by the engagements that took it over."`
 }
 
 // An Observation is what one report said of a finding. Its evidence is in the report, which is kept.
@@ -197,12 +201,13 @@ type RetestRequest struct {
 // A Retested is the verdict on one finding.
 type Retested struct {
 	Finding  string            `json:"finding"`
+	FirstID  string            `json:"first_id" doc:"The ID by which reports name it, in a follow-on engagement too."`
 	Title    string            `json:"title"`
 	Severity findings.Severity `json:"severity"`
 	findings.Asset
-	Verdict findings.Verdict `json:"verdict" enum:"present,fixed,unverified"`
+	Verdict findings.Verdict `json:"verdict" enum:"present,fixed,unverified,pending"`
 	Reason  string           `json:"reason"`
-	Run     string           `json:"run" doc:"The run that the verdict rests on."`
+	Run     string           `json:"run" doc:"The run that the verdict rests on, if there is one."`
 }
 
 // A Comparison is the difference between what two runs or engagements found.

@@ -14,6 +14,7 @@ type ReviewRequest struct {
 type Review struct {
 	Problems []scope.Problem `json:"problems,omitempty" doc:"Why the scope is refused, by line."`
 	Summary  *scope.Summary  `json:"summary,omitempty"`
+	SHA256   string          `json:"sha256,omitempty" doc:"The hash of the scope file, as the evidence holds it."`
 
 	Runs             int              `json:"runs" doc:"How many runs the plan makes if every host answers, before those for the services that it finds."`
 	EstimatedSeconds float64          `json:"estimated_seconds"`

@@ -112,7 +112,7 @@ func (e FindingEdit) Request() (FindingRequest, error) {
 
 // A FieldChange is one thing that a step of a finding's history changed.
 type FieldChange struct {
-	Field string `json:"field" doc:"A field of an edit; or targets, attachments, caption, merged, merged_into, split or draft."`
+	Field string `json:"field" doc:"A field of an edit; or targets, check, attachments, caption, merged, merged_into, split or draft."`
 	From  string `json:"from,omitempty" doc:"What it was, or what was removed. A viewer gets neither this nor the next."`
 	To    string `json:"to,omitempty" doc:"What it became, or what was added."`
 }

@@ -91,6 +91,8 @@ type Finding struct {
 	Seen time.Time `json:"-"`
 	// FormerKey is the key under which engage 0.1 stored this result, if that was another.
 	FormerKey string `json:"-"`
+	// Exported is set if the report is engage's own export.
+	Exported *Exported `json:"-"`
 }
 
 // A Suppression is a report's word that somebody has already judged a finding:

@@ -73,6 +73,7 @@ func (p *parser) document(root *yaml.Node) {
 	}
 	p.require(root, f, "the scope", "name", "targets")
 	s.Name = p.identifier(f["name"], "name")
+	s.Follows = p.prose(f["follows"], "follows", 200)
 	s.Objective = p.prose(f["objective"], "objective", 16<<10)
 	s.Header = p.header(f["header"])
 	s.Uplink = p.identifier(f["uplink"], "uplink")

@@ -15,7 +15,7 @@ import (
 // against it.
 var keys = map[string][]string{
 	"scope": {
-		"version", "name", "authorization", "objective", "window", "targets", "exclude", "tool_sources",
+		"version", "name", "authorization", "follows", "objective", "window", "targets", "exclude", "tool_sources",
 		"services", "tool_uplink", "header", "dns", "limits", "uplink", "isolation", "toolkit", "plan",
 	},
 	"authorization":     {"client", "reference", "contact"},

@@ -51,6 +51,7 @@ type Scope struct {
 	Name          string        `json:"name"`
 	Authorization Authorization `json:"authorization"`
 	Objective     string        `json:"objective,omitempty"`
+	Follows       string        `json:"follows,omitempty"` // the engagement whose findings this one starts with
 	Window        Window        `json:"window"`
 	Targets       []Entry       `json:"targets"`
 	Exclude       []Entry       `json:"exclude,omitempty"`

@@ -45,6 +45,7 @@ func (s *Scope) settings() []setting {
 		{key: "authorization.client", text: s.Authorization.Client, status: RecordedOnly},
 		{key: "authorization.reference", text: s.Authorization.Reference, status: RecordedOnly},
 		{key: "authorization.contact", text: s.Authorization.Contact, status: RecordedOnly},
+		{key: "follows", text: s.Follows, status: RecordedOnly},
 		{key: "objective", text: s.Objective, status: RecordedOnly},
 		{key: "window", text: "from " + period(&Period{w.Start, w.End}), status: Enforced},
 		{key: "window.hours", text: hours, status: Enforced},

@@ -46,6 +46,7 @@ func findingsCommand() *cobra.Command {
 		findingsMergeCommand(),
 		findingsSplitCommand(),
 		findingsTriageCommand(),
+		findingsCheckCommand(),
 		findingsRetestCommand(),
 		findingsCompareCommand(),
 		findingsExportCommand(),

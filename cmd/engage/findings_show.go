@@ -22,6 +22,7 @@ func findingsShowCommand() *cobra.Command {
 }
 
 func printFinding(cmd *cobra.Command, f engagement.FindingDetail) error {
+	remarkOnCopies(cmd, f)
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	fmt.Fprintf(out, "%s\n\n", safe.Line(f.Title))
 	severity, classes := string(f.Severity), slices.Concat(f.CVEs, f.CWEs)
@@ -31,12 +32,16 @@ func printFinding(cmd *cobra.Command, f engagement.FindingDetail) error {
 	if f.CVSS > 0 || f.CVSSVector != "" {
 		classes = append(classes, fmt.Sprintf("CVSS %.1f", f.CVSS))
 	}
-	version := ""
+	version, earlier := "", ""
+	if f.Earlier != nil {
+		earlier = f.Earlier.From + ", first as " + engagement.FirstID(f.ID)
+	}
 	if f.Fields != nil {
 		version = strconv.Itoa(f.Version)
 	}
 	for _, fact := range [][2]string{
 		{"id", f.ID + " in " + f.Engagement},
+		{"taken from", earlier},
 		{"severity", severity},
 		{"status", standing(f.Finding)},
 		{"merged into", f.MergedInto},
@@ -71,6 +76,7 @@ func printFinding(cmd *cobra.Command, f engagement.FindingDetail) error {
 	part("Steps", f.Steps)
 	part("Remediation", f.Remediation)
 	part("Evidence", f.Evidence)
+	printChecks(out, f.Checks)
 	part("Attachments", attached...)
 	part("References", f.References...)
 	var cited, sources, history []string

@@ -41,6 +41,7 @@ func findingsTriageCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
+			remarkOnCopies(cmd, f)
 			triaged = append(triaged, f.Finding)
 		}
 		if wantsJSON(cmd) {
@@ -71,7 +72,8 @@ func findingsRetestCommand() *cobra.Command {
 		})
 	})
 	cmd.Long = `Judge findings by the reports that later runs left. Nothing is sent: repeat the
-scan first, with engage plan or engage run.
+scan first, with engage plan or engage rerun. To run each finding's own check
+instead, use engage retest.
 
 A finding is marked fixed only if the same check completed against its asset,
 which answered, in a run that was not throttled, paused, blocked or cut short.
@@ -99,7 +101,7 @@ func findingsCompareCommand() *cobra.Command {
 		err := printTable(cmd.OutOrStdout(), "CHANGE KIND WHERE WHAT", rows, func(row []any) []any { return row })
 		say(cmd, "in both: %s, %s", prose.Count(len(diff.Services.Both), "service"), prose.Count(len(diff.Findings.Both), "finding"))
 		if len(diff.Findings.Gone) > 0 {
-			say(cmd, "gone does not mean fixed; `engage findings retest` can tell")
+			say(cmd, "gone does not mean fixed; `engage retest` can tell")
 		}
 		return err
 	})

@@ -167,6 +167,7 @@ func warnOfDrafts(cmd *cobra.Command, c *client.Client, name string) {
 
 func printChanged(cmd *cobra.Command, f engagement.FindingDetail) error {
 	remarkOn(cmd, f.Finding)
+	remarkOnCopies(cmd, f)
 	return printFindings(cmd.OutOrStdout(), []engagement.Finding{f.Finding})
 }
 

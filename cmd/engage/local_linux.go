@@ -56,6 +56,11 @@ func startLocal(cmd *cobra.Command, n need) (client.Config, error) {
 	return config, err
 }
 
+func localWorkerRuns(cmd *cobra.Command) bool {
+	stack, err := localStack(cmd)
+	return err == nil && stack.WorkerRunning(cmd.Context())
+}
+
 func buildToolkit(cmd *cobra.Command, name string) error {
 	dir, dirErr := toolkitDir()
 	builder, err := imageBuilder(cmd.ErrOrStderr())

@@ -23,3 +23,5 @@ func addWorkerRole(*cobra.Command) {}
 func startLocal(*cobra.Command, need) (client.Config, error) {
 	return client.Config{}, errors.New("engage runs its VMs on Linux; name a server in ENGAGE_SERVER, and give its token in ENGAGE_TOKEN")
 }
+
+func localWorkerRuns(*cobra.Command) bool { return false }

@@ -3,9 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,7 +26,7 @@ type execFlags struct {
 func (f *execFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(duration(&f.timeout, 0), "timeout", "end the command after this long (default the scope's run_timeout)")
-	flags.StringArrayVar(&f.files, "file", nil, "put a file in the guest: `PATH` lands in /engage, or PATH:GUEST_PATH")
+	flags.StringArrayVar(&f.files, "file", nil, fileUsage)
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for the command; it is stored with the run, so pass no secret")
 	flags.StringSliceVar(&f.secrets, "secret", nil, "put the secret with this `KEY` at /run/secrets/KEY")
 	flags.StringArrayVar(&f.labels, "label", nil, "label the run with `KEY=VALUE`")
@@ -68,44 +65,8 @@ func (f *execFlags) request(argv []string) (req engagement.ExecRequest, err erro
 	if req.Labels, err = pairs("--label", f.labels); err != nil {
 		return req, err
 	}
-	for _, spec := range f.files {
-		file, err := readRunFile(spec)
-		if err != nil {
-			return req, fmt.Errorf("--file: %w", err)
-		}
-		req.Files = append(req.Files, file)
-	}
-	return req, nil
-}
-
-// maxRunFile is the server's limit on all of a run's files.
-const maxRunFile = 16 << 20
-
-func readRunFile(spec string) (file engagement.File, err error) {
-	path := spec
-	file.Path = filepath.Base(spec)
-	if _, err := os.Stat(spec); err != nil { // a name that holds a colon is taken as it is
-		if i := strings.LastIndexByte(spec, ':'); i > len(filepath.VolumeName(spec)) {
-			path, file.Path = spec[:i], spec[i+1:]
-		}
-	}
-	if strings.HasSuffix(file.Path, "/") {
-		file.Path += filepath.Base(path)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return file, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return file, err
-	}
-	file.Executable = info.Mode()&0o111 != 0
-	if file.Data, err = io.ReadAll(io.LimitReader(f, maxRunFile+1)); info.IsDir() || len(file.Data) > maxRunFile {
-		return file, fmt.Errorf("%s is a folder or is larger than %d MiB; copy it into a VM that stays, with `engage vm cp`", path, maxRunFile>>20)
-	}
-	return file, err
+	req.Files, err = readRunFiles(f.files)
+	return req, err
 }
 
 // pairs reads the KEY=VALUE arguments of a flag. With none it returns nil.

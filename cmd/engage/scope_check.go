@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,9 @@ type scopeCheck struct {
 	Problems scope.Problems `json:"problems,omitempty"`
 	Summary  *scope.Summary `json:"summary,omitempty"`
 	Plan     *plannedWork   `json:"plan,omitempty"`
+	// SHA256 is the hash that the evidence will hold of the file.
+	SHA256 string `json:"sha256,omitempty"`
+	sources
 }
 
 type plannedWork struct {
@@ -31,11 +35,13 @@ type plannedWork struct {
 }
 
 func scopeCheckCommand() *cobra.Command {
+	var startWorker bool
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Admit or refuse a scope file, and print a summary to sign off",
 		Long: `Admit or refuse a scope file, and print a summary to sign off. It needs no
-server, root or network.
+server, root or network. The summary ends with the file's hash, and with the
+addresses to allow-list if there is a worker to ask. Nothing is sent to a target.
 
 Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 		Args: cobra.ExactArgs(1),
@@ -58,13 +64,25 @@ Exit status: 0 admitted, 1 refused, with each reason at FILE:LINE.`,
 			result = scopeCheck{Admitted: true, Summary: &summary, Plan: &plannedWork{
 				len(schedule.Batches), plan.StageNames(s), schedule.Estimate.Seconds(), schedule.Untested, schedule.Estimate.String(),
 			}}
+			text, err := asUTF8(source)
+			if err != nil {
+				return err
+			}
+			result.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+			if result.sources, err = findSources(cmd, text, startWorker); err != nil {
+				return err
+			}
 			printAtLines(cmd.ErrOrStderr(), args[0], "notice: ", s.Notices)
 			if wantsJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), result)
 			}
-			return errors.Join(printScopeSummary(cmd.OutOrStdout(), summary), result.Plan.print(cmd.OutOrStdout()))
+			err = errors.Join(printScopeSummary(cmd.OutOrStdout(), summary), result.Plan.print(cmd.OutOrStdout()))
+			fmt.Fprintf(cmd.OutOrStdout(), "\nSHA-256 of the scope: %s\n", result.SHA256)
+			result.print(cmd.OutOrStdout())
+			return err
 		},
 	}
+	cmd.Flags().BoolVar(&startWorker, "sources", false, "start the local worker if need be, and fail unless the source addresses are known")
 	return withJSON(cmd)
 }
 

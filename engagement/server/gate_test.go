@@ -26,6 +26,8 @@ type door struct {
 	// caller made the VM, the shell and the snapshot.
 	caller          engagement.Actor
 	vm, shell, snap string
+	// ran is a command that was cancelled before it began.
+	ran string
 }
 
 const doorScope = "name: e\nauthorization: {reference: T-1}\ntargets: [203.0.113.0/24]\n"
@@ -59,6 +61,8 @@ func newDoor(t *testing.T, role engagement.Role, vm engagement.VMRequest) *door 
 	d.win()
 	d.report(d.vm, wire.Batch{Number: 2, RunStarted: &wire.RunStarted{Run: d.shell}})
 	d.snap = must(s.Snapshot(ctx, d.caller, d.vm, engagement.SnapshotRequest{})).ID
+	d.ran = must(s.Exec(ctx, d.caller, d.vm, doorCommand)).ID
+	must(s.Cancel(ctx, d.caller, d.ran))
 	return d
 }
 
@@ -99,6 +103,9 @@ var waysIn = []struct {
 }{
 	{"Submit", "run.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.Submit(ctx, a, "e", engagement.RunRequest{ExecRequest: doorCommand, Machine: engagement.Machine{Snapshot: d.snap}}))
+	}},
+	{"Rerun", "run.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
+		return failure(d.Rerun(ctx, a, d.ran, engagement.RerunRequest{}))
 	}},
 	{"CreateVMs", "vm.queued", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.CreateVMs(ctx, a, "e", engagement.VMRequest{Machine: engagement.Machine{Snapshot: d.snap}}))

@@ -31,6 +31,7 @@ import (
 	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/planner"
 	"engage/engagement/internal/results"
+	"engage/engagement/internal/retests"
 	"engage/engagement/internal/secrets"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/pg"
@@ -98,6 +99,7 @@ type Server struct {
 	*dispatch.Roster
 	*results.Results
 	*writeups.Writeups
+	*retests.Checker
 	*delivery.Delivery
 
 	config     Config
@@ -172,7 +174,9 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
 	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
 	s.Results = results.New(s.db, s.Vault, s.log)
-	s.Writeups = writeups.New(s.db, s.Results)
+	s.Writeups = writeups.New(s.db, s.Control, s.Results)
+	s.Checker = retests.New(s.db, s.Control, s.Results)
+	s.CarryOver = retests.CarryOver
 	s.intake = intake.New(s.db, s.Results, s.log)
 	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
 
@@ -193,6 +197,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "listen", "", func(ctx context.Context) error { return s.db.Listen(ctx, s.db.Wake) })
 	s.repeat(life, "schedule", pg.QueueTopic, s.dispatcher.Schedule)
 	s.repeat(life, "advance plans", pg.QueueTopic, planner.Advancer(s.Planner, watch.Attend))
+	s.repeat(life, "judge checks", pg.QueueTopic, retests.Judge(s.Checker))
 	s.repeat(life, "erase secrets", "", s.db.EraseSpentSecrets)
 	s.repeat(life, "fold", "", s.db.FoldFlows)
 	s.repeat(life, "expire", "", s.ExpireApprovals)

@@ -107,6 +107,7 @@ func (w *witness) fillDone(s stage) {
 	must(w.Attach(ctx, owner, f.ID, engagement.AttachmentRequest{Name: "login.png", Caption: "Signed in"}, bytes.NewReader(screenshot(40))))
 	cleanup := must(w.AddCleanup(ctx, owner, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: "Made an account", Undo: "Remove it", Run: r.run}))
 	must(w.FinishCleanup(ctx, owner, cleanup.ID, "It is gone."))
+	must(w.StartRetest(ctx, owner, name, engagement.CheckOrder{Findings: []string{f.ID}}))
 	must(w.EditReport(ctx, owner, name, engagement.ReportEdit{Summary: new("One password opens everything.")}))
 	must(w.IssueReport(ctx, owner, name, engagement.IssueRequest{}))
 	must(w.CloseEngagement(ctx, owner, name, "the test is over"))

@@ -3,6 +3,7 @@
 // # JSON
 //
 // {"version": 1, "findings": [...]}, where each is a [Record] with its "key".
+// Package formats reads it back.
 //
 // The other formats are their owners'. Each writer cleans the text that it is
 // given, so a finding typed by a person is as safe as one that was parsed.
@@ -46,6 +47,10 @@ type Record struct {
 	// Places are all of them, if there are several. The finding's own is the first.
 	Places      []findings.Place `json:"places,omitempty"`
 	Attachments []Attachment     `json:"attachments,omitempty"`
+	// Written names the fields in which a person has replaced the scanner's words, and Rated says that one chose its severity.
+	Written []string          `json:"written,omitempty"`
+	Rated   bool              `json:"rated,omitempty"`
+	Recheck *findings.Recheck `json:"recheck,omitempty"`
 }
 
 // An Attachment names a file that belongs to a finding. No export holds its bytes.

@@ -51,6 +51,7 @@ var written = []struct {
 	{"testssl.json", "testssl", true, []string{"open " + app443, "medium|" + app443 + "|TLS 1.0 is accepted"}},
 	{"sslyze.json", "sslyze", true, []string{"open " + app443, "medium|" + app443 + "|TLS 1.1 is accepted"}},
 	{"ssh-audit.json", "ssh-audit", true, []string{"open 192.0.2.7:2222/tcp", "low|192.0.2.7:2222/tcp|SSH offers weak ciphers"}},
+	{"export-0.1.0.json", "engage", false, []string{"medium|203.0.113.7:443/tcp|TLS 1.0 is accepted", "high|app.example.com:443/tcp|Default password"}},
 	{"masscan.json", "masscan", false, []string{"open 192.0.2.7:22/tcp"}},
 	{"masscan.list", "masscan", false, []string{"open 192.0.2.7:53/udp"}},
 	{"naabu.jsonl", "naabu", false, []string{"open 192.0.2.7:80/tcp"}},

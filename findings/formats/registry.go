@@ -20,6 +20,7 @@ var registry = []format{
 	{"sslscan", isSSLScan, readSSLScan},
 	{"whatweb", isWhatWebXML, readWhatWebXML},
 
+	{"engage", isExport, readExport},
 	{"sarif", isSARIF, readSARIF},
 	{"zap", jsonKeys("@generated|@version", "site"), readZAPJSON},
 	{"sslyze", jsonKeys("server_scan_results"), readSSLyze},

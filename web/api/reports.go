@@ -18,6 +18,7 @@ func (r *router) reports() {
 			verdicts, err := s.Retest(ctx, a, in.Name, in.Body)
 			return engagement.Page[engagement.Retested]{Items: verdicts}, err
 		})
+	r.checks()
 	answer(r, route{pattern: "GET /comparison", id: "compare", summary: "Compare what two runs or engagements found"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Earlier string `query:"earlier" required:"true" maxLength:"200" doc:"A run's ID or an engagement's name."`

@@ -11,6 +11,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/server"
+	"engage/findings"
 )
 
 // A rule says who may use a route.
@@ -170,6 +171,13 @@ var roleTable = []struct {
 	{"POST /engagements/$name/cleanups", agent, `{"target": "203.0.113.7", "change": "a file"}`},
 	{"POST /cleanups/$cleanup/done", agent, `{}`},
 	{"POST /engagements/$name/retests", agent, `{"runs": ["$run"]}`},
+	{"PUT /findings/$finding/check", operator, `{"argv": ["$fresh"], "present": {"exit": 0}, "gone": {"exit": 1}}`},
+	{"DELETE /findings/$checked/check", operator, ``},
+	{"POST /engagements/$name/checks", agent, `{"findings": ["$finding"]}`},
+	{"GET /engagements/$name/checks", viewer, ``},
+	{"GET /checks/$retest", viewer, ``},
+	{"POST /runs/$run/rerun", agent, `{}`},
+	{"POST /reviews/sources", serverOp, `{"scope": "name: a\nauthorization: {reference: T-1}\ntargets: [203.0.113.7]\nuplink: absent"}`},
 	{"GET /comparison?earlier=$name&later=$name", viewer, ``},
 	{"GET /engagements/$name/coverage", viewer, ``},
 	{"GET /engagements/$name/report", viewer, ``},
@@ -193,6 +201,7 @@ var pastTheRole = map[string]string{
 	"POST /engagements/$name/reports":         "no issued report",
 	"GET /engagements/$name/reports/$version": "no issued report",
 	"POST /runs/$run/leave":                   "is no shell",
+	"POST /reviews/sources":                   "has the uplink",
 	"POST /runs/$run/input":                   "who started",
 	"POST /engagements/$name/retests":         "run-",
 }
@@ -245,6 +254,11 @@ func (f fixture) make(t *testing.T, w string) string {
 		return must(f.owner.SetSecret(ctx, name, newName(), engagement.SecretRequest{Value: []byte("secret value")})).Key
 	case "$finding", "$draft":
 		return must(f.owner.AddFinding(ctx, name, engagement.FindingRequest{Title: newName(), Severity: "low", Targets: []string{"203.0.113.7", "203.0.113.8"}, Draft: w == "$draft"})).ID
+	case "$checked":
+		check := findings.Recheck{Argv: []string{"true"}, Present: findings.Sign{Exit: new(0)}, Gone: findings.Sign{Exit: new(1)}}
+		return must(f.owner.SetCheck(ctx, f.fill(t, "$finding"), engagement.CheckRequest{Recheck: check})).ID
+	case "$retest":
+		return must(f.owner.StartRetest(ctx, name, engagement.CheckOrder{Findings: []string{f.fill(t, "$finding")}})).ID
 	case "$attachment":
 		return must(f.owner.Attach(ctx, f.fill(t, "$finding"), engagement.AttachmentRequest{Name: "notes.txt"}, strings.NewReader(newName()))).ID
 	case "$source":

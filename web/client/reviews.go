@@ -16,3 +16,8 @@ func (c *Client) ReviewScope(ctx context.Context, req engagement.ReviewRequest) 
 func (c *Client) ReviewRevision(ctx context.Context, name string, number int) (engagement.Review, error) {
 	return get[engagement.Review](ctx, c, at("/engagements/%s/review", name), query{"revision": number})
 }
+
+// ScopeSources says from which addresses the workers would reach a scope's targets. It sends nothing.
+func (c *Client) ScopeSources(ctx context.Context, source string) ([]engagement.Sender, error) {
+	return items(post[engagement.Page[engagement.Sender]](ctx, c, "/reviews/sources", engagement.ScopeFile{Scope: source}))
+}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding"
 	"encoding/hex"
@@ -52,4 +53,14 @@ func runAttachments(r *store.Run) (attached []ledger.Attachment, err error) {
 		attached = append(attached, txn.Attach(a.Name, wire.Blob{ID: wire.ArtifactBlob(r.ID, i), Size: a.Size, SHA256: a.SHA256}))
 	}
 	return attached, nil
+}
+
+// attachOnce adds a tester's file to an entry's attachments, unless an earlier entry
+// has it: a wordlist that a hundred runs use is in the bundle once.
+func attachOnce(ctx context.Context, tx *txn.Tx, attached []ledger.Attachment, name string, blob wire.Blob) ([]ledger.Attachment, error) {
+	first, err := tx.NoteLogged(ctx, tx.Engagement.ID, blob)
+	if first {
+		attached = append(attached, txn.Attach(name, blob))
+	}
+	return attached, err
 }

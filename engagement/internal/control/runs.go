@@ -24,37 +24,47 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 	if err != nil {
 		return run, err
 	}
-	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
-		sc, err := tx.Scope(ctx)
-		if err != nil {
-			return err
-		}
-		if err := checkExec(&req.ExecRequest, sc); err != nil {
-			return err
-		}
-		if req.Record {
-			return txn.Invalid("a recording is kept with a snapshot, so only a VM that stays can make one")
-		}
-		if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req.ExecRequest)...); err != nil {
-			return err
-		}
-		v, snap, err := newVM(ctx, tx, sc, req.Machine, req.Labels)
-		if err != nil {
-			return err
-		}
-		v.TTL = txn.Seconds(req.TimeoutSeconds) + runGrace
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
-			return err
-		}
-		if err := queueVM(ctx, tx, v, req.Reason); err != nil {
-			return err
-		}
-		if run, err = queueRun(ctx, tx, v, req.ExecRequest, origin{}); err != nil {
-			return err
-		}
-		return s.continueRuns(ctx, tx, sc, v, snap)
+	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) (err error) {
+		run, err = submit(ctx, s, tx, req, origin{})
+		return err
 	})
 	return run, err
+}
+
+// QueueRun is Submit for another part of the server, in its transaction.
+func QueueRun(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunRequest) (engagement.Run, error) {
+	return submit(ctx, s, tx, req, origin{})
+}
+
+func submit(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunRequest, from origin) (run engagement.Run, err error) {
+	sc, err := tx.Scope(ctx)
+	if err != nil {
+		return run, err
+	}
+	if err := checkExec(&req.ExecRequest, sc); err != nil {
+		return run, err
+	}
+	if req.Record {
+		return run, txn.Invalid("a recording is kept with a snapshot, so only a VM that stays can make one")
+	}
+	if err := s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req.ExecRequest)...); err != nil {
+		return run, err
+	}
+	v, snap, err := newVM(ctx, tx, sc, req.Machine, req.Labels)
+	if err != nil {
+		return run, err
+	}
+	v.TTL = txn.Seconds(req.TimeoutSeconds) + runGrace
+	if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
+		return run, err
+	}
+	if err := queueVM(ctx, tx, v, req.Reason); err != nil {
+		return run, err
+	}
+	if run, err = queueRun(ctx, tx, v, req.ExecRequest, from); err != nil {
+		return run, err
+	}
+	return run, s.continueRuns(ctx, tx, sc, v, snap)
 }
 
 // Exec queues a command in a VM that stays.
@@ -107,6 +117,7 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 	if r.Shell {
 		r.TimeoutSeconds = 0
 	}
+	var attached []ledger.Attachment
 	for _, f := range req.Files {
 		blob, err := tx.AddBlob(ctx, tx.Engagement.ID, f.Data)
 		if err != nil {
@@ -116,13 +127,16 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 			f.Path = path.Join("/engage", f.Path)
 		}
 		r.Files = append(r.Files, wire.FileRef{Path: path.Clean(f.Path), Executable: f.Executable, Blob: blob})
+		if attached, err = attachOnce(ctx, tx, attached, path.Clean(f.Path), blob); err != nil {
+			return r.Run, err
+		}
 	}
 	if err := tx.AddRun(ctx, r); err != nil {
 		return r.Run, err
 	}
 	return r.Run, tx.Record(ctx, ledger.KindRunQueued, r.ID, txn.Fields{
 		"vm": v.ID, "command": r.Command, "files": r.Files, "reason": r.Reason, "step": r.Step, "continues": r.Continues,
-	})
+	}, attached...)
 }
 
 // Run returns a run, with what the scope has refused it so far.

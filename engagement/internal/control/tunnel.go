@@ -120,15 +120,23 @@ func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID string, 
 	return t, nil
 }
 
-// CopyIn writes a guest's file, or unpacks a tar archive in a folder.
+// CopyIn writes a guest's file, or unpacks a tar archive in a folder, and keeps what went in as evidence.
 func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID string, c engagement.Copy, contents io.Reader) error {
 	t, err := s.openTunnel(ctx, a, policies.KindCopyIn, copyOrder(vmID, c, wire.CopyIn, wire.WriteFile))
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	hash := sha256.New()
-	size, err := io.CopyBuffer(t, io.TeeReader(contents, hash), make([]byte, wire.PartSize))
+	known, err := secretsOfVM(ctx, s.db, vmID)
+	if err != nil {
+		return err
+	}
+	hash, listed := sha256.New(), make(chan copied)
+	passing, tee := io.Pipe()
+	go func() { listed <- readCopied(passing, c, known) }()
+	size, err := io.CopyBuffer(t, io.TeeReader(contents, io.MultiWriter(hash, tee)), make([]byte, wire.PartSize))
+	tee.Close()
+	held := <-listed
 	if err == nil {
 		err = t.CloseWrite()
 	}
@@ -137,6 +145,12 @@ func (s *Control) CopyIn(ctx context.Context, a engagement.Actor, vmID string, c
 	}
 	ctx = context.WithoutCancel(ctx)
 	return errors.Join(err, s.editVM(ctx, a, vmID, func(tx *txn.Tx, _ *store.VM) error {
-		return tx.Record(ctx, "vm.copied_in", vmID, txn.Fields{"target": c.Path, "bytes": size, "sha256": fmt.Sprintf("%x", hash.Sum(nil)), "whole": err == nil})
+		attached, failed := held.keep(ctx, tx)
+		if failed != nil {
+			return failed
+		}
+		return tx.Record(ctx, "vm.copied_in", vmID, txn.Fields{
+			"target": c.Path, "bytes": size, "sha256": fmt.Sprintf("%x", hash.Sum(nil)), "whole": err == nil, "files": held.files, "unlisted": held.unlisted,
+		}, attached...)
 	}))
 }

@@ -175,6 +175,12 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 			return err
 		},
 		func() (err error) {
+			in.Approvals, err = results.Gather("approvals", func(p engagement.Paging) (engagement.Page[engagement.Approval], error) {
+				return s.db.Approvals(ctx, false, []string{e.ID}, engagement.ApprovalFilter{Paging: p, All: true})
+			})
+			return err
+		},
+		func() (err error) {
 			in.Cleanups, err = results.Gather("clean-ups", engagement.Pages(ctx, s.db.Cleanups, e.ID, engagement.CleanupFilter{}))
 			return err
 		},

@@ -71,23 +71,42 @@ func (s *Delivery) export(ctx context.Context, a engagement.Actor, name, format 
 			if err != nil {
 				return err
 			}
-			mask.Texts(rewrite, &found)
+			edited, err := s.db.EditedFindings(ctx, e.ID)
+			if err != nil {
+				return err
+			}
+			written, rated := map[string][]string{}, map[string]bool{}
+			for _, f := range edited {
+				written[f.ID], rated[f.ID] = slices.Sorted(maps.Keys(f.Written)), f.Rated
+			}
 			records := make([]export.Record, len(found))
 			for i, f := range found {
-				records[i] = export.Record{
-					ID: f.ID, Finding: f.Finding, Status: export.Status(f.Status), OutOfScope: f.OutOfScope, Run: f.Run, FirstSeen: f.FirstSeen, LastSeen: f.LastSeen,
-				}
-				if len(f.Places) > 1 {
-					records[i].Places = f.Places
-				}
-				for _, a := range f.Attachments {
-					records[i].Attachments = append(records[i].Attachments, export.Attachment{Name: a.Name, Caption: a.Caption, SHA256: a.SHA256})
-				}
+				records[i] = recordOf(f, rewrite)
+				records[i].Written, records[i].Rated = written[f.ID], rated[f.ID]
 			}
 			return writer.Write(&out, records)
 		})
 		return out.Bytes(), err
 	})
+}
+
+func recordOf(f engagement.Finding, rewrite func(string) string) export.Record {
+	check := fmt.Sprint(f.Recheck)
+	mask.Texts(rewrite, &f)
+	r := export.Record{
+		ID: engagement.FirstID(f.ID), Finding: f.Finding, Status: export.Status(f.Status), OutOfScope: f.OutOfScope, Run: f.Run, FirstSeen: f.FirstSeen, LastSeen: f.LastSeen,
+	}
+	// A check whose credentials were masked would be turned away, and take that for a fix.
+	if check == fmt.Sprint(f.Recheck) {
+		r.Recheck = f.Recheck
+	}
+	if len(f.Places) > 1 {
+		r.Places = f.Places
+	}
+	for _, a := range f.Attachments {
+		r.Attachments = append(r.Attachments, export.Attachment{Name: a.Name, Caption: a.Caption, SHA256: a.SHA256})
+	}
+	return r
 }
 
 func (s *Delivery) operations(ctx context.Context, a engagement.Actor, e *store.Engagement, rewrite func(string) string) (operations []export.Operation, err error) {

@@ -3,7 +3,9 @@ package lifecycle
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 
 	"engage/engagement"
 	"engage/engagement/internal/control"
@@ -46,7 +48,7 @@ func (s *Lifecycle) ReviewScope(ctx context.Context, a engagement.Actor, req eng
 	}
 
 	protected := sc.Protect(s.db.Protected...)
-	review = reviewOf(protected)
+	review = reviewOf(protected, fmt.Sprintf("%x", sha256.Sum256([]byte(req.Scope))))
 	if req.Destination != "" {
 		dest, err := scope.ParseDest(req.Destination)
 		if err != nil {
@@ -75,7 +77,11 @@ func (s *Lifecycle) ReviewRevision(ctx context.Context, a engagement.Actor, name
 		if err != nil {
 			return review, err
 		}
-		if review = reviewOf(sc); number == 1 {
+		rev, err := s.db.Revision(ctx, e.ID, number)
+		if err != nil {
+			return review, err
+		}
+		if review = reviewOf(sc, rev.Doc.Source.SHA256); number == 1 {
 			return review, nil
 		}
 		before, err := s.db.ScopeAt(ctx, s.db.Queries, e.ID, number-1)
@@ -87,9 +93,9 @@ func (s *Lifecycle) ReviewRevision(ctx context.Context, a engagement.Actor, name
 	})
 }
 
-func reviewOf(sc *scope.Scope) engagement.Review {
+func reviewOf(sc *scope.Scope, hash string) engagement.Review {
 	schedule := plan.Of(sc)
-	return engagement.Review{Summary: new(sc.Summary()), Runs: len(schedule.Batches), EstimatedSeconds: schedule.Estimate.Seconds(), Untested: schedule.Untested}
+	return engagement.Review{Summary: new(sc.Summary()), SHA256: hash, Runs: len(schedule.Batches), EstimatedSeconds: schedule.Estimate.Seconds(), Untested: schedule.Untested}
 }
 
 // writtenAt returns a revision's scope without its approvals, which an

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/policies"
+	"engage/scope"
 )
 
 // Start admits a scope, opens its engagement and queues its plan.
@@ -33,6 +35,10 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 	}
 	if _, err := s.db.EngagementNamed(ctx, sc.Name); err == nil {
 		return opening, exists(sc.Name)
+	}
+	earlier, err := s.followed(ctx, a, sc)
+	if err != nil {
+		return opening, err
 	}
 	id := txn.NewID("eng")
 	found, err := s.survey(ctx, id, sc.Protect(s.db.Protected...))
@@ -67,6 +73,11 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		if err := tx.SaveEngagement(ctx, tx.Engagement); err != nil {
 			return err
 		}
+		if earlier != nil {
+			if err := s.CarryOver(ctx, tx, earlier); err != nil {
+				return fmt.Errorf("taking over the findings of %s: %w", earlier.Name, err)
+			}
+		}
 		opening, err = s.planner.BeginPlan(ctx, tx)
 		return err
 	})
@@ -75,6 +86,23 @@ func (s *Lifecycle) Start(ctx context.Context, a engagement.Actor, file engageme
 		fleet.FindRoutes(ctx, s.bus, sc, opening.Senders)
 	}
 	return opening, err
+}
+
+// followed returns the engagement that a scope follows, if it names one.
+func (s *Lifecycle) followed(ctx context.Context, a engagement.Actor, sc *scope.Scope) (e *store.Engagement, err error) {
+	if sc.Follows == "" {
+		return e, nil
+	}
+	problem := scope.Problem{Line: sc.Line("follows"), Fix: "name another, or remove the line and import a JSON export of its findings"}
+	switch e, err = s.db.EngagementFor(ctx, a, engagement.Operator, sc.Follows); {
+	case engagement.CodeOf(err) == engagement.CodeNotFound:
+		problem.Cause = fmt.Sprintf("this server has no engagement %q to follow", sc.Follows)
+	case err == nil && e.State == engagement.Purged:
+		problem.Cause = e.Name + " was purged, and has no findings left"
+	default:
+		return e, err
+	}
+	return nil, txn.ScopeRefusal(scope.Problems{problem})
 }
 
 func exists(name string) error {

@@ -23,10 +23,10 @@ func (c *composer) cover() {
 }
 
 func (c *composer) retestOf() string {
-	if c.Since == nil {
+	if c.before == nil {
 		return ""
 	}
-	return fmt.Sprintf("Version %d, of %s", c.Since.Version, day(c.Since.Issued))
+	return c.before.name
 }
 
 // period says from when until when commands ran.

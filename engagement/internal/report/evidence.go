@@ -63,7 +63,7 @@ func (c *composer) evidence(is issue) []block {
 	}
 	if len(is.found) > maxEvidenced {
 		table(&out, "places", "Also found at|Status|ID", is.found[maxEvidenced:], 0, func(f engagement.Finding) []line {
-			return row(code(strings.Join(wheres(f), "\n")), standing(f), code(f.ID))
+			return row(code(strings.Join(wheres(f), "\n")), standing(f), code(engagement.FirstID(f.ID)))
 		})
 	}
 	return out.blocks
@@ -79,12 +79,15 @@ func standing(f engagement.Finding) line {
 // origin tells how a finding was obtained.
 func (c *composer) origin(f engagement.Finding) line {
 	how := text("Reported by ", strings.TrimSpace(cmp.Or(f.Tool, "a scanner")+" "+f.Check))
-	if f.AddedBy != "" {
+	switch {
+	case f.Earlier != nil:
+		how = text("Taken over from ", f.Earlier.From, ". First found")
+	case f.AddedBy != "":
 		how = text("Written by ", f.AddedBy)
-	} else if f.Run == "" {
+	case f.Run == "":
 		how = text(how, " in an imported file")
 	}
-	how = text(how, ", ", minute(f.FirstSeen), " UTC, as ", code(f.ID), ".")
+	how = text(how, ", ", minute(f.FirstSeen), " UTC, as ", code(engagement.FirstID(f.ID)), ".")
 	if f.ReportedSeverity != "" {
 		how = text(how, " Rated ", f.ReportedSeverity, " at first.")
 	}

@@ -33,7 +33,7 @@ func (c *composer) findings() {
 func (is issue) fields() map[string]string {
 	var statuses, ids []string
 	for _, f := range is.found {
-		statuses, ids = append(statuses, string(f.Status)), append(ids, f.ID)
+		statuses, ids = append(statuses, string(f.Status)), append(ids, engagement.FirstID(f.ID))
 	}
 	fields := map[string]string{
 		"number": is.label(), "title": is.Title, "severity": string(is.Severity), "status": strings.Join(distinct(statuses), ", "), "vector": is.CVSSVector,

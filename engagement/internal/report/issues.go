@@ -20,7 +20,14 @@ type issue struct {
 
 func (is issue) anchor() string { return fmt.Sprint("finding-", is.number) }
 func (is issue) label() string  { return label(is.number) }
-func label(number int) string   { return fmt.Sprint("F", number) }
+
+// label gives a dash for a finding that no report has listed.
+func label(number int) string {
+	if number == 0 {
+		return "–"
+	}
+	return fmt.Sprint("F", number)
+}
 
 // ids returns those of its findings, and then of what was merged into them.
 func (is issue) ids() []string {

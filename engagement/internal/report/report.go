@@ -48,6 +48,7 @@ type Input struct {
 	Services  []engagement.Service
 	Sources   []engagement.Source
 	Cleanups  []engagement.Cleanup
+	Approvals []engagement.Approval
 	Runs      []engagement.Run
 	Tree      *attacktree.Tree
 	// SentFrom holds the addresses that the targets saw.
@@ -60,6 +61,8 @@ type composer struct {
 	flow
 	issues []issue
 	runs   map[string]engagement.Run
+	// before is nil unless this is the report of a retest.
+	before *baseline
 	// laidOut has the issues as a template gets them.
 	laidOut []document.Finding
 	figures int
@@ -68,7 +71,8 @@ type composer struct {
 // Compose returns the report, and the findings that it lists with their numbers.
 func Compose(in *Input) (*document.Document, []engagement.ReportedFinding, error) {
 	c := &composer{Input: in, issues: groupIssues(in.Findings), runs: map[string]engagement.Run{}}
-	numberIssues(c.issues, in.Issued)
+	numberIssues(c.issues, append([]engagement.IssuedReport{{Findings: numberedEarlier(in.Findings)}}, in.Issued...))
+	c.before = c.baseline()
 	for _, r := range in.Runs {
 		c.runs[r.ID] = r
 	}
@@ -116,7 +120,7 @@ func (c *composer) begin() *document.Document {
 		version = strconv.Itoa(c.Version)
 		d.Status = "Version " + version
 	}
-	if c.Since != nil {
+	if c.before != nil {
 		d.Title = "Retest report"
 	}
 	c.cover()

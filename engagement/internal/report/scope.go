@@ -17,6 +17,11 @@ var clauseNames = map[string]string{
 
 func (c *composer) scope() {
 	c.paragraph("These are the terms of revision ", c.Status.Revision, " of the scope. The testing tools could not change or get round those marked enforced.")
+	for _, r := range c.Revisions {
+		if r.Number == c.Status.Revision {
+			c.aside("SHA-256 of the scope file: ", code(r.SHA256))
+		}
+	}
 	summary := c.Scope.Summary()
 	var clauses []scope.Clause
 	for _, clause := range summary.Clauses {
@@ -47,6 +52,7 @@ func (c *composer) scope() {
 			return row(r.Number, minute(r.Created), r.Actor, r.Reason)
 		})
 	}
+	c.approvals()
 }
 
 // joinAlike gives a list one row, so that a long one cannot push the

@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 
+	"engage/engagement"
 	"engage/engagement/internal/report/document"
 )
 
@@ -20,16 +21,16 @@ func (c *composer) sheets() []document.Sheet {
 		for _, f := range is.found {
 			found.Rows = append(found.Rows, []any{
 				is.label(), fields["severity"], score, f.Title, strings.Join(wheres(f), "\n"), standing(f).String(), description, impact, steps, remedy,
-				strings.Join(f.References, "\n"), fields["cves"], fields["cwes"], f.CVSSVector, f.Evidence, strings.Join(runsOf(f), "\n"), f.ID,
+				strings.Join(f.References, "\n"), fields["cves"], fields["cwes"], f.CVSSVector, f.Evidence, strings.Join(runsOf(f), "\n"), engagement.FirstID(f.ID),
 			})
 		}
 	}
-	if c.Since == nil {
+	if c.before == nil {
 		return []document.Sheet{found}
 	}
 	retest := document.Sheet{Name: "Retest", Head: []string{"No.", "Now", "Severity", "Title", "Places", "ID"}}
 	for _, ch := range c.changes() {
-		retest.Rows = append(retest.Rows, []any{label(ch.Number), ch.state, string(ch.Severity), ch.Title, strings.Join(ch.Places, "\n"), ch.ID})
+		retest.Rows = append(retest.Rows, []any{label(ch.Number), ch.state, string(ch.Severity), ch.Title, strings.Join(ch.Places, "\n"), engagement.FirstID(ch.ID)})
 	}
 	return []document.Sheet{found, retest}
 }

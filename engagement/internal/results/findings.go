@@ -12,6 +12,7 @@ import (
 	"engage/attacktree"
 	"engage/engagement"
 	"engage/engagement/internal/control"
+	"engage/engagement/internal/recheck"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/store/pg"
@@ -108,7 +109,10 @@ func (s *Results) detail(ctx context.Context, a engagement.Actor, id string) (d 
 	if err := reflag(ctx, s, e, one, findingSighting); err != nil {
 		return d, err
 	}
-	d = engagement.FindingDetail{Finding: one[0], Engagement: e.Name, Path: []attacktree.Node{}}
+	d = engagement.FindingDetail{Finding: one[0], Engagement: e.Name, Path: []attacktree.Node{}, Checks: recheck.Describe(f)}
+	if d.Continued, err = s.continued(ctx, a, id); err != nil {
+		return d, err
+	}
 	if d.Sources, err = s.db.SourcesOfFinding(ctx, f); err != nil {
 		return d, err
 	}
@@ -135,6 +139,18 @@ func (s *Results) detail(ctx context.Context, a engagement.Actor, id string) (d 
 		return d, err
 	}
 	return d, nil
+}
+
+// continued returns those copies of a finding that the actor may see.
+func (s *Results) continued(ctx context.Context, a engagement.Actor, id string) (map[string]string, error) {
+	copies, err := s.db.Copies().Later(ctx, id)
+	visible := map[string]string{}
+	for _, c := range copies {
+		if a.RoleIn(c.EngagementID) != "" {
+			visible[c.Engagement] = c.ID
+		}
+	}
+	return visible, err
 }
 
 // onTheTeam reports whether an actor may read notes, drafts and earlier wordings. A viewer may be the client.

@@ -116,6 +116,9 @@ func (r *reading) writeFindings(ctx context.Context, tx *txn.Tx) error {
 	if err != nil {
 		return err
 	}
+	if r.isExport() {
+		return r.restoreFindings(ctx, tx, known)
+	}
 	if err := known.adoptFormer(ctx, tx, &r.findings); err != nil {
 		return err
 	}

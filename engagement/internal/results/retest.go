@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (s *Results) Retest(ctx context.Context, a engagement.Actor, name string, r
 	if len(req.Runs) == 0 {
 		return nil, txn.Invalid("name a run that repeated the checks")
 	}
-	whole, err := s.toRetest(ctx, a, e, req.Findings)
+	whole, err := ToRetest(ctx, s, a, e, req.Findings)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func weakest(whole []engagement.Finding, parts []engagement.Retested) []engageme
 	verdicts := make([]engagement.Retested, len(whole))
 	for i, f := range whole {
 		verdicts[i] = worst[f.ID]
-		verdicts[i].Title, verdicts[i].Severity = f.Title, f.Severity
+		verdicts[i].FirstID, verdicts[i].Title, verdicts[i].Severity = engagement.FirstID(f.ID), f.Title, f.Severity
 	}
 	return verdicts
 }
@@ -130,12 +131,17 @@ func outdate(v *engagement.Retested, lastSeen, runBegan time.Time) {
 	}
 }
 
-func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Engagement, ids []string) (list []engagement.Finding, err error) {
+// ToRetest returns the findings with these IDs, or first IDs; with none, all that stand.
+func ToRetest(ctx context.Context, s *Results, a engagement.Actor, e *store.Engagement, ids []string) (list []engagement.Finding, err error) {
 	if len(ids) == 0 {
 		return s.AllFindings(ctx, a, e.Name, engagement.FindingFilter{Status: engagement.StandingStatuses(), BySeverity: true})
 	}
+	held, err := s.db.Copies().Held(ctx, e.ID, ids)
+	if err != nil {
+		return nil, txn.ForCaller(err)
+	}
 	for _, id := range ids {
-		f, err := s.db.Finding(ctx, id)
+		f, err := s.db.Finding(ctx, cmp.Or(held[id], id))
 		switch {
 		case errors.Is(err, pg.ErrNotFound) || err == nil && f.EngagementID != e.ID:
 			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)
@@ -143,6 +149,8 @@ func (s *Results) toRetest(ctx context.Context, a engagement.Actor, e *store.Eng
 			return nil, txn.ForCaller(err)
 		case f.MergedInto != "":
 			return nil, Merged(f)
+		case slices.ContainsFunc(list, func(named engagement.Finding) bool { return named.ID == f.ID }):
+			continue
 		}
 		list = append(list, f.Public())
 	}
@@ -163,28 +171,53 @@ func (s *Results) retestBy(ctx context.Context, r *store.Run, earlier []engageme
 	if reason := doubtOf(r.Run, v); reason != "" {
 		retest.Doubt(reason)
 	}
-	sources, err := s.db.SourcesOfRun(ctx, r.ID)
-	for _, source := range sources {
-		if err != nil {
-			break
+	err = s.eachReport(ctx, r, func(read reportReader, covered bool) {
+		if covered {
+			retest.Doubt("redaction has covered words of its report")
 		}
+		_, _ = retest.Read(read) // it doubts a report that it cannot read
+	})
+	return retest.Results(), err
+}
+
+type reportReader = func(findings.Handler) (findings.Summary, error)
+
+// eachReport lets take read each report that a run left, and tells it whether redaction has covered words of that.
+func (s *Results) eachReport(ctx context.Context, r *store.Run, take func(read reportReader, covered bool)) error {
+	sources, err := s.db.SourcesOfRun(ctx, r.ID)
+	for i := 0; i < len(sources) && err == nil; i++ {
 		err = txn.InTurn(ctx, parsing, func() (trouble error) {
-			cover, trouble := s.coverOf(ctx, source)
-			if cover.lost {
-				retest.Doubt("redaction has covered words of its report")
-			}
-			// It doubts a report that it cannot read.
-			_, _ = retest.Read(func(h findings.Handler) (findings.Summary, error) {
-				return formats.Read(cover.words.Restore(openSource(ctx, s.db.Queries, source, &trouble)), formats.Origin{Command: r.Argv, File: source.Name}, h)
-			})
+			cover, trouble := s.coverOf(ctx, sources[i])
+			take(func(h findings.Handler) (findings.Summary, error) {
+				return formats.Read(cover.words.Restore(openSource(ctx, s.db.Queries, sources[i], &trouble)), formats.Origin{Command: r.Argv, File: sources[i].Name}, h)
+			}, cover.lost)
 			return trouble
 		})
 	}
-	return retest.Results(), err
+	return err
+}
+
+// ReadAgain hands over the records of a run's reports, and says whether those were whole.
+func ReadAgain(ctx context.Context, s *Results, r *store.Run, h findings.Handler) (bool, error) {
+	whole := true
+	err := s.eachReport(ctx, r, func(read reportReader, covered bool) {
+		summary, err := read(h)
+		whole = whole && err == nil && !summary.Partial && !covered
+	})
+	return whole, err
 }
 
 // doubtOf says why a run's silence about a finding proves nothing, if it does not.
 func doubtOf(r engagement.Run, v *store.VM) string {
+	doubt := Disturbance(r, v)
+	if doubt == "" && (r.ExitCode == nil || *r.ExitCode != 0) {
+		return "the run's command failed"
+	}
+	return doubt
+}
+
+// Disturbance says what happened to a run that may have hidden a weakness from it, if anything did.
+func Disturbance(r engagement.Run, v *store.VM) string {
 	var conditions []string
 	for _, c := range r.Conditions {
 		if c != engagement.OutputWasCut && c != engagement.CaptureWasCut { // its reports are whole all the same
@@ -196,8 +229,6 @@ func doubtOf(r engagement.Run, v *store.VM) string {
 		return "the run ended as " + string(r.State)
 	case len(conditions) > 0:
 		return "the run was disturbed: " + strings.Join(conditions, ", ")
-	case r.ExitCode == nil || *r.ExitCode != 0:
-		return "the run's command failed"
 	case v.Unaccounted > 0 || v.LostBatches > 0:
 		return "the record of the run's packets has a gap"
 	}
@@ -217,14 +248,19 @@ func markFixed(ctx context.Context, tx *txn.Tx, verdicts []engagement.Retested, 
 		if outdate(v, f.Public().LastSeen, began[v.Run]); v.Verdict != findings.Fixed || !f.Status.Stands() {
 			continue
 		}
-		// These are engage's own words, so the log may hold them.
-		t := engagement.Triage{Status: engagement.FindingFixed, Note: fmt.Sprintf("Retested by %s: %s.", v.Run, v.Reason)}
-		if _, err := applyTriage(ctx, tx, f.ID, t); err != nil {
-			return err
-		}
-		if err := tx.Record(ctx, "finding.triaged", f.ID, t); err != nil {
+		if err := MarkRetested(ctx, tx, *v, engagement.FindingFixed); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// MarkRetested gives a finding the status that a verdict calls for.
+func MarkRetested(ctx context.Context, tx *txn.Tx, v engagement.Retested, status engagement.FindingStatus) error {
+	// These are engage's own words, so the log may hold them.
+	t := engagement.Triage{Status: status, Note: fmt.Sprintf("Retested by %s: %s.", v.Run, v.Reason)}
+	if _, err := applyTriage(ctx, tx, v.Finding, t); err != nil {
+		return err
+	}
+	return tx.Record(ctx, "finding.triaged", v.Finding, t)
 }

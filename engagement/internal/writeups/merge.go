@@ -173,7 +173,7 @@ func partsOf(f *inventory.Finding, parts []string) (members []*inventory.Finding
 // copyAt returns a written finding that says the same as f of other places.
 func copyAt(f *inventory.Finding, places []findings.Place) *inventory.Finding {
 	own := f.Own()
-	twin := &inventory.Finding{Places: places, Draft: f.Draft, Status: f.Status, Citations: f.Citations}
+	twin := &inventory.Finding{Places: places, Draft: f.Draft, Status: f.Status, Citations: f.Citations, Recheck: f.Recheck}
 	twin.Doc = findings.Finding{Tool: "manual", Severity: f.Severity}
 	if len(f.Citations) > 0 {
 		twin.Run = f.Citations[0].Run

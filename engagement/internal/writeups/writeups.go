@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"engage/engagement"
+	"engage/engagement/internal/control"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/store/pg"
@@ -21,11 +22,14 @@ import (
 // Writeups changes findings for their writers.
 type Writeups struct {
 	db      *txn.DB
+	control *control.Control
 	results *results.Results
 }
 
 // New returns the write-ups in db.
-func New(db *txn.DB, found *results.Results) *Writeups { return &Writeups{db, found} }
+func New(db *txn.DB, vms *control.Control, found *results.Results) *Writeups {
+	return &Writeups{db, vms, found}
+}
 
 // A step is one change to one finding, which becomes an entry of its history.
 type step struct {

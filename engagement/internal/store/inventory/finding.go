@@ -40,6 +40,8 @@ type Finding struct {
 	Draft       bool
 	MergedInto  string `json:"merged_into"`
 	Attachments []engagement.Attachment
+	Recheck     *findings.Recheck
+	Earlier     *engagement.Earlier
 	// Members were merged into this one, and have none of their own.
 	Members []*Finding
 }
@@ -92,7 +94,7 @@ func (f *Finding) IsWritten(field string) bool {
 func (f Finding) Public() engagement.Finding {
 	public := engagement.Finding{
 		ID: f.ID, Finding: f.Own(), Sighting: f.Sighting, Status: f.Status, AddedBy: f.AddedBy, Citations: f.Citations,
-		Places: f.OwnPlaces(), Attachments: f.Attachments, Draft: f.Draft, MergedInto: f.MergedInto,
+		Places: f.OwnPlaces(), Attachments: f.Attachments, Draft: f.Draft, MergedInto: f.MergedInto, Recheck: f.Recheck, Earlier: f.Earlier,
 	}
 	if public.Severity = f.Severity; f.Severity != f.reportedSeverity() {
 		public.ReportedSeverity = f.reportedSeverity()

@@ -11,7 +11,7 @@ import (
 )
 
 const findingColumns = `id, engagement_id, doc, severity, rated, status, added_by, citations, run, first_seen, last_seen, out_of_scope, key,
-	reported, reported_in, also, written, places, draft, merged_into`
+	reported, reported_in, also, written, places, draft, merged_into, recheck, earlier`
 
 // wholeFinding is findingColumns with the attachments and the merged findings.
 const wholeFinding = findingColumns + `,
@@ -39,22 +39,22 @@ func (f *Finding) writtenSearch() string {
 func (tx Tx) AddFinding(ctx context.Context, f *Finding) error {
 	f.Key = f.Doc.Key()
 	return pg.Exec(ctx, tx.conn, `INSERT INTO findings (engagement_id, key, address, hostname, doc, run, first_seen, last_seen, out_of_scope,
-			id, title, search, severity, added_by, citations, places, written_search, draft, status)
-		VALUES ($1, $2, nullif($3, '')::inet, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
+			id, title, search, severity, added_by, citations, places, written_search, draft, status, recheck)
+		VALUES ($1, $2, nullif($3, '')::inet, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
 		f.EngagementID, f.Key, f.Doc.Address, f.Doc.Hostname, f.Doc, f.Run, f.FirstSeen, f.OutOfScope,
-		f.ID, f.Doc.Title, searchText(f.Doc), f.Severity, f.AddedBy, f.Citations, f.Places, f.writtenSearch(), f.Draft, cmp.Or(f.Status, engagement.FindingOpen))
+		f.ID, f.Doc.Title, searchText(f.Doc), f.Severity, f.AddedBy, f.Citations, f.Places, f.writtenSearch(), f.Draft, cmp.Or(f.Status, engagement.FindingOpen), f.Recheck)
 }
 
 // SaveFinding stores what people can change of a finding, and adds to its
 // history. Those that were merged into it share its status.
 func (tx Tx) SaveFinding(ctx context.Context, f *Finding, t engagement.TriageEntry) error {
 	return pg.Exec(ctx, tx.conn, `WITH saved AS (UPDATE findings SET
-				(status, draft, severity, rated, citations, run, written, places, written_search, title, out_of_scope, merged_into) =
-				($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) WHERE id = $2),
+				(status, draft, severity, rated, citations, run, written, places, written_search, title, out_of_scope, merged_into, recheck) =
+				($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $22) WHERE id = $2),
 			shared AS (UPDATE findings SET (status, draft) = ($3, $4) WHERE merged_into = $2 AND merged_into <> '')
 		INSERT INTO triages (engagement_id, finding, at, actor, status, severity, note, citations, changes) VALUES ($1, $2, $15, $16, $17, $18, $19, $20, $21)`,
 		f.EngagementID, f.ID, f.Status, f.Draft, f.Severity, f.Rated, f.Citations, f.Run, f.Written, f.Places, f.writtenSearch(), f.Own().Title, f.OutOfScope, f.MergedInto,
-		t.At, t.Actor, t.Status, t.Severity, t.Note, t.Citations, t.Changes)
+		t.At, t.Actor, t.Status, t.Severity, t.Note, t.Citations, t.Changes, f.Recheck)
 }
 
 // Finding reads one finding.
@@ -64,7 +64,7 @@ func (q Queries) Finding(ctx context.Context, id string) (*Finding, error) {
 
 // EditedFindings reads those that are no longer just what one scanner reported.
 func (q Queries) EditedFindings(ctx context.Context, engagementID string) ([]*Finding, error) {
-	return pg.Many[Finding](ctx, q.conn, `SELECT `+wholeFinding+` FROM findings WHERE engagement_id = $1 AND (written IS NOT NULL OR places IS NOT NULL
+	return pg.Many[Finding](ctx, q.conn, `SELECT `+wholeFinding+` FROM findings WHERE engagement_id = $1 AND (rated OR written IS NOT NULL OR places IS NOT NULL
 		OR id IN (SELECT merged_into FROM findings WHERE engagement_id = $1 AND merged_into <> ''))`, engagementID)
 }
 
@@ -89,7 +89,7 @@ func (q Queries) Findings(ctx context.Context, engagementID string, f engagement
 		order = `n + ((5 - ` + rank + `) << 56)`
 	}
 	const matches = findingAtPlace + ` AND (` + seenByRun + ` OR citations @> jsonb_build_array(jsonb_build_object('run', $4::text)))
-		AND ($7 = '' OR strpos(search, $7) > 0 OR strpos(written_search, $7) > 0 OR id = $7)`
+		AND ($7 = '' OR strpos(search, $7) > 0 OR strpos(written_search, $7) > 0 OR $7 IN (id, split_part(id, '.', 1)))`
 	return pg.Page[Finding](ctx, q.conn, f.Paging, `SELECT `+order+` AS n, `+wholeFinding+` FROM findings WHERE engagement_id = $1 AND merged_into = ''
 		AND (`+matches+` OR id IN (SELECT merged_into FROM findings WHERE engagement_id = $1 AND merged_into <> '' AND `+matches+`))
 		AND (coalesce(cardinality($5::text[]), 0) = 0 OR severity = ANY($5))

@@ -72,3 +72,15 @@ func (r *blobReader) Read(p []byte) (n int, err error) {
 	r.rest = r.rest[n:]
 	return n, nil
 }
+
+// NoteLogged notes that the log is about to vouch for a tester's file, and reports whether it does not yet.
+func (tx Tx) NoteLogged(ctx context.Context, engagementID string, blob wire.Blob) (bool, error) {
+	added, err := pg.Column[string](ctx, tx.conn, `INSERT INTO logged_files (engagement_id, sha256, size) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING sha256`,
+		engagementID, blob.SHA256, blob.Size)
+	return len(added) > 0, err
+}
+
+// LoggedBytes sums the testers' files that the log vouches for.
+func (tx Tx) LoggedBytes(ctx context.Context, engagementID string) (int64, error) {
+	return pg.Scalar[int64](ctx, tx.conn, `SELECT coalesce(sum(size), 0)::bigint FROM logged_files WHERE engagement_id = $1`, engagementID)
+}
