@@ -12,7 +12,7 @@ type WhoRequest struct {
 	At time.Time
 	// WithinSeconds is how far to look to either side; 60 by default.
 	WithinSeconds float64
-	// Address, which may be a prefix, and Port are those of either end.
+	// Address, which may be a prefix or a target's name, and Port are those of either end.
 	Address string
 	Port    int
 }
@@ -54,7 +54,7 @@ type WhoAnswer struct {
 	Reason  string    `json:"reason,omitempty" doc:"Why the answer is unknown."`
 	Since   time.Time `json:"since"`
 	Until   time.Time `json:"until"`
-	Matches []Match   `json:"matches" doc:"What left comes first, then by time; at most a hundred."`
+	Matches []Match   `json:"matches" doc:"The best first: what left, then what was more than a lookup, then the nearest in time; at most a hundred."`
 	More    bool      `json:"more,omitempty" doc:"There are more matches than these."`
 	// Gaps are why no match need not mean no.
 	Gaps []EngagementGap `json:"gaps" doc:"Where the record of that period is not whole."`
@@ -75,7 +75,7 @@ type Match struct {
 	Flows      int64     `json:"flows"`
 	Packets    int64     `json:"packets" doc:"Both ways."`
 
-	// These are the ends of one of the flows.
+	// These are the ends of the flow that fits best.
 	Protocol   string     `json:"protocol"`
 	Address    netip.Addr `json:"address"`
 	Port       int        `json:"port"`

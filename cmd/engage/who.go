@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -15,20 +16,38 @@ import (
 	"engage/engagement"
 	"engage/internal/prose"
 	"engage/internal/safe"
+	"engage/scope"
 	"engage/web/client"
 )
 
 func whoCommand() *cobra.Command {
 	var (
 		req    engagement.WhoRequest
+		log    whoLogFlags
 		within time.Duration
 	)
-	cmd := answering("who TIME ADDRESS[:PORT]", "Say which run, if any, was behind traffic that somebody saw", cobra.RangeArgs(2, 6), func(cmd *cobra.Command, c *client.Client, _ []string) (engagement.WhoAnswer, error) {
-		return c.Who(cmd.Context(), req)
-	}, printWho)
+	cmd := withJSON(online("who {TIME HOST[:PORT] | LOG}", "Say which run, if any, was behind traffic that somebody saw", cobra.RangeArgs(1, 6), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if len(args) == 1 {
+			log.WithinSeconds = within.Seconds()
+			return log.ask(cmd, c, args[0])
+		}
+		answer, err := c.Who(cmd.Context(), req)
+		switch {
+		case err != nil:
+			return err
+		case wantsJSON(cmd):
+			return printJSON(cmd.OutOrStdout(), answer)
+		}
+		return printWho(cmd, answer)
+	}))
 	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
-		if within <= 0 || within > 24*time.Hour {
+		switch {
+		case within <= 0 || within > 24*time.Hour:
 			return fmt.Errorf("--within: %v is not between a moment and 24h", within)
+		case len(args) == 1:
+			return nil
+		case log != whoLogFlags{}:
+			return errors.New("--zone, --host, --seen-as and --lines are for a log; put a pasted line in single quotes")
 		}
 		if req, err = parseWho(args, time.Now()); req.WithinSeconds == 0 {
 			req.WithinSeconds = within.Seconds()
@@ -38,15 +57,24 @@ func whoCommand() *cobra.Command {
 	cmd.Long = `Say which run, if any, was behind traffic that somebody saw, in every engagement
 that you may see.
 
-ADDRESS is an address or a prefix, and like PORT may be that of either end: the
-target's, or the one that the target saw. A TIME without a zone is local, and
-one without a date is the latest such time. A date alone stands for that whole day.`
-	cmd.Example = "  engage who 14:07 203.0.113.7\n  engage who 2027-01-12T14:07:31Z 192.0.2.1:51234 --within 5s"
-	cmd.Flags().Var(duration(&within, time.Minute), "within", "how far to look to either side of TIME")
+HOST is a target's name or URL, an address or a prefix. An address, like PORT, may
+be that of either end: the target's, or the one that the target saw. A TIME without
+a zone is local, and one without a date is the latest such time. A date alone stands
+for that whole day.
+
+LOG is a file, - for standard input, or a pasted line in single quotes: from nginx,
+Apache, IIS, iptables, ufw or another firewall, or an export as CSV or JSON lines.
+Each line gets its own answer.`
+	cmd.Example = `  engage who 14:07 shop.example.com
+  engage who 2027-01-12T14:07:31Z 192.0.2.1:51234 --within 5s
+  engage who access.log --lines
+  zcat ufw.log.2.gz | engage who - --zone Europe/Berlin`
+	cmd.Flags().Var(duration(&within, time.Minute), "within", "how far to look to either side of a time")
+	log.add(cmd)
 	return cmd
 }
 
-// parseWho reads a time, which may be several words, an address and perhaps a port.
+// parseWho reads a time, which may be several words, a host and perhaps a port.
 func parseWho(args []string, now time.Time) (engagement.WhoRequest, error) {
 	last, port := len(args)-1, 0
 	if n, err := strconv.ParseUint(args[last], 10, 16); err == nil && last > 1 {
@@ -54,8 +82,9 @@ func parseWho(args []string, now time.Time) (engagement.WhoRequest, error) {
 	}
 	req, err := engagement.ParseWho(strings.Join(args[:last], " "), args[last], port, 0, now)
 	_, notAddr := netip.ParseAddr(req.Address)
-	if _, notPrefix := netip.ParsePrefix(req.Address); req.Address != "" && notAddr != nil && notPrefix != nil {
-		return req, fmt.Errorf("%q is not an address such as 203.0.113.7, 203.0.113.7:443 or [2001:db8::1]:443; the time comes first", args[last])
+	_, notPrefix := netip.ParsePrefix(req.Address)
+	if _, isName := scope.NormalName(req.Address); req.Address != "" && notAddr != nil && notPrefix != nil && !isName {
+		return req, fmt.Errorf("%q is not an address or a name such as 203.0.113.7, [2001:db8::1]:443 or shop.example.com; the time comes first, and a pasted line goes in single quotes", args[last])
 	}
 	return req, err
 }
@@ -90,23 +119,27 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 		}
 	}
 	for _, m := range a.Matches {
-		printSenders(out, m)
+		printSenders(out, fmt.Sprintf("the %s packets of %s", m.Verdict, cmp.Or(m.Run, m.VM)), m.Senders)
 	}
 	if a.More {
 		say(cmd, "there are more; give a port, or a shorter --within")
 	}
-	for _, gap := range a.Gaps {
-		fmt.Fprintln(out, safe.Line("Gap in "+gap.Engagement+": "+gapWords(gap.Gap)))
-	}
+	printGaps(out, a.Gaps)
 	return nil
 }
 
-func printSenders(w io.Writer, m engagement.Match) {
-	if m.Senders == nil {
+func printGaps(w io.Writer, gaps []engagement.EngagementGap) {
+	for _, gap := range gaps {
+		fmt.Fprintln(w, safe.Line("Gap in "+gap.Engagement+": "+gapWords(gap.Gap)))
+	}
+}
+
+func printSenders(w io.Writer, traffic string, senders *engagement.Senders) {
+	if senders == nil {
 		return
 	}
-	fmt.Fprintf(w, "\nAny of these may have sent the %s packets of %s:\n", m.Verdict, cmp.Or(m.Run, m.VM))
-	for _, c := range m.Senders.Candidates {
+	fmt.Fprintf(w, "\nAny of these may have sent %s:\n", traffic)
+	for _, c := range senders.Candidates {
 		what, remark := c.Run+", "+safe.Shorten(engagement.CommandLine(c.Argv), 60), " (earlier; it may have left a job running)"
 		if c.Run == "" {
 			what, remark = "a connection through the VM to "+c.Connection, " (earlier; it may have stayed open)"
@@ -116,7 +149,7 @@ func printSenders(w io.Writer, m engagement.Match) {
 		}
 		fmt.Fprintln(w, "  "+safe.Line(c.Actor+": "+what+remark))
 	}
-	printMore(w, m.Senders.More)
+	printMore(w, senders.More)
 }
 
 func gapWords(g engagement.Gap) string {

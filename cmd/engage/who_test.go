@@ -27,7 +27,9 @@ func TestParseWho(t *testing.T) {
 		"2027-01-10 UTC 203.0.113.7":                     "2027-01-10T12:00:00Z 203.0.113.7 0 43200",
 		"2027-01-12 203.0.113.7":                         "2027-01-12T06:30:00Z 203.0.113.7 0 27000",
 		"203.0.113.7 14:07":                              "the time comes first",
-		"14:07 app.example.com":                          "is not an address",
+		"14:07 app.example.com":                          "2027-01-12T13:07:00Z app.example.com 0",
+		"14:07 app.example.com:8443":                     "app.example.com 8443",
+		"14:07 https://app.example.com/login":            "app.example.com 443",
 		"2027-01-10T14:07:31+01:00 203.0.113.7:80 70000": "is not an address",
 	} {
 		req, err := parseWho(strings.Fields(args), now)

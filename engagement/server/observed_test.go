@@ -193,12 +193,14 @@ func TestWhoSaysWhatItCannotKnow(t *testing.T) {
 	r.send(r.flow("203.0.113.7:80", engagement.Allowed))
 	want := func(ago time.Duration, address string, result engagement.WhoResult, why string) {
 		t.Helper()
-		answer, err := w.Who(t.Context(), w.admin, engagement.WhoRequest{At: time.Now().Add(-ago), Address: address})
+		answer, err := w.Who(t.Context(), w.admin, engagement.WhoRequest{At: time.Now().Add(-ago - time.Minute), Address: address})
 		if w.check(err); answer.Answer != result || !strings.Contains(fmt.Sprint(answer), why) {
 			t.Errorf("for %s, %v ago, the answer is %+v, want %s (%s)", address, ago, answer, result, why)
 		}
 	}
 	want(0, "203.0.113.8", engagement.WhoNo, "")
+	want(-time.Minute, "203.0.113.8", engagement.WhoUnknown, "has not ended; so far")
+	want(-90*time.Second, "203.0.113.7", engagement.WhoYes, "")
 	want(-time.Hour, "203.0.113.8", engagement.WhoUnknown, "has not come yet")
 
 	_, err := w.dispatcher.Beat(t.Context(), "w1", wire.Beat{VMs: []wire.Holding{{VM: r.vm, Runs: []string{r.run}, Spooled: r.batch + 1}}})

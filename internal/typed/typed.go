@@ -5,7 +5,8 @@ package typed
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
+	"net"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -73,15 +74,19 @@ func Duration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// Place takes the port off ADDRESS:PORT, and returns any other text as it is.
+// Place takes the port off HOST:PORT, and the host and port out of a URL. It returns any other text as it is.
 // The port that is given beside it, if any, has to agree.
 func Place(text string, port int) (string, int, error) {
-	to, err := netip.ParseAddrPort(text)
+	if u, err := url.Parse(text); err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" {
+		text = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	}
+	host, digits, _ := net.SplitHostPort(text)
+	own, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil {
 		return text, port, nil //nolint:nilerr // it has no port
 	}
-	if port = cmp.Or(port, int(to.Port())); port != int(to.Port()) {
-		return "", 0, fmt.Errorf("%s and %d are two ports; give one", to, port)
+	if port = cmp.Or(port, int(own)); port != int(own) {
+		return "", 0, fmt.Errorf("%s and %d are two ports; give one", text, port)
 	}
-	return to.Addr().String(), port, nil
+	return host, port, nil
 }

@@ -76,6 +76,9 @@ var rows = []row{
 		{name: "who in 10 million flows, by target", unit: "ms", atMost: 100},
 		{name: "who in 10 million flows, by source", unit: "ms", atMost: 100},
 	}},
+	{"who-log", "engagement/server", "LogLines", 3, []wanted{
+		{name: "who for a log of 100,000 lines", unit: "ms", atMost: 10_000},
+	}},
 	{"idle", "test/bench", "Idle", 1, []wanted{
 		{name: "idle server, resident", unit: "MiB", atMost: 150},
 		{name: "idle worker, resident", unit: "MiB"},

@@ -3,7 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
+	"io"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"engage/engagement"
 )
@@ -41,6 +44,11 @@ func (r *router) evidence() {
 			}
 			return s.Who(ctx, a, req)
 		})
+	asking := route{pattern: "POST /who", id: "who-log", summary: "Say which run was behind each line of an access or firewall log of at most 64 MiB"}
+	answer(r, asking, func(ctx context.Context, a engagement.Actor, in *logUpload) (engagement.WhoLogAnswer, error) {
+		return s.WhoLog(ctx, a, in.WhoLogRequest, in.body)
+	})
+	r.huma.OpenAPI().Paths[asking.operation().Path].Post.RequestBody = &huma.RequestBody{Content: content(binaryType)}
 	answer(r, route{pattern: "POST /engagements/{name}/purge", id: "purge", summary: "Close an engagement and erase its data, for good"},
 		func(ctx context.Context, a engagement.Actor, in *namedWith[*purgeRequest]) (engagement.Purge, error) {
 			return s.Purge(ctx, a, in.Name, cmp.Or(in.Body, &purgeRequest{}).Reason)
@@ -61,6 +69,17 @@ func checkTimes(times ...time.Time) error {
 type whoQuery struct {
 	At      string  `query:"at" required:"true" maxLength:"64" doc:"RFC 3339, Unix seconds, a web log's time, or a date for that whole day. Without a zone it is UTC."`
 	Within  float64 `query:"within" minimum:"0" maximum:"86400" doc:"How many seconds to either side; 60 by default."`
-	Address string  `query:"address" required:"true" maxLength:"64" doc:"An address, ADDRESS:PORT or a prefix at either end: the target's, or the one that it saw."`
+	Address string  `query:"address" required:"true" maxLength:"2000" doc:"An address, ADDRESS:PORT or a prefix at either end: the target's, or the one that it saw. Or a target's name or URL."`
 	Port    int     `query:"port" minimum:"0" maximum:"65535" doc:"A port at either end."`
+}
+
+// A logUpload holds the request's body unread.
+type logUpload struct {
+	engagement.WhoLogRequest
+	body io.Reader
+}
+
+func (u *logUpload) Resolve(c huma.Context) []error {
+	u.body = c.BodyReader()
+	return nil
 }

@@ -143,6 +143,7 @@ var roleTable = []struct {
 	{"GET /engagements/$name/evidence/checkpoint", viewer, ``},
 	{"GET /engagements/$name/evidence/bundle", viewer, ``},
 	{"GET /evidence/key", anyToken, ``},
+	{"POST /who", anyToken, `192.0.2.1 - - [11/Jan/2027:12:00:00 +0000] "GET / HTTP/1.1" 200 5`},
 	{"GET /who?address=203.0.113.7&at=2027-01-11T12:00:00Z", anyToken, ``},
 
 	{"GET /engagements/$name/hosts", viewer, ``},

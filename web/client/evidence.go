@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"io"
+	"net/http"
 
 	"engage/engagement"
 )
@@ -30,6 +32,18 @@ func (c *Client) Timeline(ctx context.Context, name string, req engagement.Timel
 // Who says which runs sent to or from an address at about some time.
 func (c *Client) Who(ctx context.Context, req engagement.WhoRequest) (engagement.WhoAnswer, error) {
 	return get[engagement.WhoAnswer](ctx, c, "/who", query{"at": req.At, "within": req.WithinSeconds, "address": req.Address, "port": req.Port})
+}
+
+// WhoLog says which run was behind each line of somebody else's access or firewall log.
+func (c *Client) WhoLog(ctx context.Context, req engagement.WhoLogRequest, log io.Reader) (answer engagement.WhoLogAnswer, err error) {
+	q := query{"zone": req.Zone, "host": req.Host, "seen_as": req.SeenAs, "within": req.WithinSeconds}
+	resp, err := c.send(ctx, http.MethodPost, "/who", q, http.Header{"Content-Type": {"application/octet-stream"}}, log)
+	if err != nil {
+		return answer, err
+	}
+	defer resp.Body.Close()
+	err = json.NewDecoder(resp.Body).Decode(&answer)
+	return answer, err
 }
 
 // Purge closes an engagement and erases its data, for good.

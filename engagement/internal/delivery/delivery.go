@@ -20,9 +20,11 @@ type Delivery struct {
 	lifecycle *lifecycle.Lifecycle
 	results   *results.Results
 	log       *slog.Logger
+	// logs has a place for each log that is being read, since one can take much memory.
+	logs chan struct{}
 }
 
 // New returns a Delivery that signs its checkpoints with signer.
 func New(db *txn.DB, signer *ledger.Signer, vms *control.Control, life *lifecycle.Lifecycle, found *results.Results, log *slog.Logger) *Delivery {
-	return &Delivery{db, signer, vms, life, found, log}
+	return &Delivery{db, signer, vms, life, found, log, make(chan struct{}, 2)}
 }
