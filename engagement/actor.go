@@ -56,6 +56,16 @@ type Budget struct {
 	VMSeconds int `json:"vm_seconds,omitempty" minimum:"0" maximum:"1000000000" doc:"The time that its VMs may live, in all."`
 }
 
+// A Usage is a token's budget, and what counts against it.
+type Usage struct {
+	Budget Budget `json:"budget"`
+	Used   struct {
+		Runs      int `json:"runs"`
+		VMs       int `json:"vms" doc:"Those that have not ended."`
+		VMSeconds int `json:"vm_seconds" doc:"A VM that has not ended counts with its whole time to live."`
+	} `json:"used"`
+}
+
 // A TokenRequest asks for a bearer token.
 type TokenRequest struct {
 	Name       string  `json:"name,omitempty" maxLength:"64" doc:"Who will hold it, for the record."`

@@ -44,6 +44,7 @@ type Refusal struct {
 	// RetryAfterSeconds is zero if waiting will not help.
 	RetryAfterSeconds int             `json:"retry_after_seconds,omitempty" doc:"When to try again. Absent if waiting will not help."`
 	Problems          []scope.Problem `json:"problems,omitempty" doc:"What is wrong with a scope, by line."`
+	Field             string          `json:"field,omitempty" doc:"The field of the request by which the caller can mend it, if there is one."`
 	Approval          string          `json:"approval,omitempty" doc:"The ID of the approval that is awaited."`
 }
 
@@ -52,6 +53,13 @@ func (r *Refusal) Error() string { return r.Detail }
 // Refuse returns a refusal that waiting will not mend.
 func Refuse(code Code, format string, args ...any) *Refusal {
 	return &Refusal{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// About names the request's field that can mend the refusal. Its words name no flag, since models
+// and browsers read them too: each client says what it calls the field.
+func (r *Refusal) About(field string) *Refusal {
+	r.Field = field
+	return r
 }
 
 // CodeOf returns the code of the refusal in err's chain, or "" if there is none.

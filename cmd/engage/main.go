@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"engage/engagement"
 	"engage/internal/safe"
 )
 
@@ -94,7 +96,22 @@ func report(cmd *cobra.Command, err error) int {
 		exit = exitError{failure(cmd), err}
 	}
 	if exit.cause != nil {
-		fmt.Fprintln(os.Stderr, "engage:", safe.Text(exit.cause.Error()))
+		fmt.Fprintln(os.Stderr, "engage:", safe.Text(exit.cause.Error()+flagHint(cmd, exit.cause)))
 	}
 	return exit.status
+}
+
+// flagHint names cmd's flag for the field that a refusal is about, if it has one.
+func flagHint(cmd *cobra.Command, err error) string {
+	refusal, ok := errors.AsType[*engagement.Refusal](err)
+	if !ok {
+		return ""
+	}
+	name := strings.ReplaceAll(strings.TrimSuffix(refusal.Field, "_mib"), "_", "-")
+	for _, name := range []string{name, strings.TrimSuffix(name, "s")} { // a flag for a list takes one at a time
+		if cmd.Flags().Lookup(name) != nil {
+			return " (--" + name + ")"
+		}
+	}
+	return ""
 }

@@ -50,8 +50,6 @@ func (f *whoLogFlags) ask(cmd *cobra.Command, c *client.Client, argument string)
 	}
 	answer, err := c.WhoLog(cmd.Context(), f.WhoLogRequest, log)
 	switch {
-	case err != nil && f.Zone == "" && strings.Contains(err.Error(), "time zone"):
-		return fmt.Errorf("%w, with --zone", err)
 	case err != nil:
 		return err
 	case wantsJSON(cmd):

@@ -144,7 +144,7 @@ func TestRefusedRuns(t *testing.T) {
 		{name: "early", scope: "window: {start: " + tomorrow + ", timezone: UTC}", code: engagement.CodeOutsideWindow, words: tomorrow, retry: true},
 		{name: "vpn", scope: "uplink: client-vpn", code: engagement.CodeNoWorker, words: `no uplink "client-vpn"`, retry: true},
 		{name: "metal", scope: "isolation: hardware", code: engagement.CodeNoWorker, words: "can only emulate", retry: true},
-		{name: "kit", scope: "toolkit: web", code: engagement.CodeNoWorker, words: "only recon", retry: true},
+		{name: "kit", scope: "toolkit: web", code: engagement.CodeNoWorker, words: "only recon"},
 		{name: "paused", then: func(name string) (engagement.Change, error) { return s.Pause(t.Context(), owner, name, "lunch") }, code: engagement.CodePaused, words: "lunch", retry: true},
 		{name: "closed", then: func(name string) (engagement.Change, error) { return s.CloseEngagement(t.Context(), owner, name, "") }, code: engagement.CodeClosed, words: "final"},
 	} {

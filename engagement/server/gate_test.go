@@ -144,7 +144,7 @@ var waysIn = []struct {
 
 func TestEveryWayInIsInTheTable(t *testing.T) {
 	known := []string{
-		"Run", "Runs", "Output", "SentInput", "VM", "VMs", "SnapshotInfo", "Snapshots", "Tree", "MarkNode", "LeaveShell", // they reach no VM
+		"Run", "Runs", "Output", "SentInput", "VM", "VMs", "SnapshotInfo", "Snapshots", "Tree", "MarkNode", "LeaveShell", "Usage", // they reach no VM
 		"Cancel", "RemoveVM", "DestroySnapshot", "Keep", "Prune", // they only end things
 		"AdmitBatch", "QueueBatch", // the planner's way in, for RunPlan, a start and each later stage
 		"AdmitClaim", // see TestAClaimPassesTheGate

@@ -98,7 +98,7 @@ func TestAnImportIsToldWhatItsReportLacks(t *testing.T) {
 		return s.ImportScan(ctx, owner, "told", req, strings.NewReader("/.git/HEAD (Status: 200) [Size: 21]\n"))
 	}
 	for want, req := range map[string]engagement.ImportRequest{
-		"--target": {}, "is no target": {Target: "203.0.113.0/24"}, "in the future": {Target: "203.0.113.7", ScannedAt: time.Now().Add(time.Hour)},
+		"give the target": {}, "is no target": {Target: "203.0.113.0/24"}, "in the future": {Target: "203.0.113.7", ScannedAt: time.Now().Add(time.Hour)},
 	} {
 		_, err := send(req)
 		if s.refusedAs(engagement.CodeInvalid, err); !strings.Contains(fmt.Sprint(err), want) {

@@ -132,11 +132,11 @@ func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made w
 	snapshot, err := v.guest.Snapshot(ctx, spec)
 	if errors.Is(err, vm.ErrHeldSecret) {
 		return made, engagement.Refuse(engagement.CodeConflict,
-			"%s has held a file secret, which every fork would have; say --with-secrets for an encrypted snapshot", order.VM)
+			"%s has held a file secret, which every fork would have; ask for a snapshot with secrets, which is encrypted", order.VM).About("with_secrets")
 	}
 	if errors.Is(err, vm.ErrBusy) {
 		return made, engagement.Refuse(engagement.CodeConflict,
-			"a command is still running in %s, and would go on in every branch; wait for it, or say --with-running", order.VM)
+			"a command is still running in %s, and would go on in every branch; wait for it, or ask for a snapshot with running commands", order.VM).About("with_running")
 	} else if err != nil {
 		return made, err
 	}

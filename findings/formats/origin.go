@@ -59,7 +59,7 @@ func (p *parser) target() string {
 	if p.origin.Target == "" && !p.summary.NeedsTarget {
 		p.origin.Target = p.origin.target(p.summary.Format)
 		if p.summary.NeedsTarget = p.origin.Target == ""; p.summary.NeedsTarget {
-			p.warn("this output of %s names no host: import it with --target", p.summary.Format)
+			p.warn("this output of %s names no host: import it, and give the target that was scanned", p.summary.Format)
 		}
 	}
 	return p.origin.Target

@@ -15,6 +15,10 @@ func (r *router) administration() {
 	s := r.server
 	answer(r, route{pattern: "GET /me", id: "whoami", summary: "Who the caller is, with roles and budget"},
 		func(_ context.Context, a engagement.Actor, _ *struct{}) (engagement.Actor, error) { return a, nil })
+	answer(r, route{pattern: "GET /me/usage", id: "get-usage", summary: "The caller's budget, and how much of it is used"},
+		func(ctx context.Context, a engagement.Actor, _ *struct{}) (engagement.Usage, error) {
+			return s.Usage(ctx, a)
+		})
 
 	answer(r, route{pattern: "POST /tokens", id: "create-token", summary: "Make a bearer token", status: http.StatusCreated}, byBody(s.CreateToken))
 	answer(r, route{pattern: "GET /tokens", id: "list-tokens", summary: "List tokens"},

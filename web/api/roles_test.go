@@ -49,6 +49,7 @@ var roleTable = []struct {
 	body string
 }{
 	{"GET /me", anyToken, ``},
+	{"GET /me/usage", anyToken, ``},
 	{"POST /links", anyToken, `{}`},
 	{"POST /links", viewer, `{"engagement": "$name"}`},
 	{"GET /events", serverAdmin, ``},

@@ -50,3 +50,8 @@ func (c *Client) DrainWorker(ctx context.Context, name string, draining bool) er
 func (c *Client) RemoveWorker(ctx context.Context, name string) error {
 	return c.do(ctx, http.MethodDelete, at("/workers/%s", name), nil)
 }
+
+// Usage returns the caller's budget, and how much of it is used.
+func (c *Client) Usage(ctx context.Context) (engagement.Usage, error) {
+	return get[engagement.Usage](ctx, c, "/me/usage", nil)
+}

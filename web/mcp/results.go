@@ -34,6 +34,20 @@ func (t tools) results() {
 		f, err := c.Finding(ctx, in.Finding)
 		return result{"untrusted_finding": detailFinding(f)}, err
 	})
+	add(t, "triage_finding", adds, "Say what a finding is worth, after checking it. A draft stays a draft, unless the token is an operator's.", func(ctx context.Context, c *client.Client, in struct {
+		oneFinding
+		Status   string   `json:"status,omitempty" jsonschema:"open, confirmed, false_positive, accepted or fixed."`
+		Severity string   `json:"severity,omitempty" jsonschema:"info, low, medium, high or critical."`
+		Note     string   `json:"note,omitempty" jsonschema:"Why, for the team. The client never sees it."`
+		Runs     []string `json:"runs,omitempty" jsonschema:"Further runs that show it."`
+	}) (any, error) {
+		triage := engagement.Triage{Status: engagement.FindingStatus(in.Status), Severity: findings.Severity(in.Severity), Note: in.Note}
+		for _, run := range in.Runs {
+			triage.Citations = append(triage.Citations, engagement.Citation{Run: run})
+		}
+		f, err := c.Triage(ctx, in.Finding, triage)
+		return result{"untrusted_finding": describeFinding(f.Finding)}, err
+	})
 	addWithin(t, "list_blocked_flows", reads, "List the traffic, lookups and proxy requests that the scope refused, the newest first.", func(ctx context.Context, c *client.Client, name string, in struct {
 		within
 		Run string `json:"run,omitempty" jsonschema:"Only this run's."`

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -18,5 +19,24 @@ func TestAServiceShowsTheFirstOfItsPaths(t *testing.T) {
 		if !strings.Contains(got, want) || len(got) > 2*maxList {
 			t.Errorf("%d bytes, which should hold %s: %.200s", len(got), want, got)
 		}
+	}
+}
+
+func TestCoverageIsReadWholeInParts(t *testing.T) {
+	var c engagement.Coverage
+	for i := range 1000 {
+		c.Hosts, c.Untried = append(c.Hosts, engagement.HostCoverage{Host: fmt.Sprint("host", i)}), append(c.Untried, fmt.Sprint("other", i))
+	}
+	c.Untried = c.Untried[:300]
+	hosts, untried := 0, 0
+	for from, more := 0, true; more; {
+		part := describeCoverage(c, from)
+		if hosts, untried = hosts+len(part["untrusted_hosts"].([]any)), untried+len(part["untried"].([]any)); len(encode(part)) > maxResult {
+			t.Fatalf("a part has %d bytes", len(encode(part)))
+		}
+		from, more = part["next_offset"].(int)
+	}
+	if hosts != 1000 || untried != 300 {
+		t.Errorf("the parts have %d hosts, and %d that are untried", hosts, untried)
 	}
 }

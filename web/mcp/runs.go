@@ -17,7 +17,7 @@ type command struct {
 	Reason         string            `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" jsonschema:"When to end it; by default the scope's run_timeout."`
 	Files          map[string]string `json:"files,omitempty" jsonschema:"Text files to write first, by path."`
-	Secrets        []string          `json:"secrets,omitempty" jsonschema:"The keys of secrets to put in /run/secrets."`
+	Secrets        []string          `json:"secrets,omitempty" jsonschema:"Keys from list_secrets. Each is then the file /run/secrets/KEY."`
 	patience
 }
 
@@ -78,6 +78,21 @@ func (t tools) runs() {
 				return nil, err
 			}
 			return follow(ctx, c, in.Run, from, in.wait())
+		})
+	addWithin(t, "list_runs", reads, "List the runs, the newest first, with their commands. get_run reads the output of one.",
+		func(ctx context.Context, c *client.Client, name string, in struct {
+			within
+			VM     string `json:"vm,omitempty" jsonschema:"Only this VM's."`
+			Active bool   `json:"active,omitempty" jsonschema:"Only those that are not over."`
+			page
+		}) (any, error) {
+			read := engagement.Pages(ctx, c.Runs, name, engagement.RunFilter{VM: in.VM, Active: in.Active})
+			return listing("runs", engagement.Paging{Cursor: in.Cursor, Newest: true}, read, func(run engagement.Run) any {
+				return result{
+					"run": run.ID, "vm": run.VM, "actor": run.Actor, "state": run.State, "exit_code": run.ExitCode, "conditions": run.Conditions, "created": run.Created,
+					"artifact_count": len(run.Artifacts), "untrusted_command": commandOf(run.Argv), "untrusted_reason": clip(run.Reason, 300),
+				}
+			})
 		})
 	add(t, "cancel_run", destroys, "End a run.", func(ctx context.Context, c *client.Client, in struct {
 		Run string `json:"run"`
@@ -187,4 +202,12 @@ func describeRun(run engagement.Run) result {
 		})
 	}
 	return out
+}
+
+// commandOf writes a run's command. A plan builds some from what targets have answered.
+func commandOf(argv []string) string {
+	if len(argv) == 3 && slices.Equal(argv, engagement.InBash(argv[2])) {
+		return clip(argv[2], 500)
+	}
+	return clip(engagement.CommandLine(argv), 500)
 }

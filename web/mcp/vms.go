@@ -13,14 +13,16 @@ import (
 // lasting describes VMs that stay.
 type lasting struct {
 	narrowed
-	TTLSeconds float64 `json:"ttl_seconds,omitempty" jsonschema:"When each VM ends by itself; by default the scope's vm_ttl."`
-	Reason     string  `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
+	Name       string   `json:"name,omitempty" jsonschema:"A name that stands for the VM's ID. Several get -1, -2 and so on after it."`
+	Secrets    []string `json:"secrets,omitempty" jsonschema:"Keys from list_secrets, for every command in the VM."`
+	TTLSeconds float64  `json:"ttl_seconds,omitempty" jsonschema:"When each VM ends by itself; by default the scope's vm_ttl."`
+	Reason     string   `json:"reason,omitempty" jsonschema:"Why, for the audit log."`
 	patience
 }
 
 func (in lasting) create(ctx context.Context, c *client.Client, name string, m engagement.Machine, count int) (any, error) {
 	m.Targets = in.Targets
-	vms, err := c.CreateVMs(ctx, name, engagement.VMRequest{Machine: m, Count: count, TTLSeconds: in.TTLSeconds, Reason: in.Reason})
+	vms, err := c.CreateVMs(ctx, name, engagement.VMRequest{Machine: m, Name: in.Name, Secrets: in.Secrets, Count: count, TTLSeconds: in.TTLSeconds, Reason: in.Reason})
 	deadline := time.Now().Add(in.wait())
 	for i, vm := range vms {
 		// The VMs exist however the wait ends, and the agent must learn their IDs.
@@ -28,11 +30,14 @@ func (in lasting) create(ctx context.Context, c *client.Client, name string, m e
 			vms[i] = vm
 		}
 	}
-	return result{"vms": fit(vms, 3*maxText, describeVM)}, err
+	return result{"vms": fit(vms, 3*maxText, func(vm engagement.VM) any { return describeVM(vm) })}, err
 }
 
-func describeVM(vm engagement.VM) any {
+func describeVM(vm engagement.VM) result {
 	out := result{"vm": vm.ID, "state": vm.State, "expires": vm.Expires}
+	if vm.Name != "" {
+		out["name"] = vm.Name
+	}
 	if vm.StateReason != "" {
 		out["untrusted_state_reason"] = clip(vm.StateReason, 300)
 	}
@@ -48,6 +53,21 @@ func (t tools) vms() {
 		}) (any, error) {
 			return in.create(ctx, c, name, engagement.Machine{Toolkit: in.Toolkit}, 1)
 		})
+	addWithin(t, "list_vms", reads, "List the VMs that stay and have not ended, the newest first. An agent can use only those that are shared.",
+		func(ctx context.Context, c *client.Client, name string, in struct {
+			within
+			page
+		}) (any, error) {
+			read := engagement.Pages(ctx, c.VMs, name, engagement.VMFilter{})
+			return listing("vms", engagement.Paging{Cursor: in.Cursor, Newest: true}, read, func(vm engagement.VM) any {
+				out := describeVM(vm)
+				out["toolkit"], out["actor"], out["shared"] = vm.Toolkit, vm.Actor, vm.Shared
+				if vm.Snapshot != "" {
+					out["fork_of"] = vm.Snapshot
+				}
+				return out
+			})
+		})
 	add(t, "remove_vm", destroys, "End a VM. Its runs, findings and snapshots stay.", func(ctx context.Context, c *client.Client, in struct {
 		VM string `json:"vm"`
 	}) (any, error) {
@@ -55,10 +75,12 @@ func (t tools) vms() {
 		return describeVM(vm), err
 	})
 	add(t, "snapshot", adds, "Save a VM's memory, processes and disk, to fork later. The VM goes on.", func(ctx context.Context, c *client.Client, in struct {
-		VM   string `json:"vm"`
-		Note string `json:"note,omitempty" jsonschema:"What state this is, for the tree."`
+		VM          string `json:"vm"`
+		Note        string `json:"note,omitempty" jsonschema:"What state this is, for the tree."`
+		WithRunning bool   `json:"with_running,omitempty" jsonschema:"Let commands that are still running go on in every fork."`
+		WithSecrets bool   `json:"with_secrets,omitempty" jsonschema:"Save it though it has held a file secret, which every fork then has."`
 	}) (any, error) {
-		snap, err := c.Snapshot(ctx, in.VM, engagement.SnapshotRequest{Note: in.Note})
+		snap, err := c.Snapshot(ctx, in.VM, engagement.SnapshotRequest{Note: in.Note, WithRunning: in.WithRunning, WithSecrets: in.WithSecrets})
 		return result{"snapshot": snap.ID, "vm": snap.VM}, err
 	})
 	add(t, "fork", adds, "Start VMs from a snapshot, each with a network of its own. A fork restores the VM, and never the target.",

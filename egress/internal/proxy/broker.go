@@ -40,7 +40,7 @@ func (f *flight) broker() error {
 			case !held:
 				continue
 			case s.Value == "":
-				return refuse("secret", "this VM was not given the secret %s; add --secret %[1]s", s.Key)
+				return refuse("secret", "this VM was not given the secret %s; name it among the secrets of the run or the VM", s.Key)
 			case !time.Now().Before(s.Expires):
 				return refuse("secret", "the secret %s has expired", s.Key)
 			case !f.record.TLS:

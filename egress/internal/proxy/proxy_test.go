@@ -132,7 +132,7 @@ func TestBrokering(t *testing.T) {
 	secret.Expires = time.Now()
 	refused(shop, "has expired")
 	secret.Value = ""
-	refused(shop, "add --secret TOKEN")
+	refused(shop, "not given the secret TOKEN")
 }
 
 func TestRecordAndReplay(t *testing.T) {

@@ -75,7 +75,7 @@ func (s *Desk) Seconded(ctx context.Context, a engagement.Actor, p Proposal) (id
 		return asked.ID, nil
 	}
 	refusal := engagement.Refuse(engagement.CodeNeedsApproval,
-		"this server demands a second person, and nothing has changed yet; have another operator run `engage approve %s`, then submit the same file again", asked.ID)
+		"this server demands a second person, and nothing has changed yet; have another operator approve %s, then submit the same file again", asked.ID)
 	refusal.Approval = asked.ID
 	return "", txn.Later(refusal, 29*time.Second)
 }

@@ -70,7 +70,7 @@ func checkExec(req *engagement.ExecRequest, sc *scope.Scope) error {
 		return engagement.Refuse(engagement.CodeTooLarge, "the paths of the folder and the files exceed %d KiB in all", maxPathBytes>>10)
 	}
 	if fileBytes > maxFileBytes {
-		return engagement.Refuse(engagement.CodeTooLarge, "a run's files may hold %d MiB in all; copy more into a VM that stays, with `engage vm cp`", maxFileBytes>>20)
+		return engagement.Refuse(engagement.CodeTooLarge, "a run's files may hold %d MiB in all; copy more into a VM that stays", maxFileBytes>>20)
 	}
 	timeout, err := bounded(req.TimeoutSeconds, sc.Limits.RunTimeout, "run_timeout")
 	if err != nil {
@@ -155,9 +155,9 @@ func checkRecording(sc *scope.Scope, m engagement.Machine, snap *store.Snapshot)
 	case m.Record && m.Replay:
 		return txn.Invalid("a VM can record or replay, not both")
 	case m.Replay && snap == nil:
-		return txn.Invalid("only a fork can replay; name a snapshot of a VM that was made with --record")
+		return txn.Invalid("only a fork can replay; name a snapshot of a VM that was made to record")
 	case m.Replay && !snap.Recorded:
-		return txn.Invalid("%s has no recording; take a snapshot of a VM that was made with --record", snap.ID)
+		return txn.Invalid("%s has no recording; take a snapshot of a VM that was made to record", snap.ID)
 	case m.Record && len(sc.Proxied()) == len(sc.Aside()):
 		return txn.Invalid("only targets behind the proxy are recorded, and the scope has none; give one shared: true")
 	}

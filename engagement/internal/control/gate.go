@@ -162,6 +162,16 @@ func budgetFor(ctx context.Context, tx *txn.Tx, w work) (budget engagement.Budge
 	return budget, used, nil
 }
 
+// Usage returns the actor's budget, and what it has used as the gate counts that.
+func (s *Control) Usage(ctx context.Context, a engagement.Actor) (u engagement.Usage, err error) {
+	used, err := s.db.Usage(ctx, "", a.ID, true)
+	if err != nil {
+		return u, fmt.Errorf("reading what %s has used: %w", a.Name, err)
+	}
+	u.Budget, u.Used.Runs, u.Used.VMs, u.Used.VMSeconds = a.Budget, used.Runs, used.VMs, int(math.Ceil(used.VMSeconds))
+	return u, nil
+}
+
 // hasWorker checks that new VMs have somewhere to go.
 func hasWorker(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work, queued int) error {
 	if w.vms == 0 || w.claimed || w.kind == policies.KindPlan {

@@ -78,7 +78,7 @@ func (s *Delivery) IssueReport(ctx context.Context, a engagement.Actor, name str
 		case err != nil:
 			return err
 		case in.Texts.Summary == "":
-			return txn.Invalid("the report has no summary yet; write one, as with `engage reports edit %s --summary FILE`", name)
+			return txn.Invalid("the report of %s has no summary yet; edit the report, and write one", name)
 		case len(in.Issued) >= maxIssued:
 			return engagement.Refuse(engagement.CodeTooLarge, "%s has %d issued reports, which is the limit", name, maxIssued)
 		}

@@ -99,7 +99,7 @@ func (c *Member) unfit(d Demand) string {
 	case d.Machine.MemoryMiB > c.Offer.MemoryMiB:
 		return fmt.Sprintf("has only %d MiB for its VMs", c.Offer.MemoryMiB)
 	case c.lacksDisk(d.Machine.DiskMiB):
-		return fmt.Sprintf("has only %d MiB of disk for its VMs, and this one may fill %d; free some space, or ask for less with --disk", c.Offer.DiskMiB, d.Machine.DiskMiB)
+		return fmt.Sprintf("has only %d MiB of disk for its VMs, and this one may fill %d; free some space, or ask for a smaller disk", c.Offer.DiskMiB, d.Machine.DiskMiB)
 	}
 	return ""
 }
@@ -107,6 +107,9 @@ func (c *Member) unfit(d Demand) string {
 // Able returns the workers that could take a VM once they have room, or a
 // refusal that says what is wrong with each.
 func (f Fleet) Able(d Demand) (able Fleet, err error) {
+	if err := f.checkToolkit(d); err != nil {
+		return nil, err
+	}
 	reasons := []string{"no worker can run this"}
 	for _, c := range f {
 		if why := c.unfit(d); why == "" {
@@ -119,6 +122,19 @@ func (f Fleet) Able(d Demand) (able Fleet, err error) {
 		return nil, txn.Later(engagement.Refuse(engagement.CodeNoWorker, "%s", strings.Join(reasons, "; ")), 9*time.Second)
 	}
 	return able, nil
+}
+
+// checkToolkit refuses for good a toolkit that no worker has, or had when it was last heard.
+func (f Fleet) checkToolkit(d Demand) error {
+	var known []string
+	for _, c := range f {
+		known = append(known, c.Offer.Toolkits...)
+	}
+	if d.Holder != "" || len(known) == 0 || slices.Contains(known, d.Machine.Toolkit) {
+		return nil
+	}
+	slices.Sort(known)
+	return engagement.Refuse(engagement.CodeNoWorker, "no worker has the toolkit %q, only %s", d.Machine.Toolkit, strings.Join(slices.Compact(known), ", ")).About("toolkit")
 }
 
 // Place chooses a worker with room, and counts the VM against it. It prefers

@@ -29,7 +29,7 @@ func TestScratchDisksFitOnTheWorker(t *testing.T) {
 	if _, err := f.Able(disk(5000)); err != nil {
 		t.Errorf("one that fits once the others have ended is refused: %v", err)
 	}
-	if _, err := f.Able(disk(5001)); err == nil || !strings.Contains(err.Error(), "--disk") {
+	if _, err := f.Able(disk(5001)); err == nil || !strings.Contains(err.Error(), "a smaller disk") {
 		t.Errorf("one that never fits gets %v", err)
 	}
 }

@@ -69,7 +69,7 @@ func (s *Accounts) CreateUser(ctx context.Context, a engagement.Actor, req engag
 	err = s.editUsers(ctx, a, realm, func(tx, inRealm *txn.Tx) error {
 		u.Created = tx.Now
 		if err := tx.AddUser(ctx, u); errors.Is(err, pg.ErrExists) {
-			return engagement.Refuse(engagement.CodeExists, "the user %s exists; give them a role with `engage user role`", u.Name)
+			return engagement.Refuse(engagement.CodeExists, "the user %s exists; give them a role instead", u.Name)
 		} else if err != nil {
 			return err
 		}

@@ -106,7 +106,7 @@ func (s *Lifecycle) followed(ctx context.Context, a engagement.Actor, sc *scope.
 }
 
 func exists(name string) error {
-	return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; change its scope with `engage amend %[1]s FILE`, or choose another name", name)
+	return engagement.Refuse(engagement.CodeExists, "the engagement %s exists, and nothing was sent; amend its scope, or choose another name", name)
 }
 
 // Engagements lists the engagements in which the actor has a role.

@@ -121,7 +121,7 @@ func mayResume(ctx context.Context, tx *txn.Tx) error {
 		return err
 	}
 	if NearlySpent(sc, tx.Engagement) {
-		return engagement.Refuse(engagement.CodeBudget, "%s has sent all of its limits.total_egress; raise that with `engage amend` first", tx.Engagement.Name)
+		return engagement.Refuse(engagement.CodeBudget, "%s has sent all of its limits.total_egress; amend the scope to raise that first", tx.Engagement.Name)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func Read(file []byte, zone *time.Location, now time.Time) ([]Entry, error) {
 		entries[i], err = l.entry(clock)
 		switch {
 		case errors.Is(err, errNoZone):
-			return nil, invalid("line %d: %.60q does not say its time zone, so it could be any of many moments; give the zone that the log was written in, such as UTC or Europe/Berlin", l.number, l.time())
+			return nil, invalid("line %d: %.60q does not say its time zone, so it is ambiguous; give the zone that the log was written in, such as UTC or Europe/Berlin", l.number, l.time()).About("zone")
 		case err != nil:
 			entries[i] = Entry{Line: l.number, Problem: err.Error()}
 		default:
@@ -79,7 +79,7 @@ func Read(file []byte, zone *time.Location, now time.Time) ([]Entry, error) {
 	return entries, nil
 }
 
-func invalid(format string, args ...any) error {
+func invalid(format string, args ...any) *engagement.Refusal {
 	return engagement.Refuse(engagement.CodeInvalid, format, args...)
 }
 
@@ -123,7 +123,8 @@ func split(text string) (lines []line) {
 		case plain[0] == '#':
 			header = header.after(plain)
 		case header.read(&l, row), l.readAlone(plain):
-			l.known, lines = true, append(lines, l)
+			l.known = true
+			lines = append(lines, l)
 		default:
 			if next := csvHeader(strings.TrimLeft(row, "\ufeff")); next != nil {
 				header, lines = next, withoutTitle(lines)

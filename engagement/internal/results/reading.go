@@ -148,7 +148,7 @@ func (r *reading) parse(ctx context.Context, tx *txn.Tx) (findings.Summary, erro
 	case r.tookNow && !r.scanned.IsZero() && r.source.Run == "":
 		return summary, errDatedLate
 	case summary.NeedsTarget && r.source.Run == "":
-		return summary, unreadable{fmt.Errorf("this output of %s names no host: say what was scanned, as in --target https://shop.example.com/", summary.Format)}
+		return summary, unreadable{engagement.Refuse(engagement.CodeInvalid, "this output of %s names no host: give the target that was scanned, such as https://shop.example.com/", summary.Format).About("target")}
 	case err != nil && tx.Engagement == nil && r.records == 0 && !errors.Is(err, errAllowance):
 		return summary, unreadable{r.cover.redactError(err)}
 	case err != nil:
@@ -277,7 +277,7 @@ func (r *reading) finish(ctx context.Context, tx *txn.Tx, summary *findings.Summ
 		r.result.NewServices = max(0, r.result.NewServices-joined)
 	}
 	if r.tookNow && r.result.Reopened > 0 && r.source.Run == "" {
-		summary.Warnings = append(summary.Warnings, "it gives no time, so it counts as a scan of now, and has reopened findings; --scanned-at dates such a file")
+		summary.Warnings = append(summary.Warnings, "it gives no time, so it counts as a scan of now, and has reopened findings; give the time of the scan when you import such a file")
 	}
 	r.source.Outcome = summary
 	if err := tx.FinishSource(ctx, r.source); err != nil {

@@ -137,6 +137,9 @@ func (s *Results) ImportScan(ctx context.Context, a engagement.Actor, name strin
 	in.source = source
 	err = in.read(ctx)
 	if _, bad := errors.AsType[unreadable](err); bad {
+		if refusal, ok := errors.AsType[*engagement.Refusal](err); ok {
+			return result, refusal
+		}
 		return result, txn.Invalid("%v", err)
 	}
 	if err != nil {

@@ -31,7 +31,7 @@ func FindMinter(dir, name string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("the server has no minter %.70q; put an executable of that name in its --minters folder", name)
+	return "", fmt.Errorf("the server has no minter %.70q; put an executable of that name in its folder of minters", name)
 }
 
 // Mint runs a minter and returns what it prints, less the end of a single line.

@@ -34,7 +34,7 @@ func Invalid(format string, args ...any) error {
 func Usable(v *store.VM) error {
 	switch {
 	case !v.Kept:
-		return engagement.Refuse(engagement.CodeConflict, "%s belongs to a single run; make one that stays with `engage vm create`", v.ID)
+		return engagement.Refuse(engagement.CodeConflict, "%s belongs to a single run; create a VM that stays", v.ID)
 	case v.State.Final() || v.Ending != "":
 		return engagement.Refuse(engagement.CodeConflict, "%s has ended: %s", v.ID, cmp.Or(v.StateReason, v.Ending))
 	}

@@ -22,7 +22,7 @@ func TestAValueOpensOnlyUnderItsOwnTermsAndKey(t *testing.T) {
 	if _, err := here.valueOf(t.Context(), &moved); engagement.CodeOf(err) == "" || !strings.Contains(err.Error(), "has been changed") {
 		t.Errorf("with another host it gives %v", err)
 	}
-	if _, err := New(nil, secrets.NewKey(), "").valueOf(t.Context(), &row); engagement.CodeOf(err) == "" || !strings.Contains(err.Error(), "the same --secret-key") {
+	if _, err := New(nil, secrets.NewKey(), "").valueOf(t.Context(), &row); engagement.CodeOf(err) == "" || !strings.Contains(err.Error(), "the same secret key") {
 		t.Errorf("under another key it gives %v", err)
 	}
 }

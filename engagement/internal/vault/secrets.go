@@ -220,7 +220,7 @@ func (s *Vault) Seal(label string, data []byte) []byte { return s.secretKey.Seal
 func (s *Vault) Unseal(label string, sealed []byte) ([]byte, error) {
 	data, err := s.secretKey.Open(label, sealed)
 	if err != nil {
-		return nil, engagement.Refuse(engagement.CodeConflict, "the server cannot read the engagement's secrets: %v; every server needs the same --secret-key", err)
+		return nil, engagement.Refuse(engagement.CodeConflict, "the server cannot read the engagement's secrets: %v; every server needs the same secret key", err)
 	}
 	return data, nil
 }
@@ -230,7 +230,7 @@ func usableSecret(all []*accounts.Secret, key string) (*accounts.Secret, error) 
 	i := slices.IndexFunc(all, func(s *accounts.Secret) bool { return s.Key == key })
 	switch {
 	case i < 0:
-		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no secret %.130q; see `engage secret set`", key)
+		return nil, engagement.Refuse(engagement.CodeNotFound, "there is no secret %.130q; an operator can set one", key)
 	case !all[i].Expires.After(txn.Now()) || all[i].Minter == "" && all[i].Sealed == nil:
 		return nil, engagement.Refuse(engagement.CodeConflict, "the secret %s expired at %s; set it again", key, all[i].Expires.UTC().Format(time.RFC3339))
 	}
@@ -262,7 +262,7 @@ func (s *Vault) CheckSecrets(ctx context.Context, tx *txn.Tx, keys []string, tex
 			text = strings.ReplaceAll(text, "/run/secrets/"+key, "")
 		}
 		if known.Words(text) != text {
-			return txn.Invalid("the request holds a secret's value, and would be stored in the clear; use --secret KEY and read /run/secrets/KEY")
+			return engagement.Refuse(engagement.CodeInvalid, "the request holds a secret's value, and would be stored in the clear; name its key among the secrets, and read /run/secrets/KEY").About("secrets")
 		}
 	}
 	return nil

@@ -116,7 +116,7 @@ func refuseTwin(ctx context.Context, tx *txn.Tx, key string) error {
 	} else if err != nil {
 		return err
 	}
-	return engagement.Refuse(engagement.CodeExists, "%s has that title and target already; add to it with `engage findings edit %[1]s`", known.ID)
+	return engagement.Refuse(engagement.CodeExists, "%s has that title and target already; edit that finding instead", known.ID)
 }
 
 func oneLine(s string) string { return strings.Join(strings.Fields(findings.Clean(s)), " ") }
