@@ -108,6 +108,7 @@ func (n *Network) apply(r Revision) error {
 		}
 	}
 	n.revision = &r
+	n.rec.wire.revision.Store(&r)
 	return n.refresh()
 }
 
@@ -116,6 +117,7 @@ func (n *Network) apply(r Revision) error {
 func (n *Network) move(r Revision, identity uint64) error {
 	if n.hub != nil {
 		n.closeProxy()
+		n.closeRelay()
 		if err := errors.Join(n.disarm(errors.New("the network is moving to another uplink")), n.unseat()); err != nil {
 			return err
 		}
@@ -161,7 +163,7 @@ func (n *Network) refresh() error {
 		Resolvers: r.Uplink.Resolvers, Listeners: r.listeners(), Hold: len(n.unresolved(r.Scope, n.base.excluded)) > 0,
 	}
 	n.shapeForProxy(&p)
-	if err := n.instructProxy(); err != nil {
+	if err := errors.Join(n.instructProxy(), n.shapeForRelay(&p)); err != nil {
 		return err
 	}
 	ipv6 := p.Targets.IPv6() || p.Proxied.IPv6() || p.Answers.IPv6() || slices.ContainsFunc(p.Resolvers, func(a netip.AddrPort) bool { return a.Addr().Is6() })

@@ -19,11 +19,12 @@ const (
 	final
 )
 
-// A batch has at most this many flows, queries or requests, which keeps its JSON under a megabyte.
-const batchFlows, batchQueries, batchRequests = 1000, 100, 50
+// A batch has at most this many flows, queries or requests.
+const batchFlows, batchQueries, batchRequests = 1000, 100, 500
 
 // cut queues all that has happened, with the counters that it adds up to.
 func (r *recorder) cut(when cutting) error {
+	r.wire.catchUp(when == final)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.cutLocked(when)

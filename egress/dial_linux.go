@@ -49,10 +49,10 @@ func (d *dialled) decide(to netip.AddrPort) (name string, decision scope.Decisio
 	return name, decision
 }
 
-// decideDial keeps targets off the tool uplink, and tool sources off the other.
+// decideDial keeps targets off the tool uplink, and tool sources and services off the other.
 func decideDial(s *scope.Scope, tools bool, name string, to netip.AddrPort) scope.Decision {
 	d := s.DecideProxy(scope.Dest{Name: name, Addr: to.Addr(), Proto: scope.TCP, Port: to.Port()})
-	if d.Allowed && tools != (d.Code == scope.CodeToolSource) {
+	if d.Allowed && tools != d.Code.Aside() {
 		return scope.Decision{Code: scope.CodeNotInScope, Line: d.Line, Reason: d.Entry + " is reached by another uplink"}
 	}
 	return d

@@ -19,7 +19,7 @@ type Batch struct {
 	Events    []Event   `json:"events,omitempty"`
 	// OmittedQueries counts refused queries that came too fast to list.
 	OmittedQueries uint64 `json:"omitted_queries,omitempty"`
-	// Requests are the proxy's. OmittedRequests counts those that were not sent, and came too fast to list.
+	// Requests are the guest's, in HTTP. OmittedRequests counts those that the proxy did not send, and came too fast to list.
 	Requests        []Request `json:"requests,omitempty"`
 	OmittedRequests uint64    `json:"omitted_requests,omitempty"`
 	// Counters are the kernel's, since the network was made. They equal the sum
@@ -111,6 +111,8 @@ type Origin string
 const (
 	// FromGuest is allowed if the scope decides so for Target, with Name if that is set.
 	FromGuest Origin = "guest"
+	// FromRelay is a connection that the relay made for the guest. It is judged likewise.
+	FromRelay Origin = "relay"
 	// FromResolver is the guard's resolver asking one of the uplink's.
 	FromResolver Origin = "resolver"
 	// FromTarget came to a listener, at the port of Guest. The port of Target is any.

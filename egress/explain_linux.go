@@ -94,6 +94,9 @@ func (s *ruleState) explain(f *Flow, key flowKey) (agrees bool) {
 	if ours, agrees := s.explainProxy(f, key); ours {
 		return agrees
 	}
+	if s.isRelayed(f) {
+		f.Origin = FromRelay
+	}
 	if key.verdict == Shut || key.verdict == Throttled || key.cause == ruleset.BySource {
 		return true
 	}

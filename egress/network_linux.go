@@ -144,6 +144,9 @@ func (n *Network) listen() (err error) {
 	if n.rec.requested.watch, err = observe.OpenRequests(n.ns, ruleset.Tap); err != nil {
 		return err
 	}
+	if err := n.rec.openWire(n.ns); err != nil {
+		return err
+	}
 	n.dns, err = resolver.Serve(n.ns, n.answer)
 	return err
 }
@@ -241,7 +244,9 @@ func (n *Network) Close() error {
 
 func (n *Network) seal() error {
 	n.cancel()
-	n.closeProxy() // while the lease lasts, so that servers see its connections end
+	// While the lease lasts, so that servers see the connections end.
+	n.closeProxy()
+	n.closeRelay()
 	shut := n.disarm(errClosed)
 	n.dns.Close()
 	n.done.Wait()
@@ -275,6 +280,7 @@ func (n *Network) release() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.closeProxy()
+	n.closeRelay()
 	if t := n.tools.Load(); t != nil {
 		t.abandon()
 	}

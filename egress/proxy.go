@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"engage/egress/internal/exchange"
 	"engage/egress/internal/proxy"
 )
 
@@ -12,11 +13,11 @@ import (
 // and the proxy there makes connections of its own, through the same guard.
 type Proxy struct {
 	ProxySettings
-	// ToolUplink is the way to the tool sources, and ToolBytes how much more the
-	// engagement may exchange with them. Like Caps.RemainingBytes, it can only
-	// lower what is left, except with a higher revision number.
-	ToolUplink Uplink
-	ToolBytes  int64
+	// ToolUplink is the way to the tool sources and the services. ToolBytes and ServiceBytes
+	// are how much more the engagement may exchange with each. Like Caps.RemainingBytes,
+	// they can only lower what is left, except with a higher revision number.
+	ToolUplink              Uplink
+	ToolBytes, ServiceBytes int64
 }
 
 func (p *Proxy) validate() error {
@@ -37,8 +38,10 @@ type (
 	ProxySettings = proxy.Settings
 	// A Secret is a value that it puts in a header, in place of a placeholder.
 	Secret = proxy.Secret
-	// A Request is the record of what the guest asked of it.
-	Request = proxy.Request
+	// A Request is the record of what the guest asked of it, or of a target.
+	Request = exchange.Request
+	// A Redactor hides secrets in text.
+	Redactor = exchange.Redactor
 	// A Recording is what servers answered.
 	Recording = proxy.Recording
 )
@@ -51,4 +54,6 @@ const (
 	FromProxy Origin = "proxy"
 	// FromTools went to a tool source, by the tool uplink.
 	FromTools Origin = "tool"
+	// FromService went to a service, likewise.
+	FromService Origin = "service"
 )

@@ -2,19 +2,16 @@ package egress
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"regexp"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/miekg/dns"
-	"golang.org/x/sys/unix"
 
+	"engage/egress/internal/exchange"
 	"engage/egress/internal/proxy"
 	"engage/egress/internal/ruleset"
 	"engage/scope"
@@ -22,8 +19,9 @@ import (
 
 // proxying is a network's part in the proxy.
 type proxying struct {
-	door  atomic.Pointer[door]    // nil until a revision has a Proxy
-	tools atomic.Pointer[Network] // nil until a tool source is first asked for
+	door  atomic.Pointer[door]     // nil until a revision has a Proxy
+	tools atomic.Pointer[Network]  // nil until a tool source is first asked for
+	relay atomic.Pointer[relaying] // nil until a revision needs it
 
 	// Under Network.mu.
 	dialled *dialled
@@ -81,7 +79,7 @@ func (n *Network) instructProxy() error {
 		}
 		return nil
 	}
-	n.hub.meters.Allow(r.Number, r.Proxy.ToolBytes)
+	n.hub.meters.Allow(r.Number, r.Proxy.ToolBytes, r.Proxy.ServiceBytes)
 	terms := proxy.Terms{Revision: r.Number, Scope: n.scope, Meters: &n.hub.meters, Settings: r.Proxy.ProxySettings}
 	if d != nil {
 		d.Set(terms)
@@ -102,37 +100,8 @@ func (n *Network) openProxy(terms proxy.Terms) error {
 	}
 	d.Proxy = proxy.New(proxy.Config{Dial: n.dialForProxy, Report: n.rec.request}, terms)
 	n.door.Store(d)
-	go func() {
-		for {
-			conn, err := d.listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err != nil {
-				time.Sleep(100 * time.Millisecond) // out of descriptors, most likely
-			} else if port, err := aimedAt(conn.(*net.TCPConn)); err != nil {
-				conn.Close()
-			} else {
-				d.Serve(conn, port)
-			}
-		}
-	}()
+	go acceptDiverted(d.listener, func(conn *net.TCPConn, to netip.AddrPort) { d.Serve(conn, to.Port()) })
 	return nil
-}
-
-// aimedAt returns the port of a connection before the rules diverted it.
-func aimedAt(conn *net.TCPConn) (port uint16, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	control := raw.Control(func(fd uintptr) {
-		// The answer is a sockaddr_in, and this is the call whose buffer can hold one.
-		var answer *unix.IPv6Mreq
-		if answer, err = unix.GetsockoptIPv6Mreq(int(fd), unix.SOL_IP, unix.SO_ORIGINAL_DST); err == nil {
-			port = binary.BigEndian.Uint16(answer.Multiaddr[2:])
-		}
-	})
-	return port, errors.Join(control, err)
 }
 
 func (n *Network) closeProxy() {
@@ -174,11 +143,15 @@ func (s *ruleState) explainProxy(f *Flow, key flowKey) (ours, agrees bool) {
 	if f.Origin != FromResolver || s.dialled == nil || len(s.dialled.names[f.Target]) == 0 || slices.Contains(s.policy.Resolvers, f.Target) {
 		return false, false
 	}
-	if f.Origin = FromProxy; s.dialled.tools {
+	var d scope.Decision
+	switch f.Name, d = s.dialled.decide(f.Target); {
+	case !s.dialled.tools:
+		f.Origin = FromProxy
+	case d.Code == scope.CodeService:
+		f.Origin = FromService
+	default:
 		f.Origin = FromTools
 	}
-	var d scope.Decision
-	f.Name, d = s.dialled.decide(f.Target)
 	switch {
 	case key.verdict == Shut || key.verdict == Throttled:
 		return true, true
@@ -194,15 +167,15 @@ func (r *recorder) request(q Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// What was sent is bounded by the caps.
-	if q.Verdict == proxy.Allowed && q.Address.IsValid() || r.requestBudget.Allow() {
+	if q.Verdict == exchange.Allowed && q.Address.IsValid() || r.requestBudget.Allow() {
 		r.requests = append(r.requests, q)
 	} else {
 		r.omittedRequests++
 	}
 }
 
-func (n *Network) dialForProxy(ctx context.Context, name string, port uint16, toolSource bool) (_ net.Conn, err error) {
-	if toolSource {
+func (n *Network) dialForProxy(ctx context.Context, name string, port uint16, aside bool) (_ net.Conn, err error) {
+	if aside {
 		if n, err = n.toolNetwork(); err != nil {
 			return nil, err
 		}

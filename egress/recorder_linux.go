@@ -17,6 +17,7 @@ import (
 type recorder struct {
 	readers sync.WaitGroup
 	beat    atomic.Pointer[heartbeat]
+	wire    wire
 
 	mu      sync.Mutex
 	sources [2]*source // at inVM and inHub
@@ -122,6 +123,9 @@ func (r *recorder) detachHub() error {
 }
 
 func (r *recorder) close() {
+	if s := r.wire.segments; s != nil {
+		r.readers.Go(s.Close) // the kernel takes a while over each packet socket
+	}
 	r.mu.Lock()
 	for _, s := range r.sources {
 		if s != nil {

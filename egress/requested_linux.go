@@ -11,6 +11,8 @@ type requested struct {
 	watch *observe.Requests
 	// A request is seen before its packet is logged, which may be a batch later.
 	now, before map[connection]string
+	// relayed has the guest's connection for each of the relay's.
+	relayed recent[connection, connection]
 }
 
 // turn reads the requests since the last batch.
@@ -24,6 +26,9 @@ func (r *requested) turn() {
 // name returns a connection's ServerName. Only a target's name is kept as text,
 // since a guest can put anything there, and a secret too.
 func (r *requested) name(c connection, s *scope.Scope) string {
+	if own, ok := r.relayed.get(c); ok {
+		c = own
+	}
 	host, ok := r.now[c]
 	if !ok {
 		host = r.before[c]

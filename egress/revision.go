@@ -40,6 +40,10 @@ type Revision struct {
 	Listeners []Listener
 	// Without a Proxy, the names behind it cannot be reached.
 	Proxy *Proxy
+	// ReadTLS ends the guest's TLS connections to targets, with the Proxy's authority. It holds from the first revision on.
+	ReadTLS bool
+	// Redact, unless nil, hides secrets from the record of requests.
+	Redact Redactor
 }
 
 // Caps hold for all of an engagement's networks on this worker together. Zero is no cap.
@@ -130,6 +134,8 @@ func (r Revision) validate() error {
 		return errors.New("a revision needs an engagement and a scope")
 	case min(r.Caps.PacketsPerSecond, r.Caps.PerTargetPacketsPerSecond, r.Caps.BytesPerSecond) < 0:
 		return errors.New("a cap is negative: use zero for none")
+	case r.ReadTLS && r.Proxy == nil:
+		return errors.New("to read TLS, a revision needs a proxy")
 	case len(r.Listeners) > 64:
 		return fmt.Errorf("%d listeners on one network: the most is 64", len(r.Listeners))
 	}

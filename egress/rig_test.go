@@ -172,6 +172,7 @@ func (r *record) all() (all egress.Batch) {
 	for _, b := range r.batches {
 		all.Flows, all.Summaries = append(all.Flows, b.Flows...), append(all.Summaries, b.Summaries...)
 		all.Queries, all.Events = append(all.Queries, b.Queries...), append(all.Events, b.Events...)
+		all.Requests = append(all.Requests, b.Requests...)
 		all.OmittedQueries += b.OmittedQueries
 		all.Counters, all.Final = b.Counters, b.Final
 	}

@@ -26,12 +26,13 @@ type tally struct {
 
 	requests        []Request
 	omittedRequests uint64
-	absorbed        Batch // the tool network's flows and summaries
+	unlisted        *Request // stands for those beyond unansweredBudget
+	absorbed        Batch    // the tool network's flows and summaries
 
 	// A guest can be refused far faster than it can be allowed. So refusals are
 	// listed up to a budget, which refills slowly, and are summed beyond it.
-	budgets                    map[Verdict]*rate.Limiter
-	queryBudget, requestBudget *rate.Limiter
+	budgets                                      map[Verdict]*rate.Limiter
+	queryBudget, requestBudget, unansweredBudget *rate.Limiter
 }
 
 type flowKey struct {
@@ -49,7 +50,7 @@ func newTally() tally {
 	return tally{
 		began: time.Now(), flows: map[flowKey]*Flow{}, summaries: map[summaryKey]*Summary{}, gapsTold: map[string]time.Time{},
 		budgets:     map[Verdict]*rate.Limiter{Blocked: rate.NewLimiter(5, 70_000), Throttled: rate.NewLimiter(5, 70_000), Shut: rate.NewLimiter(1, 2000)},
-		queryBudget: rate.NewLimiter(5, 10_000), requestBudget: rate.NewLimiter(5, 10_000),
+		queryBudget: rate.NewLimiter(5, 10_000), requestBudget: rate.NewLimiter(5, 10_000), unansweredBudget: newUnansweredBudget(),
 	}
 }
 
@@ -138,6 +139,9 @@ func (r *recorder) event(kind EventKind, detail string) {
 // harvest empties the tally into a batch.
 func (r *recorder) harvest() Batch {
 	b := Batch{Time: time.Now(), Queries: r.queries, OmittedQueries: r.omitted, Events: r.events}
+	if r.unlisted != nil {
+		r.requests, r.unlisted = append(r.requests, *r.unlisted), nil
+	}
 	b.Flows, b.Summaries, b.Requests, b.OmittedRequests = r.absorbed.Flows, r.absorbed.Summaries, r.requests, r.omittedRequests
 	r.absorbed, r.requests, r.omittedRequests = Batch{}, nil, 0
 	if r.hub != nil && len(r.order) > 0 {

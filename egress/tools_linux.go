@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Tool sources are reached from a second network, which has no guest: only the
+// Tool sources and services are reached from a second network, which has no guest: only the
 // proxy's sockets. It has its own uplink, hub, rules and counters, so a tool
 // source's address is never open on the way to the client, nor a target's on the
 // way to the tools. It has a lease while its VM's network has one, and its
@@ -53,12 +53,12 @@ func (n *Network) syncTools() error {
 		return nil
 	}
 	n.toolsOf = now
-	if r.Proxy == nil || len(r.Scope.ToolSources) == 0 {
+	if r.Proxy == nil || len(r.Scope.Aside()) == 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.revision = nil
 		t.view.Store(nil)
-		return t.disarm(errors.New("the scope has no tool sources"))
+		return t.disarm(errors.New("the scope has no tool sources or services"))
 	}
 	// The caps are promises to the client, and this traffic goes elsewhere.
 	return t.Apply(Revision{Engagement: r.Engagement + toolsSuffix, Number: r.Number, Scope: n.scope, Uplink: r.Proxy.ToolUplink})

@@ -100,6 +100,17 @@ type RequestFilter struct {
 	Until   time.Time `query:"until"`
 }
 
+// A RequestSum adds up the requests that were sent to one service, or to all targets.
+type RequestSum struct {
+	// Service is its name, and empty for the targets.
+	Service     string
+	First, Last time.Time
+	// Identified counts those of Requests that bore the scope's header, and Unread connections.
+	Requests, Identified, Unread int64
+	// Bytes are those of the answers' bodies.
+	Bytes int64
+}
+
 // The origins of the flows that engage makes for a guest. Each has the Name that the scope allowed, if it took one.
 const (
 	ProxyOrigin   = "proxy"   // to a target behind the proxy

@@ -24,6 +24,7 @@ type FindingRequest struct {
 	CVEs        []string          `json:"cves,omitempty" maxItems:"64"`
 	CWEs        []string          `json:"cwes,omitempty" maxItems:"64"`
 	References  []string          `json:"references,omitempty" maxItems:"64" doc:"http and https URLs."`
+	Requests    []int64           `json:"requests,omitempty" maxItems:"16" doc:"The IDs of recorded requests. Each is added to the evidence, with its answer."`
 	Citations   []Citation        `json:"citations,omitempty" maxItems:"64" doc:"The first one's run places the finding in the tree."`
 	Note        string            `json:"internal_note,omitempty" maxLength:"8192" doc:"It reaches no viewer, report, export or log."`
 	Draft       bool              `json:"draft,omitempty" doc:"Keep it from the client until a person confirms it. An agent's always is."`
@@ -46,6 +47,7 @@ type FindingEdit struct {
 	CVEs          []string          `json:"cves,omitzero" required:"false" maxItems:"64" doc:"Like cwes and references, it replaces the whole list."`
 	CWEs          []string          `json:"cwes,omitzero" required:"false" maxItems:"64"`
 	References    []string          `json:"references,omitzero" required:"false" maxItems:"64"`
+	Requests      []int64           `json:"requests,omitempty" maxItems:"16" doc:"The IDs of recorded requests. Each is added to the evidence, with its answer."`
 	AddTargets    []string          `json:"add_targets,omitempty" maxItems:"256"`
 	RemoveTargets []string          `json:"remove_targets,omitempty" maxItems:"256"`
 	Reset         []string          `json:"reset,omitempty" maxItems:"16" doc:"Fields that are to say again what the scanner, or the first writer, says."`
@@ -93,7 +95,7 @@ func (e FindingEdit) Fields() map[string]string {
 
 // IsEmpty reports whether the edit asks for nothing.
 func (e FindingEdit) IsEmpty() bool {
-	return e.Writeup == "" && e.Severity == "" && len(e.Fields())+len(e.AddTargets)+len(e.RemoveTargets)+len(e.Reset) == 0 && strings.TrimSpace(e.Note) == ""
+	return e.Writeup == "" && e.Severity == "" && len(e.Fields())+len(e.AddTargets)+len(e.RemoveTargets)+len(e.Reset)+len(e.Requests) == 0 && strings.TrimSpace(e.Note) == ""
 }
 
 // Request returns the edit as the request for a new finding.

@@ -56,6 +56,7 @@ func guestEntries(entries []Entry) []guestEntry {
 //	/engage/scope.json     what is allowed, excluded and gated, and the limits
 //	/engage/targets.txt    the addresses, prefixes and names that can be listed
 //	/engage/objective.txt  the objective
+//	/engage/header.txt     the header that identifies the test
 //
 // They are for the tools' convenience. Nothing is enforced by them.
 func (s *Scope) GuestFiles() map[string][]byte {
@@ -111,6 +112,7 @@ func (s *Scope) GuestFiles() map[string][]byte {
 		"/engage/scope.json":    append(encoded, '\n'),
 		"/engage/targets.txt":   list,
 		"/engage/objective.txt": []byte(strings.TrimPrefix(s.Objective+"\n", "\n")),
+		"/engage/header.txt":    []byte(strings.TrimPrefix(s.Header.String()+"\n", "\n")),
 	}
 }
 

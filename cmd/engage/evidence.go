@@ -76,7 +76,7 @@ func evidenceExportCommand() *cobra.Command {
 		return err
 	})
 	cmd.Long = `Write an engagement's evidence as one signed bundle: its scope files, log,
-flows, DNS queries and proxy requests, and each run's output and artifacts.`
+flows, DNS queries and HTTP requests, and each run's output and artifacts.`
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write, or - for standard output")
 	return cmd
 }

@@ -136,7 +136,7 @@ func printVerified(w io.Writer, r *evidence.Report, trust string) {
 	if p := r.Purge; p != nil {
 		row("Purged", "%s by %s; the server's verdict then was: %s", when(&p.At), p.Actor, p.Verdict.Result)
 	} else {
-		row("Holds", "%s, %s, %s, %s, %s", prose.Count(r.Runs, "run"), prose.Count(r.Flows, "flow"), prose.Count(r.Queries, "DNS lookup"), prose.Count(r.Requests, "proxy request"), prose.Count(r.Files, "file"))
+		row("Holds", "%s, %s, %s, %s, %s", prose.Count(r.Runs, "run"), prose.Count(r.Flows, "flow"), prose.Count(r.Queries, "DNS lookup"), prose.Count(r.Requests, "HTTP request"), prose.Count(r.Files, "file"))
 	}
 	for _, s := range r.Scopes {
 		row("Scope", "revision %d, %s by %s, SHA-256 %s", s.Number, when(&s.Created), s.Actor, s.SHA256)

@@ -45,6 +45,7 @@ func (w *writing) addFlags(cmd *cobra.Command) {
 		flags.String(field.name+"-file", "", "read the "+field.name+" from this `file`; - is standard input")
 		cmd.MarkFlagsMutuallyExclusive(field.name, field.name+"-file")
 	}
+	flags.Int64SliceVar(&w.Requests, "request", nil, "add the recorded request with this `ID`, and its answer, to the evidence")
 	flags.StringSliceVar(&w.CVEs, "cve", nil, "its `CVEs`")
 	flags.StringSliceVar(&w.CWEs, "cwe", nil, "its `CWEs`")
 	flags.StringArrayVar(&w.References, "reference", nil, "a `URL` that says more; repeat it for each")
@@ -126,7 +127,7 @@ func findingsAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		req.Citations, req.Draft = citations(cites), draft
+		req.Citations, req.Requests, req.Draft = citations(cites), w.Requests, draft
 		f, err := c.AddFinding(cmd.Context(), args[0], req)
 		if err != nil {
 			return err

@@ -55,18 +55,10 @@ VM was made with --read-tls.`
 	return withJSON(cmd)
 }
 
-func requestID(text string) (int64, error) {
+func showRequest(cmd *cobra.Command, c *client.Client, name, text string) error {
 	id, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || id < 0 {
-		return 0, fmt.Errorf("%q is not a request's ID, which is the number in the first column of engage requests", text)
-	}
-	return id, nil
-}
-
-func showRequest(cmd *cobra.Command, c *client.Client, name, text string) error {
-	id, err := requestID(text)
-	if err != nil {
-		return err
+		return fmt.Errorf("%q is not a request's ID, which is the number in the listing's first column", text)
 	}
 	r, err := c.Request(cmd.Context(), name, id)
 	if err != nil {

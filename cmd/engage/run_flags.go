@@ -95,6 +95,7 @@ func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
 	flags.StringArrayVar(&f.Targets, "target", nil, "narrow the VM to this `host`, range or HOST:PORT; may be repeated")
+	flags.BoolVar(&f.ReadTLS, "read-tls", false, "end its TLS connections, to record the requests in them; a TLS scanner then sees engage, not the target")
 	if fork {
 		flags.BoolVar(&f.Replay, "replay", false, "answer HTTP requests from the snapshot's recording, with the network shut")
 	} else {

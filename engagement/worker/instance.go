@@ -206,7 +206,9 @@ func (v *instance) takeTraffic(in egress.Batch) error {
 	if slices.ContainsFunc(in.Events, func(e egress.Event) bool { return e.Kind == egress.UplinkDown || e.Kind == egress.UplinkUp }) {
 		v.commands.addCondition(engagement.UplinkWasDown)
 	}
-	if slices.ContainsFunc(in.Flows, func(f egress.Flow) bool { return f.Verdict == egress.Allowed && f.Origin == egress.FromGuest }) {
+	if slices.ContainsFunc(in.Flows, func(f egress.Flow) bool {
+		return f.Verdict == egress.Allowed && (f.Origin == egress.FromGuest || f.Origin == egress.FromRelay)
+	}) {
 		v.noteSending()
 	}
 	if err := v.evidence.Traffic(in, v.commands.attribution(), v.guest.Secrets.Redact.Text); err != nil {

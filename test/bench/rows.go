@@ -48,6 +48,9 @@ var rows = []row{
 		{name: "throughput, 100,000 entries", unit: "Mbit/s", baseline: "10 entries", atLeast: 0.9},
 		{name: "new flows, 100,000 entries", unit: "/s", baseline: "10 entries", atLeast: 0.9},
 	}},
+	{"requests", "test/bench", "Requests", 5, []wanted{
+		{name: "ffuf, with its requests recorded", unit: "/s", baseline: "no guard", atLeast: 0.8},
+	}},
 	{"install", "test/bench", "Install", 3, []wanted{
 		{name: "100,000 entries checked and installed", unit: "ms", atMost: 2000},
 		{name: "  of which parsed and admitted", unit: "ms"},

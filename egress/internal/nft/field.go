@@ -67,6 +67,11 @@ var (
 	DstKind    = Field{"fib daddr type", fromRoute, 0, 4, 0}
 )
 
+// TransportByte is the byte of the transport header at that offset.
+func TransportByte(offset uint32) Field {
+	return Field{fmt.Sprintf("@th,%d,8", 8*offset), fromTransport, offset, 1, 0}
+}
+
 // A Family is IPv4 or IPv6, with the fields of its header.
 type Family struct {
 	Suffix   string // "4" or "6"

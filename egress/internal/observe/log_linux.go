@@ -34,6 +34,8 @@ type Entry struct {
 	Time   time.Time
 	Prefix string
 	Mark   uint32
+	// Start is the packet's first bytes. They are good only while the entry is being passed on.
+	Start []byte
 }
 
 // A Log reads one NFLOG group. Only Wait and Close may be called concurrently.
@@ -43,12 +45,15 @@ type Log struct {
 }
 
 // OpenLog starts to receive a group.
-func OpenLog(ns *netns.Namespace, group uint16) (*Log, error) {
+func OpenLog(ns *netns.Namespace, group uint16) (*Log, error) { return openLog(ns, group, 128) }
+
+// openLog has the kernel send so many entries together, unless they are long in coming.
+func openLog(ns *netns.Namespace, group uint16, together uint32) (*Log, error) {
 	s, err := dial(ns, 0)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.stampPackets(), s.bind(group)); err != nil {
+	if err := errors.Join(s.stampPackets(), s.bind(group, together)); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("receive the packet log: %w", err)
 	}
@@ -62,7 +67,7 @@ func (s *socket) stampPackets() (err error) {
 	return errors.Join(control, err)
 }
 
-func (s *socket) bind(group uint16) error {
+func (s *socket) bind(group uint16, together uint32) error {
 	const snap = 104 // IPv6, an ICMP error, and the IPv6 header and ports that it quotes
 	number := func(v uint32) []byte { return binary.BigEndian.AppendUint32(nil, v) }
 	attrs, err := netlink.MarshalAttributes([]netlink.Attribute{
@@ -70,7 +75,7 @@ func (s *socket) bind(group uint16) error {
 		{Type: configMode, Data: append(number(snap), modeCopyPacket, 0)},
 		{Type: configBuffer, Data: number(15 << 10)},
 		{Type: configTimeout, Data: number(uint32(Delay / (10 * time.Millisecond)))},
-		{Type: configThreshold, Data: number(128)},
+		{Type: configThreshold, Data: number(together)},
 	})
 	if err != nil {
 		return err
@@ -111,7 +116,7 @@ func (l *Log) Read(each func(Entry)) (bool, error) {
 		for kind, v := range attributes(body[4:]) {
 			switch {
 			case kind == attrPayload:
-				e.Packet = Parse(v)
+				e.Packet, e.Start = Parse(v), v
 			case kind == attrMark && len(v) == 4:
 				e.Mark = binary.BigEndian.Uint32(v)
 			case kind == attrTime && len(v) == 16:

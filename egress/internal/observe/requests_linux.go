@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
+	"engage/egress/internal/exchange"
 	"engage/egress/internal/netns"
 )
 
@@ -23,14 +24,6 @@ func OpenRequests(ns *netns.Namespace, link string) (*Requests, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find %s: %w", link, err)
 	}
-	program, err := bpf.Assemble(firstSegments())
-	if err != nil {
-		return nil, fmt.Errorf("assemble the filter for requests: %w", err)
-	}
-	filter := make([]unix.SockFilter, len(program))
-	for i, p := range program {
-		filter[i] = unix.SockFilter{Code: p.Op, Jt: p.Jt, Jf: p.Jf, K: p.K}
-	}
 	r := new(Requests)
 	err = ns.Do(func() (err error) {
 		r.fd, err = unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
@@ -42,8 +35,8 @@ func OpenRequests(ns *netns.Namespace, link string) (*Requests, error) {
 	err = errors.Join(
 		unix.SetsockoptInt(r.fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, requestBuffer),
 		unix.SetsockoptInt(r.fd, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1),
-		unix.SetsockoptSockFprog(r.fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}),
-		unix.Bind(r.fd, &unix.SockaddrLinklayer{Protocol: binary.NativeEndian.Uint16([]byte{0, unix.ETH_P_ALL}), Ifindex: watched.Attrs().Index}))
+		attachFilter(r.fd, firstSegments()),
+		unix.Bind(r.fd, &unix.SockaddrLinklayer{Protocol: etherType(unix.ETH_P_ALL), Ifindex: watched.Attrs().Index}))
 	if err != nil {
 		r.Close()
 		return nil, fmt.Errorf("watch %s for requests: %w", link, err)
@@ -84,7 +77,7 @@ func (r *Requests) Read(take func(t Tuple, host string)) {
 		if len(tcp) < 20 {
 			continue
 		}
-		if host := requestedHost(skip(tcp, int(tcp[12]>>4)*4)); host != "" {
+		if host := exchange.RequestedHost(skip(tcp, int(tcp[12]>>4)*4)); host != "" {
 			take(p.Tuple, host)
 		}
 	}

@@ -53,8 +53,10 @@ func dial(ns *netns.Namespace, groups uint32) (*socket, error) {
 func (s *socket) Close() { s.file.Close() }
 
 // Wait returns when there is something to read, or with an error once the socket is closed.
-func (s *socket) Wait() error {
-	return s.Read(func(fd uintptr) bool {
+func (s *socket) Wait() error { return awaitReadable(s.RawConn) }
+
+func awaitReadable(c syscall.RawConn) error {
+	return c.Read(func(fd uintptr) bool {
 		_, _, err := unix.Recvfrom(int(fd), nil, unix.MSG_PEEK)
 		return !errors.Is(err, unix.EAGAIN)
 	})

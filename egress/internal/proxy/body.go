@@ -22,6 +22,13 @@ func (b *buffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// release empties the buffer, and gives its share back.
+func (b *buffer) release() {
+	b.flight.buffered -= int64(len(b.data))
+	b.flight.p.buffered.Add(-int64(len(b.data)))
+	b.data = nil
+}
+
 // readBody reads all of the request's body, which is then sent from memory.
 func (f *flight) readBody(most int, why string) ([]byte, error) {
 	buffer := buffer{flight: f}

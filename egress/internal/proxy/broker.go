@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"engage/egress/internal/exchange"
 )
 
 // A Secret is a value that the proxy puts in place of its placeholder, in one
@@ -51,10 +53,16 @@ func (f *flight) broker() error {
 			}
 		}
 	}
+	// With a key of its own a guest could upload to an account that is not the tester's.
+	if f.conceal && f.record.Service && len(f.record.Secrets) == 0 {
+		return refuse("secret", "%s is a service with a brokered key, and takes only requests that bear it", f.request.Name)
+	}
 	if f.conceal {
 		// A server that echoes the value must not be made to do so compressed, or a few bytes at a time.
 		f.out.Header.Set("Accept-Encoding", "identity")
-		f.out.Header.Del("Range")
+		for _, name := range []string{"Range", "Grpc-Accept-Encoding", "Sec-Websocket-Extensions"} {
+			f.out.Header.Del(name)
+		}
 	}
 	return nil
 }
@@ -73,6 +81,7 @@ func fill(text string, s Secret) (filled string, held bool) {
 // for no compression, and some compress all the same.
 func legible(resp *http.Response) (io.Reader, error) {
 	switch encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ",")); {
+	case !slices.Contains([]string{"", "identity"}, resp.Header.Get("Grpc-Encoding")):
 	case encoding == "" || encoding == "identity" || resp.Body == http.NoBody:
 		return resp.Body, nil
 	case encoding == "gzip":
@@ -83,7 +92,7 @@ func legible(resp *http.Response) (io.Reader, error) {
 	return nil, errors.New("its answer has an encoding in which the proxy cannot look for secrets")
 }
 
-func redactHeader(r Redactor, header http.Header) http.Header {
+func redactHeader(r exchange.Redactor, header http.Header) http.Header {
 	redacted := http.Header{}
 	for name, values := range header {
 		if lower := strings.ToLower(name); r.Text(lower) == lower {

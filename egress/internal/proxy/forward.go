@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,9 +10,10 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/http/httpguts"
+
+	"engage/egress/internal/exchange"
 )
 
 // dropHopHeaders removes what concerns one connection, and not the message.
@@ -28,18 +28,12 @@ func dropHopHeaders(h http.Header) {
 	}
 }
 
-// wantsWebSocket is the one upgrade that passes. After any other, such as h2c,
-// the guest could send requests that nobody has judged.
-func (f *flight) wantsWebSocket() bool {
-	return strings.EqualFold(f.in.Header.Get("Upgrade"), "websocket") && httpguts.HeaderValuesContainsToken(f.in.Header["Connection"], "upgrade")
-}
-
 // forward sends the request, and passes on the answer. It returns an error only if there is none.
 func (f *flight) forward() error {
 	out, socket := f.out, f.wantsWebSocket()
 	if socket {
-		if f.conceal || f.key != "" || f.record.ToolSource {
-			return refuse("protocol", "a WebSocket cannot go to a tool source or to a host with a brokered secret, or be recorded")
+		if f.key != "" || f.record.ToolSource {
+			return refuse("protocol", "a WebSocket cannot go to a tool source, or be recorded")
 		}
 		out.Header.Set("Connection", "Upgrade")
 		out.Header.Set("Upgrade", "websocket")
@@ -48,9 +42,12 @@ func (f *flight) forward() error {
 		out.Header.Set("User-Agent", "") // or net/http would add its own
 	}
 	out.Close, out.Trailer = false, nil
+	if f.in.ProtoMajor > 1 && httpguts.HeaderValuesContainsToken(f.in.Header["Te"], "trailers") {
+		out.Header.Set("Te", "trailers") // gRPC's servers insist
+	}
 	// A server may answer while the guest is still sending.
-	_ = http.NewResponseController(f.w).EnableFullDuplex() // HTTP/1 always can
-	resp, err := f.p.transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
+	_ = http.NewResponseController(f.w).EnableFullDuplex() // HTTP/1 always can, and HTTP/2 always does
+	resp, err := f.transport().RoundTrip(out.WithContext(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
 			if addr, ok := info.Conn.RemoteAddr().(*net.TCPAddr); ok {
 				f.record.Address = addr.AddrPort().Addr().Unmap()
@@ -87,28 +84,45 @@ func (f *flight) forward() error {
 	if f.conceal {
 		resp.Header, body = redactHeader(f.terms.Conceal, resp.Header), f.terms.Conceal.Reader(body)
 	}
-	f.answer(resp.StatusCode, resp.Header, body)
+	f.answer(resp, body)
 	return nil
 }
 
-// answer reports the request as allowed, and streams the answer to the guest.
-func (f *flight) answer(status int, header http.Header, body io.Reader) {
-	f.record.Verdict, f.record.Status = Allowed, status
-	f.p.report(f.terms, f.record)
+// transport speaks to the server as the guest spoke to the proxy. In TLS it falls back to HTTP/1.
+func (f *flight) transport() *http.Transport {
+	switch {
+	case f.in.ProtoMajor == 1:
+		return f.p.http1
+	case f.record.TLS:
+		return f.p.http2
+	}
+	return f.p.plainHTTP2
+}
+
+// answer streams an answer to the guest, and reports the request as allowed.
+func (f *flight) answer(resp *http.Response, body io.Reader) {
+	f.record.Verdict, f.record.Status = exchange.Allowed, resp.StatusCode
+	empty := resp.ContentLength == 0 || f.in.Method == http.MethodHead
+	body, report := f.noteAnswer(resp, body)
+	defer report()
 	// Without these, net/http would make up what the server left out.
 	f.w.Header()["Content-Type"], f.w.Header()["Date"] = nil, nil
-	maps.Copy(f.w.Header(), header)
-	f.w.WriteHeader(status)
+	maps.Copy(f.w.Header(), resp.Header)
+	f.w.WriteHeader(resp.StatusCode)
 	w := flusher{f.w}
-	if header.Get("Content-Length") == "" && f.key == "" {
+	if resp.Header.Get("Content-Length") == "" && f.key == "" && !empty {
 		_, _ = w.Write(nil) // the first event of a stream may be long in coming
 	}
 	if _, err := io.Copy(w, body); err != nil {
+		report()
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			f.record.Verdict, f.record.Code, f.record.Line, f.record.Reason = Blocked, refusal.Code, refusal.Line, refusal.Reason
+			f.record.Verdict, f.record.Code, f.record.Line, f.record.Reason = exchange.Blocked, refusal.Code, refusal.Line, refusal.Reason
 			f.p.report(f.terms, f.record)
 		}
 		panic(http.ErrAbortHandler) // so that half an answer cannot pass for a whole one
+	}
+	for name, values := range redactHeader(f.terms.Conceal, resp.Trailer) { // gRPC has its status there
+		f.w.Header()[http.TrailerPrefix+name] = values
 	}
 }
 
@@ -119,26 +133,4 @@ func (f flusher) Write(p []byte) (n int, err error) {
 		n, err = f.w.Write(p)
 	}
 	return n, errors.Join(err, http.NewResponseController(f.w).Flush())
-}
-
-// splice joins the guest to a server that has agreed to a WebSocket.
-func (f *flight) splice(resp *http.Response, far io.ReadWriteCloser) error {
-	near, buffered, err := http.NewResponseController(f.w).Hijack()
-	if err != nil {
-		return err
-	}
-	f.record.Verdict, f.record.Status = Allowed, resp.StatusCode
-	f.p.report(f.terms, f.record)
-	end := func() { near.Close(); far.Close() }
-	defer context.AfterFunc(f.out.Context(), end)()
-	head := *resp
-	head.Body = nil
-	var ways sync.WaitGroup
-	if head.Write(near) == nil {
-		ways.Go(func() { _, _ = io.Copy(far, buffered); end() })
-		_, _ = io.Copy(near, far)
-	}
-	end()
-	ways.Wait()
-	return nil
 }

@@ -4,17 +4,19 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"engage/scope"
 )
 
 // Meters count what an engagement's proxies do together. The zero Meters has
-// nothing left for tool sources.
+// nothing left for tool sources or services.
 type Meters struct {
 	mu sync.Mutex
 	// sent holds, by the scope's entry, when its latest requests were admitted.
 	sent map[string][]time.Time
-	// toolBytes is what is left of the allowance of that revision.
-	toolBytes int64
-	revision  int
+	// These are what is left of the allowances of that revision.
+	toolBytes, serviceBytes int64
+	revision                int
 }
 
 // admit counts a request, or says how long it would have to wait. It keeps a
@@ -41,20 +43,36 @@ func (m *Meters) admit(entry string, perSecond float64, now time.Time) (wait tim
 	return 0
 }
 
-// Allow says how many more bytes may be exchanged with tool sources. That figure
-// is always a little stale, so only a later revision can raise what is left.
-func (m *Meters) Allow(revision int, toolBytes int64) {
+// Allow says how many more bytes may be exchanged with tool sources, and with services.
+// Those figures are always a little stale, so only a later revision can raise what is left.
+func (m *Meters) Allow(revision int, toolBytes, serviceBytes int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if revision > m.revision || revision == m.revision && toolBytes < m.toolBytes {
-		m.revision, m.toolBytes = revision, toolBytes
+	switch {
+	case revision > m.revision:
+		m.revision, m.toolBytes, m.serviceBytes = revision, toolBytes, serviceBytes
+	case revision == m.revision:
+		m.toolBytes, m.serviceBytes = min(m.toolBytes, toolBytes), min(m.serviceBytes, serviceBytes)
 	}
 }
 
-// take reports whether there was room for the bytes.
-func (m *Meters) take(bytes int64) bool {
+// spend counts the bytes of a host that is no target, and refuses if there was no room for them.
+func (t *Terms) spend(kind scope.Code, bytes int) error {
+	if !kind.Aside() {
+		return nil
+	}
+	m := t.Meters
+	left, limit, hosts := &m.toolBytes, "tool_traffic", "tool sources"
+	if kind == scope.CodeService {
+		left, limit, hosts = &m.serviceBytes, "service_traffic", "services"
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.toolBytes -= bytes
-	return m.toolBytes > 0
+	if *left -= int64(bytes); *left > 0 {
+		return nil
+	}
+	return &Refusal{
+		Code: limit, Line: t.Scope.Line("limits." + limit),
+		Reason: "the engagement has exchanged all that limits." + limit + " allows with its " + hosts,
+	}
 }

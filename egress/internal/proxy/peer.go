@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"engage/egress/internal/exchange"
 	"engage/scope"
 )
 
@@ -37,8 +39,9 @@ type session struct {
 
 func (s *session) Read(b []byte) (int, error) {
 	n, err := s.Conn.Read(b)
-	if n > 0 {
-		s.peer.spoke.Store(true)
+	// HTTP/2 begins with a greeting, and a browser opens connections that it never uses.
+	if n > 0 && !s.peer.spoke.Swap(true) && bytes.HasPrefix(b[:n], []byte("PRI * HTTP/2")) {
+		s.peer.asked.Store(true)
 	}
 	return n, err
 }
@@ -57,7 +60,7 @@ func (p *Proxy) Serve(conn net.Conn, port uint16) {
 	case p.ctx.Err() != nil:
 		reset(conn)
 	case len(p.peers) >= maxConnections:
-		p.refusePeer(c, Throttled, "busy", "the guest had too many connections to the proxy open")
+		p.refusePeer(c, exchange.Throttled, "busy", "the guest had too many connections to the proxy open")
 		reset(conn)
 	default:
 		p.peers[c] = true
@@ -70,7 +73,7 @@ func (p *Proxy) Serve(conn net.Conn, port uint16) {
 func (p *Proxy) greet(c *peer) {
 	s := &session{Conn: c, peer: c, done: sync.OnceFunc(func() {
 		if c.spoke.Load() && !c.asked.Load() {
-			p.refusePeer(c, Blocked, "protocol", "the proxy carries only HTTP/1, plain or in TLS")
+			p.refusePeer(c, exchange.Blocked, "protocol", "the proxy carries only HTTP, plain or in TLS")
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -79,8 +82,7 @@ func (p *Proxy) greet(c *peer) {
 	})}
 	_ = c.SetDeadline(time.Now().Add(patience)) // the read meets the same error
 	first, err := c.in.Peek(1)
-	const handshakeRecord = 22
-	if err == nil && first[0] == handshakeRecord {
+	if err == nil && exchange.BeginsTLS(first) {
 		s.Conn, err = p.handshake(c)
 	}
 	if err != nil || c.SetDeadline(time.Time{}) != nil {
@@ -99,29 +101,29 @@ func (p *Proxy) greet(c *peer) {
 func (p *Proxy) handshake(c *peer) (net.Conn, error) {
 	c.tls = true
 	conn := tls.Server(c, &tls.Config{
-		NextProtos: []string{"http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
+		NextProtos: []string{"h2", "http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			name, ok := scope.NormalName(hello.ServerName)
 			if !ok {
 				return nil, errors.New("it names no server")
 			}
 			c.name = name
-			return p.leaves.issue(p.terms.Load().Authority, name)
+			return p.leaves.Issue(p.terms.Load().Authority, name)
 		},
 	})
 	err := conn.Handshake()
 	switch {
 	case err == nil || p.ctx.Err() != nil:
 	case c.name == "":
-		p.refusePeer(c, Blocked, "tls", "the TLS handshake with the proxy failed: "+err.Error())
+		p.refusePeer(c, exchange.Blocked, "tls", "the TLS handshake with the proxy failed: "+err.Error())
 	default:
-		p.refusePeer(c, Blocked, "tls", "the TLS handshake with the proxy failed; the program must trust the guest's own certificates, in /etc/ssl/certs")
+		p.refusePeer(c, exchange.Blocked, "tls", "the TLS handshake with the proxy failed; the program must trust the guest's own certificates, in /etc/ssl/certs")
 	}
 	return conn, err
 }
 
 func (p *Proxy) refusePeer(c *peer, verdict, code, reason string) {
-	p.report(p.terms.Load(), Request{Time: time.Now(), Name: c.name, Port: c.port, TLS: c.tls, Verdict: verdict, Code: code, Reason: reason})
+	p.report(p.terms.Load(), exchange.Request{Time: time.Now(), Name: c.name, Port: c.port, TLS: c.tls, Verdict: verdict, Code: code, Reason: reason})
 }
 
 // A handover is a listener whose connections come from a channel.

@@ -17,21 +17,22 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"engage/egress/internal/exchange"
+	"engage/egress/internal/leaf"
 	"engage/scope"
 )
 
 // Config connects a proxy to its network.
 type Config struct {
 	// Dial resolves a name, judges its addresses and connects to one. If the
-	// scope refuses them all, the error is a Refusal.
-	Dial func(ctx context.Context, name string, port uint16, toolSource bool) (net.Conn, error)
-	// Report takes the record of each request, before the guest has its answer.
-	Report func(Request)
+	// scope refuses them all, the error is a Refusal. Aside says that it is no target.
+	Dial func(ctx context.Context, name string, port uint16, aside bool) (net.Conn, error)
+	// Report takes the record of each request, before the guest has all of its answer.
+	Report func(exchange.Request)
 }
 
 // Terms are what a proxy enforces.
@@ -54,56 +55,17 @@ type Settings struct {
 	// Brokered, unless nil, is asked at each request, so that a secret can be withdrawn at once.
 	Brokered func() []Secret
 	// Conceal hides brokered values from the guest, and Redact all values from the record.
-	Conceal, Redact Redactor
+	Conceal, Redact exchange.Redactor
 	// Record, unless nil, takes each exchange with a target: see ReadRecording.
 	Record func(exchange []byte) error
 	// Replay, unless nil, answers every request, and nothing is sent.
 	Replay *Recording
 }
 
-// A Redactor hides secrets in text, whose length stays as it is.
-type Redactor interface {
-	Text(string) string
-	Reader(io.Reader) io.Reader
-}
-
-// A Request is the record of one request, or of a connection that was refused before any.
-type Request struct {
-	Time   time.Time `json:"time"`
-	Name   string    `json:"name"`
-	Port   uint16    `json:"port"`
-	TLS    bool      `json:"tls"`
-	Method string    `json:"method,omitempty"`
-	// Path has the query too. Abridged says that it, or Method, was redacted or cut.
-	Path     string `json:"path,omitempty"`
-	Abridged bool   `json:"abridged,omitempty"`
-	// Address is where it was sent, if it was.
-	Address    netip.Addr `json:"address,omitzero"`
-	Status     int        `json:"status,omitempty"`
-	ToolSource bool       `json:"tool_source,omitempty"`
-	Replayed   bool       `json:"replayed,omitempty"`
-	// Secrets are the keys of those that were put in.
-	Secrets []string `json:"secrets,omitempty"`
-
-	// Verdict is allowed, blocked or throttled. Code is a scope.Code, or one of
-	// the proxy's own: see docs/proxy.md.
-	Verdict  string `json:"verdict"`
-	Code     string `json:"code"`
-	Reason   string `json:"reason"`
-	Line     int    `json:"line,omitempty"`
-	Revision int    `json:"revision"`
-}
-
-// The verdicts.
-const (
-	Allowed   = "allowed"
-	Blocked   = "blocked"
-	Throttled = "throttled"
-)
-
 // Limits on one guest.
 const (
 	maxConnections = 256
+	maxFlights     = 1024
 	maxHeaderBytes = 64 << 10
 	// maxBuffered is for all the bodies that are in memory at once.
 	maxBuffered = 64 << 20
@@ -116,11 +78,12 @@ const (
 type Proxy struct {
 	config Config
 	terms  atomic.Pointer[Terms]
-	leaves leaves
+	leaves leaf.Cache
 	server *http.Server
 	// ready hands the server the connections whose handshake is over.
-	ready     handover
-	transport *http.Transport
+	ready handover
+	// A server is spoken to as the guest spoke, where it can be.
+	http1, http2, plainHTTP2 *http.Transport
 	// dialling counts the dials under way, and buffered the bytes of bodies in memory.
 	dialling, buffered atomic.Int64
 	ctx                context.Context
@@ -140,13 +103,19 @@ func New(c Config, t Terms) *Proxy {
 	p.terms.Store(&t)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.ready = handover{make(chan net.Conn), p.ctx.Done()}
-	p.transport = &http.Transport{
-		DialContext: p.dial, TLSClientConfig: &tls.Config{RootCAs: t.Roots}, TLSHandshakeTimeout: time.Minute,
-		DisableCompression: true, MaxIdleConns: 64, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
+	transport := func(allow ...func(*http.Protocols, bool)) *http.Transport {
+		return &http.Transport{
+			DialContext: p.dial, TLSClientConfig: &tls.Config{RootCAs: t.Roots}, TLSHandshakeTimeout: time.Minute, Protocols: protocols(allow...),
+			DisableCompression: true, MaxIdleConns: 64, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
+			MaxResponseHeaderBytes: 1 << 20,
+		}
 	}
+	one, two, plainTwo := (*http.Protocols).SetHTTP1, (*http.Protocols).SetHTTP2, (*http.Protocols).SetUnencryptedHTTP2
+	p.http1, p.http2, p.plainHTTP2 = transport(one), transport(one, two), transport(plainTwo)
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(p.handle), DisableGeneralOptionsHandler: true,
+		// It is handed what is inside TLS, so to it all HTTP/2 is unencrypted.
+		Protocols: protocols(one, plainTwo), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: 256 << 10, MaxReadFrameSize: 16 << 10},
 		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: patience, IdleTimeout: 5 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return p.ctx },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
@@ -156,6 +125,14 @@ func New(c Config, t Terms) *Proxy {
 	}
 	go func() { _ = p.server.Serve(p.ready) }() // until Close
 	return p
+}
+
+func protocols(allow ...func(*http.Protocols, bool)) *http.Protocols {
+	all := new(http.Protocols)
+	for _, set := range allow {
+		set(all, true)
+	}
+	return all
 }
 
 // Set puts new terms in force, for requests that are under way too.
@@ -169,7 +146,7 @@ func (p *Proxy) Set(t Terms) {
 		}
 	}
 	for u := range p.upstream {
-		if d := t.Scope.DecideProxy(u.dest); !d.Allowed || u.toolSource != (d.Code == scope.CodeToolSource) {
+		if d := t.Scope.DecideProxy(u.dest); !d.Allowed || u.kind != d.Code {
 			reset(u.Conn)
 		}
 	}
@@ -198,17 +175,7 @@ func reset(c net.Conn) {
 	c.Close()
 }
 
-func (p *Proxy) report(t *Terms, r Request) {
-	// Redacted first, since half of a value would not be recognised.
-	bound := func(text string, most int) string {
-		text = t.Redact.Text(text)
-		return text[:min(len(text), most)]
-	}
-	whole := r
-	if r.Verdict != Allowed { // a name that was allowed is judged again, so it must stay whole
-		r.Name = bound(r.Name, 255)
-	}
-	r.Method, r.Path, r.Reason = bound(r.Method, 32), bound(r.Path, 512), bound(r.Reason, 400)
-	r.Revision, r.Abridged = t.Revision, r.Method != whole.Method || r.Path != whole.Path
-	p.config.Report(r)
+func (p *Proxy) report(t *Terms, r exchange.Request) {
+	r.Revision = t.Revision
+	p.config.Report(r.Redacted(t.Redact))
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"engage/egress/internal/exchange"
 	"engage/scope"
 )
 
@@ -58,7 +59,7 @@ func TestWhatIsSent(t *testing.T) {
 		o := r.send(c.serverName, c.head, []byte(c.body)...)
 		sent := c.code == "target" || c.code == "tool_source"
 		switch {
-		case o.record.Code != c.code || (o.arrived != nil) != sent || (o.record.Verdict == Allowed) != sent || o.record.Status != o.StatusCode:
+		case o.record.Code != c.code || (o.arrived != nil) != sent || (o.record.Verdict == exchange.Allowed) != sent || o.record.Status != o.StatusCode:
 			t.Errorf("%.100s: want %s, got %s %q and %+v", c.head, c.code, o.Status, o.body, o.record)
 		case sent && (o.body != "hello" || o.arrived.RequestURI != strings.Fields(c.head)[1] || o.arrived.Host != o.record.Name || o.arrived.UserAgent() != ""):
 			t.Errorf("%.100s: arrived as %+v", c.head, o.arrived)
@@ -139,7 +140,7 @@ func TestRecordAndReplay(t *testing.T) {
 	const shop = "shop.example.com"
 	var exchanges [][]byte
 	live := newRig(t, func(t *Terms) {
-		t.Record = func(exchange []byte) error { exchanges = append(exchanges, exchange); return nil }
+		t.Record = func(entry []byte) error { exchanges = append(exchanges, entry); return nil }
 	})
 	count := 0
 	live.serve(func(w http.ResponseWriter, req *http.Request) {

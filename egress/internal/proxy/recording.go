@@ -17,26 +17,27 @@ const (
 	maxRecordedBody = 8 << 20
 )
 
-// An exchange is one entry of a recording, which is stored as JSON. Of the
+// An entry is one exchange of a recording, which is stored as JSON. Of the
 // request it keeps only a hash, of its method, URL and body once redacted.
 // Headers do not count: they hold dates, nonces and credentials.
-type exchange struct {
+type entry struct {
 	Version int    `json:"version"`
 	Request string `json:"request"`
 	// Status is zero if the answer was too large to record.
-	Status int         `json:"status,omitempty"`
-	Header http.Header `json:"header,omitempty"`
-	Body   []byte      `json:"body,omitempty"`
+	Status  int         `json:"status,omitempty"`
+	Header  http.Header `json:"header,omitempty"`
+	Body    []byte      `json:"body,omitempty"`
+	Trailer http.Header `json:"trailer,omitempty"`
 }
 
 // A Recording is what servers answered. Many proxies can replay one at once.
-type Recording struct{ answers map[string][]exchange }
+type Recording struct{ answers map[string][]entry }
 
 // ReadRecording reads what Settings.Record was given, in that order.
 func ReadRecording(exchanges [][]byte) (*Recording, error) {
-	r := &Recording{map[string][]exchange{}}
+	r := &Recording{map[string][]entry{}}
 	for _, data := range exchanges {
-		var e exchange
+		var e entry
 		err := json.Unmarshal(data, &e)
 		if e.Version > exchangeVersion {
 			return nil, fmt.Errorf("the recording has format %d, and this engage reads format %d; upgrade engage", e.Version, exchangeVersion)
@@ -66,12 +67,12 @@ func (f *flight) prepareRecording() (err error) {
 // recordAnswer returns a body that is recorded as its end is read. So the guest
 // cannot have all of an answer that a snapshot would then lack.
 func (f *flight) recordAnswer(resp *http.Response, body io.Reader) io.Reader {
-	e := exchange{Version: exchangeVersion, Request: f.key, Status: resp.StatusCode, Header: redactHeader(f.terms.Redact, resp.Header)}
+	e := entry{Version: exchangeVersion, Request: f.key, Status: resp.StatusCode, Header: redactHeader(f.terms.Redact, resp.Header)}
 	return &tee{body: body, kept: buffer{flight: f}, done: func(whole []byte) error {
 		if len(whole) > maxRecordedBody {
 			e.Status, e.Header = 0, nil
 		} else {
-			e.Body = []byte(f.terms.Redact.Text(string(whole)))
+			e.Body, e.Trailer = []byte(f.terms.Redact.Text(string(whole))), redactHeader(f.terms.Redact, resp.Trailer)
 		}
 		data, err := json.Marshal(e)
 		if err == nil {
@@ -126,6 +127,6 @@ func (f *flight) replay() error {
 		return refuse("not_recorded", "this VM replays a recording, and this request's answer was over %d MiB, too large for it; nothing was sent", maxRecordedBody>>20)
 	}
 	f.record.Replayed, f.record.Code = true, "replay"
-	f.answer(e.Status, e.Header.Clone(), bytes.NewReader(e.Body))
+	f.answer(&http.Response{StatusCode: e.Status, Header: e.Header.Clone(), Trailer: e.Trailer, ContentLength: int64(len(e.Body))}, bytes.NewReader(e.Body))
 	return nil
 }

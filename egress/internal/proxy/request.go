@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
+	"engage/egress/internal/exchange"
 	"engage/scope"
 )
 
@@ -45,7 +47,8 @@ type flight struct {
 	in, out *http.Request
 	request scope.Request
 	cancel  context.CancelFunc
-	record  Request
+	record  exchange.Request
+	notes   notes
 	// conceal says that the answer may hold a brokered value.
 	conceal bool
 	// key is what the exchange is recorded under, if it is.
@@ -64,8 +67,16 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 
 	// The terms are read once Set can find the flight, so that no change passes it by.
 	p.mu.Lock()
-	p.flights[f], f.terms = true, p.terms.Load()
+	if p.ctx.Err() != nil {
+		p.mu.Unlock()
+		panic(http.ErrAbortHandler)
+	}
+	p.guests.Add(1) // in HTTP/2 a request can outlast its connection
+	if p.flights[f], f.terms = true, p.terms.Load(); len(p.flights) > maxFlights && err == nil {
+		err = busy("requests under way")
+	}
 	p.mu.Unlock()
+	defer p.guests.Done()
 	defer func() {
 		p.buffered.Add(-f.buffered)
 		p.mu.Lock()
@@ -97,7 +108,7 @@ func (f *flight) address(c *peer) error {
 	}
 	f.out.URL, f.out.Host, f.out.RequestURI = target, target.Host, ""
 	f.request = scope.Request{Name: name, Port: c.port, Method: in.Method, Path: target.RequestURI()}
-	f.record = Request{Time: time.Now(), Name: name, Port: c.port, TLS: c.tls, Method: in.Method, Path: f.request.Path}
+	f.record = exchange.Request{Time: time.Now(), Name: name, Port: c.port, TLS: c.tls, Method: in.Method, Path: f.request.Path}
 	switch {
 	case in.Method == http.MethodConnect || in.URL.Opaque != "":
 		return refuse("protocol", "the proxy is transparent, and takes no CONNECT; connect to the name itself")
@@ -120,19 +131,24 @@ func (f *flight) serve() error {
 		return err
 	}
 	f.record.Code, f.record.Reason, f.record.Line = string(d.Code), "", d.Line
-	f.record.ToolSource = d.Code == scope.CodeToolSource
+	f.noteKind(d.Code)
 	dropHopHeaders(f.out.Header)
+	f.identify(d.Code)
 	if t.Replay != nil {
 		return f.replay()
 	}
+	if err := t.spend(d.Code, 0); err != nil {
+		return err
+	}
 	if f.record.ToolSource {
 		err = f.boundFetch()
-	} else if t.Record != nil {
+	} else if t.Record != nil && !f.record.Service {
 		err = f.prepareRecording()
 	}
 	if err != nil {
 		return err
 	}
+	f.noteRequest()
 	if err := f.broker(); err != nil {
 		return err
 	}
@@ -145,12 +161,34 @@ func (f *flight) serve() error {
 	return f.forward()
 }
 
+func (f *flight) noteKind(kind scope.Code) {
+	f.record.ToolSource, f.record.Service = kind == scope.CodeToolSource, kind == scope.CodeService
+}
+
+// identify gives a request to a target the scope's header. Other hosts have no business knowing of the test.
+func (f *flight) identify(kind scope.Code) {
+	h, out := f.terms.Scope.Header, f.out.Header
+	name := http.CanonicalHeaderKey(h.Name)
+	switch has := h.In(out[name]); {
+	case h.Name == "" || f.terms.Replay != nil:
+		return
+	case kind.Aside() && has:
+		delete(out, name)
+	case kind.Aside() || has:
+	case h.Extends():
+		out.Set(name, strings.TrimSpace(out.Get(name)+" "+h.Value))
+	default:
+		out.Add(name, h.Value)
+	}
+	f.record.Identified = !kind.Aside()
+}
+
 // checkScope puts the request to the scope, and also each one that a common
 // framework would take it for.
 func (f *flight) checkScope() (scope.Decision, error) {
 	d := f.decide(f.request)
 	if !d.Allowed {
-		f.record.ToolSource = f.terms.Scope.Lookup(f.request.Name).Code == scope.CodeToolSource
+		f.noteKind(f.terms.Scope.Lookup(f.request.Name).Code)
 		return d, Refuse(d)
 	}
 	for header, values := range f.in.Header {
@@ -189,15 +227,15 @@ func (f *flight) decide(r scope.Request) scope.Decision {
 // fail tells the guest, in a line of text, why it gets no answer from the server.
 func (f *flight) fail(err error) {
 	r := &f.record
-	r.Verdict, r.Status, r.Reason = Allowed, http.StatusBadGateway, err.Error()
+	r.Verdict, r.Status, r.Reason = exchange.Allowed, http.StatusBadGateway, err.Error()
 	text := "engage's proxy got no answer from " + r.Name
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		r.Verdict, r.Status, r.Code, r.Line, r.Reason = Blocked, http.StatusForbidden, refusal.Code, refusal.Line, refusal.Reason
+		r.Verdict, r.Status, r.Code, r.Line, r.Reason = exchange.Blocked, http.StatusForbidden, refusal.Code, refusal.Line, refusal.Reason
 		if refusal.status != 0 {
 			r.Status = refusal.status
 		}
 		if r.Status == http.StatusTooManyRequests {
-			r.Verdict = Throttled
+			r.Verdict = exchange.Throttled
 		}
 		if refusal.retry > 0 {
 			f.w.Header().Set("Retry-After", strconv.Itoa(int(refusal.retry/time.Second)+1))
@@ -207,16 +245,20 @@ func (f *flight) fail(err error) {
 			text += fmt.Sprintf(" (line %d of the scope)", r.Line)
 		}
 	} else {
-		r.Code = "no_answer"
+		r.Code = exchange.NoAnswer
 	}
+	r.Identified = r.Identified && r.Address.IsValid()
+	r.Sent, _ = f.notes.texts(f.terms.Redact)
 	f.p.report(f.terms, *r)
 
 	// A client that is still sending would see a reset, and not the reason.
 	_ = http.NewResponseController(f.w).SetReadDeadline(time.Now().Add(5 * time.Second))
-	if f.in.Header.Get("Expect") == "" {
-		_, _ = io.CopyN(io.Discard, f.in.Body, 16<<20)
+	if f.in.ProtoMajor == 1 {
+		if f.in.Header.Get("Expect") == "" {
+			_, _ = io.CopyN(io.Discard, f.in.Body, 16<<20)
+		}
+		f.w.Header().Set("Connection", "close")
 	}
-	f.w.Header().Set("Connection", "close")
 	// An error may quote what the server sent.
 	http.Error(f.w, f.terms.Conceal.Text(text+": "+r.Reason), r.Status)
 }

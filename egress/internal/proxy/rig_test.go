@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"engage/egress/internal/exchange"
+	"engage/egress/internal/leaf"
 	"engage/scope"
 )
 
@@ -59,7 +61,7 @@ type rig struct {
 	mu      sync.Mutex
 	handler http.HandlerFunc
 	arrived []*http.Request
-	records []Request
+	records []exchange.Request
 }
 
 const testScope = `name: test
@@ -70,6 +72,7 @@ targets:
   - {host: api.example.com, methods: [GET, POST], paths: [/v2/]}
   - {host: slow.example.com, requests_per_second: 0.01}
 tool_sources: [packages.example.org]
+services: [model.example.net]
 `
 
 func newRig(t *testing.T, change func(*Terms)) *rig {
@@ -85,21 +88,24 @@ func newRig(t *testing.T, change func(*Terms)) *rig {
 	})
 	siteCA, roots := newCA(t)
 	strangerCA, _ := newCA(t)
-	plain, secure := httptest.NewServer(handler), httptest.NewUnstartedServer(handler)
+	plain, secure := httptest.NewUnstartedServer(handler), httptest.NewUnstartedServer(handler)
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.TLS = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		if hello.ServerName == "untrusted.example.com" {
-			return new(leaves).issue(strangerCA, hello.ServerName)
+			return new(leaf.Cache).Issue(strangerCA, hello.ServerName)
 		}
-		return new(leaves).issue(siteCA, hello.ServerName)
+		return new(leaf.Cache).Issue(siteCA, hello.ServerName)
 	}}
+	secure.EnableHTTP2, secure.TLS.NextProtos = true, []string{"h2", "http/1.1"}
+	plain.Config.Protocols = protocols((*http.Protocols).SetHTTP1, (*http.Protocols).SetUnencryptedHTTP2)
+	plain.Start()
 	secure.StartTLS()
 	t.Cleanup(plain.Close)
 	t.Cleanup(secure.Close)
 
 	r.terms = Terms{Revision: 1, Scope: sc, Meters: new(Meters), Settings: Settings{Roots: roots, Share: 1, Conceal: hide{}, Redact: hide{}}}
 	r.terms.Authority, r.trusted = newCA(t)
-	r.terms.Meters.Allow(1, 1<<30)
+	r.terms.Meters.Allow(1, 1<<30, 1<<30)
 	if change != nil {
 		change(&r.terms)
 	}
@@ -109,7 +115,7 @@ func newRig(t *testing.T, change func(*Terms)) *rig {
 			conn, err := new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
 			return conn, err
 		},
-		Report: func(record Request) {
+		Report: func(record exchange.Request) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.records = append(r.records, record)
@@ -149,7 +155,7 @@ type outcome struct {
 	*http.Response
 	body    string
 	arrived *http.Request // nil if it was not sent
-	record  Request
+	record  exchange.Request
 }
 
 // send sends a request as it is written, with | for the end of a line.

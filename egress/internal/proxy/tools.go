@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-
-	"engage/scope"
 )
 
 // Limits on a request to a tool source, so that installing a tool cannot become an upload.
@@ -16,13 +14,6 @@ const (
 	maxFetchHead = 8 << 10
 	maxGitFetch  = 1 << 20
 )
-
-func toolBytesSpent(s *scope.Scope) *Refusal {
-	return &Refusal{
-		Code: "tool_traffic", Line: s.Line("limits.tool_traffic"),
-		Reason: "the engagement has exchanged all that limits.tool_traffic allows with its tool sources",
-	}
-}
 
 // boundFetch refuses whatever a request to a tool source has beyond naming what it wants.
 func (f *flight) boundFetch() error {
@@ -34,8 +25,6 @@ func (f *flight) boundFetch() error {
 		}
 	}
 	switch {
-	case !f.terms.Meters.take(0):
-		return toolBytesSpent(f.terms.Scope)
 	case size > maxFetchHead:
 		return refuse("upload", "the URL and the headers of a request to a tool source may hold %d KiB", maxFetchHead>>10)
 	// The push itself would be refused, but git shows the reason only at this step.

@@ -13,9 +13,10 @@ import (
 // An upstream is one of the proxy's own connections.
 type upstream struct {
 	net.Conn
-	p          *Proxy
-	dest       scope.Dest
-	toolSource bool
+	p    *Proxy
+	dest scope.Dest
+	// kind is CodeTarget, CodeToolSource or CodeService.
+	kind scope.Code
 }
 
 func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
@@ -30,12 +31,12 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 		return nil, busy("connections under way")
 	}
 	u := &upstream{p: p, dest: scope.Dest{Name: name, Proto: scope.TCP, Port: uint16(port)}}
-	u.toolSource = p.terms.Load().Scope.DecideProxy(u.dest).Code == scope.CodeToolSource
+	u.kind = p.terms.Load().Scope.DecideProxy(u.dest).Code
 	// The transport lets a dial outlive its request, but it must not outlive the proxy.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
-	if u.Conn, err = p.config.Dial(ctx, name, u.dest.Port, u.toolSource); err != nil {
+	if u.Conn, err = p.config.Dial(ctx, name, u.dest.Port, u.kind.Aside()); err != nil {
 		return nil, err
 	}
 	if far, err := netip.ParseAddrPort(u.RemoteAddr().String()); err == nil {
@@ -74,8 +75,8 @@ func (u *upstream) Write(b []byte) (int, error) {
 }
 
 func (u *upstream) take(bytes int) error {
-	if t := u.p.terms.Load(); u.toolSource && bytes > 0 && !t.Meters.take(int64(bytes)) {
-		return toolBytesSpent(t.Scope)
+	if bytes == 0 {
+		return nil
 	}
-	return nil
+	return u.p.terms.Load().spend(u.kind, bytes)
 }

@@ -71,5 +71,8 @@ func (s Seat) Guest() Pair { return s.Slot.pair(2 * s.Number) }
 // They differ from the guest's, so that the record says who sent a packet.
 func (s Seat) Own() Pair { return s.Slot.pair(2*s.Number + 1) }
 
+// IsOwn reports whether one of a seat's addresses is of Own, and not of Guest.
+func IsOwn(addr netip.Addr) bool { return addr.As16()[15]%2 == 1 }
+
 // Name names the seat's interface and its table in the hub.
 func (s Seat) Name() string { return fmt.Sprintf("vm%d", s.Number) }

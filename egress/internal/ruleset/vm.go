@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/netip"
+	"slices"
 	"time"
 
 	"engage/egress/internal/nft"
@@ -57,6 +58,8 @@ type Policy struct {
 	// Doors lead the guest to the proxy, and Proxied is where that may connect.
 	Doors, Proxied Destinations
 	Replay         bool // the guest reaches only the resolver and the proxy
+	// Relay leads the guest's connections to targets through the relay.
+	Relay bool
 }
 
 var linkMulticast = netip.MustParsePrefix("ff02::/16")
@@ -92,7 +95,7 @@ func (p Policy) Table() nft.Table {
 		closed("forward", nft.Rule{in(Tap), out(Up), nft.Accept}, nft.Rule{in(Up), out(Tap), nft.Accept}),
 		input(), output(), p.fromOwn(), expiry(Tap),
 	}
-	t.Chains = append(append(t.Chains, untracked()...), p.nat()...)
+	t.Chains = slices.Concat(t.Chains, untracked(), p.nat(), p.holdAnswers())
 	verdicts(&t, VMGroup, nft.Rule{nft.Accept}, Blocked, Throttled, Shut)
 	return t
 }
@@ -147,7 +150,7 @@ func (p Policy) fromGuest() nft.Chain {
 	if p.Hold {
 		r = append(r, end(Shut, ByHold, "an excluded name has yet to be resolved"))
 	}
-	r = append(r, p.toProxy()...)
+	r = append(append(r, p.toProxy()...), p.toRelay()...)
 	r = append(r,
 		end(Blocked, ByState, "these would leave without address translation", nft.State.Has(nft.Stray)),
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv4.Value), transport(nft.ICMP), nft.ICMPType.IsNot(nft.Byte(echo4))),

@@ -9,6 +9,7 @@ func input() nft.Chain {
 		{in(Tap), transport(nft.TCP), nft.SrcPort.Is(nft.Port(AgentPort)), nft.Accept},
 		{in(Tap), transport(nft.ICMPv6), nft.ICMPv6Type.Is(nft.Byte(solicitation)), nft.Accept},
 		{in(Tap), nft.Status.Has(nft.Diverted), transport(nft.TCP), nft.DstPort.Is(nft.Port(ProxyPort)), nft.Accept},
+		{in(Tap), nft.Status.Has(nft.Diverted), transport(nft.TCP), nft.DstPort.Is(nft.Port(RelayPort)), nft.Accept},
 	}
 	for _, proto := range []uint8{nft.TCP, nft.UDP} {
 		r = append(r, nft.Rule{in(Tap), transport(proto), nft.DstPort.Is(nft.Port(53)), nft.Accept})
@@ -38,7 +39,7 @@ func (p Policy) fromOwn() nft.Chain {
 		f := nft.Families[nft.Index(server.Addr())]
 		r = append(r, nft.Rule{f.Dst.Is(nft.Addr(server.Addr())), nft.DstPort.Is(nft.Port(server.Port())), nft.Goto("leave")})
 	}
-	r = append(r, p.fromProxy()...)
+	r = append(append(r, p.fromProxy()...), p.fromRelay()...)
 	return chain("from_own", append(r, end(Blocked, ByResolver, ""))...)
 }
 
@@ -56,7 +57,7 @@ func untracked() []nft.Chain {
 
 func (p Policy) nat() []nft.Chain {
 	source := nft.Chain{Name: "nat_out", Hook: "postrouting", Priority: 100, NAT: true}
-	dest := nft.Chain{Name: "nat_in", Hook: "prerouting", Priority: -100, NAT: true, Rules: p.divert()}
+	dest := nft.Chain{Name: "nat_in", Hook: "prerouting", Priority: -100, NAT: true, Rules: append(p.divert(), p.divertToRelay()...)}
 	if p.Seat != (Seat{}) {
 		for i, f := range nft.Families {
 			seat := p.Seat.Guest()[i]

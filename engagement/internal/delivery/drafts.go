@@ -161,6 +161,7 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 		func() (err error) { in.Services, err = s.results.AllServices(ctx, a, e.Name, ""); return err },
 		func() (err error) { in.Runs, err = s.allRuns(ctx, a, e.Name); return err },
 		func() (err error) { in.Tree, err = s.control.Tree(ctx, a, e.Name); return err },
+		func() (err error) { in.Requests, err = s.db.RequestsOf(e.ID).Sums(ctx); return err },
 		func() (err error) { in.Texts, err = s.db.ReportsOf(e.ID).Texts(ctx); return err },
 		func() (err error) {
 			in.Exchanges, err = s.db.ReportsOf(e.ID).Exchanges(ctx, in.Contacts())

@@ -23,7 +23,7 @@ func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) ([]ledger.Line, e
 		records = append(records, ledger.Line{Query: q})
 	}
 	var history attribution.History
-	if len(t.Flows) > 0 {
+	if len(t.Flows)+len(t.Requests) > 0 {
 		histories, err := in.Histories(ctx, []string{v.ID}, false)
 		if err != nil {
 			return nil, fmt.Errorf("read what was done in the VM: %w", err)
@@ -41,8 +41,11 @@ func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) ([]ledger.Line, e
 		records = append(records, ledger.Line{Flow: f})
 	}
 	for i := range t.Requests {
-		t.Requests[i].VM = v.ID
-		records = append(records, ledger.Line{Request: &t.Requests[i]})
+		r := &t.Requests[i]
+		if r.VM = v.ID; !sole {
+			r.Run, _ = sender(engagement.Flow{First: r.At, Last: r.At, Protocol: "tcp", Address: r.Address, Port: r.Port, Run: r.Run}, history, v.Actor)
+		}
+		records = append(records, ledger.Line{Request: r})
 	}
 	return records, nil
 }

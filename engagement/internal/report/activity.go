@@ -12,12 +12,13 @@ func (c *composer) activity() {
 	started := slices.DeleteFunc(slices.Clone(c.Runs), func(r engagement.Run) bool { return r.Started == nil })
 	// Every import is listed, and a run's report only if something was wrong with it.
 	sources := slices.DeleteFunc(slices.Clone(c.Sources), func(s engagement.Source) bool { return s.Run != "" && len(s.Warnings) == 0 })
-	if len(started)+len(sources) == 0 {
+	if len(started)+len(sources)+len(c.Requests) == 0 {
 		return
 	}
 	table(&c.flow, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
 		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), command(r), Outcome(r))
 	})
+	c.requests()
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")
 	}

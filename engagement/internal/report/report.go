@@ -51,6 +51,8 @@ type Input struct {
 	Approvals []engagement.Approval
 	Runs      []engagement.Run
 	Tree      *attacktree.Tree
+	// Requests has the sum for the targets, and one for each service.
+	Requests []engagement.RequestSum
 	// SentFrom holds the addresses that the targets saw.
 	SentFrom []netip.Addr
 }

@@ -131,7 +131,7 @@ func binding(sc *scope.Scope, req engagement.SecretRequest) (hosts []string, hea
 			return nil, "", txn.Invalid("%.80q is not the exact name of a host, such as api.example.com", host)
 		}
 		if d := sc.Lookup(name); !d.Proxy && d.Code != scope.CodeNeedsApproval {
-			return nil, "", txn.Invalid("%s is not behind the proxy, which alone can put a secret in; make it a target with shared: true", name)
+			return nil, "", txn.Invalid("%s is not behind the proxy, which alone can put a secret in; make it a service, or a target with shared: true", name)
 		}
 		hosts = append(hosts, name)
 	}

@@ -29,6 +29,9 @@ func (s *Writeups) AddFinding(ctx context.Context, a engagement.Actor, name stri
 		return added, txn.Invalid("give a severity, or a CVSS vector that sets one")
 	}
 	err = results.Edit(ctx, s.db, a, e.ID, func(tx *txn.Tx) error {
+		if err := quote(ctx, tx, req.Requests, fields, ""); err != nil {
+			return err
+		}
 		if err := tx.Conceal(ctx, &fields); err != nil {
 			return err
 		}

@@ -27,6 +27,9 @@ func (s *Writeups) EditFinding(ctx context.Context, a engagement.Actor, id strin
 		return d, txn.Invalid("give a field to change, or a note")
 	}
 	err = s.change(ctx, a, id, func(st *step) error {
+		if err := quote(ctx, st.tx, edit.Requests, fields, st.finding.Own().Evidence); err != nil {
+			return err
+		}
 		if err := st.tx.Conceal(ctx, &fields); err != nil {
 			return err
 		}

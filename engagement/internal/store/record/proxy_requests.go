@@ -66,3 +66,12 @@ func (r Requests) One(ctx context.Context, id int64) (engagement.Request, error)
 	_, request := row.Listing()
 	return request, nil
 }
+
+// Sums adds up the requests that were sent: those to all targets together, and those to each service.
+func (r Requests) Sums(ctx context.Context) ([]engagement.RequestSum, error) {
+	return pg.Values[engagement.RequestSum](ctx, r.conn, `SELECT CASE WHEN service THEN name ELSE '' END AS service, min(at) AS first, max(at) AS last,
+			count(*) FILTER (WHERE method <> '') AS requests, count(*) FILTER (WHERE identified) AS identified,
+			coalesce(sum(count) FILTER (WHERE method = '' AND code = '`+engagement.NotRead+`'), 0)::bigint AS unread, sum(size)::bigint AS bytes
+		FROM proxy_requests WHERE engagement_id = $1 AND verdict = 'allowed' AND NOT replayed AND NOT tool_source AND address IS NOT NULL
+		GROUP BY 1 ORDER BY 1`, r.engagementID)
+}

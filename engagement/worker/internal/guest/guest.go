@@ -31,10 +31,11 @@ type Guest struct {
 	// Proxied reports whether its scope has names behind the proxy.
 	Proxied func() bool
 
-	pace     pace
-	briefing sync.Mutex
-	trusting sync.Mutex
-	trusted  bool // under trusting
+	pace        pace
+	briefing    sync.Mutex
+	identifying bool // under briefing
+	trusting    sync.Mutex
+	trusted     bool // under trusting
 }
 
 // Brief gives the guest the newest scope as plain files, by which nothing is enforced.
@@ -43,8 +44,14 @@ func (g *Guest) Brief(ctx context.Context, newest func() *scope.Scope) error {
 	defer g.briefing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err := WriteFiles(ctx, g.Machine, newest().GuestFiles()); err != nil {
+	sc := newest()
+	if err := WriteFiles(ctx, g.Machine, sc.GuestFiles()); err != nil {
 		return fmt.Errorf("cannot give the guest its scope: %w", err)
+	}
+	if sc.Header.Name != "" {
+		if err := g.identifyTools(ctx); err != nil {
+			return err
+		}
 	}
 	return g.TrustProxy(ctx)
 }

@@ -65,7 +65,8 @@ type Network struct {
 // Scope returns what the last revision that was loaded allows the VM.
 func (n *Network) Scope() *scope.Scope { return n.own.Load() }
 
-// Proxied reports whether the VM's scope has names that are behind the proxy, or may prove to be.
+// Proxied reports whether the VM's scope has names that are behind the proxy, or may prove to be,
+// or its TLS is read. The guest must then trust the engagement's CA.
 func (n *Network) Proxied() bool { return n.proxied.Load() }
 
 // Caps returns the worker's share of the caps, as last installed.
@@ -132,6 +133,7 @@ func (n *Network) rulesFor(ctx context.Context, t authority.Terms) (next egress.
 	}
 	if next = n.Rules; next.Number != t.Revision {
 		next.Engagement, next.Number, next.Scope, next.Listeners = t.Engagement, t.Revision, n.Scope(), n.revision.listeners
+		next.Redact, next.ReadTLS = &n.Secrets.Redact, n.Order.ReadTLS
 	}
 	whole := n.revision.whole
 	if t.Share > 0 {
@@ -201,12 +203,13 @@ func (n *Network) proxyFor(ctx context.Context, g wire.Grant, sc *scope.Scope) (
 		return nil, err
 	}
 	next.Share, next.ToolBytes = float64(max(g.Share, 1))/wire.WholeShare, sc.Limits.ToolBytes-g.ToolBytes
-	if len(sc.ToolSources) > 0 {
+	next.ServiceBytes = sc.Limits.ServiceBytes - g.ServiceBytes
+	if len(sc.Aside()) > 0 {
 		if next.ToolUplink, err = n.Host.Uplink(sc.ToolUplink); err != nil {
 			return nil, err
 		}
 	}
-	if old != nil && next.Share == old.Share && next.ToolBytes == old.ToolBytes && reflect.DeepEqual(next.ToolUplink, old.ToolUplink) {
+	if old != nil && next.Share == old.Share && next.ToolBytes == old.ToolBytes && next.ServiceBytes == old.ServiceBytes && reflect.DeepEqual(next.ToolUplink, old.ToolUplink) {
 		return old, nil
 	}
 	return &next, nil

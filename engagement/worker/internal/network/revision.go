@@ -64,7 +64,7 @@ func (n *Network) Load(ctx context.Context, number int) error {
 	}
 	n.revision = next
 	n.own.Store(next.own)
-	n.proxied.Store(next.own.MayProxy())
+	n.proxied.Store(next.own.MayProxy() || order.ReadTLS)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"engage/egress"
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/internal/safe"
 )
 
 // batchBytes is the most JSON that one batch's records take, so that it fits a message.
@@ -108,14 +109,16 @@ func queriesOf(in egress.Batch, run func(time.Time) string, redact func(string) 
 	return queries
 }
 
-// requestsOf converts the proxy's records, which it has redacted and bounded.
+// requestsOf converts the guard's records, which it has redacted and bounded.
 func requestsOf(in egress.Batch, run func(time.Time) string) (requests []engagement.Request) {
 	for _, r := range in.Requests {
 		method, path := Clean(r.Method), Clean(r.Path)
 		requests = append(requests, engagement.Request{
 			At: stamp(r.Time), Name: Clean(r.Name), Port: int(r.Port), TLS: r.TLS, Method: method, Path: path, Abridged: r.Abridged || path != r.Path,
 			Address: r.Address, Status: r.Status, ToolSource: r.ToolSource, Replayed: r.Replayed, Secrets: r.Secrets,
-			Verdict: engagement.Fate(r.Verdict), Code: r.Code, Line: r.Line, Reason: Clean(r.Reason), Revision: r.Revision, Count: 1, Run: run(r.Time),
+			Verdict: engagement.Fate(r.Verdict), Code: r.Code, Line: r.Line, Reason: Clean(r.Reason), Revision: r.Revision, Count: 1 + r.More, Run: run(r.Time),
+			Via: r.Via, Service: r.Service, Identified: r.Identified, Size: r.Size, Micros: r.Took.Microseconds(), Unfinished: r.Unfinished,
+			Sent: safe.Stored(r.Sent), Answer: safe.Stored(r.Answer),
 		})
 	}
 	if in.OmittedRequests > 0 {

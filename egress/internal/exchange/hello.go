@@ -1,4 +1,4 @@
-package observe
+package exchange
 
 import (
 	"bytes"
@@ -7,12 +7,11 @@ import (
 	"golang.org/x/crypto/cryptobyte"
 )
 
-// requestedHost returns the host that the first segment of a TLS handshake or of
+// RequestedHost returns the host that the first segment of a TLS handshake or of
 // an HTTP request names, or nothing. The standard library's parsers need the
 // whole message, which a segment often is not.
-func requestedHost(segment []byte) string {
-	const handshakeRecord = 22
-	if len(segment) > 0 && segment[0] == handshakeRecord {
+func RequestedHost(segment []byte) string {
+	if BeginsTLS(segment) {
 		return serverName(segment)
 	}
 	for line := range bytes.Lines(segment) {
@@ -26,6 +25,12 @@ func requestedHost(segment []byte) string {
 		}
 	}
 	return ""
+}
+
+// BeginsTLS reports whether the first bytes of a connection are those of a TLS handshake.
+func BeginsTLS(b []byte) bool {
+	const handshakeRecord, major = 22, 3
+	return len(b) > 0 && b[0] == handshakeRecord && (len(b) == 1 || b[1] == major)
 }
 
 // serverName reads a ClientHello (RFC 8446, 4.1.2) as far as its server_name (RFC 6066, 3).

@@ -1,4 +1,5 @@
-package proxy
+// Package leaf makes the certificates that a guest is shown in place of a server's.
+package leaf
 
 import (
 	"crypto/ecdsa"
@@ -7,12 +8,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"net"
 	"sync"
 	"time"
 )
 
-// leaves are the certificates that a guest has been shown.
-type leaves struct {
+// A Cache holds those that one authority has issued.
+type Cache struct {
 	mu     sync.Mutex
 	byName map[string]*tls.Certificate
 }
@@ -20,7 +22,8 @@ type leaves struct {
 // The guest chooses the names, so their number is bounded.
 const maxLeaves = 1000
 
-func (l *leaves) issue(ca *tls.Certificate, name string) (*tls.Certificate, error) {
+// Issue returns a certificate for a name or an address. Without an authority it signs itself.
+func (l *Cache) Issue(ca *tls.Certificate, name string) (*tls.Certificate, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -36,6 +39,12 @@ func (l *leaves) issue(ca *tls.Certificate, name string) (*tls.Certificate, erro
 		Subject: pkix.Name{Organization: []string{"engage proxy"}}, DNSNames: []string{name},
 		NotBefore: now.Add(-24 * time.Hour), NotAfter: now.AddDate(0, 3, 0),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if addr := net.ParseIP(name); addr != nil {
+		leaf.DNSNames, leaf.IPAddresses = nil, []net.IP{addr}
+	}
+	if ca == nil {
+		ca = &tls.Certificate{Leaf: leaf, PrivateKey: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, leaf, ca.Leaf, key.Public(), ca.PrivateKey)
 	if err != nil {
