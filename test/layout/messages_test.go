@@ -25,9 +25,6 @@ var mayNameFlags = map[string][]string{
 	// Other programs' flags.
 	"findings/formats/detect.go": {"--xml", "--jsonfile", "--json", "--json_out"},
 	"findings/retest.go":         {"--script-args"},
-	"scope/draft/draft.go":       {"--log-json"},
-	"web/mcp/mcp.go":             {"--xml"},
-	"scope/plan/":                nil,
 	// It is written to the server's own log, for whoever started it.
 	"engagement/server/protected.go": {"--protect"},
 	// The console rewords these, and no other server reads a client's lists.
@@ -37,10 +34,16 @@ var mayNameFlags = map[string][]string{
 	"web/console/templates/evidence.html": {"--key"},
 }
 
-var flagInProse = regexp.MustCompile("[ (`>](--[a-z][a-z_-]+)")
+// flagInProse finds a flag after the words that advise one, or in a command of engage's, and not in another program's.
+var flagInProse = regexp.MustCompile(`(?:(?:[;,:]|\b(?:with|without|say|use|add|pass|give|try|see|set|type|in|its|the|same|or|and|needs?|takes?)|\bengage [^\n;]*?) |[(>\x60])(--[a-z][a-z_-]+)`)
 
 // A refusal names a field of the request instead, with engagement.Refusal.About.
 func TestNoMessageOfTheServerNamesAFlag(t *testing.T) {
+	for _, advice := range []string{"wait for it, or say --with-running", "it was made with --record", "; --scanned-at dates it", "see `engage reports edit a --summary FILE`"} {
+		if !flagInProse.MatchString(advice) {
+			t.Errorf("%q would pass", advice)
+		}
+	}
 	for _, folder := range heardByAll {
 		err := filepath.WalkDir(filepath.Join(root, folder), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() || strings.Contains(path, "_test.") || strings.Contains(path, "testdata") {
@@ -65,7 +68,7 @@ func TestNoMessageOfTheServerNamesAFlag(t *testing.T) {
 
 func mayName(file, flag string) bool {
 	for start, flags := range mayNameFlags {
-		if strings.HasPrefix(file, start) && (flags == nil || slices.Contains(flags, flag)) {
+		if strings.HasPrefix(file, start) && slices.Contains(flags, flag) {
 			return true
 		}
 	}
