@@ -9,17 +9,22 @@ import (
 	"engage/policies"
 )
 
+// A Reader answers questions about VMs, runs and snapshots. It has no way to a worker, and so needs no gate.
+type Reader struct {
+	db    *txn.DB
+	vault *vault.Vault
+}
+
 // Control takes callers' orders about VMs.
 type Control struct {
-	db       *txn.DB
+	Reader
 	bus      *bus.Conn
 	policies *policies.Set
-	vault    *vault.Vault
 	// snapshotQuota is the bytes of snapshots that an engagement may hold.
 	snapshotQuota int64
 }
 
 // New returns a Control that reaches workers through conn.
 func New(db *txn.DB, conn *bus.Conn, rules *policies.Set, secrets *vault.Vault, snapshotQuota int64) *Control {
-	return &Control{db, conn, rules, secrets, snapshotQuota}
+	return &Control{Reader{db, secrets}, conn, rules, snapshotQuota}
 }

@@ -163,7 +163,7 @@ func budgetFor(ctx context.Context, tx *txn.Tx, w work) (budget engagement.Budge
 }
 
 // Usage returns the actor's budget, and what it has used as the gate counts that.
-func (s *Control) Usage(ctx context.Context, a engagement.Actor) (u engagement.Usage, err error) {
+func (s *Reader) Usage(ctx context.Context, a engagement.Actor) (u engagement.Usage, err error) {
 	used, err := s.db.Usage(ctx, "", a.ID, true)
 	if err != nil {
 		return u, fmt.Errorf("reading what %s has used: %w", a.Name, err)

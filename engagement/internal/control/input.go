@@ -66,7 +66,7 @@ func (s *Control) SendInput(ctx context.Context, a engagement.Actor, id string, 
 
 // SentInput shows an operator what was sent to a run: each key that was typed
 // on a terminal, or the hash of each piece that was piped.
-func (s *Control) SentInput(ctx context.Context, a engagement.Actor, id string, p engagement.Paging) (page engagement.Page[engagement.SentInput], err error) {
+func (s *Reader) SentInput(ctx context.Context, a engagement.Actor, id string, p engagement.Paging) (page engagement.Page[engagement.SentInput], err error) {
 	r, err := s.db.RunFor(ctx, a, engagement.Operator, id)
 	if err != nil {
 		return page, err

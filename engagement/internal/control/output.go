@@ -10,7 +10,7 @@ import (
 // Output returns a run's output after the chunk with the given number. If
 // there is none yet, it waits up to the given time for some, or for the run's
 // state to change.
-func (s *Control) Output(ctx context.Context, a engagement.Actor, id string, after int, wait time.Duration) (out engagement.Output, err error) {
+func (s *Reader) Output(ctx context.Context, a engagement.Actor, id string, after int, wait time.Duration) (out engagement.Output, err error) {
 	r, err := s.db.RunFor(ctx, a, engagement.Viewer, id)
 	if err != nil {
 		return out, err

@@ -140,7 +140,7 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 }
 
 // Run returns a run, with what the scope has refused it so far.
-func (s *Control) Run(ctx context.Context, a engagement.Actor, id string) (engagement.Run, error) {
+func (s *Reader) Run(ctx context.Context, a engagement.Actor, id string) (engagement.Run, error) {
 	r, err := s.db.RunFor(ctx, a, engagement.Viewer, id)
 	if err != nil {
 		return engagement.Run{}, err
@@ -148,7 +148,7 @@ func (s *Control) Run(ctx context.Context, a engagement.Actor, id string) (engag
 	return s.withBlocks(ctx, r)
 }
 
-func (s *Control) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Run, err error) {
+func (s *Reader) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Run, err error) {
 	until := txn.Now()
 	if r.Ended != nil {
 		until = *r.Ended
@@ -158,7 +158,7 @@ func (s *Control) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Ru
 }
 
 // Runs lists an engagement's runs.
-func (s *Control) Runs(ctx context.Context, a engagement.Actor, name string, f engagement.RunFilter) (engagement.Page[engagement.Run], error) {
+func (s *Reader) Runs(ctx context.Context, a engagement.Actor, name string, f engagement.RunFilter) (engagement.Page[engagement.Run], error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (page engagement.Page[engagement.Run], err error) {
 		labels, err := parseLabels(f.Labels)
 		if err != nil {

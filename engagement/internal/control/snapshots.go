@@ -104,7 +104,7 @@ func forkable(ctx context.Context, tx *txn.Tx, m *engagement.Machine) (*store.Sn
 }
 
 // SnapshotInfo returns one snapshot.
-func (s *Control) SnapshotInfo(ctx context.Context, a engagement.Actor, id string) (engagement.Snapshot, error) {
+func (s *Reader) SnapshotInfo(ctx context.Context, a engagement.Actor, id string) (engagement.Snapshot, error) {
 	snap, err := s.db.SnapshotFor(ctx, a, engagement.Viewer, id)
 	if err != nil {
 		return engagement.Snapshot{}, err
@@ -113,7 +113,7 @@ func (s *Control) SnapshotInfo(ctx context.Context, a engagement.Actor, id strin
 }
 
 // Snapshots lists an engagement's snapshots.
-func (s *Control) Snapshots(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
+func (s *Reader) Snapshots(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Snapshot], error) {
 	return txn.List(ctx, s.db, a, name, s.db.Snapshots, p)
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Tree returns an engagement's attack tree. A single run in a fresh VM is in
 // it only if it found something.
-func (s *Control) Tree(ctx context.Context, a engagement.Actor, name string) (*attacktree.Tree, error) {
+func (s *Reader) Tree(ctx context.Context, a engagement.Actor, name string) (*attacktree.Tree, error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (*attacktree.Tree, error) { return ReadTree(ctx, s.db.Queries, e.ID) })
 }
 

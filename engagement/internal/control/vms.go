@@ -185,14 +185,14 @@ func (s *Control) enter(ctx context.Context, a engagement.Actor, vmID string, w 
 }
 
 // VM returns a VM. If it has not started, it waits up to the given time for that.
-func (s *Control) VM(ctx context.Context, a engagement.Actor, id string, wait time.Duration) (engagement.VM, error) {
+func (s *Reader) VM(ctx context.Context, a engagement.Actor, id string, wait time.Duration) (engagement.VM, error) {
 	if _, err := s.db.VMFor(ctx, a, engagement.Viewer, id); err != nil {
 		return engagement.VM{}, err
 	}
 	return s.awaitVM(ctx, id, wait, func(state engagement.VMState) bool { return state == engagement.VMRunning || state.Final() })
 }
 
-func (s *Control) awaitVM(ctx context.Context, id string, wait time.Duration, done func(engagement.VMState) bool) (vm engagement.VM, err error) {
+func (s *Reader) awaitVM(ctx context.Context, id string, wait time.Duration, done func(engagement.VMState) bool) (vm engagement.VM, err error) {
 	err = s.db.Poll(ctx, id, wait, func() (bool, error) {
 		v, err := s.db.VM(ctx, id)
 		if err != nil {
@@ -205,7 +205,7 @@ func (s *Control) awaitVM(ctx context.Context, id string, wait time.Duration, do
 }
 
 // VMs lists an engagement's VMs.
-func (s *Control) VMs(ctx context.Context, a engagement.Actor, name string, f engagement.VMFilter) (engagement.Page[engagement.VM], error) {
+func (s *Reader) VMs(ctx context.Context, a engagement.Actor, name string, f engagement.VMFilter) (engagement.Page[engagement.VM], error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (page engagement.Page[engagement.VM], err error) {
 		labels, err := parseLabels(f.Labels)
 		if err != nil {

@@ -28,7 +28,7 @@ var identified = map[string]struct{ table, draft string }{
 }
 
 // WithPrefix returns the rows of a kind whose IDs begin with the prefix, in the order of those.
-func (q Queries) WithPrefix(ctx context.Context, kind, prefix string, rows, drafts Sight, limit int) ([]Meaning, error) {
+func WithPrefix(ctx context.Context, q Queries, kind, prefix string, rows, drafts Sight, limit int) ([]Meaning, error) {
 	of, known := identified[kind]
 	if !known {
 		return nil, nil
@@ -39,7 +39,7 @@ func (q Queries) WithPrefix(ctx context.Context, kind, prefix string, rows, draf
 }
 
 // VMsNamed returns the living VMs with a name, or else the last that had it.
-func (q Queries) VMsNamed(ctx context.Context, name string, in Sight, limit int) ([]Meaning, error) {
+func VMsNamed(ctx context.Context, q Queries, name string, in Sight, limit int) ([]Meaning, error) {
 	const named = `SELECT v.id, e.name AS engagement FROM vms v JOIN engagements e ON e.id = v.engagement_id
 		WHERE v.name = $1 AND v.name <> '' AND ($2 OR v.engagement_id = ANY($3))`
 	living, err := pg.Values[Meaning](ctx, q.conn, named+` AND v.ended IS NULL ORDER BY v.n LIMIT $4`, name, in.All, in.IDs, limit)

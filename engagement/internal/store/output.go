@@ -42,6 +42,6 @@ func (r *outputReader) Read(p []byte) (int, error) {
 }
 
 // ChunkBefore returns the number of the last chunk of a run's standard output that ends by the offset, or 0.
-func (q Queries) ChunkBefore(ctx context.Context, run string, offset int64) (int, error) {
-	return pg.Scalar[int](ctx, q.conn, `SELECT coalesce(max(number), 0) FROM chunks WHERE run = $1 AND stream = 'stdout' AND "offset" + length(data) <= $2`, run, offset)
+func (tx *Tx) ChunkBefore(ctx context.Context, run string, offset int64) (int, error) {
+	return pg.Scalar[int](ctx, tx.conn, `SELECT coalesce(max(number), 0) FROM chunks WHERE run = $1 AND stream = 'stdout' AND "offset" + length(data) <= $2`, run, offset)
 }

@@ -42,7 +42,7 @@ func (s Shorthand) ExpandID(ctx context.Context, a engagement.Actor, short strin
 	if parts == nil {
 		return short, nil
 	}
-	meanings, err := s.q.WithPrefix(ctx, parts[1], short, SightOf(a, engagement.Viewer), SightOf(a, engagement.Agent), maxMeanings+1)
+	meanings, err := store.WithPrefix(ctx, s.q, parts[1], short, SightOf(a, engagement.Viewer), SightOf(a, engagement.Agent), maxMeanings+1)
 	if err != nil {
 		return "", fmt.Errorf("looking for %s: %w", short, err)
 	}
@@ -65,7 +65,7 @@ func (s Shorthand) ExpandVM(ctx context.Context, a engagement.Actor, within, sho
 		}
 		sight = store.Sight{IDs: []string{e.ID}}
 	}
-	meanings, err := s.q.VMsNamed(ctx, short, sight, maxMeanings+1)
+	meanings, err := store.VMsNamed(ctx, s.q, short, sight, maxMeanings+1)
 	if err != nil {
 		return "", fmt.Errorf("looking for the VM %s: %w", short, err)
 	}
