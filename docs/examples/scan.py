@@ -2,6 +2,8 @@
 """Scan one host through engage's HTTP API, and print what was found.
 
     ENGAGE_SERVER=http://127.0.0.1:7070 ENGAGE_TOKEN=... scan.py ENGAGEMENT HOST
+
+It needs only the standard library.
 """
 
 import base64
@@ -22,9 +24,10 @@ def request(path, body=None):
         # The key stays the same for every try, so the call takes effect once.
         headers |= {"Content-Type": "application/json", "Idempotency-Key": str(uuid.uuid4())}
         body = json.dumps(body).encode()
+    url = os.environ["ENGAGE_SERVER"] + "/v1" + path
     while True:
         try:
-            return urllib.request.urlopen(urllib.request.Request(os.environ["ENGAGE_SERVER"] + "/v1" + path, body, headers))
+            return urllib.request.urlopen(urllib.request.Request(url, body, headers))
         except urllib.error.HTTPError as answer:
             problem = json.load(answer)
             print(f"{problem['code']}: {problem['detail']}", file=sys.stderr)
@@ -64,7 +67,8 @@ def main(name, host):
     engagement = f"/engagements/{name}"
     decision = call(f"{engagement}/decision?destination={host}:443")
     if decision["code"] == "needs_approval":
-        approval = call(f"{engagement}/approvals", {"target": decision["entry"], "ttl_seconds": 600, "reason": "a port scan"})
+        wanted = {"target": decision["entry"], "ttl_seconds": 600, "reason": "a port scan"}
+        approval = call(f"{engagement}/approvals", wanted)
         print("waiting for: engage approve", approval["id"], flush=True)
         while approval["state"] == "pending":
             approval = call(f"/approvals/{approval['id']}?wait=60")
@@ -73,12 +77,13 @@ def main(name, host):
     elif not decision["allowed"]:
         sys.exit(decision["reason"])
 
-    run = follow(call(f"{engagement}/runs", {
+    order = {
         "argv": ["nmap", "-n", "-Pn", "-p", "22,80,443", "-oX", "out/scan.xml", host],
         "targets": [host],
         "timeout_seconds": 300,
         "reason": "see what " + host + " offers",
-    }))
+    }
+    run = follow(call(f"{engagement}/runs", order))
     print("the run is", run["state"], "with conditions", run["conditions"])
     for service in listing(f"{engagement}/services?run={run['id']}"):
         print("open: {address}:{port}/{protocol}".format(**service))

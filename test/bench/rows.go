@@ -35,6 +35,10 @@ var rows = []row{
 	{"forks", "test/bench", "Forks", 5, []wanted{
 		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.3},
 	}},
+	{"sdk", "test/bench", "SDK", 50, []wanted{
+		{name: "an exec through the Python SDK", unit: "ms", baseline: "the Go client", atMost: 1.2},
+		{name: "the same, async", unit: "ms", baseline: "the Go client", atMost: 1.2},
+	}},
 	{"snapshot", "vm", "Snapshot", 9, []wanted{
 		{name: "pause for a snapshot", unit: "ms", baseline: "QEMU's full dump", atMost: 0.5},
 		{name: "whole snapshot", unit: "ms"},

@@ -123,6 +123,9 @@ func (p *Process) Wait(t lab.T) Result {
 	return p.result()
 }
 
+// WaitWithoutLimit waits for a process that may rightly take longer than Patience.
+func (p *Process) WaitWithoutLimit() { <-p.ended }
+
 // Await waits until the process has written text to its standard output.
 func (p *Process) Await(t lab.T, text string) {
 	t.Helper()
