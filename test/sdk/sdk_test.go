@@ -132,7 +132,7 @@ func TestSuites(t *testing.T) {
 		t.Skip("LangChain's and Inspect's suites take minutes and a large download; `make test-sdk-suites` runs them")
 	}
 	w := newWorld(t, "suites")
-	cmd := w.pytest(t, "suites", "-v", "--asyncio-mode=auto", "--tb=short")
+	cmd := w.pytest(t, "suites", "-v", "--asyncio-mode=auto", "-o", "asyncio_default_fixture_loop_scope=function", "--tb=short")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	p := w.Start(t, cmd)
 	p.WaitWithoutLimit()

@@ -11,8 +11,17 @@ from langchain_tests.integration_tests import SandboxIntegrationTests
 from engage_sdk import Client
 from engage_sdk.langchain import EngageSandbox
 
-# These fail whatever runs the commands. They must fail on both, so the list cannot outlive its reason.
-FAIL_EVERYWHERE = set()
+# Here the suite disagrees with deepagents' own BaseSandbox, whose glob gives the absolute paths of files alone,
+# and whose write replaces a file. They must fail on the subprocess too, so the list cannot outlive its reason.
+FAIL_EVERYWHERE = {
+    "test_glob",
+    "test_glob_basic_pattern",
+    "test_glob_hidden_files_explicitly",
+    "test_glob_with_character_class",
+    "test_glob_with_directories",
+    "test_glob_with_question_mark",
+    "test_write_existing_file_fails",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -67,13 +76,13 @@ class Subprocess(BaseSandbox):
 class TestOnASubprocess(SandboxIntegrationTests):
     @pytest.fixture(scope="class")
     @classmethod
-    def sandbox(cls, tmp_path_factory):
-        cls.root = tmp_path_factory.mktemp("sandbox")
+    def sandbox(cls):
         return Subprocess()
 
-    @property
-    def sandbox_root_dir(self):
-        return str(self.root)
+    @pytest.fixture(autouse=True, scope="class")
+    @classmethod
+    def _keep_to_a_temporary_folder(cls, tmp_path_factory):
+        cls.sandbox_root_dir = str(tmp_path_factory.mktemp("sandbox"))
 
 
 def test_the_model_hears_what_was_blocked(vm):
