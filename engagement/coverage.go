@@ -61,6 +61,7 @@ type Coverage struct {
 	SilentHosts []SilentHosts    `json:"silent_hosts" doc:"The targets that were tried and never answered; the first thousand ranges."`
 	Former      []HostCoverage   `json:"former" doc:"What was tried as a target of an earlier revision, and is none now; the first thousand."`
 	Outside     []HostCoverage   `json:"outside" doc:"What was tried and blocked outside every target; the first thousand."`
+	Shut        []Shutdown       `json:"shut" doc:"Each time that a host was shut. What the runs of that time sent to it counts as cut short."`
 	// How many of each the lists leave out.
 	MoreTargets int `json:"more_targets,omitempty"`
 	MoreHosts   int `json:"more_hosts,omitempty"`

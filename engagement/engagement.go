@@ -52,6 +52,7 @@ type Status struct {
 	Runs      map[RunState]int `json:"runs" doc:"How many runs are in each state."`
 	VMs       int              `json:"vms" doc:"How many VMs are alive or waiting to start."`
 	Plan      PlanState        `json:"plan,omitempty" enum:"none,running,interrupted,done" doc:"Where the latest plan stands."`
+	ShutHosts []Shutdown       `json:"shut_hosts" doc:"The hosts that are shut because a watched service failed."`
 	Services  int              `json:"services"`
 	Findings  map[string]int   `json:"findings" doc:"How many findings have each severity."`
 }

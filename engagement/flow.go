@@ -38,7 +38,7 @@ type Flow struct {
 	GuestPort    int        `json:"guest_port,omitempty"`
 	NATAddress   netip.Addr `json:"nat_address,omitzero" required:"false"`
 	NATPort      int        `json:"nat_port,omitempty"`
-	Origin       string     `json:"origin,omitempty" enum:"guest,resolver,target,proxy,relay,tool,service" doc:"Who began it: the guest, the guard's resolver, a target that came to a listener, or the proxy, for a target or for a tool source."`
+	Origin       string     `json:"origin,omitempty" enum:"guest,resolver,watch,target,proxy,relay,tool,service" doc:"Who began it: the guest, the guard's resolver, its watch on a service's health, a target that came to a listener, or the proxy, for a target or for a tool source."`
 	Summary      bool       `json:"summary,omitempty" doc:"It sums up a flood: the counts are exact, and the ends may be missing."`
 
 	Verdict  Fate   `json:"verdict" enum:"allowed,blocked,throttled,shut"`

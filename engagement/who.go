@@ -76,6 +76,7 @@ type Match struct {
 	Packets    int64     `json:"packets" doc:"Both ways."`
 
 	// These are the ends of the flow that fits best.
+	Origin     string     `json:"origin,omitempty" doc:"As in a flow. Health probes, whose origin is watch, have matches of their own."`
 	Protocol   string     `json:"protocol"`
 	Address    netip.Addr `json:"address"`
 	Port       int        `json:"port"`

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math/big"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -23,6 +25,10 @@ type Watch struct {
 	Name string
 	Addr netip.Addr
 	Port uint16
+}
+
+func (w Watch) String() string {
+	return net.JoinHostPort(cmp.Or(w.Name, w.Addr.String()), strconv.Itoa(int(w.Port)))
 }
 
 // watch reads an entry's watch. The entry has its ports by now.

@@ -23,7 +23,8 @@ addresses and names; the second gives the ports that were tried on each.
   tested        packets left for every port tried, in a run that nothing
                 disturbed and whose command succeeded
   cut_short     some port was tried only by packets that never left, or by runs
-                that failed, were throttled, paused or ended, or are still going
+                that failed, were throttled, paused or ended, or are still going,
+                or while the host was failing or shut
   address_only  packets left for an address of this name, and nothing shows
                 that they were for the name
   blocked       it was tried, and the scope let nothing through
@@ -51,6 +52,7 @@ func printCoverage(cmd *cobra.Command, c engagement.Coverage) error {
 	if err := printTried(w, c); err != nil {
 		return err
 	}
+	printShutdowns(w, c.Shut)
 	if err := printSilent(w, c); err != nil || len(c.Untried) == 0 {
 		return err
 	}

@@ -53,6 +53,7 @@ func statusCommand() *cobra.Command {
 		} {
 			fmt.Fprintf(out, "%-11s%s\n", row[0], safe.Line(row[1]))
 		}
+		printShutdowns(out, s.ShutHosts)
 		fmt.Fprintln(out)
 		printVerdict(out, s.Verdict)
 		return nil

@@ -109,9 +109,13 @@ func printWho(cmd *cobra.Command, a engagement.WhoAnswer) error {
 			if m.NATAddress.IsValid() {
 				example = fmt.Sprintf("%s > %s", netip.AddrPortFrom(m.NATAddress, uint16(m.NATPort)), example)
 			}
+			command := cmp.Or(safe.Shorten(engagement.CommandLine(m.Argv), 60), "-")
+			if m.Origin == engagement.WatchOrigin {
+				command = "(engage's own health probes)"
+			}
 			return []any{
 				m.Engagement, cmp.Or(m.Run, m.VM), m.Actor, m.Verdict, when(&m.First), when(&m.Last),
-				humanize.Comma(m.Packets), example, cmp.Or(safe.Shorten(engagement.CommandLine(m.Argv), 60), "-"),
+				humanize.Comma(m.Packets), example, command,
 			}
 		})
 		if err != nil {

@@ -22,7 +22,7 @@ import (
 	"engage/engagement/internal/store/upkeep"
 )
 
-// Webhooks say where approvals, stops and severe findings are announced. They
+// Webhooks say where approvals, stops, shut hosts and severe findings are announced. They
 // are signed as Standard Webhooks are, and sent from the log: in order for each
 // engagement, and at least once.
 type Webhooks struct {
@@ -43,7 +43,7 @@ func announced(kind string) bool {
 	case "engagement.paused", "engagement.resumed", "engagement.stopped", "engagement.closed", "finding.found":
 		return true
 	}
-	return strings.HasPrefix(kind, "approval.")
+	return strings.HasPrefix(kind, "approval.") || strings.HasPrefix(kind, "health.")
 }
 
 // An announcement is the body of a webhook.

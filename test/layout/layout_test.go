@@ -117,7 +117,7 @@ func TestImports(t *testing.T) {
 }
 
 // serverLayers are the server's parts in engagement/internal, from the lowest.
-var serverLayers = []string{"txn", "identity", "vault", "fleet", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "intake", "delivery"}
+var serverLayers = []string{"txn", "identity", "vault", "fleet", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "health", "intake", "delivery", "stoplink"}
 
 func TestNoPartOfTheServerImportsUpward(t *testing.T) {
 	layer := func(dir string) int {

@@ -72,6 +72,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.cleanups()
 	r.reports()
 	r.events()
+	r.health()
 	r.approvals()
 	r.administration()
 	r.users()

@@ -181,6 +181,12 @@ var roleTable = []struct {
 	{"POST /runs/$run/rerun", agent, `{}`},
 	{"POST /reviews/sources", serverOp, `{"scope": "name: a\nauthorization: {reference: T-1}\ntargets: [203.0.113.7]\nuplink: absent"}`},
 	{"GET /comparison?earlier=$name&later=$name", viewer, ``},
+	{"GET /engagements/$name/health", viewer, ``},
+	{"POST /engagements/$name/health/check", agent, ``},
+	{"POST /engagements/$name/health/open", operator, `{"host": "203.0.113.7"}`},
+	{"POST /engagements/$name/stop-links", operator, `{}`},
+	{"GET /engagements/$name/stop-links", viewer, ``},
+	{"DELETE /stop-links/$link", operator, ``},
 	{"GET /engagements/$name/coverage", viewer, ``},
 	{"GET /engagements/$name/report", viewer, ``},
 	{"POST /engagements/$name/report", viewer, `{"template": "AAAA"}`},
@@ -204,6 +210,8 @@ var pastTheRole = map[string]string{
 	"GET /engagements/$name/reports/$version": "no issued report",
 	"POST /runs/$run/leave":                   "is no shell",
 	"POST /reviews/sources":                   "has the uplink",
+	"POST /engagements/$name/health/check":    "nothing to check",
+	"POST /engagements/$name/health/open":     "is not shut",
 	"POST /runs/$run/input":                   "who started",
 	"POST /engagements/$name/retests":         "run-",
 }
@@ -265,6 +273,8 @@ func (f fixture) make(t *testing.T, w string) string {
 		return must(f.owner.Attach(ctx, f.fill(t, "$finding"), engagement.AttachmentRequest{Name: "notes.txt"}, strings.NewReader(newName()))).ID
 	case "$source":
 		return must(f.owner.Import(ctx, name, "scan.xml", strings.NewReader(report))).ID
+	case "$link":
+		return must(f.owner.CreateStopLink(ctx, name, engagement.StopLinkRequest{})).ID
 	case "$cleanup":
 		return must(f.owner.AddCleanup(ctx, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: "a file"})).ID
 	}

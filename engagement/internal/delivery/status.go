@@ -29,12 +29,16 @@ func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) 
 		if err != nil {
 			return status, err
 		}
+		shut, err := s.db.ShutHosts(ctx, e.ID)
+		if err != nil {
+			return status, err
+		}
 		verdict, err := intake.Verdict(ctx, s.db.Queries, e.ID)
 		return engagement.Status{
 			Engagement: e.Engagement,
 			Client:     sc.Authorization.Client, Reference: sc.Authorization.Reference, Objective: sc.Objective,
 			Uplink: fleet.UplinkOf(sc), Window: txn.WindowOf(sc, e, txn.Now()), Limits: sc.Limits, Verdict: verdict,
-			Plan: plan.State, Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
+			ShutHosts: shut, Plan: plan.State, Runs: tally.Runs, VMs: tally.VMs, Services: tally.Services, Findings: tally.Findings,
 		}, err
 	})
 }
@@ -42,5 +46,5 @@ func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) 
 // purgedStatus is the status of an engagement that has no scope any more.
 func (s *Delivery) purgedStatus(ctx context.Context, e *store.Engagement) (engagement.Status, error) {
 	purge, err := s.db.Purge(ctx, e.ID)
-	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
+	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, ShutHosts: []engagement.Shutdown{}, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
 }

@@ -129,6 +129,9 @@ func (s *Delivery) search(ctx context.Context, search record.Search, places []ne
 	}
 	for i := range answer.Matches {
 		m := &answer.Matches[i]
+		if m.Origin == engagement.WatchOrigin {
+			continue
+		}
 		if m.Senders = histories[m.VM].Candidates(trafficOf(*m, search)).Besides(m.Run); m.Senders != nil {
 			m.Actor = m.Senders.Actors
 		}
@@ -175,7 +178,9 @@ func (s *Delivery) nameSenders(ctx context.Context, flows []engagement.Flow) err
 		return fmt.Errorf("read what was done in the VMs: %w", err)
 	}
 	for i, f := range flows {
-		flows[i].Senders = histories[f.VM].Candidates(attribution.OfFlow(f)).Besides(f.Run)
+		if f.Origin != engagement.WatchOrigin {
+			flows[i].Senders = histories[f.VM].Candidates(attribution.OfFlow(f)).Besides(f.Run)
+		}
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func take(held *store.Claim, c wire.Claim, available bool) (fresh bool, err erro
 }
 
 func claimVM(ctx context.Context, tx *txn.Tx, v *store.VM, c wire.Claim, open bool) (*wire.VMOrder, error) {
-	order := &wire.VMOrder{ID: v.ID, Engagement: tx.Engagement.ID, Machine: v.Machine, Kept: v.Kept, TTL: v.TTL, Secrets: v.Secrets}
+	order := &wire.VMOrder{ID: v.ID, Engagement: tx.Engagement.ID, Machine: v.Machine, Planned: v.Planned, Kept: v.Kept, TTL: v.TTL, Secrets: v.Secrets}
 	if fresh, err := take(&v.Claim, c, open && v.State == engagement.VMQueued); !fresh {
 		return order, err
 	}
@@ -131,7 +131,7 @@ const maxInline = 8 << 10
 const endless = 100 * 365 * 24 * time.Hour
 
 func orderOf(ctx context.Context, tx *txn.Tx, r *store.Run) (wire.RunOrder, error) {
-	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues}
+	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues, CheckHealth: r.Labels[engagement.HealthCheckLabel] != ""}
 	if r.Shell {
 		order.TimeoutSeconds = endless.Seconds()
 	}

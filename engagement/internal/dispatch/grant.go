@@ -54,6 +54,7 @@ func grant(ctx context.Context, tx *txn.Tx, worker string, applied wire.Applied)
 	renewed := wire.Grant{
 		Engagement: tx.Engagement.ID, Serial: serial, Epoch: tx.Engagement.Epoch, State: tx.Engagement.State, Revision: tx.Engagement.Revision,
 		WindowOpen: window.Open, Share: own.Share, BytesSent: tx.Engagement.BytesSent, ToolBytes: ring.ToolBytes, ServiceBytes: ring.ServiceBytes, Secrets: ring.Changes,
+		Watched: tx.Engagement.WatchSerial,
 	}
 	if tx.Engagement.State == engagement.Open && window.Open {
 		if renewed.For, err = approvals.Authority(ctx, tx, min(wire.Authority, window.Changes.Sub(tx.Now))); err != nil {

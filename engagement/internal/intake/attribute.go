@@ -33,7 +33,9 @@ func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) ([]ledger.Line, e
 	sole := len(history) == 1 // as in most VMs, whose flows can be many
 	for i := range t.Flows {
 		f := &t.Flows[i]
-		if f.VM = v.ID; sole && f.Run != "" && f.Run == history[0].Run {
+		if f.VM = v.ID; f.Origin == engagement.WatchOrigin {
+			f.Run, f.Actor = "", engagement.WatchActor
+		} else if sole && f.Run != "" && f.Run == history[0].Run {
 			f.Actor = history[0].Actor
 		} else {
 			f.Run, f.Actor = sender(*f, history, v.Actor)

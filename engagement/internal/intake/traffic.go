@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"engage/engagement"
+	"engage/engagement/internal/health"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/store/record"
@@ -33,6 +34,9 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 		return err
 	}
 	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
+		return err
+	}
+	if err := health.NoteTraffic(ctx, in.Tx, t.Flows); err != nil {
 		return err
 	}
 	if err := in.proxied(ctx, at, t); err != nil {

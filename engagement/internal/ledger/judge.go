@@ -105,6 +105,12 @@ func (j *Judge) flow(sc *scope.Scope, vm string, f *engagement.Flow) string {
 		return ""
 	case engagement.ProxyOrigin, engagement.ToolOrigin, engagement.ServiceOrigin:
 		return proxyFlow(sc, f.Origin, dest)
+	// A probe may go wherever the guest or the proxy may.
+	case engagement.WatchOrigin:
+		if dest.Proto != scope.TCP {
+			return "health is not probed by " + f.Protocol
+		}
+		return refusal(sc.Decide(dest))
 	case "target":
 		listening := slices.ContainsFunc(j.revisions[f.Revision-1].doc.Listeners(vm), func(a wire.Approved) bool {
 			return a.Listener.Protocol == f.Protocol && a.Listener.Port == f.GuestPort

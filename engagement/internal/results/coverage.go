@@ -29,7 +29,8 @@ func (s *Results) Coverage(ctx context.Context, a engagement.Actor, name string)
 		}
 		c = coverage.Of(sc, record, replaced...)
 		c.Revision = e.Revision
-		return c, nil
+		c.Shut, err = s.db.Shutdowns(ctx, e.ID)
+		return c, err
 	})
 }
 

@@ -15,6 +15,8 @@ type Engagement struct {
 	N int64
 	// Epoch rises with every change that workers must confirm.
 	Epoch int64
+	// WatchSerial rises with every change to its watched services that workers must fetch.
+	WatchSerial int64
 }
 
 func (e Engagement) Listing() (int64, engagement.Engagement) { return e.N, e.Engagement }
@@ -27,8 +29,8 @@ func (tx *Tx) AddEngagement(ctx context.Context, e *Engagement) error {
 
 // SaveEngagement stores the fields that can change.
 func (tx *Tx) SaveEngagement(ctx context.Context, e *Engagement) error {
-	return pg.Exec(ctx, tx.conn, `UPDATE engagements SET state = $2, state_reason = $3, revision = $4, epoch = $5, bytes_sent = $6 WHERE id = $1`,
-		e.ID, e.State, e.StateReason, e.Revision, e.Epoch, e.BytesSent)
+	return pg.Exec(ctx, tx.conn, `UPDATE engagements SET state = $2, state_reason = $3, revision = $4, epoch = $5, bytes_sent = $6, watch_serial = $7 WHERE id = $1`,
+		e.ID, e.State, e.StateReason, e.Revision, e.Epoch, e.BytesSent, e.WatchSerial)
 }
 
 // LockEngagement reads an engagement and keeps other writers from it until the commit.

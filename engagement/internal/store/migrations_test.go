@@ -27,6 +27,7 @@ var released = map[string]string{
 	"0017_shells.sql":        "1a3d09f5210cbe7ce69dd4ac8d386287ec71fe1efe415b697039ed09b7855f78",
 	"0018_second_factor.sql": "0b8cd17ed2b6c09b75c99c8eb23d04b2bfeb852f037de8b845ab8a0b3d1b8e3d",
 	"0019_retests.sql":       "f8d71f2283da424fcf7d7235ae20256144e729acc3356932d7a095d0200b7e53",
+	"0020_health.sql":        "1ead32d0ca6d13208dd5640c0c8b0b7e6e0f55700842dc1d9e66e81393eaef87",
 }
 
 // A database that has run a migration never runs it again, so an edit would

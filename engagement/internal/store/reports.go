@@ -66,7 +66,7 @@ func (r Reports) Exchanges(ctx context.Context, contacts []engagement.Contact) (
 	}](ctx, r.conn, `WITH asked AS (
 			SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::integer[]) WITH ORDINALITY AS t (run, address, name, protocol, port, i)
 		), sent AS NOT MATERIALIZED (
-			SELECT * FROM flows WHERE engagement_id = $1 AND run = ANY($2) AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool', 'service')
+			SELECT * FROM flows WHERE engagement_id = $1 AND run = ANY($2) AND verdict = 'allowed' AND origin NOT IN ('resolver', 'watch', 'tool', 'service')
 		) SELECT i, sum(packets)::bigint AS sent, sum(reply_packets - router_replies)::bigint AS received, min(first) AS first FROM (
 			SELECT a.i, a.port AS asked_port, a.protocol AS asked_protocol, f.* FROM asked a JOIN sent f ON f.run = a.run AND f.address = nullif(a.address, '')::inet
 			UNION ALL SELECT a.i, a.port, a.protocol, f.* FROM asked a JOIN sent f ON f.run = a.run AND coalesce(nullif(f.server_name, ''), f.name) = nullif(a.name, '')

@@ -15,6 +15,7 @@ import (
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/store/record"
+	"engage/engagement/internal/store/safety"
 	"engage/engagement/internal/store/upkeep"
 )
 
@@ -32,10 +33,12 @@ type (
 	accountQueries   = accounts.Queries
 	inventoryQueries = inventory.Queries
 	recordQueries    = record.Queries
+	safetyQueries    = safety.Queries
 	upkeepQueries    = upkeep.Queries
 	accountTx        = accounts.Tx
 	inventoryTx      = inventory.Tx
 	recordTx         = record.Tx
+	safetyTx         = safety.Tx
 	upkeepTx         = upkeep.Tx
 )
 
@@ -44,12 +47,13 @@ type Queries struct {
 	accountQueries
 	inventoryQueries
 	recordQueries
+	safetyQueries
 	upkeepQueries
 	conn pg.Conn
 }
 
 func on(c pg.Conn) Queries {
-	return Queries{accounts.On(c), inventory.On(c), record.On(c), upkeep.On(c), c}
+	return Queries{accounts.On(c), inventory.On(c), record.On(c), safety.On(c), upkeep.On(c), c}
 }
 
 // A Tx is a transaction.
@@ -64,6 +68,7 @@ type writes struct {
 	accountTx
 	inventoryTx
 	recordTx
+	safetyTx
 	upkeepTx
 }
 
@@ -79,7 +84,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 // Transact runs f in a transaction, which commits unless f fails.
 func (db *DB) Transact(ctx context.Context, f func(*Tx) error) error {
 	return db.Pool.Transact(ctx, func(tx *pg.Tx) error {
-		return f(&Tx{on(tx), writes{accounts.In(tx), inventory.In(tx), record.In(tx), upkeep.In(tx)}, tx})
+		return f(&Tx{on(tx), writes{accounts.In(tx), inventory.In(tx), record.In(tx), safety.In(tx), upkeep.In(tx)}, tx})
 	})
 }
 

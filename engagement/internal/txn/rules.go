@@ -10,15 +10,15 @@ import (
 	"engage/scope"
 )
 
-// Resolved returns one of an engagement's scopes as its guards hold it: with the
-// addresses of the excluded and gated names shut, and third parties' aliases behind
+// Resolved returns one of an engagement's scopes as its guards hold it: with failed hosts
+// and the addresses of the excluded and gated names shut, and third parties' aliases behind
 // the proxy. Whatever answers or plans ahead of a packet judges by this.
 func Resolved(ctx context.Context, q store.Queries, e *store.Engagement, sc *scope.Scope) (*scope.Scope, error) {
 	rev, err := q.Revision(ctx, e.ID, e.Revision)
 	if err != nil {
 		return nil, err
 	}
-	sc = rev.Doc.ByName(sc)
+	sc = rev.Doc.ByName(sc).ShutHosts(rev.Doc.Shut...)
 	names := sc.ExcludedNames()
 	if len(names) == 0 {
 		return sc, nil

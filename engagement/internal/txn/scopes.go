@@ -15,7 +15,7 @@ import (
 	"engage/scope"
 )
 
-// ScopeAt returns what one revision allows.
+// ScopeAt returns what one revision allows. A shut host is still in scope, and is not cut out: see Resolved.
 func (db *DB) ScopeAt(ctx context.Context, q store.Queries, engagementID string, revision int) (*scope.Scope, error) {
 	rev, err := q.Revision(ctx, engagementID, revision)
 	if errors.Is(err, pg.ErrNotFound) {
@@ -33,6 +33,7 @@ func (db *DB) ScopeAt(ctx context.Context, q store.Queries, engagementID string,
 		if err != nil {
 			return nil, err
 		}
+		rev.Doc.Shut = nil
 		return rev.Doc.Scope(file, "")
 	})
 }
@@ -85,6 +86,15 @@ func (tx *Tx) ReviseTo(ctx context.Context, doc wire.RevisionDoc, reason string)
 	doc.Protected, doc.URLPaths = tx.db.Protected, true
 	if err := tx.Conceal(ctx, &reason); err != nil {
 		return err
+	}
+	// Whatever else changes, only a person's own order opens a shut host.
+	shut, err := tx.ShutHosts(ctx, tx.Engagement.ID)
+	if err != nil {
+		return fmt.Errorf("reading the shut hosts: %w", err)
+	}
+	doc.Shut = nil
+	for _, host := range shut {
+		doc.Shut = append(doc.Shut, host.Address)
 	}
 	tx.Engagement.Revision++
 	rev := store.Revision{

@@ -22,6 +22,8 @@ type RevisionDoc struct {
 	// Approved is what people have opened. A grant, and its end, each make a
 	// new revision.
 	Approved []Approved `json:"approved,omitempty"`
+	// Shut are the hosts on which a watched service has failed.
+	Shut []netip.Addr `json:"shut,omitempty"`
 	// URLPaths says that the path in a target's URL is enforced. The first
 	// release's revisions lack it, and are judged as they were enforced.
 	URLPaths bool `json:"url_paths,omitempty"`
@@ -57,12 +59,12 @@ type Approved struct {
 	Until    time.Time            `json:"until"`
 }
 
-// Scope returns what the revision allows: its file, less the control plane,
+// Scope returns what the revision allows: its file, less the control plane and the shut hosts,
 // with the approved targets open. If own is not empty it is a VM's own scope
 // file, which narrows the result. The server, the workers and the offline
 // check of the evidence all judge by this.
 func (d RevisionDoc) Scope(file *scope.Scope, own string) (sc *scope.Scope, err error) {
-	sc = d.reading(file).Protect(d.Protected...)
+	sc = d.reading(file).Protect(d.Protected...).ShutHosts(d.Shut...)
 	if own != "" {
 		narrower, err := scope.Parse([]byte(own))
 		if err != nil {

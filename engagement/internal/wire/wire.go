@@ -84,6 +84,8 @@ type VMOrder struct {
 	ID         string `json:"id"`
 	Engagement string `json:"engagement"`
 	engagement.Machine
+	// Planned says that the plan ordered it, so that the services which it finds are watched.
+	Planned bool          `json:"planned,omitempty"`
 	Kept    bool          `json:"kept"`
 	TTL     time.Duration `json:"ttl"`
 	Secrets []string      `json:"secrets,omitempty"` // their keys
@@ -101,6 +103,8 @@ type RunOrder struct {
 	// Continues is the ID of the run that first started the command, if this
 	// run only follows it on in a branch.
 	Continues string `json:"continues,omitempty"`
+	// CheckHealth has every watched service probed before the command starts.
+	CheckHealth bool `json:"check_health,omitempty"`
 }
 
 // A FileRef is a file for the guest, whose contents are fetched apart.
@@ -146,6 +150,8 @@ type Grant struct {
 	ServiceBytes int64 `json:"service_bytes,omitempty"`
 	// Secrets counts the changes to its secrets. At each, the worker asks for them again.
 	Secrets int64 `json:"secrets,omitempty"`
+	// Watched is the serial of the latest WatchList.
+	Watched int64 `json:"watched,omitempty"`
 }
 
 // A Beat is all that a worker holds.

@@ -32,9 +32,16 @@ func portsOf(protocol string, ranges portRanges) (ports scope.Ports) {
 // as tested. $1 is the engagement, and $2 the conditions that disturb a run.
 var allTried = `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE engagement_id = $1 AND NOT folded), ` + triedInBatches + `,
 	disturbed AS (SELECT ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR exit_code IS DISTINCT FROM 0 OR conditions && $2)) AS runs),
-	all_tried AS (SELECT *, fate = 'left' AND NOT senders && (TABLE disturbed) AS tested FROM (
+	all_tried AS (SELECT *, fate = 'left' AND NOT senders && (TABLE disturbed) AND NOT ` + metFailure("t.host") + ` AS tested FROM (
 		SELECT senders, host, server_name, protocol, fate, answered, ports, digest FROM tried WHERE engagement_id = $1
 		UNION ALL SELECT *, sha256(multirange_send(ports)) FROM fresh) t) `
+
+// metFailure is the SQL for whether one of the senders of t was going on as a host
+// failed. What it sent there may have reached nothing that could answer.
+func metFailure(host string) string {
+	return `(` + host + ` IN (SELECT host(address) FROM shutdowns WHERE engagement_id = $1)
+		AND EXISTS (SELECT FROM shutdowns s WHERE s.engagement_id = $1 AND host(s.address) = ` + host + ` AND s.runs && t.senders))`
+}
 
 // Conditions on a query, and on a request to the proxy.
 const (
@@ -62,7 +69,7 @@ func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []
 	r.Probes, err = q.probes(ctx, allTried+`SELECT senders, host AS address, server_name, protocol, fate = 'left' AS "left", tested, answered, ports
 			FROM all_tried WHERE fate <> 'blocked' AND (server_name NOT IN ('', host)
 				OR host IN (SELECT host(a) FROM queries, unnest(answers) a WHERE engagement_id = $1 AND `+queryAnswered+`))
-		UNION ALL SELECT senders, host(address), name, 'tcp', true, NOT senders && (TABLE disturbed), bool_or(code <> 'no_answer'), range_agg(int4range(port, port + 1))
+		UNION ALL SELECT senders, host(address), name, 'tcp', true, NOT senders && (TABLE disturbed) AND NOT `+metFailure("host(t.address)")+`, bool_or(code <> 'no_answer'), range_agg(int4range(port, port + 1))
 			FROM (SELECT DISTINCT `+sendersOf("at", "at")+` AS senders, address, name, code, port FROM proxy_requests f WHERE engagement_id = $1 AND `+requestSent+`) t
 			GROUP BY senders, address, name`, engagementID, disturbing)
 	return r, err
@@ -165,5 +172,5 @@ func (q Queries) Ends(ctx context.Context, engagementID string) ([]Ends, error) 
 	return pg.Values[Ends](ctx, q.conn, `SELECT run, (array_agg(DISTINCT nat_address) FILTER (WHERE nat_address IS NOT NULL))[:20] AS "from",
 			(array_agg(DISTINCT address))[:20] AS "to", count(DISTINCT address) AS targets
 		FROM (SELECT DISTINCT run, nat_address, address FROM flows
-			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'tool', 'service') AND address IS NOT NULL) t GROUP BY run`, engagementID)
+			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'watch', 'tool', 'service') AND address IS NOT NULL) t GROUP BY run`, engagementID)
 }

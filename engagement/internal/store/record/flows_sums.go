@@ -67,6 +67,9 @@ func sumsOf(flows []engagement.Flow, n int64) (sums []*flowSum) {
 	for i := range flows {
 		f := &flows[i]
 		ends := flowEnds{f.Run, string(f.Verdict), f.Address, f.NATAddress}
+		if f.Origin == engagement.WatchOrigin {
+			ends.run = f.Origin // so that a search keeps the probes apart from what no one run sent
+		}
 		s := known[ends]
 		if s == nil {
 			s = &flowSum{flowEnds: ends, n: n + int64(i), first: f.First, last: f.Last}

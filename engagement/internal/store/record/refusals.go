@@ -16,7 +16,7 @@ const queryBlocked = `verdict = 'blocked' AND NOT exclusion`
 // against each that was going on. A target's late answer is nobody's doing.
 const refused = `WITH refused AS (
 	SELECT coalesce(nullif(name, ''), host(address), '') AS destination, protocol, port, packets + reply_packets AS packets, verdict, code, line, reason
-		FROM flows WHERE vm = $1 AND verdict <> 'allowed' AND (packets > 0 OR verdict = 'throttled')
+		FROM flows WHERE vm = $1 AND verdict <> 'allowed' AND origin <> 'watch' AND (packets > 0 OR verdict = 'throttled')
 			AND (run = $2 OR run = '' AND last >= $3 AND first <= $4)
 	UNION ALL SELECT name, 'dns', 0, count, verdict, 'name', line, reason
 		FROM queries WHERE vm = $1 AND verdict <> 'allowed' AND NOT exclusion AND (run = $2 OR run = '' AND at BETWEEN $3 AND $4)

@@ -47,13 +47,13 @@ func (s Finder) Matches(ctx context.Context, limit int) ([]engagement.Match, err
 				SELECT run, verdict, min(ARRAY[lookup, -packets, n]) AS best, min(first) AS first, max(last) AS last, sum(flows) AS flows, sum(packets) AS packets FROM (
 					SELECT n, run, verdict, address, nat_address, first, last, flows, packets, 0 AS lookup FROM flow_sums
 						WHERE `+sumsSuffice+` AND `+inBatch+`
-					UNION ALL SELECT n, run, verdict, address, nat_address, first, last, 1, packets + reply_packets, (origin = 'resolver')::integer FROM flows
+					UNION ALL SELECT n, CASE origin WHEN 'watch' THEN origin ELSE run END, verdict, address, nat_address, first, last, 1, packets + reply_packets, (origin = 'resolver')::integer FROM flows
 						WHERE NOT `+sumsSuffice+` AND `+inBatch+` AND last >= $3 AND first <= $4 AND ($6 = 0 OR port = $6 OR nat_port = $6)) t
 				WHERE address <<= $5 OR nat_address <<= $5 GROUP BY 1, 2) f
 			WHERE ($1 OR b.engagement_id = ANY($2)) AND b.during && tstzrange($3, $4, '[]') AND $5::inet >>= ANY(b.addresses) AND ($6 = 0 OR $6 = ANY(b.ports))
 			GROUP BY 1, 2, 3, 4),
 		ranked AS (SELECT *, row_number() OVER (ORDER BY verdict <> 'allowed', best[1], best[2], packets DESC, first) AS rank FROM found)
-		SELECT e.name AS engagement, m.vm, m.run, r.argv, f.actor, m.verdict, m.first, m.last, m.flows, m.packets, f.protocol, f.address, f.port, f.nat_address, f.nat_port
+		SELECT e.name AS engagement, m.vm, f.run, f.origin, r.argv, f.actor, m.verdict, m.first, m.last, m.flows, m.packets, f.protocol, f.address, f.port, f.nat_address, f.nat_port
 		FROM ranked m JOIN engagements e ON e.id = m.engagement_id LEFT JOIN runs r ON r.id = m.run AND r.vm = m.vm,
 			LATERAL (SELECT * FROM flows WHERE engagement_id = m.engagement_id AND n = m.best[3] OFFSET 0) f
 		WHERE m.rank <= $7 ORDER BY m.rank`,

@@ -22,7 +22,7 @@ func sendersOf(first, last string) string {
 // Conditions on a flow. One that was allowed may still have expired inside the
 // guard, or met the host's firewall: it then has no address beyond the uplink.
 const (
-	flowProbes   = `origin NOT IN ('resolver', 'target', 'tool', 'service') AND address IS NOT NULL`
+	flowProbes   = `origin NOT IN ('resolver', 'target', 'watch', 'tool', 'service') AND address IS NOT NULL`
 	flowAnswered = `(verdict = 'allowed' AND reply_packets > router_replies)`
 	flowLeft     = `(verdict = 'allowed' AND nat_address IS NOT NULL OR ` + flowAnswered + `)`
 )
@@ -31,7 +31,7 @@ const (
 // tried. $1 is the engagement.
 var triedInBatches = `fresh AS (
 	SELECT ` + sendersOf("first", "last") + ` AS senders, host(address) AS host, server_name, protocol,
-		CASE WHEN ` + flowLeft + ` THEN 'left' WHEN verdict = 'blocked' THEN 'blocked' ELSE 'stopped' END AS fate,
+		CASE WHEN ` + flowLeft + ` THEN 'left' WHEN verdict = 'blocked' AND code <> 'host_shut' THEN 'blocked' ELSE 'stopped' END AS fate,
 		bool_or(` + flowAnswered + `) AS answered, range_agg(int4range(port, port + 1)) AS ports
 	FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
 	WHERE ` + flowProbes + ` AND verdict <> 'shut' AND (packets > 0 OR ` + flowLeft + `) GROUP BY 1, address, 3, 4, 5)`
