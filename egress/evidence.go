@@ -115,6 +115,8 @@ const (
 	FromRelay Origin = "relay"
 	// FromResolver is the guard's resolver asking one of the uplink's.
 	FromResolver Origin = "resolver"
+	// FromWatch is a health probe. It may go wherever the guest or the proxy may.
+	FromWatch Origin = "watch"
 	// FromTarget came to a listener, at the port of Guest. The port of Target is any.
 	FromTarget Origin = "target"
 )
@@ -142,6 +144,8 @@ type Flow struct {
 	ServerName string `json:"server_name,omitempty"`
 	// RouterReplies counts those of Received that are ICMP errors from another host than Target.
 	RouterReplies uint64 `json:"router_replies,omitempty"`
+	// Accepted says that Target took a TCP connection among these packets.
+	Accepted bool `json:"accepted,omitempty"`
 	Ruling
 }
 

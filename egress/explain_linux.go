@@ -91,6 +91,9 @@ func (s *ruleState) explain(f *Flow, key flowKey) (agrees bool) {
 	if s.scope == nil {
 		return key.verdict == Shut
 	}
+	if f.Origin == FromWatch {
+		return s.explainProbe(f, key)
+	}
 	if ours, agrees := s.explainProxy(f, key); ours {
 		return agrees
 	}

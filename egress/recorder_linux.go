@@ -27,7 +27,8 @@ type recorder struct {
 	settled time.Time
 	tally
 	requested requested
-	counters  Counters // at the last cut
+	probes    map[uint16]*probeTrace // by their own port
+	counters  Counters               // at the last cut
 	sealed    bool
 
 	queueMu sync.Mutex

@@ -75,6 +75,7 @@ func (r *recorder) take(s *source, e observe.Entry) {
 	if key.verdict == Allowed {
 		key.cause = ruleset.ByScope
 	}
+	r.traceProbe(key)
 	count := Count{1, uint64(e.Length)}
 	f := r.flows[key]
 	if f == nil {
@@ -88,6 +89,7 @@ func (r *recorder) take(s *source, e observe.Entry) {
 	f.First, f.Last = span(f.First, f.Last, e.Time, e.Time)
 	if inbound {
 		f.Received.add(count)
+		f.Accepted = f.Accepted || e.Accepts
 		if e.Src != key.far.Addr() {
 			f.RouterReplies++
 		}
@@ -199,6 +201,8 @@ func (r *recorder) describe(key flowKey, f Flow) Flow {
 		f.Source, f.ServerName = nat.source, r.requested.name(key.connection, r.states[0].scope)
 	}
 	switch {
+	case r.isProbe(key):
+		f.Origin = FromWatch
 	case key.near.Addr() == r.seat.Own()[i] && key.cause != ruleset.BySource:
 		f.Origin = FromResolver
 	case nat.incoming, key.verdict == Blocked && f.Sent.Packets == 0 && !nat.source.IsValid():

@@ -76,6 +76,9 @@ func (w *Worker) openTunnel(_ context.Context, order wire.TunnelOrder) (string, 
 	if err != nil {
 		return "", err
 	}
+	if order.Kind == wire.Dial {
+		v.network.Watch.Before(v.ctx, false)
+	}
 	return w.tunnels.Open(v.ctx, &v.guest, order)
 }
 

@@ -114,6 +114,13 @@ func (c *commands) count() (live, dying int) {
 	return live, dying
 }
 
+// underWay reports whether a run has begun, and is neither over nor being ended.
+func (c *commands) underWay() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.runs)), func(r *run) bool { return !r.Began.IsZero() && r.ctx.Err() == nil })
+}
+
 // addCondition notes a condition on every run that has begun.
 func (c *commands) addCondition(condition engagement.Condition) {
 	c.mu.Lock()

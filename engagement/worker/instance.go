@@ -80,6 +80,7 @@ func (w *Worker) newInstance(id string) *instance {
 		Host: &w.networks, Order: &v.order, Dir: v.dir, Secrets: &v.guest.Secrets, Evidence: &v.evidence,
 		Amended: func() { v.commands.addCondition(engagement.WasAmended) },
 	}
+	v.network.Watch.Watch, v.network.Watch.Running = w.networks.Watch, v.commands.underWay
 	w.instances[id] = v
 	return v
 }
@@ -177,6 +178,7 @@ func (v *instance) tearDown(why ending) {
 		attempt("thaw the VM for its output", v.guest.Resume)
 	}
 	v.commands.running.Wait()
+	v.network.Watch.Leave()
 	if collects {
 		v.collectLeftovers()
 	}
@@ -211,6 +213,7 @@ func (v *instance) takeTraffic(in egress.Batch) error {
 	}) {
 		v.noteSending()
 	}
+	v.network.Watch.Saw(in.Flows)
 	if err := v.evidence.Traffic(in, v.commands.attribution(), v.guest.Secrets.Redact.Text); err != nil {
 		return err
 	}

@@ -75,6 +75,9 @@ func (r *run) execute() {
 	end.Reason = v.clean(end.Reason)
 	capture.keep(r, end)
 
+	if end.State == engagement.RunFinished {
+		v.network.Watch.After(r.ctx)
+	}
 	single := r.single()
 	if !single && v.network.Network != nil {
 		// Its packets can name it only while it is among the VM's runs.
@@ -136,6 +139,7 @@ func (r *run) begin() (*vm.Exec, error) {
 		if !v.commands.ready.Load() {
 			continue
 		}
+		v.network.Watch.Before(r.ctx, r.Order.CheckHealth)
 		if exec, err := r.launch(command, files); !errors.Is(err, vm.ErrPaused) {
 			return exec, err
 		}

@@ -41,6 +41,7 @@ import (
 	"engage/engagement/worker/internal/pool"
 	"engage/engagement/worker/internal/spool"
 	"engage/engagement/worker/internal/wait"
+	"engage/engagement/worker/internal/watch"
 	"engage/images"
 	"engage/internal/sleep"
 	"engage/vm"
@@ -160,6 +161,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		return nil, err
 	}
 	w.networks = network.Host{Server: w.bus, Uplink: w.uplink, ProxyRoots: c.ProxyRoots, Recordings: filepath.Join(c.Dir, "recordings")}
+	w.networks.Watch = watch.New(w.life, w.bus, w.log)
 	w.pool = pool.Pool{Places: make([]atomic.Pointer[pool.Spare], c.Pool), Host: w.host, Guard: w.guard, Image: w.image, Filled: w.kick}
 	w.readUplinks()
 	if err := w.adopt(ctx); err != nil {

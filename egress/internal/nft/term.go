@@ -33,6 +33,11 @@ func (f Field) Has(bits Value) Term {
 	return compare{f.text + " " + bits.text, f, bits.raw, make([]byte, f.size), true}
 }
 
+// HasAll matches when all of the bits are set.
+func (f Field) HasAll(bits Value) Term {
+	return compare{fmt.Sprintf("%s & %s == %[2]s", f.text, bits.text), f, bits.raw, bits.raw, false}
+}
+
 // MaskedIsNot matches when the masked bits of a byte differ from value.
 func (f Field) MaskedIsNot(mask, value uint8) Term {
 	return compare{fmt.Sprintf("%s & %#x != %#x", f.text, mask, value), f, []byte{mask}, []byte{value}, true}

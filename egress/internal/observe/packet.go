@@ -29,6 +29,8 @@ type Packet struct {
 	// first has ports; the others are Later.
 	Fragment          uint32
 	Fragmented, Later bool
+	// Accepts says that it is a SYN-ACK.
+	Accepts bool
 }
 
 // Parse reads as much as there is. The bytes are a guest's or a target's, and a
@@ -63,6 +65,8 @@ func parseIP(b []byte) (p Packet, rest []byte) {
 		return p, nil
 	case len(rest) >= 4 && (p.Protocol == nft.TCP || p.Protocol == nft.UDP):
 		p.SrcPort, p.DstPort = be.Uint16(rest), be.Uint16(rest[2:])
+		const syn, rst, ack = 0x02, 0x04, 0x10
+		p.Accepts = p.Protocol == nft.TCP && len(rest) >= 14 && rest[13]&(syn|rst|ack) == syn|ack
 	case len(rest) >= 6 && isEcho(p.Protocol, rest[0]):
 		p.SrcPort, p.DstPort = be.Uint16(rest[4:]), be.Uint16(rest[4:])
 	}

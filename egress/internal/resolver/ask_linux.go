@@ -64,7 +64,7 @@ func exchange(ctx context.Context, ns *netns.Namespace, kind int, server netip.A
 }
 
 func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
-	file, err := open(ns, kind, to)
+	file, err := Open(ns, kind, to, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +72,8 @@ func dial(ns *netns.Namespace, kind int, to netip.AddrPort) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-// open opens one of the guard's own sockets. It does not wait for a connection.
-func open(ns *netns.Namespace, kind int, to netip.AddrPort) (*os.File, error) {
+// Open opens one of the guard's own sockets, which prepare may adjust. It does not wait for a connection.
+func Open(ns *netns.Namespace, kind int, to netip.AddrPort, prepare func(fd int) error) (*os.File, error) {
 	family, addr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
 	if to.Addr().Is4() {
 		family, addr = unix.AF_INET, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
@@ -86,6 +86,9 @@ func open(ns *netns.Namespace, kind int, to netip.AddrPort) (*os.File, error) {
 		return nil, err
 	}
 	err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MARK, ruleset.OwnMark)
+	if err == nil && prepare != nil {
+		err = prepare(fd)
+	}
 	if err == nil {
 		err = unix.Connect(fd, addr)
 	}

@@ -17,7 +17,7 @@ const connectPatience = 10 * time.Second
 
 // Connect makes a TCP connection from one of the guard's own sockets.
 func Connect(ctx context.Context, ns *netns.Namespace, to netip.AddrPort) (net.Conn, error) {
-	file, err := open(ns, unix.SOCK_STREAM, to)
+	file, err := Open(ns, unix.SOCK_STREAM, to, nil)
 	if err != nil {
 		return nil, err
 	}

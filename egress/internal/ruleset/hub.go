@@ -43,7 +43,7 @@ func (c Caps) Table() nft.Table {
 	over := func(cause Cause, matches ...nft.Term) nft.Rule {
 		return append(matches, nft.PacketMark.Set(nft.Mark(uint32(cause))), nft.Accept)
 	}
-	meter := nft.Chain{Name: "prerouting", Hook: "prerouting"}
+	meter := nft.Chain{Name: "prerouting", Hook: "prerouting", Rules: c.pastRates()}
 	add := func(name string, rules ...nft.Rule) {
 		meter.Rules = append(meter.Rules, nft.Rule{nft.Jump(name)})
 		t.Chains = append(t.Chains, chain(name, rules...))

@@ -39,6 +39,7 @@ func (p Policy) fromOwn() nft.Chain {
 		f := nft.Families[nft.Index(server.Addr())]
 		r = append(r, nft.Rule{f.Dst.Is(nft.Addr(server.Addr())), nft.DstPort.Is(nft.Port(server.Port())), nft.Goto("leave")})
 	}
+	r = append(r, p.fromProbes()...)
 	r = append(append(r, p.fromProxy()...), p.fromRelay()...)
 	return chain("from_own", append(r, end(Blocked, ByResolver, ""))...)
 }

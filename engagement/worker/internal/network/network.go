@@ -20,6 +20,7 @@ import (
 	"engage/engagement/worker/internal/guest"
 	"engage/engagement/worker/internal/outbox"
 	"engage/engagement/worker/internal/wait"
+	"engage/engagement/worker/internal/watch"
 	"engage/scope"
 )
 
@@ -30,6 +31,7 @@ type Host struct {
 	ProxyRoots *x509.CertPool
 	// Recordings is the folder of the snapshots' recordings.
 	Recordings string
+	Watch      *watch.Watch
 
 	scopes  wait.Cache[scope.Scope]
 	replays wait.Cache[egress.Recording]
@@ -46,6 +48,8 @@ type Network struct {
 	Evidence *outbox.Outbox
 	// Amended is called when one revision has replaced another.
 	Amended func()
+	// Watch probes the health of targets through it.
+	Watch watch.Post
 	// Rules are the last that were installed.
 	Rules egress.Revision
 
@@ -85,6 +89,7 @@ var ErrNotShut = errors.New("the lease could not be taken back")
 func (n *Network) Enforce(ctx context.Context, t authority.Terms) (open bool, err error) {
 	if t.Left() > 0 {
 		if err = n.Install(ctx, t); err == nil {
+			n.Watch.Follow(n.Network, n.Order.Planned, watch.Terms{Grant: t.Grant, Scope: n.revision.whole})
 			// An error here may come with a lease, for the guard's own lookups.
 			n.leased, err = true, n.Authorize(time.Now().Add(t.Left()))
 			return err == nil && t.Left() > 0, err
