@@ -19,9 +19,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/cmd/engage/internal/local"
+	"engage/engagement"
 	"engage/engagement/server"
 	"engage/web/api"
 	"engage/web/mcp"
+	"engage/web/stop"
 )
 
 type serverFlags struct {
@@ -198,6 +200,7 @@ func routes(s *server.Server, url string, pages http.Handler, log *slog.Logger) 
 	v1 := api.New(s, log)
 	mux.Handle("/v1/", v1)
 	mux.Handle("/mcp", mcp.CheckOrigin(url, mcp.Handler(v1)))
+	mux.Handle(engagement.StopLinkPath, stop.New(s, log))
 	addProbes(mux, s.Ready)
 	return mux
 }

@@ -135,6 +135,15 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 		if h := must(w.Health(ctx, owner, "e", engagement.HealthFilter{Host: "203.0.113.7"})); len(h.Services) != 1 || !h.Services[0].Shut || len(h.Shutdowns) != 1 {
 			t.Errorf("one host: %+v", h)
 		}
+		report := w.markdown("e")
+		for _, want := range []string{
+			"A watched service failed during the test", "## Health after the test", "Of 3 watched services, 1 did not answer as before when last probed, 1 has not been checked",
+			"203.0.113.7:443 refuses connections", "nmap -p80 203.0.113.7",
+		} {
+			if !strings.Contains(report, want) {
+				t.Errorf("the report lacks %q:\n%s", want, report)
+			}
+		}
 	})
 
 	// Nothing but an operator's own order opens it.

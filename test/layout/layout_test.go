@@ -24,7 +24,7 @@ const (
 var (
 	shared  = []string{"engagement", "scope", "findings", "attacktree"}
 	backEnd = slices.Concat(shared, []string{"policies", "egress", "images", "vm", "engagement/evidence", "engagement/internal"})
-	product = slices.Concat(backEnd, []string{"engagement/server", "engagement/worker", "web", "web/api", "web/console", "web/client", "web/mcp"})
+	product = slices.Concat(backEnd, []string{"engagement/server", "engagement/worker", "web", "web/api", "web/console", "web/stop", "web/client", "web/mcp"})
 )
 
 // mayImport gives each part the others that it may import. A package belongs to
@@ -46,6 +46,7 @@ var mayImport = map[string][]string{
 	"web":                 shared,
 	"web/api":             slices.Concat(shared, []string{"web", "engagement/server"}),
 	"web/console":         slices.Concat(shared, []string{"web", "engagement/server"}),
+	"web/stop":            slices.Concat(shared, []string{"web", "engagement/server"}),
 	"web/client":          slices.Concat(shared, []string{"web"}),
 	"web/mcp":             slices.Concat(shared, []string{"web", "web/client"}),
 	"cmd":                 product,

@@ -9,7 +9,7 @@ import (
 
 func (t tools) scope() {
 	addWithin(t, "get_scope", reads, "Read the scope file, the engagement's state and window, the approvals that are pending or in force, and this token's role and budget.", getScope)
-	addWithin(t, "check_destination", reads, "Ask whether a packet to a destination would be let through now, and what decides: a line of the scope, a pause or the window. It sends nothing.",
+	addWithin(t, "check_destination", reads, "Ask whether a packet to a destination would be let through now, and what decides: a line of the scope, a host that was shut because its service failed, a pause or the window. It sends nothing.",
 		func(ctx context.Context, c *client.Client, name string, in struct {
 			within
 			Destination string `json:"destination" jsonschema:"As in 203.0.113.7:443/tcp, [2001:db8::1]:53/udp, 203.0.113.7/icmp or example.com:443/tcp."`

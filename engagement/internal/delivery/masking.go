@@ -25,7 +25,7 @@ func (s *Delivery) allowUnmasked(ctx context.Context, a engagement.Actor, name, 
 // maskReport masks all that testers, tools and targets wrote.
 func maskReport(in *report.Input) (err error) {
 	nodes := in.Tree.Nodes()
-	mask.Texts(mask.Credentials, &in.Status, &in.Revisions, &in.Findings, &in.Texts, &in.Services, &in.Sources, &in.Cleanups, &in.Approvals, &in.Runs, &nodes)
+	mask.Texts(mask.Credentials, &in.Status, &in.Revisions, &in.Findings, &in.Texts, &in.Services, &in.Sources, &in.Cleanups, &in.Approvals, &in.Health.Shutdowns, &in.Runs, &nodes)
 	in.Tree, err = attacktree.New(nodes)
 	return err
 }

@@ -87,10 +87,7 @@ func keepReadings(ctx context.Context, tx *txn.Tx, seen []wire.Watched) (map[net
 		w := stored[news.At()]
 		changed := w == nil || news.Armed && !w.Armed
 		if w == nil {
-			// The plan was sending to its host before it had a row to say so.
-			if w = (&safety.Watched{Watched: news}); news.Found {
-				w.Tested = new(news.Baseline.At.Add(time.Millisecond))
-			}
+			w = &safety.Watched{Watched: news}
 		} else if news.Reopened != w.Reopened {
 			continue
 		}
@@ -98,7 +95,7 @@ func keepReadings(ctx context.Context, tx *txn.Tx, seen []wire.Watched) (map[net
 			e.WatchSerial++
 			w.Serial, w.Armed = e.WatchSerial, w.Armed || news.Armed
 		}
-		if news.Last.At.After(w.Last.At) {
+		if w.Tested = news.Tested; news.Last.At.After(w.Last.At) {
 			w.Last = news.Last
 		}
 		if err := tx.SaveWatched(ctx, e.ID, w); err != nil {

@@ -85,7 +85,7 @@ func (s *Monitor) OpenHost(ctx context.Context, a engagement.Actor, name string,
 		}
 		meant := hostFilter(req.Host, watched)
 		if hosts = slices.DeleteFunc(hosts, func(s engagement.Shutdown) bool { return !meant(s.Name, s.Address) }); len(hosts) == 0 {
-			return engagement.Refuse(engagement.CodeConflict, "%q is not shut; see `engage health show %s`", req.Host, name)
+			return engagement.Refuse(engagement.CodeConflict, "%q is not shut", req.Host)
 		}
 		for _, host := range hosts {
 			host.Opened, host.OpenedBy, host.Note = &tx.Now, tx.Actor.Name, req.Reason

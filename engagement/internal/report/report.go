@@ -40,6 +40,7 @@ type Input struct {
 	Scope      *scope.Scope
 	Revisions  []engagement.Revision
 	Coverage   engagement.Coverage
+	Health     engagement.Health
 	Findings   []engagement.Finding
 	// Pictures has the findings' pictures by their SHA-256, for a format that shows them.
 	Pictures map[string]*document.Picture
@@ -94,6 +95,7 @@ func Compose(in *Input) (*document.Document, []engagement.ReportedFinding, error
 		{name: "scope", title: "Scope", write: c.scope},
 		{name: "findings", title: "Findings", write: c.findings},
 		{name: "not_tested", title: "What was not tested", write: c.notTested},
+		{name: "health", title: "Health after the test", write: c.health},
 		{name: "clean_up", title: "Clean-up", write: c.cleanups},
 		{name: "verdict", title: "Verdict", write: c.verdict, newPage: true, appendix: true},
 		{name: "coverage", title: "Coverage", write: c.coverage, appendix: true},
@@ -110,7 +112,7 @@ func Compose(in *Input) (*document.Document, []engagement.ReportedFinding, error
 		}
 		d.Sections = append(d.Sections, document.Section{Name: s.name, Title: s.title, NewPage: s.newPage, Blocks: c.take()})
 	}
-	d.Findings, d.Sheets = c.laidOut, c.sheets()
+	d.Findings, d.Sheets = c.laidOut, append(c.sheets(), c.healthSheets()...)
 	return d, c.listed(), nil
 }
 

@@ -31,6 +31,7 @@ func (c *composer) summary() {
 
 	c.paragraph("The test has ", strong(prose.Count(total, "finding")), c.caveat(), ". ", c.openPorts(), " ", c.reach(), c.depth())
 	c.add(block{Kind: document.Paragraph, Class: "verdict " + tag(c.Status.Verdict.Result).Class, Text: c.verdictLine()})
+	c.healthWarning()
 	if pending := c.pendingCleanups(); pending > 0 {
 		c.add(block{Kind: document.Paragraph, Class: "verdict incomplete", Text: text(
 			strong(prose.Count(pending, "change")+" made on targets still "+verb(pending, "needs", "need")+" to be undone."), " See ", span{Text: "Clean-up", Link: "#clean-up"}, ".")})

@@ -30,6 +30,8 @@ type Watched struct {
 	Armed    bool               `json:"armed,omitempty"`
 	Baseline engagement.Reading `json:"baseline"`
 	Last     engagement.Reading `json:"last"`
+	// Tested is when a test last sent to its host. A report has it since the flows may be stored before the service is.
+	Tested *time.Time `json:"tested,omitempty"`
 }
 
 // At returns the service's address and port.

@@ -23,10 +23,10 @@ var tones = []struct {
 	tone, tint Colour
 }{
 	{"critical violation draft", "9F1239", "FDE7EC"},
-	{"high blocked outside_the_scope seen_again", "B93C0B", "FEECE2"},
+	{"high failing blocked outside_the_scope seen_again", "B93C0B", "FEECE2"},
 	{"medium cut_short address_only incomplete pending not_verified", "8A5A00", "FDF2D3"},
 	{"low confirmed new", "1D5BB5", "E5EEFC"},
-	{"tested fixed done in_scope", "17693F", "E3F4EA"},
+	{"tested as_before fixed done in_scope", "17693F", "E3F4EA"},
 	{"none", "6B7585", Wash},
 }
 

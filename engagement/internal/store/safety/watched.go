@@ -14,7 +14,6 @@ import (
 type Watched struct {
 	wire.Watched
 	Serial int64
-	Tested *time.Time
 }
 
 // WatchedServices reads an engagement's watched services, by address and port.
@@ -36,7 +35,7 @@ func (q Queries) WatchedSince(ctx context.Context, engagementID string, serial i
 func (tx Tx) SaveWatched(ctx context.Context, engagementID string, w *Watched) error {
 	return pg.Exec(ctx, tx.conn, `INSERT INTO watched (engagement_id, address, port, name, found, serial, reopened, armed, baseline, last, tested, aliases)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (engagement_id, address, port)
-		DO UPDATE SET name = $4, aliases = $12, found = $5, serial = $6, reopened = $7, armed = $8, last = $10`,
+		DO UPDATE SET name = $4, aliases = $12, found = $5, serial = $6, reopened = $7, armed = $8, last = $10, tested = greatest(watched.tested, $11)`,
 		engagementID, w.Address, w.Port, w.Name, w.Found, w.Serial, w.Reopened, w.Armed, w.Baseline, w.Last, w.Tested, w.Aliases)
 }
 

@@ -227,7 +227,7 @@ func (p *Post) After(ctx context.Context) {
 		if last {
 			sent = h.sentTo
 		}
-		unchecked := sent.After(s.began)
+		unchecked := sent.After(s.began) || !sent.IsZero() && !s.Last.Closing
 		s.closing = s.closing || unchecked
 		return unchecked || !sent.IsZero() && (s.probing || s.suspect())
 	})

@@ -55,9 +55,12 @@ func (m *monitor) gather() (report wire.HealthReport, behind bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	report = wire.HealthReport{Engagement: m.engagement, Serial: m.serial, Blind: m.blind && !m.toldBlind}
-	for _, s := range m.all {
+	for h, s := range m.all {
 		if !s.news && !s.urgent || len(report.Services) == wire.MaxWatched {
 			continue
+		}
+		if !h.sentTo.IsZero() {
+			s.Tested = new(h.sentTo)
 		}
 		report.Services, s.news, s.urgent = append(report.Services, s.Watched), false, false
 		if s.fault != "" {

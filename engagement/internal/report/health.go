@@ -1,0 +1,113 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"engage/engagement"
+	"engage/engagement/internal/report/document"
+	"engage/internal/prose"
+	"engage/internal/safe"
+)
+
+// healthStates are in the order in which a reader needs them.
+var healthStates = []engagement.HealthState{engagement.HealthFailing, engagement.HealthNotVerified, engagement.HealthNeverUp, engagement.HealthAsBefore}
+
+func (c *composer) watched(state engagement.HealthState) []engagement.WatchedService {
+	return slices.DeleteFunc(slices.Clone(c.Health.Services), func(s engagement.WatchedService) bool { return s.State != state })
+}
+
+// watchedInOrder puts first what must not fall off the end of a table.
+func (c *composer) watchedInOrder() (all []engagement.WatchedService) {
+	for _, state := range healthStates {
+		all = append(all, c.watched(state)...)
+	}
+	return all
+}
+
+// healthLine says in a sentence or two what the check after the test showed.
+func (c *composer) healthLine() string {
+	var parts []string
+	for _, state := range healthStates {
+		if n := len(c.watched(state)); n > 0 {
+			parts = append(parts, prose.Number(n)+" "+map[engagement.HealthState]string{
+				engagement.HealthFailing:     "did not answer as before when last probed",
+				engagement.HealthNotVerified: verb(n, "has", "have") + " not been checked since the last packet",
+				engagement.HealthNeverUp:     verb(n, "was", "were") + " down before the test too",
+				engagement.HealthAsBefore:    "answered after the test as before it",
+			}[state])
+		}
+	}
+	if n := len(c.Health.Unprobed); n > 0 {
+		parts = append(parts, prose.Number(n)+verb(n, " was", " were")+" never probed")
+	}
+	words := "Of " + prose.Count(len(c.Health.Services)+len(c.Health.Unprobed), "watched service") + ", " + english.WordSeries(parts, "and") + "."
+	if n := len(c.Health.Shutdowns); n > 0 {
+		words += " Testing of a host was halted " + prose.Count(n, "time") + ", because a service of it failed."
+	}
+	return words
+}
+
+// healthWarning is the summary's word on harm that may have been done.
+func (c *composer) healthWarning() {
+	if len(c.Health.Shutdowns)+len(c.watched(engagement.HealthFailing)) > 0 {
+		c.add(block{Kind: document.Paragraph, Class: "verdict incomplete", Text: text(
+			strong("A watched service failed during the test. "), c.healthLine(), " See ", span{Text: "Health after the test", Link: "#health"}, ".")})
+	}
+}
+
+func (c *composer) health() {
+	if len(c.Health.Services)+len(c.Health.Unprobed) == 0 {
+		return
+	}
+	c.paragraph(c.healthLine(), " A probe connects to a service and waits for it to react. It shows that the service runs, and not that all of it works.")
+	table(&c.flow, "health", "Service|Before|Last probe|Result", c.watchedInOrder(), 0, func(s engagement.WatchedService) []line {
+		reading := func(r engagement.Reading) line { return text(r.String(), "\n", muted(prose.Time(r.At.UTC()))) }
+		result := text(tag(s.State))
+		if s.State == engagement.HealthFailing || !s.Baseline.Up() {
+			result = text(result, "\n", muted(s.Finding()))
+		}
+		return row(code(s.Place()), reading(s.Baseline), reading(s.Last), result)
+	})
+	if unprobed := c.Health.Unprobed; len(unprobed) > 0 {
+		c.paragraph("No probe is on record for ", code(strings.Join(unprobed, ", ")), ".")
+	}
+	if len(c.Health.Shutdowns) == 0 {
+		return
+	}
+	c.heading("Hosts that were shut")
+	c.paragraph("Nothing was sent to these, not even a probe, from when a service failed until a tester opened the host again. That a command was running does not show that it was the cause.")
+	table(&c.flow, "shutdowns", "Shut, UTC|Because|Sending to it|Opened again, UTC", c.Health.Shutdowns, 0, func(s engagement.Shutdown) []line {
+		opened := text("no")
+		if s.Opened != nil {
+			opened = text(minute(*s.Opened), "\n", muted(strings.TrimSuffix("By "+s.OpenedBy+": "+s.Note, ": ")))
+		}
+		var sending line
+		for _, r := range s.Running {
+			// The run's own arguments are whole, and so have been masked for certain.
+			if r.Sent {
+				sending = text(sending, map[bool]string{true: "\n"}[len(sending) > 0], code(safe.Shorten(engagement.CommandLine(c.runs[r.Run].Argv), 80)), " ", muted(r.Run))
+			}
+		}
+		return row(minute(s.At), s.Cause(), sending, opened)
+	})
+}
+
+// healthSheets gives a row to each watched service, if there is any.
+func (c *composer) healthSheets() []document.Sheet {
+	sheet := document.Sheet{Name: "Health", Head: strings.Split("Service|Result|Before|At|Last probe|At|Host shut now", "|")}
+	for _, s := range c.watchedInOrder() {
+		sheet.Rows = append(sheet.Rows, []any{
+			s.Place(), s.Finding(), s.Baseline.String(), prose.Time(s.Baseline.At.UTC()), s.Last.String(), prose.Time(s.Last.At.UTC()), map[bool]string{true: "yes", false: "no"}[s.Shut],
+		})
+	}
+	for _, place := range c.Health.Unprobed {
+		sheet.Rows = append(sheet.Rows, []any{place, "never probed", "", "", "", "", ""})
+	}
+	if len(sheet.Rows) == 0 {
+		return nil
+	}
+	return []document.Sheet{sheet}
+}
