@@ -256,7 +256,7 @@ func TestHealthyHostsAreNeverShut(t *testing.T) {
 	}
 	// This one loses one packet in fifty.
 	dmz.Run(t, "nft", "table ip lossy { chain in { type filter hook input priority 0; ip daddr 203.0.113.150 numgen random mod 50 0 drop; }; }")
-	scope := b.via() + "limits: {packets_per_second: 1000, run_timeout: 24h}\ntargets: [{host: 203.0.113.150-158, watch: [443]}, {host: 203.0.113.159, watch: [443], packets_per_second: 20}]\n"
+	scope := b.via() + "limits: {per_target: {packets_per_second: 100}, run_timeout: 24h}\ntargets: [{host: 203.0.113.150-158, watch: [443]}, {host: 203.0.113.159, watch: [443], packets_per_second: 20}]\n"
 	b.Open(t, "calm", scope)
 	for _, manner := range []string{"paced", "hostile"} {
 		b.Start(t, b.Command(slices.Concat([]string{"run", "calm", "--", "python3", "-c", loader, manner}, services)...)).Await(t, "loading")

@@ -62,7 +62,7 @@ func (q Queries) Recipients(ctx context.Context, engagementID string, since time
 			SELECT address, nat_address, protocol, port, sum(packets) AS packets, max(last) AS last
 			FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
 			WHERE b.engagement_id = $1 AND b.during && tstzrange($2, NULL) AND last >= $2
-				AND verdict = 'allowed' AND packets > 0 AND nat_address IS NOT NULL AND origin IN ('guest', 'proxy', 'target', 'watch') GROUP BY 1, 2, 3, 4
+				AND verdict = 'allowed' AND packets > 0 AND nat_address IS NOT NULL AND origin NOT IN ('resolver', 'tool', 'service') GROUP BY 1, 2, 3, 4
 		), hosts AS (
 			SELECT address, array_agg(DISTINCT nat_address) AS "from", count(DISTINCT (protocol, port)) AS port_count,
 				sum(packets)::bigint AS packets, max(last) AS last, count(*) OVER () AS hosts

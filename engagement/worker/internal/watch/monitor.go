@@ -79,7 +79,7 @@ func (m *monitor) follow(t Terms) {
 	if m.terms = t; t.Revision == old.Revision && t.Share == old.Share {
 		return
 	}
-	// Probes take a tenth of the engagement's caps, at most: guests are paced to leave more than that.
+	// Probes take a tenth of the engagement's caps, at most.
 	limits, share := t.Scope.Limits, float64(t.Share)/wire.WholeShare
 	perSecond := float64(limits.PacketsPerSecond) / probePackets
 	if limits.BitsPerSecond > 0 {

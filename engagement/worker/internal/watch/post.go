@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/egress"
+	"engage/engagement"
 	"engage/scope"
 )
 
@@ -22,6 +23,9 @@ const (
 	sendingFor = 3 * time.Second
 	settling   = 2 * time.Second
 )
+
+// tests are the origins of what a guest has caused to be sent to a target.
+var tests = []egress.Origin{egress.FromGuest, egress.FromProxy, engagement.RelayOrigin}
 
 // A Post is one VM's part in the watch. Until Follow has been called, and after Leave, it does nothing.
 type Post struct {
@@ -101,7 +105,7 @@ func (p *Post) Saw(flows []egress.Flow) {
 		return
 	}
 	for i := range flows {
-		if f := &flows[i]; f.Verdict == egress.Allowed && (f.Origin == egress.FromGuest || f.Origin == egress.FromProxy) {
+		if f := &flows[i]; f.Verdict == egress.Allowed && slices.Contains(tests, f.Origin) {
 			p.saw(m, f)
 		}
 	}
