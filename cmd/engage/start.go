@@ -136,6 +136,7 @@ func followPlan(cmd *cobra.Command, c *client.Client, opening engagement.Opening
 		}{found, status})
 	} else {
 		err = found.print(cmd.OutOrStdout())
+		printShutdowns(cmd.OutOrStdout(), status.ShutHosts)
 		fmt.Fprintln(cmd.OutOrStdout())
 		printVerdict(cmd.OutOrStdout(), status.Verdict)
 	}
