@@ -99,6 +99,10 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 				t.Errorf("who, on port %d: %+v", port, who.Matches)
 			}
 		}
+		line := time.Now().UTC().Format(time.RFC3339) + " fw kernel: IN=eth0 SRC=192.0.2.1 DST=203.0.113.20 PROTO=TCP SPT=50000 DPT=443\n"
+		if log := must(w.WhoLog(ctx, owner, engagement.WhoLogRequest{}, strings.NewReader(line))); len(log.Matches) != 1 || log.Matches[0].Actor != engagement.WatchActor || log.Lines[0].Run != "" {
+			t.Errorf("a firewall's log: %+v", log)
+		}
 		if f := must(w.Flows(ctx, owner, "e", engagement.FlowFilter{Address: "203.0.113.20"})).Items[0]; f.Actor != engagement.WatchActor || f.Run != "" || f.Senders != nil {
 			t.Errorf("the flow: %+v", f)
 		}

@@ -134,7 +134,10 @@ func (s *Delivery) logMatches(ctx context.Context, lines []engagement.LogLine) (
 		places  = map[[2]string]int{}
 		vms     []string
 	)
-	for _, l := range lines {
+	for n, l := range lines {
+		if l.Run == engagement.WatchOrigin {
+			lines[n].Run, lines[n].Reason = "", cmp.Or(l.Reason, "it was one of engage's own health probes")
+		}
 		if l.Answer != engagement.WhoYes {
 			continue
 		}
@@ -157,6 +160,10 @@ func (s *Delivery) logMatches(ctx context.Context, lines []engagement.LogLine) (
 	}
 	for i := range matches {
 		m := &matches[i]
+		if m.Run == engagement.WatchOrigin {
+			m.Run, m.Actor = "", engagement.WatchActor
+			continue
+		}
 		// The log's times lack their fractions, and by its clock the run may not have begun.
 		traffic := attribution.Traffic{First: m.First, Last: m.Last.Add(time.Second)}
 		for _, done := range histories[m.VM] {

@@ -32,7 +32,7 @@ type Finder struct {
 func (q Queries) Find(s Search) Finder { return Finder{q.conn, s} }
 
 // Matches sums up the flows by run and fate, with the best first: what left, then what
-// was more than a lookup, then the nearest to the middle of the period. Each has its best flow's ends.
+// was more than a lookup or a health probe, then the nearest to the middle of the period. Each has its best flow's ends.
 func (s Finder) Matches(ctx context.Context, limit int) ([]engagement.Match, error) {
 	const (
 		inBatch     = `engagement_id = b.engagement_id AND n BETWEEN b.first_n AND b.last_n`
@@ -41,7 +41,7 @@ func (s Finder) Matches(ctx context.Context, limit int) ([]engagement.Match, err
 	// An array of numbers ranks a flow, and ends with its n. A sum does not say whether it is of lookups, so each batch's best is read.
 	return pg.Values[engagement.Match](ctx, s.conn, `WITH found AS (
 			SELECT b.engagement_id, b.vm, f.run, f.verdict, min(f.first) AS first, max(f.last) AS last, sum(f.flows)::bigint AS flows, sum(f.packets)::bigint AS packets,
-				min(ARRAY[(SELECT (origin = 'resolver')::integer FROM flows WHERE engagement_id = b.engagement_id AND n = f.best[3]),
+				min(ARRAY[(SELECT (origin IN ('resolver', 'watch'))::integer FROM flows WHERE engagement_id = b.engagement_id AND n = f.best[3]),
 					extract(epoch FROM greatest(f.first - $8, $8 - f.last, '0'))::bigint, f.best[3]]) AS best
 			FROM flow_batches b, LATERAL (
 				SELECT run, verdict, min(ARRAY[lookup, -packets, n]) AS best, min(first) AS first, max(last) AS last, sum(flows) AS flows, sum(packets) AS packets FROM (
@@ -90,10 +90,10 @@ func (s Finder) Replay(ctx context.Context, m *logmatch.Matcher, hosts []netip.P
 		return pg.Translate(err)
 	}
 
-	// Packets of 80 bytes can be all headers, as a port scan's are.
+	// Packets of 80 bytes can be all headers, as a port scan's are. Health probes have their origin for a run, to keep them apart.
 	var f logmatch.Flow
-	rows, _ = s.conn.Query(ctx, `SELECT e.name, b.vm, f.run, f.first, f.last, f.protocol, f.nat_address, f.nat_port, f.address, f.port,
-			f.protocol = 'tcp' AND f.origin <> 'resolver' AND f.reply_packets > 0 AND (f.bytes > 80 * f.packets OR f.reply_bytes > 80 * f.reply_packets)
+	rows, _ = s.conn.Query(ctx, `SELECT e.name, b.vm, CASE f.origin WHEN 'watch' THEN f.origin ELSE f.run END, f.first, f.last, f.protocol, f.nat_address, f.nat_port, f.address, f.port,
+			f.protocol = 'tcp' AND f.origin NOT IN ('resolver', 'watch') AND f.reply_packets > 0 AND (f.bytes > 80 * f.packets OR f.reply_bytes > 80 * f.reply_packets)
 		FROM flow_batches b JOIN engagements e ON e.id = b.engagement_id,
 			LATERAL (SELECT * FROM flows WHERE engagement_id = b.engagement_id AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
 		WHERE (b.engagement_id, b.last_n) IN (SELECT engagement_id, last_n FROM `+periods+` JOIN flow_batches ON during && tstzrange(p.since, p.until, '[]'))

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/egress"
-	"engage/engagement"
 	"engage/scope"
 )
 
@@ -25,7 +24,7 @@ const (
 )
 
 // tests are the origins of what a guest has caused to be sent to a target.
-var tests = []egress.Origin{egress.FromGuest, egress.FromProxy, engagement.RelayOrigin}
+var tests = []egress.Origin{egress.FromGuest, egress.FromProxy, egress.FromRelay}
 
 // A Post is one VM's part in the watch. Until Follow has been called, and after Leave, it does nothing.
 type Post struct {
