@@ -8,9 +8,11 @@ package logfile
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/netip"
+	"regexp"
 	"strings"
 	"time"
 
@@ -52,11 +54,16 @@ func Read(file []byte, zone *time.Location, now time.Time) ([]Entry, error) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	if len(file) > engagement.MaxLogBytes || bytes.Count(data, []byte("\n")) > engagement.MaxLogLines {
-		return nil, engagement.Refuse(engagement.CodeTooLarge, "a log may hold %d MiB and %s lines; split it, and repeat its header in each part",
-			engagement.MaxLogBytes>>20, prose.Number(engagement.MaxLogLines))
+		return nil, tooLarge()
 	}
 
-	lines := split(string(data))
+	lines, isList := splitList(data)
+	if !isList {
+		lines = split(asWritten(string(data)))
+	}
+	if len(lines) > engagement.MaxLogLines {
+		return nil, tooLarge()
+	}
 	clock := &clock{zone: zone, now: now}
 	if err := clock.learnOrder(lines); err != nil {
 		return nil, err
@@ -77,6 +84,11 @@ func Read(file []byte, zone *time.Location, now time.Time) ([]Entry, error) {
 		return nil, unreadable(file, entries)
 	}
 	return entries, nil
+}
+
+func tooLarge() error {
+	return engagement.Refuse(engagement.CodeTooLarge, "a log may hold %d MiB and %s lines; split it, and repeat its header in each part",
+		engagement.MaxLogBytes>>20, prose.Number(engagement.MaxLogLines))
 }
 
 func invalid(format string, args ...any) *engagement.Refusal {
@@ -107,6 +119,34 @@ func (l *line) set(f field, value string) {
 	if value = strings.TrimSpace(value); f != none && l.text[f] == "" && value != "-" {
 		l.text[f] = value
 	}
+}
+
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
+// asWritten takes out what a mail or grep's colours have put in.
+func asWritten(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = colours.ReplaceAllString(text, "")
+	}
+	return strings.ReplaceAll(text, "\u00a0", " ")
+}
+
+// splitList takes apart a file that is one JSON array, as clouds export their logs.
+func splitList(data []byte) (lines []line, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if start, _ := decoder.Token(); start != json.Delim('[') || !json.Valid(data) {
+		return nil, false
+	}
+	for number, counted := 1, 0; decoder.More() && len(lines) <= engagement.MaxLogLines; {
+		var item json.RawMessage
+		_ = decoder.Decode(&item) // all of it is valid
+		start := int(decoder.InputOffset()) - len(item)
+		number, counted = number+bytes.Count(data[counted:start], []byte("\n")), start
+		l := line{number: number}
+		l.known = readJSON(&l, string(item))
+		lines = append(lines, l)
+	}
+	return lines, true
 }
 
 // split takes a log apart.

@@ -65,6 +65,8 @@ func TestForms(t *testing.T) {
 		{"FortiGate", `date=2027-01-12 time=14:07:31 devname="fw 1" tz="+0100" srcip=192.0.2.1 srcport=50000 dstip=203.0.113.7 dstport=22 proto=6`, "", "1: " + toSSH},
 		{"Caddy", `{"ts":1799759251.5,"request":{"remote_ip":"192.0.2.1","remote_port":"50000","method":"GET","host":"shop.example.com:8443","uri":"/a?b=1"}}`, "", "1: T S 50000 shop.example.com GET /a?b=1"},
 		{"Suricata", `{"timestamp":"2027-01-12T14:07:31.000001+0100","src_ip":"192.0.2.1","src_port":50000,"dest_ip":"203.0.113.7","dest_port":22,"proto":"TCP"}`, "", "1: " + toSSH},
+		{"a JSON array", "[\n {\n  \"TimeGenerated\": \"2027-01-12T13:07:31Z\",\n  \"SourceIp\": \"192.0.2.1\"\n },\n {\"ts\": 1799759251000, \"ip\": \"192.0.2.1\"}]", "", "2: T S 0\n6: T S 0"},
+		{"through grep and a mail", "Jan\u00a012 13:07:31" + strings.Replace(packet, "192.0.2.1", "\x1b[01;31m\x1b[K192.0.2.1\x1b[m\x1b[K", 1), "UTC", "1: " + toSSH},
 		{"CSV", "Firewall export\n\nTime (UTC);Source IP;Source Port;Destination IP;Destination Port;Protocol;Note\r\n12.01.2027 13:07:31;192.0.2.1;50000;203.0.113.7;22;TCP;\"two\nlines\"\n;;;\n" +
 			"12.01.2027 13:07:31;192.0.2.1;50000;203.0.113.7;22;TCP;5\" disk\n12.01.2027 13:07:31;192.0.2.1;50000;203.0.113.7;22;TCP;3\" disk", "", "4: " + toSSH + "\n7: " + toSSH + "\n8: " + toSSH},
 		{"Splunk", "_time,source,clientip,method,uri\n2027-01-12T14:07:31.000+0100,/var/log/a.log,192.0.2.1,GET,/a", "", "2: T S 0 GET /a"},
