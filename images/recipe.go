@@ -33,6 +33,8 @@ type Recipe struct {
 	// Packages are names in Debian 12's main component.
 	Packages []string `yaml:"packages"`
 	Files    []File   `yaml:"files"`
+	// Programs are the commands that people and agents are told of. They change nothing in an image.
+	Programs []string `yaml:"programs"`
 	// Setup holds shell commands. They run in a guest, never on the host.
 	Setup []string `yaml:"setup"`
 }
@@ -202,6 +204,20 @@ func (f File) check() error {
 		return fmt.Errorf("to: %s is in a folder that a guest makes anew when it boots; use /opt or /usr/local", f.To)
 	}
 	return nil
+}
+
+// Contents returns the programs that r and its bases name or add as files, and their packages.
+func (r Recipe) Contents() (programs, packages []string) {
+	for ok := true; ok; r, ok = Builtin(r.Extends) {
+		own := slices.Clone(r.Programs)
+		for _, f := range r.Files {
+			if f.Executable && !slices.Contains(own, path.Base(f.To)) {
+				own = append(own, f.To)
+			}
+		}
+		programs, packages = slices.Concat(own, programs), slices.Concat(r.Packages, packages)
+	}
+	return programs, packages
 }
 
 // resolve returns a copy of r with its base merged in and every file pinned.

@@ -201,3 +201,10 @@ func FuzzParseRecipe(f *testing.F) {
 		}
 	})
 }
+
+func TestContentsHoldThoseOfTheBases(t *testing.T) {
+	programs, packages := Recipe{Extends: "web", Packages: []string{"masscan"}, Files: []File{{To: "/opt/probe", Executable: true}, {To: "/opt/words"}}}.Contents()
+	if programs[0] != "nmap" || !slices.Contains(programs, "ffuf") || programs[len(programs)-1] != "/opt/probe" || packages[0] != "nmap" || packages[len(packages)-1] != "masscan" {
+		t.Errorf("it has %v, and %v", programs, packages)
+	}
+}

@@ -23,3 +23,4 @@ packages:
   - socat
   - tcpdump
   - unzip
+programs: [nmap, curl, dig, openssl, nc, socat, tcpdump, ssh, ftp, smbclient, redis-cli, psql, mysql, git, unzip, nano, vi, less, python, python3, pip]

@@ -5,3 +5,4 @@ extends: recon
 packages:
   - python3-pytest
   - python3-requests
+programs: [pytest]

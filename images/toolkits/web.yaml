@@ -11,3 +11,4 @@ packages:
   - wafw00f
   - sslscan
   - jq
+programs: [ffuf, gobuster, dirb, sqlmap, whatweb, wafw00f, sslscan, jq]

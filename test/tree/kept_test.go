@@ -20,6 +20,7 @@ import (
 	"github.com/creack/pty"
 
 	"engage/engagement"
+	"engage/images"
 	"engage/test/rig"
 )
 
@@ -110,8 +111,9 @@ func TestKeptVM(t *testing.T) {
 		fails(t, b.Try(t, "vm", "cp", vm+":/missing", here), 1, "/missing")
 	})
 
-	t.Run("the ordinary tools are there", func(t *testing.T) {
-		b.Must(t, "vm", "exec", vm[:8], "--", "bash", "-c", "type nano vi less ssh ftp smbclient redis-cli psql mysql socat tcpdump unzip python python3")
+	t.Run("the programs that the toolkit names are there", func(t *testing.T) {
+		recipe, _ := images.Builtin(images.Default)
+		b.Must(t, "vm", "exec", vm[:8], "--", "bash", "-c", "type python "+strings.Join(recipe.Programs, " "))
 	})
 
 	t.Run("a shell is a terminal, outlasts its window, and is recorded", func(t *testing.T) {
