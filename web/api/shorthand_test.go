@@ -37,7 +37,17 @@ func TestNamesAndPrefixesStandForIDs(t *testing.T) {
 	if done := must(agent.FinishCleanup(ctx, change.ID[:8], "")); done.ID != change.ID || done.Run != run.ID {
 		t.Errorf("the clean-up is %+v", done)
 	}
-	for _, path := range []string{"findings/find-a", "attachments/att-a/file", "sources/src-a/file", "approvals/apr-a", "snapshots/snap-a", "runs/other-a"} {
+	must(agent.Compare(ctx, run.ID[:6], ours))
+	var found [2]string
+	for i := range found {
+		found[i] = must(s.owner.AddFinding(ctx, ours, engagement.FindingRequest{Title: newName(), Severity: "low", Target: "203.0.113.7"})).ID
+	}
+	if must(s.owner.MergeFindings(ctx, found[0][:12], found[1][:12])); must(agent.Finding(ctx, found[1][:12])).MergedInto != found[0] {
+		t.Error("the findings were not merged")
+	}
+	draft := must(agent.AddFinding(ctx, ours, engagement.FindingRequest{Title: newName(), Severity: "low", Target: "203.0.113.7"})).ID
+	refused(t, errOf(s.client(s.token(t, ours, engagement.Viewer).Secret).Finding(ctx, draft[:12])), engagement.CodeNotFound, draft[:12]+`"`)
+	for _, path := range []string{"attachments/att-a/file", "sources/src-a/file", "approvals/apr-a", "snapshots/snap-a", "runs/other-a"} {
 		if resp := s.request(t, ownerToken, "GET /"+path, ""); resp.StatusCode != 404 {
 			t.Errorf("%s: %s", path, text(resp))
 		}

@@ -109,7 +109,7 @@ func newVM(ctx context.Context, tx *txn.Tx, sc *scope.Scope, m engagement.Machin
 		}
 	}
 	if m.Snapshot != "" {
-		if m.Snapshot, err = txn.ShorthandOf(tx.Queries).ExpandID(ctx, tx.Actor, m.Snapshot); err != nil {
+		if m.Snapshot, err = txn.ExpandIn(ctx, tx.Queries, tx.Engagement.ID, m.Snapshot); err != nil {
 			return nil, nil, err
 		}
 		if snap, err = forkable(ctx, tx, &m); err != nil {

@@ -216,7 +216,7 @@ var errPurged = engagement.Refuse(engagement.CodeClosed, "the engagement is purg
 
 // runIn reads a run of one engagement. Another's does not exist.
 func runIn(ctx context.Context, q store.Queries, e *store.Engagement, id string) (*store.Run, error) {
-	id, err := txn.ShorthandOf(q).ExpandID(ctx, engagement.Actor{Roles: map[string]engagement.Role{e.ID: engagement.Viewer}}, id)
+	id, err := txn.ExpandIn(ctx, q, e.ID, id)
 	if err != nil {
 		return nil, err
 	}

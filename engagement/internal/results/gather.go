@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 	"engage/findings"
 )
 
@@ -16,6 +17,11 @@ func (s *Results) Compare(ctx context.Context, a engagement.Actor, earlier, late
 	for i, name := range []string{earlier, later} {
 		// What an engagement has fixed or dismissed, it no longer has. A run saw what it saw.
 		filter := engagement.FindingFilter{BySeverity: true, Status: engagement.StandingStatuses()}
+		if _, err := s.db.EngagementFor(ctx, a, engagement.Viewer, name); engagement.CodeOf(err) == engagement.CodeNotFound {
+			if name, err = txn.ShorthandOf(s.db.Queries).ExpandID(ctx, a, name); err != nil {
+				return c, err
+			}
+		}
 		r, err := s.db.RunFor(ctx, a, engagement.Viewer, name)
 		if err == nil {
 			name, filter.Run, filter.Status = r.Engagement, r.ID, nil

@@ -141,7 +141,11 @@ func ToRetest(ctx context.Context, s *Results, a engagement.Actor, e *store.Enga
 		return nil, txn.ForCaller(err)
 	}
 	for _, id := range ids {
-		f, err := s.db.Finding(ctx, cmp.Or(held[id], id))
+		whole, err := txn.ExpandIn(ctx, s.db.Queries, e.ID, cmp.Or(held[id], id))
+		if err != nil {
+			return nil, err
+		}
+		f, err := s.db.Finding(ctx, whole)
 		switch {
 		case errors.Is(err, pg.ErrNotFound) || err == nil && f.EngagementID != e.ID:
 			return nil, engagement.Refuse(engagement.CodeNotFound, "%s has no finding %q", e.Name, id)

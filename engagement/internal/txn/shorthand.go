@@ -49,6 +49,11 @@ func (s Shorthand) ExpandID(ctx context.Context, a engagement.Actor, short strin
 	return onlyMeaning(short, meanings, "give more of the ID")
 }
 
+// ExpandIn is ExpandID for one of an engagement's team, and among that engagement's IDs alone.
+func ExpandIn(ctx context.Context, q store.Queries, engagementID, short string) (string, error) {
+	return ShorthandOf(q).ExpandID(ctx, engagement.Actor{Roles: map[string]engagement.Role{engagementID: engagement.Agent}}, short)
+}
+
 // ExpandVM is ExpandID where a VM's name may stand too. With an engagement's
 // name, it looks for that name only there.
 func (s Shorthand) ExpandVM(ctx context.Context, a engagement.Actor, within, short string) (string, error) {

@@ -26,6 +26,10 @@ func (s *Writeups) MergeFindings(ctx context.Context, a engagement.Actor, id str
 		var merged []string
 		count, highest := len(head.Members), head.Severity
 		for _, other := range req.Findings {
+			other, err := txn.ExpandIn(ctx, st.tx.Queries, head.EngagementID, other)
+			if err != nil {
+				return err
+			}
 			member, err := begin(ctx, st.tx, other)
 			if err != nil {
 				return err
