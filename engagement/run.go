@@ -53,9 +53,10 @@ type Command struct {
 	Argv           []string          `json:"argv" minItems:"1" doc:"The program and its arguments. No shell is involved."`
 	Env            map[string]string `json:"env,omitempty"`
 	Secrets        []string          `json:"secrets,omitempty" maxItems:"100" doc:"The keys of secrets to put in /run/secrets. They stay for the VM's life."`
-	Dir            string            `json:"dir,omitempty" doc:"The working folder; /engage by default."`
-	User           string            `json:"user,omitempty" maxLength:"100" doc:"USER or USER:GROUP in the guest, each a name or a number; root by default."`
+	Dir            string            `json:"dir,omitempty" doc:"The working folder; /engage by default, or an imported toolkit's own."`
+	User           string            `json:"user,omitempty" maxLength:"100" doc:"USER or USER:GROUP in the guest, each a name or a number; root by default, or an imported toolkit's own."`
 	TimeoutSeconds float64           `json:"timeout_seconds,omitempty" minimum:"0" doc:"By default, and at most, the scope's run_timeout."`
+	Main           bool              `json:"main,omitempty" doc:"When it ends, kill every other process in the VM, as a container does."`
 	Stdin          bool              `json:"stdin,omitempty" doc:"Keep standard input open for the input route."`
 	Terminal       *Terminal         `json:"terminal,omitempty" doc:"Run on a terminal of this size."`
 	PcapBytes      int64             `json:"pcap_bytes,omitempty" minimum:"1024" maximum:"134217728" doc:"Capture the VM's packets while it runs, up to this size, as the artifact capture.pcap."`
@@ -210,6 +211,7 @@ type Input struct {
 	Data     []byte    `json:"data,omitempty" doc:"Bytes for standard input; at most 256 KiB."`
 	Close    bool      `json:"close,omitempty" doc:"Close standard input after the data."`
 	Terminal *Terminal `json:"terminal,omitempty" doc:"A new size for the terminal."`
+	Signal   int       `json:"signal,omitempty" minimum:"1" maximum:"64" doc:"A signal for the command and all that it started, by Linux's number. It needs no standard input."`
 }
 
 // A SentInput is a piece of input, as the record holds it.

@@ -112,6 +112,28 @@ type Copy struct {
 	User string
 }
 
+// ExactRecord is a PAX record. An entry that has it is unpacked in a guest with its
+// owner, its group and all of its mode. Others belong to root.
+const ExactRecord = "ENGAGE.exact"
+
+// A FileKind says what a path leads to.
+type FileKind string
+
+// The kinds of file.
+const (
+	FileKindPlain  FileKind = "file"
+	FileKindFolder FileKind = "folder"
+	FileKindOther  FileKind = "other"
+)
+
+// A FileInfo is a guest's word on one of its files, with links followed.
+type FileInfo struct {
+	Kind     FileKind  `json:"kind" enum:"file,folder,other"`
+	Size     int64     `json:"size"`
+	Mode     uint32    `json:"mode" doc:"The nine bits of its permissions."`
+	Modified time.Time `json:"modified"`
+}
+
 // A SnapshotRequest asks for a snapshot of a running VM.
 type SnapshotRequest struct {
 	Note string `json:"note,omitempty" maxLength:"2000"`

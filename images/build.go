@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -55,6 +54,28 @@ type build struct {
 // are not cached. A cached image needs no privilege, tool or network. Builds
 // that share a cache take turns, across processes too.
 func (b Builder) Build(ctx context.Context, r Recipe) (*Image, error) {
+	job, err := b.prepare(r)
+	if err != nil {
+		return nil, err
+	}
+	image, err := job.image(ctx)
+	if !errors.Is(err, errNotCached) {
+		return image, err
+	}
+	if err := errors.Join(checkHost(), checkGuest(b.Guest)); err != nil {
+		return nil, err
+	}
+	job.locked = true
+	err = job.store.edit(ctx, b.waiting, func() error {
+		if image, err = job.image(ctx); err != nil {
+			return fmt.Errorf("building toolkit %s: %w", r.Name, err)
+		}
+		return nil
+	})
+	return image, err
+}
+
+func (b Builder) prepare(r Recipe) (*build, error) {
 	cache, err := filepath.Abs(b.Cache)
 	if err != nil || b.Cache == "" {
 		return nil, errors.New("no folder is set for the image cache")
@@ -67,33 +88,29 @@ func (b Builder) Build(ctx context.Context, r Recipe) (*Image, error) {
 	if job.guest, err = hashFile(b.Guest); err != nil {
 		return nil, guestMissing(err)
 	}
-	if image, err := job.image(ctx); !errors.Is(err, errNotCached) {
-		return image, err
-	}
+	return job, nil
+}
 
-	if err := errors.Join(checkHost(), checkGuest(b.Guest)); err != nil {
-		return nil, err
-	}
-	if err := job.store.create(); err != nil {
-		return nil, fmt.Errorf("cannot write the image cache: %w", err)
-	}
-	unlock, err := lock(ctx, filepath.Join(job.store.dir, "lock"), func() { job.say("waiting for another image build") })
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	job.locked = true
+func (b Builder) waiting() { b.say("waiting for another image build") }
 
-	// The scratch space holds set-uid files and the archive's credentials.
-	if err := errors.Join(os.RemoveAll(job.store.work()), os.Mkdir(job.store.work(), 0o700)); err != nil {
-		return nil, err
+// parts returns the root disk and the initramfs that go with a kernel.
+func (b *build) parts(ctx context.Context, kernel part) (root, initramfs part, err error) {
+	if b.recipe.Imported != "" {
+		if root, err = b.importedRoot(); err != nil {
+			return root, initramfs, err
+		}
+		initramfs, err = b.stage("initramfs", []any{initramfsRevision, kernel, b.guest, importedModules},
+			func() (part, error) { return b.importedInitramfs(ctx, kernel) })
+		return root, initramfs, err
 	}
-	defer os.RemoveAll(job.store.work())
-	image, err := job.image(ctx)
+	root, err = b.stage("root", []any{rootRevision, b.Mirror, kernel, b.packages(), b.fileInputs()},
+		func() (part, error) { return b.root(ctx, kernel) })
 	if err != nil {
-		return nil, fmt.Errorf("building toolkit %s: %w", r.Name, err)
+		return root, initramfs, err
 	}
-	return image, nil
+	initramfs, err = b.stage("initramfs", []any{initramfsRevision, kernel, b.guest},
+		func() (part, error) { return b.initramfs(kernel) })
+	return root, initramfs, err
 }
 
 func (b *build) image(ctx context.Context) (*Image, error) {
@@ -102,13 +119,7 @@ func (b *build) image(ctx context.Context) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := b.stage("root", []any{rootRevision, b.Mirror, kernel, b.packages(), b.fileInputs()},
-		func() (part, error) { return b.root(ctx, kernel) })
-	if err != nil {
-		return nil, err
-	}
-	initramfs, err := b.stage("initramfs", []any{initramfsRevision, kernel, b.guest},
-		func() (part, error) { return b.initramfs(kernel) })
+	root, initramfs, err := b.parts(ctx, kernel)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +132,7 @@ func (b *build) image(ctx context.Context) (*Image, error) {
 		RootDisk:      root.Blobs[rootFile],
 		PackageList:   root.Blobs[packageListFile],
 		Setup:         b.recipe.Setup,
+		Container:     root.Container,
 	})
 	sum := hashBytes(data)
 	if b.locked {
@@ -163,7 +175,7 @@ func (b *build) fileInputs() (inputs [][]any) {
 	return inputs
 }
 
-func (b *build) say(format string, args ...any) {
+func (b Builder) say(format string, args ...any) {
 	if b.Progress != nil {
 		fmt.Fprintf(b.Progress, format+"\n", args...)
 	}

@@ -1,9 +1,11 @@
 // Package images turns toolkit recipes into what a guest boots: a kernel, an
-// initramfs and a read-only root disk, all made from Debian 12 packages.
+// initramfs and a read-only root disk, made from Debian 12 packages. The
+// root disk can also be that of a container image, which package oci writes.
 //
 // The initramfs holds the guest agent as /init, and the modules that it needs
 // to reach its disks and its link as /modules/NN-name.ko, in load order. The
-// root disk is ext4 and holds the kernel's other modules, which load on demand.
+// root disk is ext4 and holds the kernel's other modules, which load on demand;
+// an imported one holds none.
 //
 // The cache is laid out as follows, below images/v1:
 //
@@ -34,7 +36,7 @@ import (
 type Image struct {
 	Name string `json:"name"`
 	// Digest is "sha256:" and a hash that covers the name, the contents of
-	// the three files and the set-up commands.
+	// the three files, the set-up commands and an import's settings.
 	Digest string `json:"digest"`
 	// Kernel is the path of an uncompressed ELF kernel.
 	Kernel    string `json:"kernel"`
@@ -44,9 +46,12 @@ type Image struct {
 	// template is saved.
 	Setup []string `json:"setup,omitempty"`
 
+	// Container is set for an imported toolkit.
+	Container *Container `json:"container,omitempty"`
+
 	KernelRelease string `json:"kernel_release"`
 	// PackageList is the path of a text file with the name and version of
-	// every installed package, one a line.
+	// every installed package, one a line. For an import it lists the layers.
 	PackageList string    `json:"package_list"`
 	Size        int64     `json:"size"`
 	Built       time.Time `json:"built"`
@@ -60,14 +65,24 @@ const (
 )
 
 type manifest struct {
-	Version       int      `json:"version"`
-	Name          string   `json:"name"`
-	KernelRelease string   `json:"kernel_release"`
-	Kernel        blob     `json:"kernel"`
-	Initramfs     blob     `json:"initramfs"`
-	RootDisk      blob     `json:"root_disk"`
-	PackageList   blob     `json:"package_list"`
-	Setup         []string `json:"setup,omitempty"`
+	Version       int        `json:"version"`
+	Name          string     `json:"name"`
+	KernelRelease string     `json:"kernel_release"`
+	Kernel        blob       `json:"kernel"`
+	Initramfs     blob       `json:"initramfs"`
+	RootDisk      blob       `json:"root_disk"`
+	PackageList   blob       `json:"package_list"`
+	Setup         []string   `json:"setup,omitempty"`
+	Container     *Container `json:"container,omitempty"`
+}
+
+func (m manifest) size() int64 { return m.Kernel.Size + m.Initramfs.Size + m.RootDisk.Size }
+
+func (m manifest) checkVersion(digest string) error {
+	if m.Version != manifestVersion {
+		return fmt.Errorf("image %s has format %d, and this engage reads format %d", digest, m.Version, manifestVersion)
+	}
+	return nil
 }
 
 // Open returns the cached image with this digest. If the cache does not hold
@@ -86,10 +101,10 @@ func Open(cache, digest string) (*Image, error) {
 	if hashBytes(data) != sum || json.Unmarshal(data, &m) != nil {
 		return nil, fmt.Errorf("the manifest of image %s is damaged; run `engage image build`: %w", digest, fs.ErrNotExist)
 	}
-	if m.Version != manifestVersion {
-		return nil, fmt.Errorf("image %s has format %d, and this engage reads format %d", digest, m.Version, manifestVersion)
+	if err := m.checkVersion(digest); err != nil {
+		return nil, err
 	}
-	if !s.holds(m.Kernel, m.Initramfs, m.RootDisk, m.PackageList) {
+	if !s.holds(m.blobs()...) {
 		return nil, fmt.Errorf("a file of image %s is missing or cut short; run `engage image build`: %w", digest, fs.ErrNotExist)
 	}
 	info, err := os.Stat(s.manifestPath(sum))
@@ -109,7 +124,8 @@ func Open(cache, digest string) (*Image, error) {
 		Setup:         m.Setup,
 		KernelRelease: m.KernelRelease,
 		PackageList:   s.path(m.PackageList),
-		Size:          m.Kernel.Size + m.Initramfs.Size + m.RootDisk.Size,
+		Size:          m.size(),
+		Container:     m.Container,
 		Built:         info.ModTime().UTC(),
 		Installed:     root.ModTime().UTC(),
 	}, nil

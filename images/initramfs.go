@@ -15,6 +15,10 @@ func (b *build) initramfs(kernel part) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
+	return b.packInitramfs(modules)
+}
+
+func (b *build) packInitramfs(modules []byte) (part, error) {
 	agent, err := os.ReadFile(b.Guest)
 	if err != nil {
 		return part{}, guestMissing(err)

@@ -55,7 +55,7 @@ func (b *build) kernel(ctx context.Context) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	modules, err := packModules(ctx, tree)
+	modules, err := packModules(ctx, tree, bootModules)
 	if err != nil {
 		return part{}, err
 	}
@@ -133,9 +133,9 @@ func unpackKernel(bzImage []byte) ([]byte, error) {
 	return vmlinux, nil
 }
 
-// packModules returns cpio entries for the boot modules in an unpacked kernel
+// packModules returns cpio entries for some modules in an unpacked kernel
 // package, each after those that it depends on.
-func packModules(ctx context.Context, tree string) ([]byte, error) {
+func packModules(ctx context.Context, tree string, modules []string) ([]byte, error) {
 	paths := map[string]string{}
 	err := filepath.WalkDir(tree, func(path string, _ fs.DirEntry, err error) error {
 		if name, ok := strings.CutSuffix(filepath.Base(path), ".ko.xz"); ok {
@@ -175,7 +175,7 @@ func packModules(ctx context.Context, tree string) ([]byte, error) {
 		}
 		return nil
 	}
-	err = pack(bootModules)
+	err = pack(modules)
 	return archive.Bytes(), err
 }
 

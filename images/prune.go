@@ -17,7 +17,7 @@ const freshFor = 30 * 24 * time.Hour
 // Notice says what to do about an image whose packages are old, and is otherwise empty.
 func (i *Image) Notice() string {
 	age := time.Since(i.Installed)
-	if age < freshFor {
+	if age < freshFor || i.Container != nil {
 		return ""
 	}
 	return fmt.Sprintf("the packages of the toolkit %s are %d days old; get Debian's updates with `engage image build --refresh %[1]s`", i.Name, age/(24*time.Hour))

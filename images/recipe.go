@@ -37,6 +37,8 @@ type Recipe struct {
 	Programs []string `yaml:"programs"`
 	// Setup holds shell commands. They run in a guest, never on the host.
 	Setup []string `yaml:"setup"`
+	// Imported names a root disk that Import has put in the cache, in place of all the above.
+	Imported string `yaml:"imported"`
 }
 
 // A File is added to a toolkit from either a local Path or a URL.
@@ -158,6 +160,9 @@ func checkName(name string) error {
 
 func (r Recipe) check() error {
 	errs := []error{checkName(r.Name)}
+	if r.Imported != "" && (!sha256Pattern.MatchString(r.Imported) || r.Extends != "" || len(r.Packages)+len(r.Files)+len(r.Setup) > 0) {
+		errs = append(errs, errors.New("imported: `engage image import` writes this key, and nothing can be added to such a toolkit; change the container image"))
+	}
 	if r.Extends != "" {
 		if _, ok := Builtin(r.Extends); !ok {
 			errs = append(errs, fmt.Errorf("extends: %q is not a built-in toolkit; choose from %s", r.Extends, strings.Join(Names(""), ", ")))

@@ -2,10 +2,12 @@ package images
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -27,6 +29,8 @@ type blob struct {
 type part struct {
 	Blobs   map[string]blob `json:"blobs"`
 	Release string          `json:"release,omitempty"` // of the kernel
+	// Container is set for an imported root disk.
+	Container *Container `json:"container,omitempty"`
 }
 
 func storeIn(cache string) store { return store{filepath.Join(cache, "images", "v1")} }
@@ -50,6 +54,24 @@ func (s store) create() error {
 		mkdirPublic(filepath.Join(s.dir, "parts")),
 		mkdirPublic(filepath.Join(s.dir, "manifests")),
 	)
+}
+
+// edit runs f with the lock and an empty scratch space. It calls waiting once if it has to wait.
+func (s store) edit(ctx context.Context, waiting func(), f func() error) error {
+	if err := s.create(); err != nil {
+		return fmt.Errorf("cannot write the image cache: %w", err)
+	}
+	unlock, err := lock(ctx, filepath.Join(s.dir, "lock"), waiting)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// The scratch space holds set-uid files and the archive's credentials.
+	if err := errors.Join(os.RemoveAll(s.work()), os.Mkdir(s.work(), 0o700)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(s.work())
+	return f()
 }
 
 // mkdirPublic is MkdirAll without the umask, since an unprivileged VMM must

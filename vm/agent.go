@@ -96,8 +96,12 @@ func novelty(request wire.Request) string {
 	switch {
 	case request.Op == wire.OpRead || request.Op == wire.OpFill:
 		return "read or write single files, only archives"
+	case request.Op == wire.OpStat:
+		return "describe a file"
 	case request.Command == nil:
 		return ""
+	case request.Command.Main:
+		return "end every process with one command"
 	case request.Command.User != "":
 		return "run a command as a given user"
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -23,7 +24,7 @@ const (
 	maxOutputLimit     = 64 << 20
 )
 
-// A Command is a program to run in a guest.
+// A Command is a program to run in a guest. An imported image has its own defaults for Env, Dir and User.
 type Command struct {
 	Argv []string
 	// Env holds KEY=VALUE entries, which add to or replace PATH, HOME and the like.
@@ -32,6 +33,8 @@ type Command struct {
 	Dir string
 	// User is USER or USER:GROUP, each a name or a number. It is root by default.
 	User string
+	// Main has the guest kill every other command's processes when this one ends.
+	Main bool
 	// Stdin keeps standard input open for WriteStdin. Otherwise it is empty.
 	Stdin bool
 	// TTY runs the command on a terminal, 24 by 80 by default. All of its output is
@@ -85,7 +88,7 @@ func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error
 	if err := checkID("command", id); err != nil {
 		return nil, err
 	}
-	command, err := c.encode()
+	command, err := m.withImageSettings(c).encode()
 	if err != nil {
 		return nil, err
 	}
@@ -102,9 +105,19 @@ func (m *Machine) Start(ctx context.Context, id string, c Command) (*Exec, error
 	return &Exec{m, id, command.OutputLimit}, nil
 }
 
+// withImageSettings fills in what an imported image says, and the command does not.
+func (m *Machine) withImageSettings(c Command) Command {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if image := m.record.Container; image != nil {
+		c.Env, c.User, c.Dir = slices.Concat(image.Env, c.Env), cmp.Or(c.User, image.User), cmp.Or(c.Dir, image.Dir)
+	}
+	return c
+}
+
 func (c Command) encode() (*wire.Command, error) {
 	out := &wire.Command{
-		Dir: c.Dir, User: c.User, Stdin: c.Stdin, TTY: c.TTY, Rows: cmp.Or(c.Rows, 24), Cols: cmp.Or(c.Cols, 80),
+		Dir: c.Dir, User: c.User, Main: c.Main, Stdin: c.Stdin, TTY: c.TTY, Rows: cmp.Or(c.Rows, 24), Cols: cmp.Or(c.Cols, 80),
 		OutputLimit: cmp.Or(c.OutputLimit, defaultOutputLimit),
 	}
 	switch {

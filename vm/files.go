@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"time"
 
 	"engage/vm/internal/wire"
 )
@@ -29,6 +30,24 @@ func (m *Machine) WriteFile(ctx context.Context, name string, mode fs.FileMode, 
 	}
 	_, err := m.ask(ctx, wire.Request{Op: wire.OpWrite, Path: name, Mode: uint32(mode.Perm())}, contents)
 	return err
+}
+
+// Stat describes what a path leads to. Its Mode may also hold fs.ModeIrregular.
+func (m *Machine) Stat(ctx context.Context, name string) (File, error) {
+	reply, err := m.insist(ctx, wire.Request{Op: wire.OpStat, Path: name})
+	if err != nil {
+		return File{}, err
+	}
+	const year9999 = 253402300799 // JSON can hold no later time
+	f := reply.File
+	if f == nil || f.Size < 0 {
+		return File{}, fmt.Errorf("%w: a malformed description of a file", wire.ErrProtocol)
+	}
+	mode := fs.FileMode(f.Mode)
+	if mode.Type()&^fs.ModeDir != 0 {
+		mode = mode.Perm() | fs.ModeIrregular
+	}
+	return File{path.Base(name), mode & (fs.ModePerm | fs.ModeType), f.Size, time.Unix(min(max(f.Modified, 0), year9999), 0).UTC()}, nil
 }
 
 // ReadAs copies a file of up to 1 GiB to w, if the user may read it. The user is as in a Command.

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"engage/images"
 	"engage/internal/sleep"
 	"engage/vm/internal/backend"
 	"engage/vm/internal/keeper"
@@ -80,9 +81,11 @@ type Info struct {
 // A record is what a later process needs to take a VM over.
 type record struct {
 	Info
-	Driver string     `json:"driver"` // the back end, as in Config.Backend
-	Source string     `json:"source"` // the folder of its snapshot or template
-	VM     backend.VM `json:"vm"`
+	// Container holds the settings of an imported image.
+	Container *images.Container `json:"container,omitempty"`
+	Driver    string            `json:"driver"` // the back end, as in Config.Backend
+	Source    string            `json:"source"` // the folder of its snapshot or template
+	VM        backend.VM        `json:"vm"`
 	// Unsettled says that the guest may be stopped or frozen although not Paused.
 	Unsettled bool `json:"unsettled,omitempty"`
 }

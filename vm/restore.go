@@ -99,7 +99,7 @@ func (m *Machine) start(ctx context.Context, image *images.Image, ttl time.Durat
 	} else if err != nil {
 		return err
 	}
-	m.dir = dir
+	m.dir, m.record.Container = dir, image.Container
 	vm.ID, vm.Dir, vm.Namespace = m.id, filepath.Join(dir, keeper.VMMDir), link.Path(m.namespace)
 	vm.MemoryMiB, vm.CPUs, vm.DiskMiB = size.MemoryMiB, size.CPUs, size.DiskMiB
 	vm.Kernel, vm.Initramfs, vm.RootDisk, vm.KernelArgs = image.Kernel, image.Initramfs, image.RootDisk, kernelArgs

@@ -14,7 +14,8 @@ import (
 )
 
 func imageCommand() *cobra.Command {
-	return group("image", "Build, list and prune toolkit images", append(imageHostCommands(), imageBuildCommand(), imageListCommand())...)
+	return group("image", "Build, import, publish, list and prune toolkit images",
+		append(imageHostCommands(), imageBuildCommand(), imagePublishCommand(), imageWithdrawCommand(), imageListCommand())...)
 }
 
 // guestPath is where the guest agent is installed: beside this program.
@@ -60,6 +61,24 @@ func noteStale(cmd *cobra.Command, list ...*images.Image) {
 	}
 }
 
+// buildImage builds the toolkit that a NAME or FILE argument stands for, unless it is cached.
+func buildImage(cmd *cobra.Command, arg string, refresh bool) (*images.Image, images.Builder, error) {
+	builder, err := imageBuilder(cmd.ErrOrStderr())
+	if err != nil {
+		return nil, builder, err
+	}
+	recipe, err := recipeArgument(arg)
+	if err != nil {
+		return nil, builder, err
+	}
+	builder.Refresh = refresh
+	image, err := builder.Build(cmd.Context(), recipe)
+	if err == nil {
+		noteStale(cmd, image)
+	}
+	return image, builder, err
+}
+
 func imageBuildCommand() *cobra.Command {
 	var refresh bool
 	cmd := &cobra.Command{
@@ -72,20 +91,10 @@ default), web or test. Packages come from this host's Debian sources, or from
 the mirror that ENGAGE_MIRROR names.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			recipe, err := recipeArgument(append(args, images.Default)[0])
+			image, _, err := buildImage(cmd, append(args, images.Default)[0], refresh)
 			if err != nil {
 				return err
 			}
-			builder, err := imageBuilder(cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			builder.Refresh = refresh
-			image, err := builder.Build(cmd.Context(), recipe)
-			if err != nil {
-				return err
-			}
-			noteStale(cmd, image)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), image.Digest)
 			return err
 		},
@@ -95,11 +104,15 @@ the mirror that ENGAGE_MIRROR names.`,
 }
 
 func imageListCommand() *cobra.Command {
-	return withJSON(&cobra.Command{
+	var fleet bool
+	cmd := withJSON(&cobra.Command{
 		Use:   "list",
 		Short: "List the images built on this host",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if fleet {
+				return listFleetImages(cmd)
+			}
 			cache, err := cacheDir()
 			if err != nil {
 				return err
@@ -117,4 +130,6 @@ func imageListCommand() *cobra.Command {
 			})
 		},
 	})
+	cmd.Flags().BoolVar(&fleet, "fleet", false, "list instead what is published, and what the server's workers have")
+	return cmd
 }

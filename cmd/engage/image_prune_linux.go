@@ -10,7 +10,7 @@ import (
 )
 
 func imageHostCommands() []*cobra.Command {
-	return []*cobra.Command{{
+	return []*cobra.Command{imageImportCommand(), {
 		Use:   "prune",
 		Short: "Remove the images that nothing needs",
 		Long: `Remove the images that nothing needs, and their templates.

@@ -32,7 +32,7 @@ ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
 		statusCommand(),
 		healthCommand(),
 	}, controlCommands()...)...)
-	section("Runs and VMs",
+	section("Runs and VMs", append([]*cobra.Command{
 		runCommand(),
 		rerunCommand(),
 		runsCommand(),
@@ -40,7 +40,7 @@ ENGAGE_HOME. Begin with "engage init", and then "engage start".`,
 		artifactsCommand(),
 		cancelCommand(),
 		vmCommand(),
-	)
+	}, dockerCommands()...)...)
 	section("The attack tree", append([]*cobra.Command{snapshotCommand(), forkCommand(), matrixCommand()}, treeCommands()...)...)
 	section("Results and evidence",
 		findingsCommand(),

@@ -92,18 +92,25 @@ type machineFlags struct {
 
 // add adds the flags. A fork has the toolkit and the size of its snapshot.
 func (f *machineFlags) add(cmd *cobra.Command, fork bool) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
-	flags.StringArrayVar(&f.Targets, "target", nil, "narrow the VM to this `host`, range or HOST:PORT; may be repeated")
-	flags.BoolVar(&f.ReadTLS, "read-tls", false, "end its TLS connections, to record the requests in them; a TLS scanner then sees engage, not the target")
+	f.addNetwork(cmd)
 	if fork {
-		flags.BoolVar(&f.Replay, "replay", false, "answer HTTP requests from the snapshot's recording, with the network shut")
-	} else {
-		flags.StringVar(&f.Toolkit, "toolkit", "", "the toolkit (default the scope's, or recon)")
-		flags.IntVar(&f.MemoryMiB, "memory", 0, "the guest's memory in `MiB` (default 512)")
-		flags.IntVar(&f.CPUs, "cpus", 0, "the guest's CPUs (default 1)")
-		flags.IntVar(&f.DiskMiB, "disk", 0, "the guest's scratch disk in `MiB` (default 2048)")
+		cmd.Flags().BoolVar(&f.Replay, "replay", false, "answer HTTP requests from the snapshot's recording, with the network shut")
+		return
 	}
+	cmd.Flags().StringVar(&f.Toolkit, "toolkit", "", "the toolkit (default the scope's, or recon)")
+	f.addSize(cmd)
+}
+
+func (f *machineFlags) addNetwork(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.scopePath, "scope", "", "narrow the VM to what this scope `file` allows too")
+	cmd.Flags().StringArrayVar(&f.Targets, "target", nil, "narrow the VM to this `host`, range or HOST:PORT; may be repeated")
+	cmd.Flags().BoolVar(&f.ReadTLS, "read-tls", false, "end its TLS connections, to record the requests in them; a TLS scanner then sees engage, not the target")
+}
+
+func (f *machineFlags) addSize(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.MemoryMiB, "memory", 0, "the guest's memory in `MiB` (default 512)")
+	cmd.Flags().IntVar(&f.CPUs, "cpus", 0, "the guest's CPUs (default 1)")
+	cmd.Flags().IntVar(&f.DiskMiB, "disk", 0, "the guest's scratch disk in `MiB` (default 2048)")
 }
 
 func (f *machineFlags) machine(cmd *cobra.Command) (m engagement.Machine, err error) {

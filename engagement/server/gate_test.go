@@ -52,7 +52,7 @@ func newDoor(t *testing.T, role engagement.Role, vm engagement.VMRequest) *door 
 	answerWith(d.puppet, wire.TakeSnapshot, func() wire.SnapshotMade { return wire.SnapshotMade{} })
 	answerWith(d.puppet, wire.OpenTunnel, func() string { return "tunnel" })
 	answerWith(d.puppet, wire.WriteTunnel, func() wire.None { return wire.None{} })
-	answerWith(d.puppet, wire.ReadTunnel, func() wire.TunnelData { return wire.TunnelData{End: true} })
+	answerWith(d.puppet, wire.ReadTunnel, func() wire.TunnelData { return wire.TunnelData{Data: []byte("{}"), End: true} })
 
 	d.vm = must(s.CreateVMs(ctx, d.caller, "e", vm))[0].ID
 	d.win()
@@ -127,6 +127,12 @@ var waysIn = []struct {
 	}},
 	{"CopyIn", "vm.copied_in", func(ctx context.Context, d *door, a engagement.Actor) error {
 		return d.CopyIn(ctx, a, d.vm, engagement.Copy{Path: "/tmp"}, strings.NewReader(""))
+	}},
+	{"Stat", "vm." + string(wire.Stat), func(ctx context.Context, d *door, a engagement.Actor) error {
+		return failure(d.Stat(ctx, a, d.vm, "/run/secrets"))
+	}},
+	{"SendInput", "run.signalled", func(ctx context.Context, d *door, a engagement.Actor) error {
+		return d.SendInput(ctx, a, d.shell, engagement.Input{Signal: 15})
 	}},
 	{"CopyOut", "vm." + string(wire.CopyOut), func(ctx context.Context, d *door, a engagement.Actor) error {
 		return failure(d.CopyOut(ctx, a, d.vm, engagement.Copy{Path: "/run/secrets"}))

@@ -27,6 +27,8 @@ var keptByPurge = map[string]string{
 	"deliveries":       "a position in the log",
 	"requests":         "answers that only their caller can decrypt, for a day",
 	"watch":            "of no engagement",
+	"images":           "of no engagement",
+	"image_parts":      "of no engagement",
 	"library":          "of no engagement",
 	"schema_versions":  "of no engagement",
 }

@@ -23,6 +23,7 @@ import (
 	"engage/engagement/internal/approvals"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/bus/broker"
+	"engage/engagement/internal/catalog"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/delivery"
 	"engage/engagement/internal/dispatch"
@@ -99,6 +100,7 @@ type Server struct {
 	*planner.Planner
 	*lifecycle.Lifecycle
 	*dispatch.Roster
+	*catalog.Catalog
 	*results.Results
 	*writeups.Writeups
 	*retests.Checker
@@ -176,6 +178,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Planner = planner.New(s.db, s.bus, s.Control)
 	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Planner, watch)
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
+	s.Catalog = catalog.New(s.db, s.bus)
 	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
 	s.Results = results.New(s.db, s.Vault, s.log)
 	s.Writeups = writeups.New(s.db, s.Control, s.Results)
@@ -191,6 +194,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		bus.Serve(s.bus, wire.Heartbeat, s.dispatcher.Beat),
 		bus.Serve(s.bus, wire.FetchRevision, s.dispatcher.Revision),
 		bus.Serve(s.bus, wire.FetchPart, s.dispatcher.Part),
+		bus.Serve(s.bus, wire.FetchImage, catalog.Part(s.db)),
 		bus.Serve(s.bus, wire.StoreEvidence, s.intake.Store),
 		bus.Serve(s.bus, wire.ReportHealth, health.TakeReports(s.db)),
 		bus.Serve(s.bus, wire.FetchSecrets, s.SecretsFor),

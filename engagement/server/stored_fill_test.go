@@ -41,6 +41,8 @@ func TestFillDatabase(t *testing.T) {
 	must(w.Purge(ctx, owner, "purged", "retention"))
 	w.fillLive(stage{w.Server, t}, &kept)
 	w.fillAccounts(&kept)
+	digest, packed := packedImage("tool", 1)
+	w.check(w.PublishImage(ctx, owner, digest, bytes.NewReader(packed)))
 	for _, table := range w.texts(`SELECT tablename FROM pg_tables WHERE schemaname = 'public'`) {
 		if w.exec(`SELECT FROM `+table) == 0 {
 			t.Errorf("%s is empty; have this test fill it, and TestStoredDatabasesOpen read it", table)

@@ -80,6 +80,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.toolkits.Learn(orders.Images)
 	w.heard.Store(beat.Tick)
 	// What is to end hears of it first, so that it gets no lease on these grants.
 	for _, v := range instances {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"engage/engagement"
@@ -20,6 +21,7 @@ func (w *Worker) answerCalls() error {
 			w.kick()
 			return wire.None{}, nil
 		}),
+		bus.Handle(w.bus, wire.ListImages, w.toolkits.List),
 		bus.Handle(w.bus, wire.FindRoutes, w.findRoutes),
 		bus.Handle(w.bus, wire.SurveyUplink, w.survey),
 		answer(w, wire.SendInput, w.sendInput),
@@ -99,6 +101,9 @@ func (w *Worker) sendInput(ctx context.Context, in wire.RunInput) (none wire.Non
 	}
 	if err == nil && len(in.Data) > 0 {
 		err = exec.WriteStdin(ctx, in.Data)
+	}
+	if err == nil && in.Signal != 0 {
+		err = exec.Signal(ctx, syscall.Signal(in.Signal))
 	}
 	if err == nil && in.Close {
 		err = exec.CloseStdin(ctx)

@@ -164,7 +164,7 @@ func (v *instance) origin() (*vm.Snapshot, error) {
 	if order.Snapshot != "" {
 		return v.w.host.Snapshot(order.Snapshot)
 	}
-	image, err := v.w.image(v.ctx, order.Toolkit)
+	image, err := v.w.toolkits.Image(v.ctx, order.Toolkit)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"engage/egress"
 	"engage/engagement"
 	"engage/engagement/internal/wire"
-	"engage/images"
 	"engage/scope"
 	"engage/vm"
 )
@@ -30,7 +29,7 @@ func hostMemoryMiB() int {
 func (w *Worker) offer() engagement.Offer {
 	offer := engagement.Offer{
 		PID: os.Getpid(), Capacity: w.config.Capacity, Pooled: w.pool.Ready(), MemoryMiB: w.config.MemoryMiB,
-		Platform: platformOf(w.host.Backend()), Toolkits: images.Names(w.config.Toolkits),
+		Platform: platformOf(w.host.Backend()), Toolkits: w.toolkits.Names(),
 	}
 	offer.Host, _ = os.Hostname()
 	for _, u := range w.readUplinks() {

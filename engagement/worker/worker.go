@@ -39,8 +39,8 @@ import (
 	"engage/engagement/worker/internal/guest"
 	"engage/engagement/worker/internal/network"
 	"engage/engagement/worker/internal/pool"
+	"engage/engagement/worker/internal/shelf"
 	"engage/engagement/worker/internal/spool"
-	"engage/engagement/worker/internal/wait"
 	"engage/engagement/worker/internal/watch"
 	"engage/images"
 	"engage/internal/sleep"
@@ -91,7 +91,7 @@ type Worker struct {
 	started time.Time
 
 	authority *authority.Table
-	images    wait.Cache[images.Image]
+	toolkits  *shelf.Shelf
 	pool      pool.Pool
 	networks  network.Host
 	tunnels   guest.Tunnels
@@ -125,6 +125,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		config: c, log: cmp.Or(c.Log, slog.Default()), started: time.Now(), beatNow: make(chan struct{}, 1),
 		spool: spool.Budget{Limit: cmp.Or(c.SpoolBytes, 256<<20)}, reserve: spool.Reserve{Dir: c.Dir}, instances: map[string]*instance{},
 	}
+	w.toolkits = shelf.New(c.Builder, c.Toolkits)
 	w.authority = authority.New(authority.SinceBoot, w.kick)
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
@@ -137,7 +138,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		return nil, err
 	}
 	c.VM.Dir = filepath.Join(c.Dir, "vm")
-	if c.VM.Image, err = w.image(ctx, images.Default); err != nil {
+	if c.VM.Image, err = w.toolkits.Image(ctx, images.Default); err != nil {
 		return nil, err
 	}
 	if w.host, err = vm.Open(ctx, c.VM); err != nil {
@@ -162,7 +163,8 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	}
 	w.networks = network.Host{Server: w.bus, Uplink: w.uplink, ProxyRoots: c.ProxyRoots, Recordings: filepath.Join(c.Dir, "recordings")}
 	w.networks.Watch = watch.New(w.life, w.bus, w.log)
-	w.pool = pool.Pool{Places: make([]atomic.Pointer[pool.Spare], c.Pool), Host: w.host, Guard: w.guard, Image: w.image, Filled: w.kick}
+	w.pool = pool.Pool{Places: make([]atomic.Pointer[pool.Spare], c.Pool), Host: w.host, Guard: w.guard, Image: w.toolkits.Image, Filled: w.kick}
+	w.toolkits.Server = w.bus
 	w.readUplinks()
 	if err := w.adopt(ctx); err != nil {
 		return nil, fmt.Errorf("cannot take over what the last worker left: %w", err)
@@ -174,6 +176,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		w.loops.Go(func() { w.pool.Keep(w.life, place, w.log) })
 	}
 	w.loops.Go(w.beatLoop)
+	w.loops.Go(func() { w.toolkits.Stock(w.life, w.log) })
 	w.loops.Go(func() {
 		// The server first learns what a restart has cost, which may pause what is queued.
 		for w.heard.Load() == 0 && sleep.For(w.life, 10*time.Millisecond) == nil {
@@ -238,21 +241,6 @@ func (w *Worker) allInstances() []*instance {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Collect(maps.Values(w.instances))
-}
-
-// recheckAfter is how soon a changed recipe takes effect. Checking one means
-// hashing its files, which is too slow for every run of a burst.
-const recheckAfter = 5 * time.Second
-
-// image finds a toolkit's image, and builds it if need be.
-func (w *Worker) image(ctx context.Context, toolkit string) (*images.Image, error) {
-	return w.images.Get(ctx, toolkit, recheckAfter, func() (*images.Image, error) {
-		recipe, err := images.Find(w.config.Toolkits, toolkit)
-		if err != nil {
-			return nil, err
-		}
-		return w.config.Builder.Build(ctx, recipe)
-	})
 }
 
 // tick returns a number that rises within this process whatever the clock

@@ -32,6 +32,9 @@ var rows = []row{
 		{name: "sealed record, pool empty", unit: "ms"},
 		{name: "commits during a run"},
 	}},
+	{"docker", "test/bench", "Docker", 11, []wanted{
+		{name: "docker run --rm", unit: "ms", baseline: "engage run", atMost: 1.3},
+	}},
 	{"forks", "test/bench", "Forks", 5, []wanted{
 		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.3},
 	}},

@@ -24,7 +24,7 @@ const (
 var (
 	shared  = []string{"engagement", "scope", "findings", "attacktree"}
 	backEnd = slices.Concat(shared, []string{"policies", "egress", "images", "vm", "engagement/evidence", "engagement/internal"})
-	product = slices.Concat(backEnd, []string{"engagement/server", "engagement/worker", "web", "web/api", "web/console", "web/stop", "web/client", "web/mcp"})
+	product = slices.Concat(backEnd, []string{"engagement/server", "engagement/worker", "web", "web/api", "web/console", "web/stop", "web/client", "web/mcp", "web/docker"})
 )
 
 // mayImport gives each part the others that it may import. A package belongs to
@@ -49,6 +49,7 @@ var mayImport = map[string][]string{
 	"web/stop":            slices.Concat(shared, []string{"web", "engagement/server"}),
 	"web/client":          slices.Concat(shared, []string{"web"}),
 	"web/mcp":             slices.Concat(shared, []string{"web", "web/client"}),
+	"web/docker":          slices.Concat(shared, []string{"web", "web/client"}),
 	"cmd":                 product,
 	"test":                slices.Concat(product, []string{"test/lab"}),
 	"test/lab":            nil,
@@ -118,7 +119,7 @@ func TestImports(t *testing.T) {
 }
 
 // serverLayers are the server's parts in engagement/internal, from the lowest.
-var serverLayers = []string{"txn", "identity", "vault", "fleet", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "health", "intake", "delivery", "stoplink"}
+var serverLayers = []string{"txn", "identity", "vault", "fleet", "catalog", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "health", "intake", "delivery", "stoplink"}
 
 func TestNoPartOfTheServerImportsUpward(t *testing.T) {
 	layer := func(dir string) int {

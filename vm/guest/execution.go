@@ -32,9 +32,9 @@ type execution struct {
 	// began is no later than the stamp of any file that changes after its start.
 	began atomic.Int64
 
-	tty     bool
-	stdin   *os.File // nil if it takes no input
-	writing sync.Mutex
+	tty, main bool
+	stdin     *os.File // nil if it takes no input
+	writing   sync.Mutex
 }
 
 // start runs the command and returns its PID. A program that cannot be run is no
@@ -53,7 +53,7 @@ func (e *execution) start(c *wire.Command, maxTasks int64) (int, error) {
 		return 0, err
 	}
 	defer closeAll(s.child[:])
-	e.tty, e.stdin = c.TTY, s.input
+	e.tty, e.main, e.stdin = c.TTY, c.Main, s.input
 
 	wasFull := diskIsFull()
 	pid, err := spawn(c, s.child, group)
@@ -64,6 +64,7 @@ func (e *execution) start(c *wire.Command, maxTasks int64) (int, error) {
 			exit.Code = 127
 		}
 		e.output.add(len(s.outputs)-1, fmt.Appendf(nil, "engage: %s: %v\n", c.Argv[0], err))
+		e.endOthers()
 		e.output.finish(exit)
 		return 0, nil
 	}

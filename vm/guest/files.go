@@ -101,6 +101,9 @@ func untar(dir string, r io.Reader) error {
 		if err := extract(root, h, archive); err != nil {
 			return err
 		}
+		if err := makeExact(root, h); err != nil {
+			return err
+		}
 	}
 }
 
@@ -131,6 +134,30 @@ func extract(root *os.Root, h *tar.Header, contents io.Reader) error {
 		return root.Symlink(h.Linkname, name)
 	}
 	return root.Link(h.Linkname, name)
+}
+
+// makeExact gives an entry its owner and all of its mode, if it asks for that.
+func makeExact(root *os.Root, h *tar.Header) error {
+	if h.PAXRecords[wire.ExactRecord] == "" || h.Typeflag == tar.TypeLink {
+		return nil
+	}
+	// In this order, since a new owner clears the set-ID bits.
+	name := path.Clean(h.Name)
+	if err := root.Lchown(name, h.Uid, h.Gid); err != nil || h.Typeflag == tar.TypeSymlink {
+		return err
+	}
+	return root.Chmod(name, h.FileInfo().Mode())
+}
+
+func stat(c *call) error {
+	info, err := os.Stat(c.path())
+	if errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	} else if err != nil {
+		return err
+	}
+	c.reply.File = &wire.File{Size: info.Size(), Mode: uint32(info.Mode()), Modified: info.ModTime().Unix()}
+	return nil
 }
 
 // An entry is something to send, and its name in the archive.

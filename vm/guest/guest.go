@@ -139,6 +139,8 @@ func (a *agent) handle(c *call) error {
 		return a.execs.with(c.ID, func(e *execution) error { return e.output.release() })
 	case wire.OpWrite:
 		return c.upload(func(r io.Reader) error { return writeFile(c.path(), fs.FileMode(c.Mode), r) })
+	case wire.OpStat:
+		return stat(c)
 	case wire.OpRead:
 		return withFile(c, os.O_RDONLY, func(f *os.File) error {
 			_, err := io.Copy(wire.Writer{W: c.conn, Kind: wire.Data}, f)

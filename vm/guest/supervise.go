@@ -48,6 +48,7 @@ func (e *execution) supervise(outputs []*os.File, wasFull bool) {
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
+	e.endOthers()
 	for _, f := range outputs {
 		_ = f.SetReadDeadline(time.Now().Add(linger)) // it may be closed already
 	}
@@ -90,6 +91,19 @@ func (e *execution) signal(sig int) error {
 		outgoing.discard()
 	}
 	return err
+}
+
+// endOthers kills what any command has left running, if this is the main command.
+func (e *execution) endOthers() {
+	if !e.main {
+		return
+	}
+	entries, _ := os.ReadDir(string(commands)) // root may have taken the groups away
+	for _, entry := range entries {
+		if group := commands + "/" + cgroup(entry.Name()); entry.IsDir() && group.tasks() > 0 {
+			_ = group.kill() // likewise
+		}
+	}
 }
 
 // kill reports nothing: if it fails, the host's timeout ends the command.

@@ -75,6 +75,7 @@ func New(s *server.Server, log *slog.Logger) http.Handler {
 	r.health()
 	r.approvals()
 	r.administration()
+	r.images()
 	r.users()
 	r.reviews()
 

@@ -69,6 +69,9 @@ var roleTable = []struct {
 	{"PUT /workers/$worker/drain", serverAdmin, ``},
 	{"DELETE /workers/$worker/drain", serverAdmin, ``},
 	{"DELETE /workers/$worker", serverAdmin, ``},
+	{"GET /images", anyToken, ``},
+	{"PUT /images?digest=sha256:" + strings.Repeat("0", 64), serverAdmin, ``},
+	{"DELETE /images/recon", serverAdmin, ``},
 
 	{"POST /engagements", serverOp, `{"scope": "{name: $fresh, authorization: {reference: LAB-1}, targets: [203.0.113.7]}"}`},
 	{"GET /engagements", anyToken, ``},
@@ -121,6 +124,7 @@ var roleTable = []struct {
 	{"POST /vms/$vm/extend", agent, `{"ttl_seconds": 60}`},
 	{"GET /vms/$vm/files?path=out", agent, ``},
 	{"PUT /vms/$vm/files?path=out", agent, ``},
+	{"GET /vms/$vm/stat?path=a", agent, ``},
 	{"GET /vms/$vm/file?path=a", agent, ``},
 	{"PUT /vms/$vm/file?path=a", agent, ``},
 	{"POST /vms/$vm/connections?address=203.0.113.7:80", agent, ``},

@@ -27,7 +27,7 @@ func (r *router) runs() {
 		}) (engagement.Output, error) {
 			return s.Output(ctx, a, in.ID, in.After, seconds(in.Wait))
 		})
-	perform(r, route{pattern: "POST /runs/{id}/input", id: "send-input", summary: "Send standard input, or a terminal's size, to one's own run"},
+	perform(r, route{pattern: "POST /runs/{id}/input", id: "send-input", summary: "Send standard input, a terminal's size or a signal to one's own run"},
 		func(ctx context.Context, a engagement.Actor, in *identifiedWith[engagement.Input]) error {
 			return s.SendInput(ctx, a, in.ID, in.Body)
 		})

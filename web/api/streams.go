@@ -105,6 +105,10 @@ func (r *router) streams() {
 		func(ctx context.Context, a engagement.Actor, in *GuestPath) error {
 			return s.CopyIn(ctx, a, in.ID, engagement.Copy{Path: in.Path}, in.body)
 		})
+	answer(r, route{pattern: "GET /vms/{id}/stat", id: "stat-file", summary: "Describe a file or a folder in a guest"},
+		func(ctx context.Context, a engagement.Actor, in *GuestPath) (engagement.FileInfo, error) {
+			return s.Stat(ctx, a, in.ID, in.Path)
+		})
 	download(r, route{pattern: "GET /vms/{id}/file", id: "read-file", summary: "Read one file in a guest, with a user's rights"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *guestFile) (io.ReadCloser, error) {
 			return s.CopyOut(ctx, a, in.ID, in.copy())

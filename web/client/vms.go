@@ -53,6 +53,11 @@ func (c *Client) CopyOut(ctx context.Context, vm, path string) (io.ReadCloser, e
 	return c.download(ctx, at("/vms/%s/files", vm), query{"path": path})
 }
 
+// Stat describes a guest's file or folder.
+func (c *Client) Stat(ctx context.Context, vm, path string) (engagement.FileInfo, error) {
+	return get[engagement.FileInfo](ctx, c, at("/vms/%s/stat", vm), query{"path": path})
+}
+
 // ReadFile returns the contents of a guest's file, if the user may read it. No user is root.
 func (c *Client) ReadFile(ctx context.Context, vm, path, user string) (io.ReadCloser, error) {
 	return c.download(ctx, at("/vms/%s/file", vm), query{"path": path, "user": user})

@@ -31,9 +31,11 @@ func (s *Control) SendInput(ctx context.Context, a engagement.Actor, id string, 
 	// Or an agent could type into an operator's shell, under the operator's name.
 	case r.ActorID != a.ID:
 		return engagement.Refuse(engagement.CodeForbidden, "only %s, who started %s, can send it input", r.Actor, id)
+	case in.Signal != 0 && len(in.Data) > 0:
+		return txn.Invalid("send data and a signal apart")
 	case len(in.Data) > wire.PartSize:
 		return engagement.Refuse(engagement.CodeTooLarge, "send at most %d bytes of input at a time", wire.PartSize)
-	case !r.Stdin && r.Terminal == nil:
+	case !r.Stdin && r.Terminal == nil && in.Signal == 0:
 		return engagement.Refuse(engagement.CodeConflict, "%s was started without standard input", id)
 	}
 	err = s.db.Poll(ctx, r.VM, time.Minute, func() (bool, error) {
@@ -50,6 +52,9 @@ func (s *Control) SendInput(ctx context.Context, a engagement.Actor, id string, 
 	}
 
 	w := work{kind: policies.KindInput, argv: r.Argv, reason: r.Reason, shell: r.Shell}
+	if in.Signal != 0 {
+		w.entry = &entry{"run.signalled", id, txn.Fields{"signal": in.Signal}}
+	}
 	if content := in.Data; len(content) > 0 {
 		if r.Terminal == nil { // a pipe may carry gigabytes
 			sum := sha256.Sum256(content)

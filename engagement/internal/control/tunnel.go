@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -118,6 +119,17 @@ func (s *Control) CopyOut(ctx context.Context, a engagement.Actor, vmID string, 
 		return nil, err
 	}
 	return t, nil
+}
+
+// Stat describes a guest's file or folder.
+func (s *Control) Stat(ctx context.Context, a engagement.Actor, vmID, path string) (info engagement.FileInfo, err error) {
+	t, err := s.openTunnel(ctx, a, policies.KindCopyOut, wire.TunnelOrder{VM: vmID, Kind: wire.Stat, Target: path})
+	if err != nil {
+		return info, err
+	}
+	defer t.Close()
+	err = json.NewDecoder(t).Decode(&info)
+	return info, err
 }
 
 // CopyIn writes a guest's file, or unpacks a tar archive in a folder, and keeps what went in as evidence.

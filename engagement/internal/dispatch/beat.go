@@ -35,6 +35,9 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	} else if err != nil {
 		return orders, err
 	}
+	if orders.Images, err = s.db.ImageDigests(ctx); err != nil {
+		return orders, err
+	}
 	claimed, err := s.db.ClaimedVMs(ctx, worker)
 	if err != nil {
 		return orders, err

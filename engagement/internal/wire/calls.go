@@ -71,6 +71,7 @@ const (
 	CopyOut   TunnelKind = "copy_out"   // a tar archive of the path Target
 	ReadFile  TunnelKind = "read_file"  // the contents of the file Target, read as User
 	WriteFile TunnelKind = "write_file" // new contents for it, written as User
+	Stat      TunnelKind = "stat"       // an engagement.FileInfo of Target, in JSON
 	Dial      TunnelKind = "dial"       // a TCP connection from the guest to Target
 )
 

@@ -195,4 +195,6 @@ type Orders struct {
 	DestroySnapshots []string          `json:"destroy_snapshots,omitempty"`
 	// Purged are those of the beat's Orphans whose evidence is to be erased.
 	Purged []string `json:"purged,omitempty"`
+	// Images holds the digest of each published toolkit, by name. It is nil if the server could not tell.
+	Images map[string]string `json:"images"`
 }

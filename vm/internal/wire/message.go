@@ -7,7 +7,7 @@ const Version = 1
 
 // Level rises when a request gains what an older agent would pass over. A snapshot
 // keeps the agent that it was made with, and those of 0.1.0 state none. Level 1 has
-// users, read, fill and requests of up to MaxRequest.
+// users, main commands, read, fill, stat, ExactRecord and requests of up to MaxRequest.
 const Level = 1
 
 // The link between a guest and its namespace, which is the same for every VM:
@@ -60,6 +60,7 @@ const (
 	OpRelease Op = "release" // ID
 	OpWrite   Op = "write"   // Path, Mode
 	OpRead    Op = "read"    // Path, User
+	OpStat    Op = "stat"    // Path; answers File
 	OpFill    Op = "fill"    // Path, User: write in place
 	OpUntar   Op = "untar"   // Path
 	OpTar     Op = "tar"     // Path, Files, Bytes; with ID, only the files that changed since that command started
@@ -101,6 +102,9 @@ type Request struct {
 // SizeRecord is the PAX record that gives the size of a file which is sent without its contents.
 const SizeRecord = "ENGAGE.size"
 
+// ExactRecord is the PAX record of an entry that is unpacked with its owner and all of its mode.
+const ExactRecord = "ENGAGE.exact"
+
 // A Command is a program to run. Its arguments and environment are bytes, since
 // a JSON string would mangle those that are not UTF-8.
 type Command struct {
@@ -108,6 +112,7 @@ type Command struct {
 	Env         [][]byte `json:"env,omitempty"`
 	Dir         string   `json:"dir,omitempty"`
 	User        string   `json:"user,omitempty"`
+	Main        bool     `json:"main,omitempty"` // its end kills every other command
 	Stdin       bool     `json:"stdin,omitempty"`
 	TTY         bool     `json:"tty,omitempty"`
 	Rows        uint16   `json:"rows,omitempty"`
@@ -127,6 +132,14 @@ type Reply struct {
 	NotFile bool     `json:"not_file,omitempty"`
 	Running []string `json:"running,omitempty"`
 	Exit    *Exit    `json:"exit,omitempty"`
+	File    *File    `json:"file,omitempty"`
+}
+
+// A File describes what a path leads to.
+type File struct {
+	Size     int64  `json:"size"`
+	Mode     uint32 `json:"mode"`     // an fs.FileMode
+	Modified int64  `json:"modified"` // seconds since 1970
 }
 
 // An Exit is how a command ended.

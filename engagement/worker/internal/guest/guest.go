@@ -113,7 +113,7 @@ func (g *Guest) TrustProxy(ctx context.Context) error {
 // Command returns a command as the guest takes it. It points programs that bring
 // their own certificates, as those from pip and npm do, at the guest's.
 func (g *Guest) Command(c engagement.Command) vm.Command {
-	command := vm.Command{Argv: c.Argv, Dir: c.Dir, User: c.User, Stdin: c.Stdin}
+	command := vm.Command{Argv: c.Argv, Dir: c.Dir, User: c.User, Main: c.Main, Stdin: c.Stdin}
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 		command.Env = append(command.Env, name+"="+c.Env[name])
 	}
@@ -135,6 +135,20 @@ func (g *Guest) Omissions(left vm.Omissions) (list []engagement.Omission) {
 		list = append(list, engagement.Omission(o))
 	}
 	return list
+}
+
+func (g *Guest) stat(ctx context.Context, name string, w io.Writer) error {
+	f, err := g.Stat(ctx, name)
+	if err != nil {
+		return err
+	}
+	info := engagement.FileInfo{Kind: engagement.FileKindOther, Size: f.Size, Mode: uint32(f.Mode.Perm()), Modified: f.ModTime}
+	if f.Mode.IsDir() {
+		info.Kind = engagement.FileKindFolder
+	} else if f.Mode.IsRegular() {
+		info.Kind = engagement.FileKindPlain
+	}
+	return json.NewEncoder(w).Encode(info)
 }
 
 // readFile writes a file's contents, redacted.

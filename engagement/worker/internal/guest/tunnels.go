@@ -73,6 +73,8 @@ func (g *Guest) transfer(ctx context.Context, order wire.TunnelOrder, in io.Read
 		return g.readFile(ctx, order.User, order.Target, out)
 	case wire.WriteFile:
 		return g.WriteAs(ctx, order.User, order.Target, in)
+	case wire.Stat:
+		return g.stat(ctx, order.Target, out)
 	case wire.CopyOut:
 		return g.copyOut(ctx, order.Target, out)
 	case wire.CopyIn:
