@@ -146,6 +146,10 @@ def test_mistakes_are_named(engagement, vm, monkeypatch):
         vm.exec("ls -l")
     with pytest.raises(TypeError, match="'timeout'"):
         vm.exec(["ls"], timeout=1)
+    with pytest.raises(ValueError, match="whole scope"):
+        engagement.vm(targets=[])
+    with pytest.raises(ValueError, match="the value itself"):
+        engagement.set_secret("KEY", "open sesame", hosts=[])
     with pytest.raises(ValueError, match="no name"):
         engagement.remove_secret("..")
     with pytest.raises(ValueError, match="not a server's URL"):

@@ -22,6 +22,9 @@ class Handler(BaseHTTPRequestHandler):
         fault = self.server.fault(self)
         if fault == "lose the request":
             return
+        if fault == "be busy":
+            self.answer(429, "application/problem+json", b'{"code": "busy", "detail": "a queue is full"}')
+            return
         upstream = http.client.HTTPConnection(urlsplit(os.environ["ENGAGE_SERVER"]).netloc)
         upstream.request(self.command, self.path, body, dict(self.headers))
         response = upstream.getresponse()
@@ -34,11 +37,14 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(fault, int):
             self.send_error(fault)
             return
-        self.send_response(response.status)
-        self.send_header("Content-Type", response.getheader("Content-Type", ""))
+        self.answer(response.status, response.getheader("Content-Type", ""), data, cut=fault == "cut the answer")
+
+    def answer(self, status, kind, data, cut=False):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", len(data))
         self.end_headers()
-        self.wfile.write(data[: len(data) // 2] if fault == "cut the answer" else data)
+        self.wfile.write(data[: len(data) // 2] if cut else data)
 
     do_GET = do_POST = do_PUT = do_DELETE = forward
 
@@ -122,6 +128,27 @@ def test_a_task_that_is_cancelled_while_it_orders_a_run_ends_the_run(proxy, enga
     asyncio.run(main())
     [run] = engagement.runs(labels={"test": "task"})
     assert engagement.get_run(run.id).wait().state == "cancelled"
+
+
+def test_a_cancelled_task_does_not_wait_out_a_refusal_to_start_its_run(proxy):
+    tries = []
+
+    async def main():
+        async with AsyncClient(proxy.url, patience=5) as client:
+            task, loop = asyncio.create_task(client.engagement("sdk").run(["true"])), asyncio.get_running_loop()
+
+            def busy(request):
+                tries.append(request.headers["Idempotency-Key"])
+                if len(tries) == 2:
+                    loop.call_soon_threadsafe(task.cancel)
+                return "be busy"
+
+            proxy.fault = busy
+            with pytest.raises(asyncio.CancelledError):
+                await task
+
+    asyncio.run(main())
+    assert tries == [tries[0]] * 2
 
 
 def test_ctrl_c_ends_the_run(proxy, engagement, vm):

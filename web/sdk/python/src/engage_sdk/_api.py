@@ -7,7 +7,7 @@ import re
 import ssl
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from types import NoneType
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
@@ -20,6 +20,7 @@ from ._routes import Route
 from .errors import EngageError, Refused, Unreachable, refusal
 from .models import Page, Problem
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 PAGE_SIZE = 500
@@ -59,10 +60,24 @@ class API:
         limit: int | None = None,
     ) -> T:
         """Make a call, with names for the gaps in the route's path."""
-        answer = await self._insist(self._request(route, names, body, query or {}), limit)
-        if route.answer is bytes:
-            return cast(T, answer)
-        return cast(T, None if route.answer is NoneType else _json.decode(route.answer, json.loads(answer)))
+        request = self._request(route, names, body, query or {})
+        return _read(route, await self._insist(lambda: self._try(request, limit), Unreachable, Refused))
+
+    async def order(self, route: Route[T], name: str, body: Mapping[str, Any], keep: Callable[[T], Awaitable[K]]) -> K:
+        """Make a call that starts something, and pass its answer to `keep`.
+
+        A cancellation waits until it is known what was started, so that this can be ended.
+        It does not wait out a refusal, which has started nothing.
+        """
+        # The server would take either for no narrowing at all, which a caller who has computed it does not mean.
+        if any(body.get(key) is not None and not body[key] for key in ("targets", "scope")):
+            raise ValueError("targets or scope is empty; leave it out to get the engagement's whole scope")
+        request = self._request(route, (name,), body, {})
+
+        async def attempt() -> K:
+            return await keep(_read(route, await self._insist(lambda: self._try(request, None), Unreachable)))
+
+        return await self._insist(lambda: self.io.finish(attempt()), Refused)
 
     async def all(self, route: Route[Page[T]], *names: str, query: Mapping[str, Any] | None = None) -> list[T]:
         """Read every page of a listing."""
@@ -100,12 +115,12 @@ class API:
             extensions={"timeout": _TIMEOUT},
         )
 
-    async def _insist(self, request: httpx.Request, limit: int | None) -> bytes:
+    async def _insist(self, attempt: Callable[[], Awaitable[T]], *faults: type[EngageError]) -> T:
         pause, deadline = 0.05, None
         while True:
             try:
-                return await self._try(request, limit)
-            except (Unreachable, Refused) as error:
+                return await attempt()
+            except faults as error:
                 deadline = deadline or time.monotonic() + self._patience
                 wait = pause * random.uniform(1, 1.5)
                 if isinstance(error, Refused):
@@ -132,6 +147,12 @@ class API:
         # A redirect is not followed, since it can turn a change into a read.
         kind = Unreachable if response.status_code in (502, 503, 504) else EngageError
         raise kind(f"{self._server} answered with status {response.status_code}, and not as engage does")
+
+
+def _read(route: Route[T], answer: bytes) -> T:
+    if route.answer is bytes:
+        return cast(T, answer)
+    return cast(T, None if route.answer is NoneType else _json.decode(route.answer, json.loads(answer)))
 
 
 def _setting(value: str | None, variable: str) -> str:

@@ -196,6 +196,8 @@ class AsyncEngagement:
 
     async def set_secret(self, key: str, value: str | bytes = b"", **options: Unpack[options.Secret]) -> models.Secret:
         """Store a secret, which can never be read back. It takes an operator."""
+        if options.get("hosts") is not None and not options["hosts"]:
+            raise ValueError("hosts is empty; leave it out to give guests the value itself")
         return await self._api.call(routes.SET_SECRET, self.name, key, body={**options, "value": as_bytes(value)})
 
     async def secrets(self) -> list[models.Secret]:

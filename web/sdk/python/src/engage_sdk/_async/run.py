@@ -104,11 +104,7 @@ async def spawn(
     body["files"] = [routes.File(path=p, data=d, executable=d.startswith(b"#!")) for p, d in files.items()]
 
     async with AsyncExitStack() as undo:
-
-        async def order() -> AsyncRun:
-            return await undo.enter_async_context(AsyncRun(api, await api.call(route, place, body=body)))
-
-        run = await api.io.finish(order())
+        run = await api.order(route, place, body, lambda info: undo.enter_async_context(AsyncRun(api, info)))
         if data is not None:
             await run._feed(data)
         undo.pop_all()

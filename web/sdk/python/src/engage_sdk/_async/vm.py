@@ -13,7 +13,7 @@ from .. import _routes as routes
 from .. import options
 from .._api import API, WAIT
 from ..errors import Refused, VMFailed
-from ..models import SnapshotInfo, VMInfo
+from ..models import Page, SnapshotInfo, VMInfo
 from ..result import Result
 from .run import AsyncRun, as_bytes, spawn
 
@@ -107,11 +107,10 @@ async def _create(api: API, engagement: str, count: int, options: Mapping[str, A
         raise ValueError("the count of VMs must be at least 1")
     async with AsyncExitStack() as undo:
 
-        async def order() -> list[AsyncVM]:
-            page = await api.call(routes.CREATE_VMS, engagement, body={**options, "count": count})
+        async def keep(page: Page[VMInfo]) -> list[AsyncVM]:
             return [await undo.enter_async_context(AsyncVM(api, info)) for info in page.items]
 
-        vms = await api.io.finish(order())
+        vms = await api.order(routes.CREATE_VMS, engagement, {**options, "count": count}, keep)
         for vm in vms:
             await vm._started()
         undo.pop_all()
