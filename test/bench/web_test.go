@@ -49,7 +49,7 @@ func BenchmarkRequests(b *testing.B) {
 	lab.NeedRoot(b)
 	program, err := os.ReadFile("/usr/bin/ffuf")
 	must(b, err)
-	const words = 4000
+	const words = 2000
 	var (
 		list   bytes.Buffer
 		server counter
@@ -70,14 +70,13 @@ func BenchmarkRequests(b *testing.B) {
 
 	site := lab.New(b)
 	site.Host(b, "shop", rig.Web).HTTP(b, ":80", &server)
-	s := &stack{B: b, Stack: rig.New(b, lab.NewNamespace(b))}
+	s := rig.New(b, lab.NewNamespace(b))
 	s.Must(b, "uplink", "add", "lab", "--namespace", site.Path())
-	s.worker, s.api = s.StartWorker(b, "--pool", "0"), s.Client(b, "")
 	s.Open(b, name, "uplink: lab\ntargets: ["+rig.Web+"]\nlimits: {packets_per_second: 1000000, per_target: {packets_per_second: 1000000}}")
-	guarded := s.Must(b, "vm", "create", name)
+	guarded, api := s.Must(b, "vm", "create", name), s.Client(b, "")
 	for _, f := range files {
 		must(b, bare.WriteFile(b.Context(), f.Path, 0o755, bytes.NewReader(f.Data)))
-		must(b, s.api.WriteFile(b.Context(), guarded, f.Path, "", bytes.NewReader(f.Data)))
+		must(b, api.WriteFile(b.Context(), guarded, f.Path, "", bytes.NewReader(f.Data)))
 	}
 	s.Must(b, "vm", "exec", guarded, "--", "chmod", "+x", files[0].Path)
 
@@ -99,7 +98,7 @@ func BenchmarkRequests(b *testing.B) {
 		figure.Pair("ffuf, with its requests recorded", recorded, unrecorded)
 	}
 	stored := 0
-	for r, err := range client.All(engagement.Pages(b.Context(), s.api.Requests, name, engagement.RequestFilter{})) {
+	for r, err := range client.All(engagement.Pages(b.Context(), api.Requests, name, engagement.RequestFilter{})) {
 		if must(b, err); r.Status == http.StatusNotFound {
 			stored++
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -111,4 +112,33 @@ func TestWebRequestsAndServices(t *testing.T) {
 	if got := strings.Fields(asked.take()); !slices.Equal(got, []string{"GET", "/.git/HEAD", "GET", rig.Web + "/unread", "GET", rig.Web + "/inside"}) {
 		t.Errorf("the target was asked %v", got)
 	}
+}
+
+func TestChromiumThroughAVM(t *testing.T) {
+	if os.Getenv("ENGAGE_TEST_LONG") == "" {
+		t.Skip("it starts a browser; make test-long runs it")
+	}
+	lab.NeedRoot(t)
+	site := rig.NewSite(t)
+	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `<html>the shop, for %s <img src="https://%s:8443/logo">`, r.Header.Get("X-Test"), rig.Web)
+	})
+	site.DMZ.HTTP(t, rig.Web+":8080", page)
+	site.DMZ.HTTPS(t, rig.Web+":8443", page, rig.Web)
+	s := rig.New(t, lab.NewNamespace(t))
+	s.Must(t, "uplink", "add", "lab", "--namespace", site.Path())
+	s.Open(t, "shop", "uplink: lab\ntargets: [203.0.113.0/24]\nexclude: ["+rig.Excluded+"]\nheader: {X-Test: SOW-1}")
+	proxy := s.Start(t, s.Command("vm", "proxy", s.Must(t, "vm", "create", "shop", "--read-tls"), "--port", "8118", "--no-password"))
+	proxy.Await(t, "socks5h://")
+	for url, want := range map[string]string{"http://" + rig.Web + ":8080/": "the shop, for SOW-1", "http://" + rig.Excluded + "/": "of the scope refuses it: 203.0.113.9 is excluded"} {
+		expect(t, s.Start(t, exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--ignore-certificate-errors",
+			"--user-data-dir="+lab.TempDir(t), "--proxy-server=http://127.0.0.1:8118", "--dump-dom", url)).Wait(t), 0, want)
+	}
+	rig.Eventually(t, "the browser's requests", func() bool {
+		listing := s.Must(t, "requests", "shop", "--status", "200")
+		return strings.Contains(listing, "http://"+rig.Web+":8080/") && strings.Contains(listing, "https://"+rig.Web+":8443/logo")
+	})
+	proxy.Interrupt(t)
+	proxy.Wait(t)
+	site.CheckUntouched(t)
 }
