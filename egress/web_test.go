@@ -134,7 +134,7 @@ func TestRequestsAreRecorded(t *testing.T) {
 			}
 			eventually(t, "the capture has as many packets as the record", func() bool {
 				for _, p := range atTarget.Take(t) {
-					if p.Dst == netip.MustParseAddr(web4) || p.Dst == netip.MustParseAddr(web6) {
+					if p.TCPFlags != 0 && (p.Dst == netip.MustParseAddr(web4) || p.Dst == netip.MustParseAddr(web6)) {
 						captured++
 					}
 				}
@@ -151,6 +151,7 @@ func TestRequestsAreRecorded(t *testing.T) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
+		must(t, v.Close())
 	})
 
 	t.Run("an amendment ends a relayed connection", func(t *testing.T) {

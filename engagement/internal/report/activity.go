@@ -18,7 +18,7 @@ func (c *composer) activity() {
 	table(&c.flow, "runs", "Started (UTC)|Run|Command|Outcome", started, 0, func(r engagement.Run) []line {
 		return row(second(*r.Started), text(code(r.ID), "\n", muted("by "+r.Actor)), command(r), Outcome(r))
 	})
-	c.requests()
+	tellOfRequests(c)
 	if len(sources) > 0 {
 		c.heading("Imported files, and scanners' reports with warnings")
 	}

@@ -7,8 +7,8 @@ import (
 	"engage/internal/prose"
 )
 
-// requests says how much of the web traffic is on record, and what went to hosts that are no targets.
-func (c *composer) requests() {
+// tellOfRequests says how much of the web traffic is on record, and what went to hosts that are no targets.
+func tellOfRequests(c *composer) {
 	services := c.Requests
 	if len(services) > 0 && services[0].Service == "" {
 		c.heading("Web requests")
