@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
+	"engage/engagement/internal/vault"
 	"engage/scope"
 )
 
@@ -162,4 +164,19 @@ func checkRecording(sc *scope.Scope, m engagement.Machine, snap *store.Snapshot)
 		return txn.Invalid("only targets behind the proxy are recorded, and the scope has none; give one shared: true")
 	}
 	return nil
+}
+
+// CheckCommand refuses a command that could not be run as it is, or that holds a secret's value.
+func CheckCommand(ctx context.Context, s *Control, tx *txn.Tx, req engagement.ExecRequest) error {
+	sc, err := tx.Scope(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkExec(&req, sc); err != nil {
+		return err
+	}
+	if tx.Engagement.State.Final() { // its secrets are destroyed, and a follow-on will have its own
+		req.Secrets = nil
+	}
+	return s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req)...)
 }

@@ -25,18 +25,14 @@ func (s *Control) Submit(ctx context.Context, a engagement.Actor, name string, r
 		return run, err
 	}
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) (err error) {
-		run, err = submit(ctx, s, tx, req, origin{})
+		run, err = QueueRun(ctx, s, tx, req, "")
 		return err
 	})
 	return run, err
 }
 
-// QueueRun is Submit for another part of the server, in its transaction.
-func QueueRun(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunRequest) (engagement.Run, error) {
-	return submit(ctx, s, tx, req, origin{})
-}
-
-func submit(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunRequest, from origin) (run engagement.Run, err error) {
+// QueueRun is Submit within a transaction. The step is that of the plan whose run this repeats, if any.
+func QueueRun(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunRequest, step string) (run engagement.Run, err error) {
 	sc, err := tx.Scope(ctx)
 	if err != nil {
 		return run, err
@@ -61,7 +57,7 @@ func submit(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunReque
 	if err := queueVM(ctx, tx, v, req.Reason); err != nil {
 		return run, err
 	}
-	if run, err = queueRun(ctx, tx, v, req.ExecRequest, from); err != nil {
+	if run, err = queueRun(ctx, tx, v, req.ExecRequest, origin{step: step}); err != nil {
 		return run, err
 	}
 	return run, s.continueRuns(ctx, tx, sc, v, snap)

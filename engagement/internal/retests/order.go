@@ -176,11 +176,11 @@ func (o *order) run(ctx context.Context, tx *txn.Tx, sc *scope.Scope, f *invento
 	for _, file := range c.Files {
 		refs = append(refs, wire.FileRef{Path: file.Path, Executable: file.Executable, Blob: blobOf(file)})
 	}
-	if req.Files, err = control.ReadFiles(ctx, tx.Queries, f.EngagementID, refs); err != nil {
+	if req.Files, err = readFiles(ctx, tx.Queries, f.EngagementID, refs); err != nil {
 		return "", err
 	}
 	req.Files = append(req.Files, c.Scripts...)
-	r, err := control.QueueRun(ctx, o.control, tx, req)
+	r, err := control.QueueRun(ctx, o.control, tx, req, "")
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package retests runs findings' checks and judges what they show, and carries
+// Package retests runs findings' checks and judges what they show, repeats runs, and carries
 // findings over into a follow-on engagement.
 package retests
 

@@ -107,7 +107,7 @@ func (q Retests) Reached(ctx context.Context, engagementID, vm string, at findin
 				GROUP BY address, protocol, port, guest_port
 				HAVING sum(reply_packets - router_replies) > CASE WHEN protocol = 'tcp' THEN 1 ELSE 0 END
 					AND (protocol <> 'tcp' OR sum(reply_bytes) > sum(reply_packets) * CASE WHEN family(address) = 4 THEN 40 ELSE 60 END))
-			OR EXISTS (SELECT FROM proxy_requests WHERE engagement_id = $1 AND vm = $2 AND verdict = 'allowed' AND NOT replayed AND code <> 'no_answer'
+			OR EXISTS (SELECT FROM proxy_requests WHERE engagement_id = $1 AND vm = $2 AND verdict = 'allowed' AND NOT replayed AND via = '' AND code <> 'no_answer'
 				AND (address = nullif($3, '')::inet OR $4 <> '' AND name = $4) AND $6 IN (0, port))`,
 		engagementID, vm, at.Address, at.Hostname, at.Protocol, at.Port)
 }

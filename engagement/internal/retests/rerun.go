@@ -1,4 +1,4 @@
-package control
+package retests
 
 import (
 	"cmp"
@@ -9,15 +9,15 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/internal/control"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
-	"engage/engagement/internal/vault"
 	"engage/engagement/internal/wire"
 )
 
 // Rerun queues a run's command again, with its files, variables and secrets. It runs in
 // the same VM if that is one that stays and is still there, and otherwise in a fresh one like it.
-func (s *Control) Rerun(ctx context.Context, a engagement.Actor, id string, again engagement.RerunRequest) (run engagement.Run, err error) {
+func (s *Checker) Rerun(ctx context.Context, a engagement.Actor, id string, again engagement.RerunRequest) (run engagement.Run, err error) {
 	r, err := s.db.RunFor(ctx, a, engagement.Agent, id)
 	if err != nil {
 		return run, err
@@ -35,11 +35,11 @@ func (s *Control) Rerun(ctx context.Context, a engagement.Actor, id string, agai
 	}
 	req := engagement.RunRequest{Machine: v.Machine, ExecRequest: engagement.ExecRequest{Command: r.Command, Labels: maps.Clone(r.Labels), Reason: cmp.Or(again.Reason, "to repeat "+id)}}
 	delete(req.Labels, engagement.RetestLabel)
-	if req.Files, err = ReadFiles(ctx, s.db.Queries, r.EngagementID, r.Files); err != nil {
+	if req.Files, err = readFiles(ctx, s.db.Queries, r.EngagementID, r.Files); err != nil {
 		return run, err
 	}
 	if v.Kept && !v.State.Final() && e.ID == r.EngagementID {
-		return s.Exec(ctx, a, v.ID, req.ExecRequest)
+		return s.control.Exec(ctx, a, v.ID, req.ExecRequest)
 	}
 	req.Record, req.Secrets = false, slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Secrets, v.Secrets))))
 	err = s.db.Edit(ctx, a, e.ID, func(tx *txn.Tx) error {
@@ -48,14 +48,14 @@ func (s *Control) Rerun(ctx context.Context, a engagement.Actor, id string, agai
 			return err
 		}
 		req.TimeoutSeconds = min(req.TimeoutSeconds, sc.Limits.RunTimeout.Seconds())
-		run, err = submit(ctx, s, tx, req, origin{step: r.Step})
+		run, err = control.QueueRun(ctx, s.control, tx, req, r.Step)
 		return err
 	})
 	return run, err
 }
 
-// ReadFiles reads stored files, for another run.
-func ReadFiles(ctx context.Context, q store.Queries, engagementID string, refs []wire.FileRef) (files []engagement.File, err error) {
+// readFiles reads stored files, for another run.
+func readFiles(ctx context.Context, q store.Queries, engagementID string, refs []wire.FileRef) (files []engagement.File, err error) {
 	for _, ref := range refs {
 		data, err := io.ReadAll(q.OpenBlob(ctx, engagementID, ref.ID, ref.Size))
 		if err != nil {
@@ -64,19 +64,4 @@ func ReadFiles(ctx context.Context, q store.Queries, engagementID string, refs [
 		files = append(files, engagement.File{Path: ref.Path, Executable: ref.Executable, Data: data})
 	}
 	return files, nil
-}
-
-// CheckCommand refuses a command that could not be run as it is, or that holds a secret's value.
-func CheckCommand(ctx context.Context, s *Control, tx *txn.Tx, req engagement.ExecRequest) error {
-	sc, err := tx.Scope(ctx)
-	if err != nil {
-		return err
-	}
-	if err := checkExec(&req, sc); err != nil {
-		return err
-	}
-	if tx.Engagement.State.Final() { // its secrets are destroyed, and a follow-on will have its own
-		req.Secrets = nil
-	}
-	return s.vault.CheckSecrets(ctx, tx, req.Secrets, vault.TextsOf(req)...)
 }
