@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"engage/findings"
 	"engage/findings/internal/bound"
@@ -26,10 +25,15 @@ const maxPlaces = 256
 // An exportRecord is what is taken of a Record of package export.
 type exportRecord struct {
 	findings.Finding
-	ID, Status  string
-	FirstSeen   time.Time `json:"first_seen"`
-	LastSeen    time.Time `json:"last_seen"`
-	Places      []findings.Place
+	Key, ID, Status string
+	Port            loose `json:"port"`
+	CVSS            loose `json:"cvss"`
+	FirstSeen       loose `json:"first_seen"`
+	LastSeen        loose `json:"last_seen"`
+	Places          []struct {
+		findings.Place
+		Port loose `json:"port"`
+	}
 	Attachments []struct{}
 	Written     []string
 	Rated       bool
@@ -75,8 +79,12 @@ func (p *parser) exported(r *exportRecord) error {
 	if strings.TrimSpace(r.Title) == "" {
 		return errors.New("it has no title")
 	}
+	r.Finding.Port, r.Finding.CVSS = number(r.Port.String()), parseScore(r.CVSS.String())
 	f := r.NormalWritten()
-	f.Seen, f.Exported = r.LastSeen, &findings.Exported{Status: status, FirstSeen: r.FirstSeen, Rated: r.Rated}
+	if r.Key != "" && r.Key != f.Key() {
+		p.warn("%q no longer fits its key: its place, tool or check was edited, so a later scan may report it as new", f.Title)
+	}
+	f.Seen, f.Exported = parseTime(r.LastSeen.String()), &findings.Exported{Status: status, FirstSeen: parseTime(r.FirstSeen.String()), Rated: r.Rated}
 	if findingID.MatchString(r.ID) {
 		f.Exported.ID = r.ID
 	} else if r.ID != "" {
@@ -87,6 +95,7 @@ func (p *parser) exported(r *exportRecord) error {
 		p.lose("%q has %d places, and only the first %d were taken", f.Title, len(r.Places), maxPlaces)
 	}
 	for _, place := range r.Places[:min(len(r.Places), maxPlaces)] {
+		place.Place.Port = number(place.Port.String())
 		f.Exported.Places = append(f.Exported.Places, findings.Finding{Asset: place.Asset, Location: place.Location}.Normal().Place())
 	}
 	if r.Recheck != nil {

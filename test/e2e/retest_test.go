@@ -45,16 +45,21 @@ func TestAFollowOnReportsWhatWasFixed(t *testing.T) {
 	const shop = "203.0.113.20"
 	served := serveFolder(t, b.site.DMZ, shop, "8080", shopFiles)
 	b.Open(t, "shop", b.via()+"\ntargets: ["+shop+"]")
-	lists := filepath.Join(t.TempDir(), "lists")
-	if err := os.CopyFS(lists, fstest.MapFS{"words.txt": {Data: []byte(".git/HEAD\nbackup.sql\n.env\nadmin\n")}}); err != nil {
+	// One weakness is found by a run, one by a scanner elsewhere, and one by hand.
+	b.Must(t, "run", "shop", "--", "nmap", "-n", "-Pn", "-p", "8080", "--script", "http-git", "-oX", "out/scan.xml", shop)
+	site, paths, kit := "http://"+shop+":8080/", filepath.Join(t.TempDir(), "paths.txt"), filepath.Join(t.TempDir(), "kit")
+	b.site.DMZ.Run(t, "gobuster", "dir", "-q", "-u", site, "-w", b.File(t, "words.txt", "backup.sql\nadmin\n"), "-o", paths)
+	b.Must(t, "findings", "import", "shop", paths, "--target", site)
+	if err := os.CopyFS(kit, fstest.MapFS{"debug.sh": {Data: []byte(`curl -sS "$URL" | grep -f kit/settings`)}, "settings": {Data: []byte("DEBUG\n")}}); err != nil {
 		t.Fatal(err)
 	}
-	b.Must(t, "run", "shop", "--toolkit", "web", "--file", lists, "--", "gobuster", "dir", "-q", "-u", "http://"+shop+":8080/", "-w", "lists/words.txt", "-o", "out/paths.txt")
+	debug := b.Must(t, "findings", "add", "shop", "Debugging is on", "--severity", "low", "--target", site+".env")
+	b.Must(t, "findings", "check", debug, "--present", "^DEBUG=1$", "--gone", "^DEBUG=0$", "--file", kit, "--", "sh", "kit/debug.sh")
 	var first struct{ Findings []engagement.Finding }
 	if b.JSON(t, &first, "findings", "list", "shop"); len(first.Findings) != 3 {
 		t.Fatalf("the scan found %+v", first.Findings)
 	}
-	b.Must(t, "reports", "edit", "shop", "--summary", b.File(t, "summary.md", "Three files are served."))
+	b.Must(t, "reports", "edit", "shop", "--summary", b.File(t, "summary.md", "Three weaknesses."))
 	b.Must(t, "reports", "issue", "shop")
 	b.Must(t, "close", "shop")
 
@@ -79,11 +84,11 @@ func TestAFollowOnReportsWhatWasFixed(t *testing.T) {
 	}
 	for _, f := range first.Findings {
 		verdict, state := findings.Fixed, "fixed"
-		if strings.HasSuffix(f.Location, ".env") {
+		if f.ID == debug {
 			verdict, state = findings.Present, "seen again"
 		}
 		if !regexp.MustCompile(`(?m)^` + string(verdict) + ` .* ` + f.ID + ` `).MatchString(verdicts) {
-			t.Errorf("%s is not %s:\n%s", f.Location, verdict, verdicts)
+			t.Errorf("%s is not %s:\n%s", f.Title, verdict, verdicts)
 		}
 		if !regexp.MustCompile(`(?m)^\| F[123] \| ` + state + ` \|.*` + f.ID + "` \\|$").MatchString(report) {
 			t.Errorf("the report does not have %s as %s:\n%s", f.ID, state, report)
@@ -99,8 +104,8 @@ func TestAFollowOnReportsWhatWasFixed(t *testing.T) {
 }
 
 func TestOwnChecks(t *testing.T) {
-	if os.Getenv("ENGAGE_TEST_LONG") == "" {
-		t.Skip("it boots some twenty VMs: make test-long runs it")
+	if !lab.Long() {
+		t.Skip("it boots a dozen VMs: make test-long runs it")
 	}
 	b := onNamespaceUplink(t)
 	const host = "203.0.113.20"
