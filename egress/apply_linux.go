@@ -98,7 +98,7 @@ func (n *Network) apply(r Revision) error {
 			return err
 		}
 	}
-	if err := n.hub.setCaps(r.Number, r.Caps); err != nil {
+	if err := n.setCaps(r); err != nil {
 		return err
 	}
 	if n.revision == nil || n.revision.Number != r.Number {
@@ -194,7 +194,7 @@ func (n *Network) refresh() error {
 	}
 	view := &ruleState{
 		since: time.Now(), scope: n.scope, answers: n.answers, answered: n.answered, dialled: n.dialled, policy: p,
-		excluded: n.base.excluded, uplink: r.Uplink, down: status.Down, gaps: status.Gaps, firewall: firewall,
+		excluded: n.base.excluded, uplink: r.Uplink, down: status.Down, gaps: status.Gaps, firewall: firewall, own: &n.hub.own,
 	}
 	n.rec.consider(view)
 	defer n.rec.commit()

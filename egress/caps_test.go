@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
@@ -45,9 +46,18 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 		{name: "bytes, 1 network", networks: 1, caps: egress.Caps{BytesPerSecond: 250_000}, weigh: length, want: 250_000, code: "bandwidth"},
 		{name: "bytes, 8 networks", networks: 8, caps: egress.Caps{BytesPerSecond: 250_000}, weigh: length, want: 250_000, code: "bandwidth"},
 		{name: "per target", networks: 2, targets: []string{"[2001:db8::1]:9"}, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 200, code: "per_target"},
+		{name: "its own", networks: 2, targets: []string{"[2001:db8::2]:9"}, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 20, code: "per_target"},
+		{name: "its own, above the default", networks: 1, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 400, code: "per_target"},
+		{name: "its own, a third", networks: 1, caps: egress.Caps{TargetShare: 0.333}, weigh: one, want: 6.66, code: "per_target"},
 	}
 	r := newRig(t)
-	s := parse(t, "targets: [203.0.113.0/24, '2001:db8::/64']")
+	s := parse(t, `targets:
+- 203.0.113.0/24
+- 2001:db8::/64
+- {host: 203.0.113.6-8, packets_per_second: 400}
+- {host: 203.0.113.6, packets_per_second: 20}
+- {host: 203.0.113.8, packets_per_second: 20}
+- {host: '2001:db8::2/127', packets_per_second: 20}`)
 	apply := func(row *row, v *vm) error {
 		return v.Apply(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps})
 	}
@@ -93,6 +103,51 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 			t.Errorf("%s: %d allowed, %d arrived at %d targets, throttled for %s", row.name, allowed, len(packets), len(rates), last.Code)
 		}
 	}
+}
+
+// A cap of 1 lets one packet by at once, and one of 1,000 a burst of 250.
+func TestACapFollowsNamesAndAmendments(t *testing.T) {
+	r := newRig(t)
+	target := r.Host(t, "target", "203.0.113.0/24")
+	target.ListenUDP(t, ":9")
+	seen := target.Capture(t)
+	r.Host(t, "dns", "192.0.2.53").DNS(t, ":53", "printer.example.com. A 203.0.113.7", "www.example.com. A 198.51.100.1")
+	const hosts = "targets:\n- 203.0.113.0/24\n- {host: '*.example.com', packets_per_second: 1}\n"
+	rev := named(revision(t, 1, hosts))
+	rev.Caps.PerTargetPacketsPerSecond = 1000
+	asks, other := r.start(rev), r.start(rev)
+	offer := func(address string, capped bool, line int) {
+		t.Helper()
+		began := time.Now()
+		for range 100 {
+			other.send(to(address, unix.IPPROTO_UDP).bytes())
+		}
+		most := 1 + int(time.Since(began).Seconds())
+		if got := len(seen.Take(t)); capped && got > most || !capped && got != 100 {
+			t.Fatalf("%d of 100 packets arrived at %s", got, address)
+		}
+		if !capped {
+			return
+		}
+		if f := other.flow(address, egress.Throttled); f.Code != "per_target" || f.Line != line {
+			t.Errorf("recorded as %+v", f)
+		}
+	}
+	offer("203.0.113.7:9", false, 0)
+	asks.ask("udp", "240.0.0.1:53", "printer.example.com", dns.TypeA)
+	offer("203.0.113.7:9", true, 5)
+	offer("203.0.113.8:9", false, 0)
+
+	amend := func(number int, body string) {
+		rev.Number, rev.Scope = number, parse(t, body)
+		must(t, other.Apply(rev))
+	}
+	amend(2, hosts+"- {host: 203.0.113.8, packets_per_second: 1}")
+	offer("203.0.113.8:9", true, 6) // although it has a bucket at the old rate
+	offer("203.0.113.7:9", true, 5)
+	amend(3, "targets: [203.0.113.0/24, '*.example.com']")
+	offer("203.0.113.7:9", false, 0)
+	offer("203.0.113.8:9", false, 0)
 }
 
 func TestTheByteTotalIsSharedAndNeverRefilledByAccident(t *testing.T) {

@@ -128,6 +128,9 @@ func (n *Network) admitForProxy(asked *ruleState, record *Query, port uint16, re
 			}
 		}
 	}
+	if err := n.capAnswer(resolver.Chain(record.Name, records), addrs); err != nil {
+		return nil, n.fail(err)
+	}
 	if err := n.refresh(); err != nil {
 		return nil, n.fail(err)
 	}

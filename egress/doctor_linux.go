@@ -77,7 +77,10 @@ func sampleTables() []nft.Table {
 			Seat: seat, Listeners: []ruleset.Listener{{Protocol: nft.TCP, Port: 1, Until: time.Now().Add(time.Hour)}},
 			Targets: ruleset.NewDestinations("targets", []scope.Box{{First: addr, Last: addr, PortRange: scope.PortRange{Proto: scope.TCP, From: 1, To: 2}}}),
 		}.Table(),
-		ruleset.Caps{Packets: 1, PerTarget: 1, Bytes: 1, HasTotal: true}.Table(),
+		ruleset.Caps{
+			Packets: 1, Bytes: 1, HasTotal: true,
+			PerTarget: 1, TargetShare: 0.5, Own: ruleset.NewOwnCaps("own", []scope.Cap{{First: addr, Last: addr, PacketsPerSecond: 2}}),
+		}.Table(),
 		ruleset.Exit{Slot: seat.Slot, Narrow: []ruleset.Narrow{{Interface: "a", MTU: 1280}}, Forwards: []ruleset.Forward{{Protocol: nft.TCP, Port: 1, To: seat}}}.Table(),
 	}
 }

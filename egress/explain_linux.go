@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"engage/egress/internal/nft"
@@ -25,7 +26,8 @@ type ruleState struct {
 	uplink   Uplink
 	down     [2]string
 	gaps     []uplink.Gap
-	firewall string // what keeps a run from starting, if anything
+	own      *atomic.Pointer[TargetCaps] // the hub's
+	firewall string                      // what keeps a run from starting, if anything
 }
 
 // whyShut says why the uplink took nothing to an address, and whether a gap was all the cause.
@@ -64,8 +66,7 @@ var causes = map[ruleset.Cause][2]string{
 }
 
 var limitKeys = map[ruleset.Cause]string{
-	ruleset.ByPacketCap: "limits.packets_per_second", ruleset.ByTargetCap: "limits.per_target.packets_per_second",
-	ruleset.ByBandwidth: "limits.bandwidth", ruleset.ByTotal: "limits.total_egress",
+	ruleset.ByPacketCap: "limits.packets_per_second", ruleset.ByBandwidth: "limits.bandwidth", ruleset.ByTotal: "limits.total_egress",
 }
 
 // plain gives the kernel's own grounds.
@@ -90,6 +91,9 @@ func (s *ruleState) explain(f *Flow, key flowKey) (agrees bool) {
 	}
 	if s.scope == nil {
 		return key.verdict == Shut
+	}
+	if key.cause == ruleset.ByTargetCap {
+		_, f.Line = s.own.Load().at(f.Target.Addr())
 	}
 	if f.Origin == FromWatch {
 		return s.explainProbe(f, key)

@@ -41,8 +41,9 @@ type hub struct {
 	reserved map[ruleset.Forward]func()
 
 	capsMu sync.Mutex
-	caps   *ruleset.Caps // nil until a revision has set them
-	grant  [2]int        // their revision and allotment
+	caps   *ruleset.Caps              // nil until a revision has set them
+	grant  [2]int                     // their revision and allotment
+	own    atomic.Pointer[TargetCaps] // stored under capsMu
 
 	scopeMu sync.Mutex
 	last    *compiled
@@ -104,37 +105,6 @@ func (h *hub) publish(state uplink.State) {
 		status.spent = err == nil && left == 0
 	}
 	h.status.Store(status)
-}
-
-// setCaps ignores the caps of a revision that another network has already left behind.
-func (h *hub) setCaps(revision int, c Caps) error {
-	h.capsMu.Lock()
-	defer h.capsMu.Unlock()
-	want, grant := c.kernel(), [2]int{revision, c.Allotment}
-	age := slices.Compare(grant[:], h.grant[:])
-	if h.caps != nil && age < 0 {
-		return nil
-	}
-	renew := []string{ruleset.TotalChain}
-	if h.caps != nil && age == 0 && h.caps.HasTotal {
-		left, err := h.rules.Left(ruleset.HubTable, ruleset.TotalChain)
-		if err != nil {
-			return err
-		}
-		if !want.HasTotal || want.Total >= left {
-			want.Total, want.HasTotal, renew = h.caps.Total, true, nil
-		}
-	}
-	if h.caps != nil && want == *h.caps && (renew == nil || !want.HasTotal) {
-		h.grant = grant
-		return nil
-	}
-	if err := h.rules.Install(want.Table(), renew...); err != nil {
-		h.caps = nil
-		return err
-	}
-	h.caps, h.grant = &want, grant
-	return nil
 }
 
 // serve makes the uplink do what one seat needs of it: carry IPv6, and lead to its listeners.

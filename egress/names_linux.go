@@ -105,6 +105,9 @@ func (n *Network) admit(asked *ruleState, record *Query, records []dns.RR) (kept
 	} else {
 		kept, err = n.openAnswer(record, records, refusal)
 	}
+	if err := n.capAnswer(resolver.Chain(record.Name, records), resolver.Addresses(records)); err != nil {
+		return nil, n.fail(err)
+	}
 	if err := n.refresh(); err != nil {
 		return nil, n.fail(err)
 	}

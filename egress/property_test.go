@@ -226,7 +226,8 @@ func TestRenderIsWhatTheKernelHolds(t *testing.T) {
 	r := newRig(t)
 	r.Host(t, "target", "203.0.113.7").DefaultRoute(t) // or the rules would also say where there is no route
 	d := draw{Rand: rand.New(rand.NewPCG(3, 0))}
-	rev := revision(t, 1, d.scope()+"limits: {packets_per_second: 2000, bandwidth: 10Mbit, total_egress: 5GiB, per_target: {packets_per_second: 200}}")
+	rev := revision(t, 1, strings.Replace(d.scope(), "targets:\n", "targets:\n- {host: 203.0.113.0/28, packets_per_second: 20}\n- {host: '2001:db8::7', critical: true}\n", 1)+
+		"limits: {packets_per_second: 2000, bandwidth: 10Mbit, total_egress: 5GiB, per_target: {packets_per_second: 200}}")
 	rev.Caps = egress.CapsOf(rev.Scope.Limits)
 	v := r.create()
 	must(t, v.Apply(rev))

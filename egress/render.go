@@ -13,8 +13,10 @@ func Render(s *scope.Scope) string {
 	seat := ruleset.Seat{Slot: 1, Number: 1}
 	policy := ruleset.Policy{Seat: seat, Revision: 1, Targets: ruleset.NewDestinations("targets", s.Protect(ruleset.Inside...).Allowed())}
 	policy.Doors = ruleset.ProxyDoors(s)
+	caps := CapsOf(s.Limits).kernel()
+	caps.Own = ruleset.NewOwnCaps("own", s.OwnCaps())
 	return "# In each VM's namespace. Nothing passes until a worker puts a lease in lease_a or lease_b.\n" +
 		policy.Table().String() +
 		"\n# In the hub, where the engagement's VMs meet: the caps, and a table for each VM.\n" +
-		CapsOf(s.Limits).kernel().Table().String() + seat.Table().String()
+		caps.Table().String() + seat.Table().String()
 }

@@ -15,6 +15,7 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -50,6 +51,9 @@ type Revision struct {
 type Caps struct {
 	PacketsPerSecond          int64 `json:"packets_per_second,omitempty"`
 	PerTargetPacketsPerSecond int64 `json:"per_target_packets_per_second,omitempty"`
+	// TargetShare is the part that this worker has of the cap on each target, be that
+	// PerTargetPacketsPerSecond or the target's own. Zero is the whole.
+	TargetShare float64 `json:"target_share,omitempty"`
 	// BytesPerSecond holds in each direction; the others for what is sent.
 	BytesPerSecond int64 `json:"bytes_per_second,omitempty"`
 	// RemainingBytes, unless nil, is how much more may be sent. The figure that
@@ -72,8 +76,8 @@ func (c Caps) kernel() ruleset.Caps {
 	// The kernel multiplies a rate by a billion, in 64 bits.
 	const fastest = 1 << 33
 	k := ruleset.Caps{
-		Packets: uint64(min(c.PacketsPerSecond, fastest)), PerTarget: uint64(min(c.PerTargetPacketsPerSecond, fastest)),
-		Bytes: uint64(min(c.BytesPerSecond, fastest)),
+		Packets: uint64(min(c.PacketsPerSecond, fastest)), Bytes: uint64(min(c.BytesPerSecond, fastest)),
+		PerTarget: min(c.PerTargetPacketsPerSecond, fastest), TargetShare: cmp.Or(c.TargetShare, 1),
 	}
 	if c.RemainingBytes != nil {
 		k.Total, k.HasTotal = uint64(max(*c.RemainingBytes, 0)), true
@@ -136,6 +140,8 @@ func (r Revision) validate() error {
 		return errors.New("a cap is negative: use zero for none")
 	case r.ReadTLS && r.Proxy == nil:
 		return errors.New("to read TLS, a revision needs a proxy")
+	case r.Caps.TargetShare < 0 || r.Caps.TargetShare > 1:
+		return errors.New("a share of the caps is from 0 to 1")
 	case len(r.Listeners) > 64:
 		return fmt.Errorf("%d listeners on one network: the most is 64", len(r.Listeners))
 	}

@@ -12,6 +12,8 @@ import (
 // CriticalPacketsPerSecond is the most that a critical target gets, unless it has a cap of its own.
 const CriticalPacketsPerSecond = 50
 
+const perTargetKey = "limits.per_target.packets_per_second"
+
 // A Cap is how many packets a second each address from First to Last may be sent.
 type Cap struct {
 	First, Last      netip.Addr
@@ -68,7 +70,7 @@ func (s *Scope) CapAt(addr netip.Addr, names ...string) (packetsPerSecond int64,
 		}
 	}
 	if own == nil {
-		return s.file.perTarget, s.Line("limits.per_target.packets_per_second")
+		return s.file.perTarget, s.Line(perTargetKey)
 	}
 	return s.ownCap(own), own.Line
 }
@@ -116,6 +118,17 @@ func (s *Scope) CapResolved(addrs map[string][]netip.Addr) *Scope {
 		}
 		return a
 	})
+	return &d
+}
+
+// WithoutDefaultCap returns a parsed file as the first release read it, where a target
+// had no cap unless one was written. Its reports must not say that there was one.
+func (s *Scope) WithoutDefaultCap() *Scope {
+	if s.Line(perTargetKey) > 0 {
+		return s
+	}
+	d, file := *s, *s.file
+	d.Limits.PerTargetPacketsPerSecond, file.perTarget, d.file = 0, 0, &file
 	return &d
 }
 

@@ -171,7 +171,7 @@ func (s *Scope) Grant(target string) (*Scope, error) {
 }
 
 // Narrow returns the scope that allows only what both s and other allow, when
-// both windows are open, under the lower of each limit. The lists of entries,
+// both windows are open, under the lower of each limit that other has. The lists of entries,
 // the uplinks and the plan remain those of s. If other has no window, that of s
 // holds alone.
 func (s *Scope) Narrow(other *Scope) *Scope {
@@ -184,7 +184,9 @@ func (s *Scope) Narrow(other *Scope) *Scope {
 			d.Isolation = IsolationHardware
 		}
 		for _, l := range limits {
-			*l.field(&d.Limits) = lower(*l.field(&s.Limits), *l.field(&other.Limits))
+			if other.Line("limits."+l.key) > 0 {
+				*l.field(&d.Limits) = lower(*l.field(&s.Limits), *l.field(&other.Limits))
+			}
 		}
 	})
 }

@@ -39,7 +39,7 @@ type limit struct {
 //go:generate go test -run TestSchemaHasTheLimits -update
 var limits = []limit{
 	{"packets_per_second", "packets_per_second", func(l *Limits) *int64 { return &l.PacketsPerSecond }, inPackets, 1000, "For the engagement as a whole."},
-	{"per_target.packets_per_second", "per_target_packets_per_second", func(l *Limits) *int64 { return &l.PerTargetPacketsPerSecond }, inPackets, 0, "For each address."},
+	{"per_target.packets_per_second", "per_target_packets_per_second", func(l *Limits) *int64 { return &l.PerTargetPacketsPerSecond }, inPackets, 300, "For each address of a target that has no cap of its own."},
 	{"bandwidth", "bits_per_second", func(l *Limits) *int64 { return &l.BitsPerSecond }, inBits, 0, "As in 10Mbit or 1MB/s."},
 	{"total_egress", "total_egress_bytes", func(l *Limits) *int64 { return &l.TotalEgressBytes }, inBytes, 0, "As in 5GiB."},
 	{"tool_traffic", "tool_bytes", func(l *Limits) *int64 { return &l.ToolBytes }, inBytes, 2 << 30, "Bytes exchanged with tool sources."},

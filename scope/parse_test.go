@@ -223,7 +223,7 @@ func TestNotices(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	same(t, "defaults", parse(t, "targets: [192.0.2.1]").Limits,
-		Limits{PacketsPerSecond: 1000, ToolBytes: 2 << 30, ServiceBytes: 1 << 30, RunTimeout: time.Hour, VMTTL: 8 * time.Hour})
+		Limits{PacketsPerSecond: 1000, PerTargetPacketsPerSecond: 300, ToolBytes: 2 << 30, ServiceBytes: 1 << 30, RunTimeout: time.Hour, VMTTL: 8 * time.Hour})
 	same(t, "units", parse(t, "targets: [192.0.2.1]\nlimits: {packets_per_second: 2_000, per_target: {packets_per_second: 5}, "+
 		"bandwidth: 1.5 MB/s, total_egress: 5GiB, tool_traffic: 1kB, run_timeout: 90s, vm_ttl: 1d12h}").Limits,
 		Limits{2000, 5, 12e6, 5 << 30, 1000, 1 << 30, 90 * time.Second, 36 * time.Hour})

@@ -151,13 +151,6 @@ func (m *Machine) Running(ctx context.Context) ([]string, error) {
 	return reply.Running, err
 }
 
-// Pace has the guest queue what it sends beyond its host, so that no more packets
-// and bytes leave in a second. Zero is no limit. Root in the guest can undo it.
-func (m *Machine) Pace(ctx context.Context, packets, bytes int64) error {
-	_, err := m.insist(ctx, wire.Request{Op: wire.OpPace, PacketRate: packets, ByteRate: bytes})
-	return err
-}
-
 // ID returns the ID that the command was started with.
 func (e *Exec) ID() string { return e.id }
 

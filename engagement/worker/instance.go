@@ -35,7 +35,7 @@ type instance struct {
 	commands commands
 	evidence outbox.Outbox
 	// sending is nil until its first command starts or, once adopted, it sends.
-	sending atomic.Pointer[sending]
+	sending sending
 
 	// ctx ends, with an ending as its cause, when the VM is to end.
 	ctx    context.Context
@@ -208,11 +208,7 @@ func (v *instance) takeTraffic(in egress.Batch) error {
 	if slices.ContainsFunc(in.Events, func(e egress.Event) bool { return e.Kind == egress.UplinkDown || e.Kind == egress.UplinkUp }) {
 		v.commands.addCondition(engagement.UplinkWasDown)
 	}
-	if slices.ContainsFunc(in.Flows, func(f egress.Flow) bool {
-		return f.Verdict == egress.Allowed && (f.Origin == egress.FromGuest || f.Origin == egress.FromRelay)
-	}) {
-		v.noteSending()
-	}
+	v.sending.Sent(in.Flows, time.Now())
 	v.network.Watch.Saw(in.Flows)
 	if err := v.evidence.Traffic(in, v.commands.attribution(), v.guest.Secrets.Redact.Text); err != nil {
 		return err

@@ -2,55 +2,61 @@ package worker
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
+
+	"engage/egress"
+	"engage/engagement/worker/internal/pacing"
+	"engage/vm"
 )
 
-const (
-	// paceShare of the caps leaves room for the resolver's queries, and for packets that bunch up on the way.
-	paceShare = 0.85
-	// sendingFor is how long after its last packet a VM keeps its part of the caps.
-	sendingFor = 10 * time.Second
-)
-
-// noteSending gives the VM a part of its engagement's caps.
-func (v *instance) noteSending() { v.sending.Store(&sending{v.order.Engagement, time.Now()}) }
-
-// sending is when a VM last sent a packet or started a command.
+// sending is a VM's part in its engagement's caps.
 type sending struct {
-	engagement string
-	at         time.Time
+	pacing.Sender
+	// engagement is set once the VM has been paced.
+	engagement atomic.Pointer[string]
+	// lanesOf is what its lanes were made from. It is under the guest's lock on its pace.
+	lanesOf *egress.TargetCaps
 }
 
-// senders returns the other VMs of its engagement that have a part of the caps.
-func (v *instance) senders() (others []*instance) {
+func (v *instance) use() pacing.Use {
+	return v.sending.Use(len(v.commands.active()) > 0, time.Now())
+}
+
+// senders returns the other VMs of its engagement that have a part of the caps, and their parts.
+func (v *instance) senders() (others []*instance, uses []pacing.Use) {
 	for _, other := range v.w.allInstances() {
-		if s := other.sending.Load(); other != v && s != nil && s.engagement == v.order.Engagement && time.Since(s.at) < sendingFor {
-			others = append(others, other)
+		if e := other.sending.engagement.Load(); other == v || e == nil || *e != v.order.Engagement {
+			continue
+		}
+		if use := other.use(); use.Any() {
+			others, uses = append(others, other), append(uses, use)
 		}
 	}
-	return others
+	return others, uses
 }
 
-// pace holds the guest below its part of the caps, so that an ordinary tool is
-// slowed and loses nothing. The guard does not rely on it.
+// pace holds the guest below its part of the caps.
 func (v *instance) pace() {
 	ctx, cancel := context.WithTimeout(v.ctx, 10*time.Second)
 	defer cancel()
-	v.warn("pace the guest", v.guest.KeepPace(ctx, func() (packets, bytes int64) {
-		caps, part := v.network.Caps(), paceShare/float64(1+len(v.senders()))
-		of := func(limit int64) int64 { return max(min(limit, 1), int64(float64(limit)*part)) }
-		// One bucket serves all targets, so the cap on each holds for them together.
-		if packets = caps.PacketsPerSecond; caps.PerTargetPacketsPerSecond > 0 && (packets == 0 || caps.PerTargetPacketsPerSecond < packets) {
-			packets = caps.PerTargetPacketsPerSecond
+	v.warn("pace the guest", v.guest.KeepPace(ctx, func() vm.Pace {
+		v.sending.engagement.Store(&v.order.Engagement)
+		if own := v.network.TargetCaps(); own != nil && own != v.sending.lanesOf {
+			v.sending.SetLanes(pacing.NewLanes(own.Scope, own.Named, own.Listed))
+			v.sending.lanesOf = own
 		}
-		return of(packets), of(caps.BytesPerSecond)
+		_, others := v.senders()
+		return v.use().Pace(v.network.Caps(), others)
 	}))
 }
 
 // makeRoom paces the guest for a command that is about to start, and has the others slow down.
 func (v *instance) makeRoom() {
-	v.noteSending()
-	for _, other := range v.senders() {
+	v.sending.Starting(time.Now())
+	v.sending.engagement.Store(&v.order.Engagement)
+	others, _ := v.senders()
+	for _, other := range others {
 		if other.commands.ready.Load() {
 			go other.pace()
 		}

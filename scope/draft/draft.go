@@ -75,6 +75,8 @@ authorization:
 const tail = `
 limits:
   packets_per_second: 1000
+  # To each address. A fragile one can have less, as in {host: 192.0.2.7, packets_per_second: 20}.
+  per_target: {packets_per_second: 300}
 
 # "engage start" runs these steps in order. Without a plan, nothing is sent.
 plan:

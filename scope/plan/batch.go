@@ -25,6 +25,9 @@ const (
 	usualTries = 2
 	mostTries  = 3
 
+	// A sweep is surely spread over this many of a guest's queues.
+	sweptAtOnce = 8
+
 	// An emulated guest on a busy worker keeps this rate.
 	steadyRate = 1000
 
@@ -43,18 +46,22 @@ type pace struct{ least, most float64 }
 
 // paceOf stays under every cap, since a throttled probe looks like a filtered
 // port. The margin is for the guest's resets and nmap's bursts. nmap has no
-// rate for each host, and a last slow host gets all of it, so the cap per
-// target bounds the whole.
+// rate for each host, and a last slow host gets all of it, so the cap on each
+// of the hosts bounds the whole. It does not where all the probes of a host fit
+// the burst that its cap allows, as those of a sweep do.
 //
 // The least rate makes the time foreseeable: left alone, nmap slows to ten
 // probes a second on addresses that do not answer.
-func paceOf(l scope.Limits, proto scope.Proto) pace {
+func paceOf(l scope.Limits, hostCap int64, ports scope.Ports) pace {
 	probeBits, packets := 100.0*8, 1.0
-	if proto == scope.UDP {
+	if ports[0].Proto == scope.UDP {
 		// Some ports get several payloads at once.
 		probeBits, packets = 300*8, 2
 	}
-	caps := []float64{float64(l.PacketsPerSecond), float64(l.PerTargetPacketsPerSecond), float64(l.BitsPerSecond) / probeBits}
+	if probes := ports.Count() + 1; float64(probes)*packets*usualTries <= float64(hostCap)/4 {
+		hostCap *= sweptAtOnce
+	}
+	caps := []float64{float64(l.PacketsPerSecond), float64(hostCap), float64(l.BitsPerSecond) / probeBits}
 	limit := slices.Min(slices.DeleteFunc(caps, func(c float64) bool { return c == 0 }))
 	most := limit / packets * 3 / 4
 	return pace{min(most*2/3, steadyRate), most}

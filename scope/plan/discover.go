@@ -69,9 +69,12 @@ func (sc *scan) discover() {
 			ports, pings = ping, false
 		}
 		// What cannot be asked is not silent, and so is scanned.
-		if len(ports) > 0 {
-			g := sc.groupFor(kind{ipv6: e.First.Is6(), ping: pings}, ports)
-			g.rows = append(g.rows, without(netipx.IPRangeFrom(e.First, e.Last), passed)...)
+		if len(ports) == 0 {
+			continue
+		}
+		for row, hostCap := range sc.caps.divide(without(netipx.IPRangeFrom(e.First, e.Last), passed)) {
+			g := sc.groupFor(kind{ipv6: e.First.Is6(), ping: pings}, hostCap, ports)
+			g.rows = append(g.rows, row)
 		}
 	}
 	sc.divideAll()

@@ -23,9 +23,10 @@ type kind struct {
 // A group is the hosts of one kind.
 type group struct {
 	kind
-	ports scope.Ports // of one protocol
-	rows  []netipx.IPRange
-	hosts []host
+	ports   scope.Ports // of one protocol
+	hostCap int64       // of its first host
+	rows    []netipx.IPRange
+	hosts   []host
 }
 
 // A host is one address, as the sites that are scanned together.

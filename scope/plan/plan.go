@@ -120,8 +120,9 @@ func (st Stage) Schedule(s *scope.Scope, known *Known) Schedule {
 	for _, step := range s.Plan {
 		taken[step.Name] = true
 	}
+	caps := capsOf(s, known)
 	add := func(step scope.Step, expand func(*scan)) {
-		sc := &scan{scope: s, known: known, step: step, room: maxBatches - len(out.Batches)}
+		sc := &scan{scope: s, known: known, caps: caps, step: step, room: maxBatches - len(out.Batches)}
 		expand(sc)
 		n := 0
 		for _, b := range sc.batches {

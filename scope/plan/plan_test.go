@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,4 +126,23 @@ func TestScriptsThatHarmOrStrayRunOnlyByName(t *testing.T) {
 		schedule := planOf(t, "targets: [192.0.2.1]\nplan: [{nmap: {ports: [80], scripts: "+scripts+"}}]")
 		same(t, scripts, option(schedule.Batches[0], "--script"), want)
 	}
+}
+
+func TestEachHostIsPacedByItsOwnCap(t *testing.T) {
+	s := parse(t, `targets: [{host: 192.0.2.1, packets_per_second: 20}, 192.0.2.0/30, {host: 192.0.2.3, packets_per_second: 800},
+  {host: a.example, packets_per_second: 40}, b.example]
+plan: [discover, nmap]`)
+	known := &Known{Addresses: map[string][]netip.Addr{"a.example": {netip.MustParseAddr("192.0.2.2")}, "b.example": {netip.MustParseAddr("198.51.100.1")}}}
+	var got []string
+	for _, stage := range Stages(s) {
+		for _, b := range stage.Schedule(s, known).Batches {
+			if b.Argv[0] == "nmap" && b.Hosts > 0 {
+				got = append(got, b.Argv[2]+" "+strings.Join(strings.Fields(b.Files[hostsFile]), ",")+" at "+option(b, "--max-rate"))
+			}
+		}
+	}
+	same(t, "batches", got, []string{
+		"-sn 192.0.2.0 at 750", "-sn 192.0.2.2 at 30",
+		"-Pn 192.0.2.3 at 600", "-Pn b.example,192.0.2.0 at 225", "-Pn a.example,192.0.2.2 at 30", "-Pn 192.0.2.1 at 15",
+	})
 }

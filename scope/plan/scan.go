@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -27,6 +28,7 @@ type scan struct {
 	rare   scope.Ports
 	groups []*group
 	byKind map[kind]*group
+	caps   caps
 
 	batches  []Batch
 	untested []scope.Untested
@@ -71,8 +73,10 @@ func (sc *scan) scanPorts() {
 			if len(silent) > 0 {
 				passed += size(r) - size(rows...)
 			}
-			for _, g := range sc.groupsFor(e.First.Is6(), e.Ports) {
-				g.rows = append(g.rows, rows...)
+			for row, hostCap := range sc.caps.divide(rows) {
+				for _, g := range sc.groupsFor(e.First.Is6(), hostCap, e.Ports) {
+					g.rows = append(g.rows, row)
+				}
 			}
 		}
 	}
@@ -96,35 +100,37 @@ func (sc *scan) addHost(h host) {
 	for _, s := range h {
 		ports = ports.Plus(s.ports)
 	}
-	for _, g := range sc.groupsFor(h[0].addr.Is6(), ports) {
+	for _, g := range sc.groupsFor(h[0].addr.Is6(), sc.caps.of(h), ports) {
 		g.hosts = append(g.hosts, h)
 	}
 }
 
 // groupsFor returns the group for each protocol that has ports.
-func (sc *scan) groupsFor(ipv6 bool, all scope.Ports) (groups []*group) {
+func (sc *scan) groupsFor(ipv6 bool, hostCap int64, all scope.Ports) (groups []*group) {
 	for _, proto := range []scope.Proto{scope.TCP, scope.UDP} {
 		if ports := only(all, proto); len(ports) > 0 {
-			groups = append(groups, sc.groupFor(kind{ipv6: ipv6}, ports))
+			groups = append(groups, sc.groupFor(kind{ipv6: ipv6}, hostCap, ports))
 		}
 	}
 	return groups
 }
 
-func (sc *scan) groupFor(k kind, ports scope.Ports) *group {
-	k.portList, k.pace = ports.String(), paceOf(sc.scope.Limits, ports[0].Proto)
+func (sc *scan) groupFor(k kind, hostCap int64, ports scope.Ports) *group {
+	k.portList, k.pace = ports.String(), paceOf(sc.scope.Limits, hostCap, ports)
 	if sc.byKind == nil {
 		sc.byKind = map[kind]*group{}
 	}
 	if sc.byKind[k] == nil {
-		sc.byKind[k] = &group{kind: k, ports: ports}
+		sc.byKind[k] = &group{kind: k, ports: ports, hostCap: hostCap}
 		sc.groups = append(sc.groups, sc.byKind[k])
 	}
 	return sc.byKind[k]
 }
 
-// divideAll turns the groups into batches, and forgets them.
+// divideAll turns the groups into batches, and forgets them. Batches run one after
+// another, so those of hosts with low caps of their own come last, and keep no others waiting.
 func (sc *scan) divideAll() {
+	slices.SortStableFunc(sc.groups, func(a, b *group) int { return cmp.Compare(b.hostCap, a.hostCap) })
 	for _, g := range sc.groups {
 		if len(g.rows)+len(g.hosts) > 0 {
 			sc.divide(g)

@@ -44,7 +44,7 @@ targets:
   - {host: ` + gated + `, approval: true}
 exclude:
   - {host: 203.0.113.9, reason: production database}
-limits: {packets_per_second: 1000, total_egress: 1GiB}
+limits: {packets_per_second: 1000, per_target: {packets_per_second: 1000}, total_egress: 1GiB}
 plan:
   - nmap: {targets: [203.0.113.8/29], ports: 1-450}
 `

@@ -11,7 +11,7 @@ targets:
 exclude:
   - {host: 203.0.113.9, reason: production database}
 
-limits: {packets_per_second: 2000}
+limits: {packets_per_second: 2000, per_target: {packets_per_second: 2000}} # the lab is sturdy
 
 plan:
   - nmap: {ports: 1-1024, services: true}

@@ -25,7 +25,7 @@ import (
 
 func TestEvidence(t *testing.T) {
 	b := onNamespaceUplink(t)
-	b.Open(t, "proof", b.via()+"targets: [203.0.113.0/24]\nexclude: ["+rig.Excluded+"]\nlimits: {packets_per_second: 100000}")
+	b.Open(t, "proof", b.via()+"targets: [203.0.113.0/24]\nexclude: ["+rig.Excluded+"]\nlimits: {packets_per_second: 100000, per_target: {packets_per_second: 100000}}")
 	t.Run("a scan's flows are the capture's", b.scanOnRecord)
 	t.Run("a run's packets as pcap", b.pcap)
 	t.Run("a living VM, and then lost packets", b.lostPackets)

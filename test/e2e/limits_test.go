@@ -19,6 +19,7 @@ func TestLimits(t *testing.T) {
 	for _, vms := range []int{1, 8} {
 		t.Run(fmt.Sprintf("the packet cap, shared by %d", vms), func(t *testing.T) { b.packetCap(t, vms) })
 	}
+	t.Run("a fragile host and its neighbour", b.fragile)
 	t.Run("total bytes", b.totalBytes)
 }
 
@@ -31,7 +32,7 @@ func (b bench) cappedPlan(t *testing.T) {
 	}
 	slices.Sort(want)
 	for name, rate := range map[string]int{"capped": 100, "uncapped": 100_000} {
-		b.Open(t, name, b.via()+fmt.Sprintf("targets: [203.0.113.30/31]\nlimits: {packets_per_second: %d}\nplan: [nmap: {ports: 2000-2200}]", rate))
+		b.Open(t, name, b.via()+fmt.Sprintf("targets: [203.0.113.30/31]\nlimits: {packets_per_second: %d, per_target: {packets_per_second: %[1]d}}\nplan: [nmap: {ports: 2000-2200}]", rate))
 		if got := b.Findings(t, name).Ports(); !slices.Equal(got, want) {
 			t.Errorf("%s, it found %v, want %v", name, got, want)
 		}
@@ -109,11 +110,66 @@ while True:
 	b.checkRun(t, name, engagement.RunCancelled, engagement.WasThrottled)
 }
 
+// fragile has eight guests send as fast as they can, with their pace left as it is.
+func (b bench) fragile(t *testing.T) {
+	const span = 5 * time.Second
+	frail, neighbour := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.43"), newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.44")
+	b.Open(t, "fragile", b.via()+fmt.Sprintf("targets: [203.0.113.40/29, {host: %s, packets_per_second: 20}]\nlimits: {}", frail.address))
+	flood := func(vm, address string) *rig.Process {
+		return b.Start(t, b.Command("vm", "exec", vm, "--", "python3", "-ISc", fmt.Sprintf(`import _socket as socket
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+print("sending", flush=True)
+while True: s.sendto(b"x", ("%s", %s))`, address, streamPort)))
+	}
+	// A guest's part follows its record, which takes a moment.
+	settlesAt := func(what string, want map[*target]float64) {
+		t.Helper()
+		for began := time.Now(); ; time.Sleep(500 * time.Millisecond) {
+			until, off, got := time.Now(), false, map[string]float64{}
+			for to, rate := range want {
+				got[to.address] = float64(len(to.since(t, until.Add(-span)))-len(to.since(t, until))) / span.Seconds()
+				if off = off || got[to.address] < 0.9*rate; got[to.address] > 1.1*rate {
+					t.Fatalf("%s, these arrived in a second: %v", what, got)
+				}
+			}
+			if !off && until.Sub(began) > span {
+				t.Logf("%s, these arrived in a second: %v", what, got)
+				return
+			} else if until.Sub(began) > rig.Patience {
+				t.Fatalf("%s, only these arrive in a second: %v", what, got)
+			}
+		}
+	}
+	want := map[*target]float64{&frail: 20, &neighbour: 300}
+	var vms []string
+	for range 8 {
+		vms = append(vms, strings.TrimSpace(b.Must(t, "vm", "create", "fragile")))
+	}
+	flood(vms[0], neighbour.address).Await(t, "sending")
+	flood(vms[0], frail.address).Await(t, "sending")
+	settlesAt("from one VM beside seven that are idle", want)
+	if v := b.Status(t, "fragile").Verdict; v.Throttled > 0 {
+		t.Errorf("%d of its packets were throttled", v.Throttled)
+	}
+
+	var runs []*rig.Process
+	for _, vm := range vms[1:] {
+		runs = append(runs, flood(vm, frail.address))
+	}
+	for _, run := range runs {
+		run.Await(t, "sending")
+	}
+	settlesAt("from eight VMs", want)
+	b.Must(t, "stop", "fragile")
+	v := b.checkProof(t, "fragile")
+	t.Logf("%d packets were throttled", v.Throttled)
+}
+
 func (b bench) totalBytes(t *testing.T) {
 	const total = 300 << 10
 	to := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.41")
 	scope := func(total int) string {
-		return b.via() + fmt.Sprintf("targets: [%s]\nlimits: {total_egress: %dKiB}\n", to.address, total>>10)
+		return b.via() + fmt.Sprintf("targets: [%s]\nlimits: {per_target: {packets_per_second: 1000}, total_egress: %dKiB}\n", to.address, total>>10)
 	}
 	upload := func(size int) []string {
 		return []string{"run", "bytes", "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/zero | nc -N %s %s", size, to.address, streamPort)}

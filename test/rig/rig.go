@@ -130,8 +130,15 @@ func (s *Stack) File(t lab.T, name, text string) string {
 // from its third line on. It returns the path.
 func (s *Stack) Scope(t lab.T, name, body string) string {
 	t.Helper()
-	return s.File(t, name+".yaml", "name: "+name+"\nauthorization: {reference: LAB-1}\n"+strings.TrimSpace(body)+"\n")
+	if body = strings.TrimSpace(body); strings.Contains(body, "uplink:") && !strings.Contains(body, "limits:") {
+		body += "\n" + Sturdy
+	}
+	return s.File(t, name+".yaml", "name: "+name+"\nauthorization: {reference: LAB-1}\n"+body+"\n")
 }
+
+// Sturdy are the limits of a [Stack.Scope] that has an uplink, as a VM's own has not, and
+// no limits. The lab's hosts need no care, and tests wait less.
+const Sturdy = "limits: {per_target: {packets_per_second: 1000}}"
 
 // Open starts an engagement from a [Stack.Scope], and waits for its plan.
 func (s *Stack) Open(t lab.T, name, body string) {

@@ -34,7 +34,7 @@ func (j *job) scope(toggled bool) engagement.ScopeFile {
 		targets += ", " + j.toggled
 	}
 	return engagement.ScopeFile{Scope: fmt.Sprintf(
-		"name: %s\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets: [%s]\nexclude: [%s]\nlimits: {vm_ttl: 15m, run_timeout: 5m}\n",
+		"name: %s\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets: [%s]\nexclude: [%s]\nlimits: {per_target: {packets_per_second: 1000}, vm_ttl: 15m, run_timeout: 5m}\n",
 		j.name, targets, rig.Excluded)}
 }
 

@@ -163,7 +163,7 @@ func (a *agent) handle(c *call) error {
 	case wire.OpDial:
 		return dial(c)
 	case wire.OpPace:
-		return outgoing.set(c.PacketRate, c.ByteRate)
+		return outgoing.set(c.Pace)
 	}
 	return fmt.Errorf("there is no request %q", c.Op)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"engage/vm/internal/wire"
 )
 
 // The host drops what is over a cap, which a scanner takes for a filtered port.
@@ -20,24 +22,30 @@ import (
 //
 //	prio ─┬─ first band: to the host's agent port, resolver and proxy
 //	      └─ second band: a token bucket, for the rest
+//	                      └─ lanes: a slower bucket for each target, or each few
 var (
 	bands     = netlink.MakeHandle(1, 0)
 	hostBand  = netlink.MakeHandle(1, 1)
 	pacedBand = netlink.MakeHandle(1, 2)
 	bucket    = netlink.MakeHandle(2, 0)
+	inBucket  = netlink.MakeHandle(2, 1)
+	sorter    = netlink.MakeHandle(3, 0)
 )
 
 const (
 	fullFrame = 1514
-	// queueBytes is far more than senders queue before their own buffers stop them.
-	queueBytes = 4 << 20
+	// queueLength, for each lane, is far more than senders queue before their own buffers stop them.
+	queueLength = 1 << 15
+	// The host allows a burst of a quarter of a second, of which delays on the way take some.
+	burstsASecond = 20
 )
 
 // A pacer holds the guest's link to a pace.
 type pacer struct {
-	mu             sync.Mutex
-	link           int
-	packets, bytes int64 // a second; zero is no limit
+	mu    sync.Mutex
+	link  int
+	pace  wire.Pace
+	lanes *lanes // nil until the bucket has been made
 }
 
 var outgoing pacer
@@ -50,6 +58,9 @@ func (p *pacer) prepare() error {
 		return err
 	}
 	p.link = link.Attrs().Index
+	if err := netlink.LinkSetTxQLen(link, queueLength); err != nil {
+		return err
+	}
 	root := netlink.NewPrio(netlink.QdiscAttrs{LinkIndex: p.link, Handle: bands, Parent: netlink.HANDLE_ROOT})
 	root.Bands = 2
 	for i := range root.PriorityMap {
@@ -73,36 +84,54 @@ func (p *pacer) prepare() error {
 	return p.install()
 }
 
-func (p *pacer) set(packets, bytes int64) error {
+func (p *pacer) set(pace wire.Pace) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.packets, p.bytes = packets, bytes
+	p.pace = pace
 	if err := p.install(); err != nil {
 		return fmt.Errorf("setting the pace: %w", err)
 	}
 	return nil
 }
 
-// install makes or changes the bucket. A bucket counts bytes, so it is told that
+func (p *pacer) install() error {
+	if err := p.setBucket(); err != nil {
+		return err
+	}
+	if p.lanes == nil {
+		made, err := newLanes(p.link)
+		if err != nil {
+			return err
+		}
+		p.lanes = made
+	}
+	return p.lanes.set(p.pace.Lanes)
+}
+
+// setBucket makes or changes the bucket. A bucket counts bytes, so it is told that
 // no packet is smaller than the bytes of a second over its packets. The library
 // has no field for that.
-func (p *pacer) install() error {
+func (p *pacer) setBucket() error {
 	rate, smallest := int64(math.MaxUint32), int64(0)
-	if p.bytes > 0 {
-		rate = min(rate, p.bytes)
+	if p.pace.Bytes > 0 {
+		rate = min(rate, p.pace.Bytes)
 	}
-	if p.packets > 0 {
-		rate = min(rate, p.packets*fullFrame)
-		smallest = (rate + p.packets - 1) / p.packets
+	if p.pace.Packets > 0 {
+		rate = min(rate, p.pace.Packets*fullFrame)
+		smallest = (rate + p.pace.Packets - 1) / p.pace.Packets
 	}
-	settings := nl.TcTbfQopt{Rate: nl.TcRateSpec{Rate: uint32(rate), Mpu: uint16(smallest), Linklayer: nl.LINKLAYER_ETHERNET}, Limit: queueBytes}
+	settings := nl.TcTbfQopt{Rate: nl.TcRateSpec{Rate: uint32(rate), Mpu: uint16(smallest), Linklayer: nl.LINKLAYER_ETHERNET}, Limit: queueLength * fullFrame}
 	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
 	options.AddRtAttr(nl.TCA_TBF_PARMS, settings.Serialize())
-	// The host allows a burst of a quarter of a second, of which delays on the way take some.
-	options.AddRtAttr(nl.TCA_TBF_BURST, nl.Uint32Attr(uint32(max(rate/20, fullFrame))))
-	request := nl.NewNetlinkRequest(unix.RTM_NEWQDISC, unix.NLM_F_CREATE|unix.NLM_F_REPLACE|unix.NLM_F_ACK)
-	request.AddData(&nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand})
-	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated("tbf")))
+	options.AddRtAttr(nl.TCA_TBF_BURST, nl.Uint32Attr(uint32(max(rate/burstsASecond, fullFrame))))
+	return configure(unix.RTM_NEWQDISC, nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand}, "tbf", options)
+}
+
+// configure makes or changes a queue or a class.
+func configure(what int, where nl.TcMsg, kind string, options *nl.RtAttr) error {
+	request := nl.NewNetlinkRequest(what, unix.NLM_F_CREATE|unix.NLM_F_REPLACE|unix.NLM_F_ACK)
+	request.AddData(&where)
+	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated(kind)))
 	request.AddData(options)
 	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
 	return err
@@ -137,6 +166,7 @@ func (p *pacer) discard() {
 		return
 	}
 	if netlink.QdiscDel(&netlink.Tbf{QdiscAttrs: netlink.QdiscAttrs{LinkIndex: p.link, Handle: bucket, Parent: pacedBand}}) == nil {
+		p.lanes = nil
 		_ = p.install() // failing that, the host drops what is over a cap, and says so
 	}
 }

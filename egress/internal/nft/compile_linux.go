@@ -80,8 +80,7 @@ func (c *compiler) term(term Term) {
 	case Limit:
 		c.emit(t.expr())
 	case Meter:
-		c.need(t.Key)
-		c.load(t.Key, 1)
+		c.loadKey(t.Key)
 		c.emit(&expr.Dynset{
 			SrcRegKey: 1, SetName: t.Set.Name, Operation: unix.NFT_DYNSET_OP_UPDATE,
 			Timeout: meterSeconds * time.Second, Exprs: []expr.Any{t.Limit.expr()},
@@ -134,19 +133,26 @@ func (c *compiler) compare(t compare) {
 	c.emit(&expr.Cmp{Op: op, Register: 1, Data: t.value})
 }
 
-func (c *compiler) lookup(t lookup) {
-	c.need(t.fields...)
+func (c *compiler) loadKey(fields []Field) {
+	c.need(fields...)
 	var offset uint32
-	for _, f := range t.fields {
+	for _, f := range fields {
 		c.load(f, register(offset))
 		offset += (f.size + 3) / 4
 	}
-	if !t.set.Marks {
+}
+
+func (c *compiler) lookup(t lookup) {
+	c.loadKey(t.fields)
+	switch {
+	case t.set.Gotos:
+		c.emit(&expr.Lookup{SourceRegister: 1, SetName: t.set.Name, DestRegister: unix.NFT_REG_VERDICT, IsDestRegSet: true})
+	case t.set.Marks:
+		c.emit(&expr.Lookup{SourceRegister: 1, SetName: t.set.Name, DestRegister: 1, IsDestRegSet: true})
+		c.store(PacketMark)
+	default:
 		c.emit(&expr.Lookup{SourceRegister: 1, SetName: t.set.Name})
-		return
 	}
-	c.emit(&expr.Lookup{SourceRegister: 1, SetName: t.set.Name, DestRegister: 1, IsDestRegSet: true})
-	c.store(PacketMark)
 }
 
 func (c *compiler) store(f Field) {
@@ -158,7 +164,10 @@ func (c *compiler) store(f Field) {
 }
 
 func (l Limit) expr() expr.Any {
-	e := &expr.Limit{Type: expr.LimitTypePkts, Rate: l.PerSecond, Unit: expr.LimitTimeSecond, Burst: l.Burst, Over: l.Over}
+	e := &expr.Limit{Type: expr.LimitTypePkts, Rate: l.Rate, Unit: expr.LimitTimeSecond, Burst: l.Burst, Over: l.Over}
+	if l.PerMinute {
+		e.Unit = expr.LimitTimeMinute
+	}
 	if l.Bytes {
 		e.Type = expr.LimitTypePktBytes
 	}

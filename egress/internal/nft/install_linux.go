@@ -114,15 +114,16 @@ func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	for _, p := range t.Timeouts {
 		p.add(conn, table)
 	}
+	// Chains come before the sets that lead to them, and go after.
+	for _, chain := range d.wrong {
+		conn.FlushChain(conn.AddChain(chain.kernel(table)))
+	}
 	for i, s := range d.missing {
 		delete(c.checked, [2]string{t.Name, s.Name})
 		k := s.kernel(table, uint32(i+1))
 		if err := errors.Join(conn.AddSet(k, nil), addElements(conn, k, s.kernelElements())); err != nil {
 			return err
 		}
-	}
-	for _, chain := range d.wrong {
-		conn.FlushChain(conn.AddChain(chain.kernel(table)))
 	}
 	for _, chain := range d.wrong {
 		for _, r := range chain.Rules {
@@ -132,12 +133,12 @@ func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	for _, k := range d.spareChains {
 		conn.FlushChain(k)
 	}
-	for _, k := range d.spareChains {
-		conn.DelChain(k)
-	}
 	for _, k := range d.spareSets {
 		delete(c.checked, [2]string{t.Name, k.Name})
 		conn.DelSet(k)
+	}
+	for _, k := range d.spareChains {
+		conn.DelChain(k)
 	}
 	return conn.Flush()
 }

@@ -1,6 +1,7 @@
 package nft
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -8,6 +9,9 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/binaryutil"
+	"github.com/google/nftables/expr"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
 )
 
 var datatypes = map[Type]nftables.SetDatatype{
@@ -34,6 +38,8 @@ func (s *Set) kernel(table *nftables.Table, id uint32) *nftables.Set {
 	}
 	if s.Marks {
 		k.IsMap, k.DataType = true, nftables.TypeMark
+	} else if s.Gotos {
+		k.IsMap, k.DataType = true, nftables.TypeVerdict
 	}
 	return k
 }
@@ -44,6 +50,8 @@ func (s *Set) kernelElements() []nftables.SetElement {
 		k := nftables.SetElement{Key: s.appendKey(nil, e.From)}
 		if s.Marks {
 			k.Val = hostToNetwork(Mark(e.Mark).raw)
+		} else if s.Gotos {
+			k.VerdictData, k.Val = &expr.Verdict{Kind: expr.VerdictGoto, Chain: e.Chain}, gotoData(e.Chain)
 		}
 		if !e.Until.IsZero() {
 			// The kernel counts in ticks, and takes a timeout of none as for ever.
@@ -63,6 +71,16 @@ func (s *Set) kernelElements() []nftables.SetElement {
 		}
 	}
 	return out
+}
+
+// gotoData is a goto as the kernel lists it, which the library does not decode.
+func gotoData(chain string) []byte {
+	data := netlink.NewAttributeEncoder()
+	data.ByteOrder = binary.BigEndian
+	data.Int32(unix.NFTA_VERDICT_CODE, unix.NFT_GOTO)
+	data.String(unix.NFTA_VERDICT_CHAIN, chain)
+	encoded, _ := data.Encode() // it fails only for a name of 64 KiB
+	return encoded
 }
 
 // addElements splits the elements over messages, since the library lets the

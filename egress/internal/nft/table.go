@@ -47,7 +47,9 @@ type Set struct {
 	// Marks maps each element to a mark, for use in the key of an interval set.
 	// Both hold it in network order, where nft would convert it between the two
 	// by a step that the library cannot read back.
-	Marks    bool
+	Marks bool
+	// Gotos maps each element to a chain.
+	Gotos    bool
 	Expiring bool
 	// Live marks a set whose elements are not part of the description. They
 	// come from packets or from Conn.Replace, and Install leaves them alone.
@@ -61,6 +63,7 @@ type Set struct {
 type Element struct {
 	From, To []Value
 	Mark     uint32
+	Chain    string
 	Until    time.Time
 }
 
@@ -71,7 +74,7 @@ func (s *Set) Seal() *Set {
 	var b []byte
 	for _, e := range s.Elements {
 		b = s.appendKey(s.appendKey(b[:0], e.From), e.To)
-		h.Write(fmt.Append(b, e.Mark, e.Until.UnixMilli(), ";"))
+		h.Write(fmt.Append(append(b, e.Chain...), " ", e.Mark, e.Until.UnixMilli(), ";"))
 	}
 	s.Name = fmt.Sprintf("%s_%x", s.Name, h.Sum(nil)[:8])
 	return s
@@ -128,6 +131,8 @@ func (s *Set) print(b *strings.Builder) {
 	kind, key := "set", join(s.Key, " . ", func(t Type) string { return string(t) })
 	if s.Marks {
 		kind, key = "map", key+" : mark"
+	} else if s.Gotos {
+		kind, key = "map", key+" : verdict"
 	}
 	fmt.Fprintf(b, "\t%s %s {\n\t\ttype %s\n", kind, s.Name, key)
 	switch {
@@ -157,6 +162,8 @@ func (s *Set) elementText(e Element) string {
 	}
 	if s.Marks {
 		text += " : " + Mark(e.Mark).text
+	} else if s.Gotos {
+		text += " : " + Goto(e.Chain).String()
 	}
 	return text
 }

@@ -54,15 +54,22 @@ type lookup struct {
 }
 
 // Holds matches packets whose fields are a key of the set. If the set maps to
-// marks, the packet is given the key's mark.
+// marks, the packet is given the key's mark; if to chains, it goes on in the key's.
 func (s *Set) Holds(fields ...Field) Term { return lookup{s, fields} }
 
 func (l lookup) String() string {
-	key := join(l.fields, " . ", func(f Field) string { return f.text })
+	key := keyText(l.fields)
+	if l.set.Gotos {
+		return key + " vmap @" + l.set.Name
+	}
 	if l.set.Marks {
 		return fmt.Sprintf("meta mark set %s map @%s", key, l.set.Name)
 	}
 	return key + " @" + l.set.Name
+}
+
+func keyText(fields []Field) string {
+	return join(fields, " . ", func(f Field) string { return f.text })
 }
 
 type assign struct {
@@ -77,7 +84,8 @@ func (a assign) String() string { return a.field.text + " set " + a.value.text }
 
 // A Limit is a token bucket. It matches packets within the rate or, with Over, beyond it.
 type Limit struct {
-	PerSecond uint64
+	Rate      uint64 // a second, unless PerMinute
+	PerMinute bool
 	Burst     uint32
 	Bytes     bool
 	Over      bool
@@ -88,23 +96,27 @@ func (l Limit) String() string {
 	if l.Over {
 		over = "over "
 	}
-	if l.Bytes {
-		return fmt.Sprintf("limit rate %s%d bytes/second burst %d bytes", over, l.PerSecond, l.Burst)
+	unit := "second"
+	if l.PerMinute {
+		unit = "minute"
 	}
-	return fmt.Sprintf("limit rate %s%d/second burst %d packets", over, l.PerSecond, l.Burst)
+	if l.Bytes {
+		return fmt.Sprintf("limit rate %s%d bytes/%s burst %d bytes", over, l.Rate, unit, l.Burst)
+	}
+	return fmt.Sprintf("limit rate %s%d/%s burst %d packets", over, l.Rate, unit, l.Burst)
 }
 
-// A Meter is a Limit for each value of a field. It does not match when its set is full.
+// A Meter is a Limit for each value of some fields. It does not match when its set is full.
 type Meter struct {
 	Set   *Set
-	Key   Field
+	Key   []Field
 	Limit Limit
 }
 
 const meterSeconds = 2
 
 func (m Meter) String() string {
-	return fmt.Sprintf("update @%s { %s timeout %ds %s }", m.Set.Name, m.Key.text, meterSeconds, m.Limit)
+	return fmt.Sprintf("update @%s { %s timeout %ds %s }", m.Set.Name, keyText(m.Key), meterSeconds, m.Limit)
 }
 
 // Over matches once that many bytes have reached it.

@@ -1,10 +1,6 @@
 package ruleset
 
-import (
-	"strconv"
-
-	"engage/egress/internal/nft"
-)
+import "engage/egress/internal/nft"
 
 // HubTable is a hub's shared table, and TotalChain the chain with its quota.
 const (
@@ -17,14 +13,18 @@ const counted = 0x1000
 
 // Caps are what a hub lets all its VMs send together. Zero is no cap.
 type Caps struct {
-	Packets, PerTarget, Bytes uint64 // a second
-	Total                     uint64
-	HasTotal                  bool
+	Packets, Bytes uint64 // a second
+	Total          uint64
+	HasTotal       bool
+	// An address has the first cap that Named, Own or PerTarget gives it, times TargetShare.
+	Named, Own  *OwnCaps
+	PerTarget   int64
+	TargetShare float64
 }
 
 // A quarter of a second's burst adds 5% to any five seconds.
 func packetLimit(rate uint64, over bool) nft.Limit {
-	return nft.Limit{PerSecond: rate, Burst: uint32(min(max(rate/4, 1), 1<<30)), Over: over}
+	return nft.Limit{Rate: rate, Burst: uint32(min(max(rate/4, 1), 1<<30)), Over: over}
 }
 
 // The kernel's bucket for bytes holds a whole second, which would add 20% to the
@@ -32,7 +32,11 @@ func packetLimit(rate uint64, over bool) nft.Limit {
 func byteLimit(rate uint64) nft.Limit {
 	const fullPacket = 1500
 	rate = max(rate-rate/100*9, 1)
-	return nft.Limit{PerSecond: rate, Burst: uint32(fullPacket - min(rate, fullPacket)), Bytes: true, Over: true}
+	return nft.Limit{Rate: rate, Burst: uint32(fullPacket - min(rate, fullPacket)), Bytes: true, Over: true}
+}
+
+func over(cause Cause, matches ...nft.Term) nft.Rule {
+	return append(matches, nft.PacketMark.Set(nft.Mark(uint32(cause))), nft.Accept)
 }
 
 // Table returns the hub's shared table. It only marks a packet that is over a
@@ -40,9 +44,6 @@ func byteLimit(rate uint64) nft.Limit {
 // chain of its own, so changing one does not refill the others.
 func (c Caps) Table() nft.Table {
 	t := nft.Table{Name: HubTable}
-	over := func(cause Cause, matches ...nft.Term) nft.Rule {
-		return append(matches, nft.PacketMark.Set(nft.Mark(uint32(cause))), nft.Accept)
-	}
 	meter := nft.Chain{Name: "prerouting", Hook: "prerouting", Rules: c.pastRates()}
 	add := func(name string, rules ...nft.Rule) {
 		meter.Rules = append(meter.Rules, nft.Rule{nft.Jump(name)})
@@ -52,15 +53,9 @@ func (c Caps) Table() nft.Table {
 		add("bandwidth_in", over(ByBandwidth|Inbound, in(Up), byteLimit(c.Bytes)))
 	}
 	meter.Rules = append(meter.Rules, nft.Rule{in(Up), nft.Accept})
-	if c.PerTarget > 0 {
-		var rules []nft.Rule
-		for _, f := range nft.Families {
-			// An element keeps the rate that it was made with, so a new rate needs a new set.
-			set := &nft.Set{Name: "targets" + f.Suffix + "_at_" + strconv.FormatUint(c.PerTarget, 10), Key: []nft.Type{f.Address}, Live: true, Meter: 1 << 18}
-			t.Sets = append(t.Sets, set)
-			rules = append(rules, nft.Rule{nft.Meter{Set: set, Key: f.Dst, Limit: packetLimit(c.PerTarget, false)}, nft.Return})
-		}
-		add("per_target", append(rules, over(ByTargetCap))...)
+	// These come first, so that what a target is spared does not use up the others.
+	if choose := c.perTarget(&t); choose != nil {
+		add("per_target", choose...)
 	}
 	if c.Packets > 0 {
 		add("packets", over(ByPacketCap, packetLimit(c.Packets, true)))

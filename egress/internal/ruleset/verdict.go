@@ -40,7 +40,7 @@ const (
 
 // A refusal is logged one for one up to two full port scans at once, and then at
 // a rate that the recorder can always follow. So a flood cannot make it lose count.
-var refusalLog = nft.Limit{PerSecond: 5000, Burst: 140_000}
+var refusalLog = nft.Limit{Rate: 5000, Burst: 140_000}
 
 // verdicts adds the chains in which packets end. The log comes before the
 // counter, so whatever has been counted is already on its way to the recorder.

@@ -207,7 +207,7 @@ func (p Policy) leave() nft.Chain {
 	for _, f := range nft.Families {
 		for hops := range uint8(2) {
 			r = append(r,
-				end(Allowed, ByScope, "expires here, where the hub can neither cap nor count it", f.Hops.Is(nft.Byte(hops)), nft.Limit{PerSecond: 20, Burst: 1000}),
+				end(Allowed, ByScope, "expires here, where the hub can neither cap nor count it", f.Hops.Is(nft.Byte(hops)), nft.Limit{Rate: 20, Burst: 1000}),
 				end(Throttled, ByPacketCap, "", f.Hops.Is(nft.Byte(hops))))
 		}
 	}

@@ -101,6 +101,11 @@ func checkNarrowing(source string) error {
 			problems = append(problems, scope.Problem{Line: line, Cause: key + " holds for an engagement as a whole, and not for one VM", Fix: "remove it"})
 		}
 	}
+	for _, e := range sc.Targets {
+		if e.PacketsPerSecond > 0 || e.Critical {
+			problems = append(problems, scope.Problem{Line: e.Line, Cause: "packets_per_second and critical hold for a target in every VM, and not in one", Fix: "amend the engagement's scope"})
+		}
+	}
 	if len(problems) > 0 {
 		return txn.ScopeRefusal(problems)
 	}

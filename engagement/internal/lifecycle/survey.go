@@ -58,7 +58,7 @@ func (s *Lifecycle) surveyAdded(ctx context.Context, e *store.Engagement, sc *sc
 	if err != nil {
 		return nil, fmt.Errorf("read the revision in force: %w", err)
 	}
-	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}, Aliases: last.Doc.Aliases}}
+	v := &survey{found: map[string]wire.Survey{}, known: wire.Known{Resolved: map[string][]netip.Addr{}, Aliases: last.Doc.Aliases, Capped: maps.Clone(last.Doc.Capped)}}
 	maps.Copy(v.known.Resolved, last.Doc.Resolved)
 	if v.before, err = s.db.FileOf(ctx, s.db.Queries, last); err != nil || txn.MaySend(sc, e, txn.Now()) != nil {
 		return v, err
@@ -118,8 +118,12 @@ func without(names, old []string) []string {
 func (v *survey) orderFor(engagementID string, sc *scope.Scope) wire.SurveyOrder {
 	targets, excluded := targetNames(sc), sc.ExcludedNames()
 	if v.before != nil {
-		targets, excluded = without(targets, targetNames(v.before)), without(excluded, v.before.ExcludedNames())
+		known := slices.DeleteFunc(targetNames(v.before), func(name string) bool { return sc.HasOwnCap(name) && v.known.Capped[name] == nil })
+		targets, excluded = without(targets, known), without(excluded, v.before.ExcludedNames())
 	}
+	// If not all can be looked up, those with a cap of their own are the ones to know.
+	capped := slices.DeleteFunc(slices.Clone(targets), func(name string) bool { return !sc.HasOwnCap(name) })
+	targets = slices.Concat(capped, without(targets, capped))
 
 	most, why := maxSurveyed, fmt.Sprintf("at most %d targets and as many exclusions are looked up beforehand", maxSurveyed)
 	if open, _ := sc.Window.At(txn.Now(), txn.Now()); !open {
@@ -153,8 +157,7 @@ func (v *survey) add(sc *scope.Scope, worker string, found wire.Survey) error {
 			problem.Cause, problem.Fix = l.Name+" must be kept out of the targets, and did not resolve: "+l.Failure, "check the uplink of worker "+worker+", and its resolvers"
 			problems = append(problems, problem)
 		case len(l.Addrs) > 0:
-			all := slices.SortedFunc(slices.Values(append(v.known.Resolved[l.Name], l.Addrs...)), netip.Addr.Compare)
-			v.known.Resolved[l.Name], sc = slices.Compact(all), sc.ExcludeResolved(l.Name, l.Addrs)
+			v.known.Resolved[l.Name], sc = union(v.known.Resolved[l.Name], l.Addrs), sc.ExcludeResolved(l.Name, l.Addrs)
 			v.notice(problem.Line, leadsTo(l)+", which is shut with it", "")
 		case !sc.MayLackAddress(l.Name):
 			problems = append(problems, problem)
@@ -176,6 +179,12 @@ func (v *survey) add(sc *scope.Scope, worker string, found wire.Survey) error {
 }
 
 func (v *survey) addTarget(sc *scope.Scope, l wire.Lookup) {
+	if sc.HasOwnCap(l.Name) && len(l.Addrs) > 0 {
+		if v.known.Capped == nil {
+			v.known.Capped = map[string][]netip.Addr{}
+		}
+		v.known.Capped[l.Name] = union(v.known.Capped[l.Name], l.Addrs)
+	}
 	d := sc.Lookup(l.Name)
 	switch {
 	case l.Failure != "":
@@ -191,6 +200,10 @@ func (v *survey) addTarget(sc *scope.Scope, l wire.Lookup) {
 	default:
 		v.notice(d.Line, leadsTo(l)+opening(sc, l), "")
 	}
+}
+
+func union(a, b []netip.Addr) []netip.Addr {
+	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), netip.Addr.Compare))
 }
 
 // opening says what a target's addresses are to a guest that has asked for its name.

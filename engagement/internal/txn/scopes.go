@@ -24,7 +24,7 @@ func (db *DB) ScopeAt(ctx context.Context, q store.Queries, engagementID string,
 		return nil, err
 	}
 	// Not by its number, which a transaction that failed may have used too.
-	key := fmt.Sprint(rev.Doc.Source.SHA256, rev.Doc.Protected, rev.Doc.URLPaths)
+	key := fmt.Sprint(rev.Doc.Source.SHA256, rev.Doc.Protected, rev.Doc.URLPaths, rev.Doc.Capped)
 	for _, a := range rev.Doc.Approved {
 		key += " " + a.Target
 	}

@@ -24,17 +24,20 @@ type RevisionDoc struct {
 	Approved []Approved `json:"approved,omitempty"`
 	// Shut are the hosts on which a watched service has failed.
 	Shut []netip.Addr `json:"shut,omitempty"`
-	// URLPaths says that the path in a target's URL is enforced. The first
-	// release's revisions lack it, and are judged as they were enforced.
+	// URLPaths says that the path in a target's URL is enforced, and the default cap on
+	// each target. The first release's revisions lack it, and are judged as they were enforced.
 	URLPaths bool `json:"url_paths,omitempty"`
 	Known
 }
 
-// Known is what workers found out about a scope's names as they came in. It decides
-// no rule, since each guard asks for itself. It serves what answers or plans ahead.
+// Known is what workers found out about a scope's names as they came in. It opens
+// and shuts nothing, since each guard asks for itself. It serves what answers or plans ahead.
 type Known struct {
 	// Resolved has the addresses of the file's ExcludedNames.
 	Resolved map[string][]netip.Addr `json:"resolved,omitempty"`
+	// Capped has the addresses of the names that have a cap of their own. It holds
+	// there for a guest that never asks for the name.
+	Capped map[string][]netip.Addr `json:"capped,omitempty"`
 	// Aliases are the targets that were a third party's.
 	Aliases []Lookup `json:"aliases,omitempty"`
 }
@@ -64,7 +67,7 @@ type Approved struct {
 // file, which narrows the result. The server, the workers and the offline
 // check of the evidence all judge by this.
 func (d RevisionDoc) Scope(file *scope.Scope, own string) (sc *scope.Scope, err error) {
-	sc = d.reading(file).Protect(d.Protected...).ShutHosts(d.Shut...)
+	sc = d.reading(file).CapResolved(d.Capped).Protect(d.Protected...).ShutHosts(d.Shut...)
 	if own != "" {
 		narrower, err := scope.Parse([]byte(own))
 		if err != nil {
@@ -87,7 +90,7 @@ func (d RevisionDoc) reading(file *scope.Scope) *scope.Scope {
 	if d.URLPaths {
 		return file
 	}
-	return file.WithoutURLPaths()
+	return file.WithoutURLPaths().WithoutDefaultCap()
 }
 
 // Listeners returns those of one VM.

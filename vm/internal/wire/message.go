@@ -65,7 +65,7 @@ const (
 	OpUntar   Op = "untar"   // Path
 	OpTar     Op = "tar"     // Path, Files, Bytes; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
-	OpPace    Op = "pace"    // PacketRate, ByteRate
+	OpPace    Op = "pace"    // Pace
 )
 
 // A Request is what the host asks.
@@ -91,8 +91,7 @@ type Request struct {
 	Mode    uint32 `json:"mode,omitempty"`
 	Address string `json:"address,omitempty"`
 
-	PacketRate int64 `json:"packet_rate,omitempty"` // a second; zero is no limit
-	ByteRate   int64 `json:"byte_rate,omitempty"`
+	Pace
 
 	// Files and Bytes are what the host will take. They only save time, so an agent may ignore them.
 	Files int   `json:"files,omitempty"`

@@ -162,8 +162,8 @@ func shareOf(limits scope.Limits, g wire.Grant) egress.Caps {
 		return max(min(whole, 1), int64(float64(whole)*float64(g.Share)/wire.WholeShare))
 	}
 	caps := egress.CapsOf(limits)
-	caps.PacketsPerSecond, caps.PerTargetPacketsPerSecond = part(caps.PacketsPerSecond), part(caps.PerTargetPacketsPerSecond)
-	caps.BytesPerSecond = part(caps.BytesPerSecond)
+	caps.PacketsPerSecond, caps.BytesPerSecond = part(caps.PacketsPerSecond), part(caps.BytesPerSecond)
+	caps.TargetShare = float64(g.Share) / wire.WholeShare
 	if caps.RemainingBytes != nil {
 		caps.RemainingBytes, caps.Allotment = new(part(max(limits.TotalEgressBytes-g.BytesSent, 0))), int(g.Epoch)
 	}

@@ -1,0 +1,139 @@
+//go:build linux
+
+package guest
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"engage/vm/internal/wire"
+)
+
+// lanes are the classes of the queue below the bucket. They are changed in place,
+// so that what waits in them is not lost.
+type lanes struct {
+	link    int
+	classes map[wire.Addresses]class
+	// order is what the filters lead to. There are two sets of those, made in turn, so
+	// that no packet comes when there is none.
+	order []wire.Addresses
+	turn  uint16
+	// segments is the most that TCP may hand over as one packet.
+	segments int
+}
+
+type class struct {
+	handle  uint32
+	packets float64
+}
+
+// newLanes makes the queue, with no lane yet.
+func newLanes(link int) (*lanes, error) {
+	l := &lanes{link: link, classes: map[wire.Addresses]class{}}
+	return l, netlink.QdiscAdd(netlink.NewHtb(netlink.QdiscAttrs{LinkIndex: link, Handle: sorter, Parent: inBucket}))
+}
+
+func (l *lanes) set(want []wire.Lane) error {
+	order, slowest := make([]wire.Addresses, len(want)), math.Inf(1)
+	for i, lane := range want {
+		order[i], slowest = lane.Addresses, min(slowest, lane.Packets)
+		if err := l.setClass(lane); err != nil {
+			return fmt.Errorf("the lane of %s: %w", lane.Addr, err)
+		}
+	}
+	// Segments that are handed over together leave together, and must fit the host's burst.
+	if segments := int(min(max(slowest/burstsASecond, 1), math.MaxUint16)); segments != l.segments {
+		if err := netlink.LinkSetGSOMaxSegs(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: l.link}}, segments); err != nil {
+			return fmt.Errorf("bounding segments: %w", err)
+		}
+		l.segments = segments
+	}
+	if slices.Equal(order, l.order) {
+		return nil
+	}
+	if err := l.sort(order); err != nil {
+		return fmt.Errorf("sorting packets into lanes: %w", err)
+	}
+	return nil
+}
+
+// setClass makes or changes a class. As with the bucket, each packet costs a full frame.
+func (l *lanes) setClass(lane wire.Lane) error {
+	c, exists := l.classes[lane.Addresses]
+	if exists && c.packets == lane.Packets {
+		return nil
+	} else if !exists {
+		c.handle = l.freeHandle()
+	}
+	rate := nl.TcRateSpec{Rate: uint32(min(max(lane.Packets*fullFrame, 1), math.MaxUint32)), Mpu: fullFrame, Linklayer: nl.LINKLAYER_ETHERNET}
+	const burst = 1e9 / burstsASecond / 64 // in ticks of 64 ns
+	settings := nl.TcHtbCopt{Rate: rate, Ceil: rate, Buffer: burst, Cbuffer: burst, Quantum: fullFrame}
+	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
+	options.AddRtAttr(nl.TCA_HTB_PARMS, settings.Serialize())
+	if err := configure(unix.RTM_NEWTCLASS, nl.TcMsg{Ifindex: int32(l.link), Handle: c.handle, Parent: sorter}, "htb", options); err != nil {
+		return err
+	}
+	l.classes[lane.Addresses] = class{c.handle, lane.Packets}
+	return nil
+}
+
+func (l *lanes) freeHandle() uint32 {
+	handle := sorter
+	for _, c := range l.classes {
+		handle = max(handle, c.handle)
+	}
+	return handle + 1
+}
+
+// sort replaces the filters. A class that none leads to stays until the next time, and empties meanwhile.
+func (l *lanes) sort(order []wire.Addresses) error {
+	filters := func(turn uint16, is4 bool) netlink.FilterAttrs {
+		if is4 {
+			return netlink.FilterAttrs{LinkIndex: l.link, Parent: sorter, Protocol: unix.ETH_P_IP, Priority: 1 + 2*turn}
+		}
+		return netlink.FilterAttrs{LinkIndex: l.link, Parent: sorter, Protocol: unix.ETH_P_IPV6, Priority: 2 + 2*turn}
+	}
+	for _, to := range order {
+		selector := &netlink.TcU32Sel{Flags: netlink.TC_U32_TERMINAL, Keys: destinationKeys(to)}
+		if err := netlink.FilterAdd(&netlink.U32{FilterAttrs: filters(1-l.turn, to.Addr.Is4()), ClassId: l.classes[to].handle, Sel: selector}); err != nil {
+			return err
+		}
+	}
+	old := l.order
+	l.order, l.turn = order, 1-l.turn
+	for _, is4 := range []bool{true, false} {
+		if slices.ContainsFunc(old, func(to wire.Addresses) bool { return to.Addr.Is4() == is4 }) {
+			if err := netlink.FilterDel(&netlink.U32{FilterAttrs: filters(1-l.turn, is4)}); err != nil {
+				return err
+			}
+		}
+	}
+	for to, c := range l.classes {
+		if slices.Contains(old, to) || slices.Contains(order, to) {
+			continue
+		}
+		if err := netlink.ClassDel(&netlink.GenericClass{ClassAttrs: netlink.ClassAttrs{LinkIndex: l.link, Handle: c.handle, Parent: sorter}}); err != nil {
+			return err
+		}
+		delete(l.classes, to)
+	}
+	return nil
+}
+
+// destinationKeys match the packets to some addresses.
+func destinationKeys(to wire.Addresses) (keys []netlink.TcU32Key) {
+	addr, mask, offset := to.Addr.AsSlice(), to.Mask.AsSlice(), 24
+	if to.Addr.Is4() {
+		offset = 16
+	}
+	for i := 0; i < len(addr); i += 4 {
+		keys = append(keys, netlink.TcU32Key{Off: int32(offset + i), Val: binary.BigEndian.Uint32(addr[i:]), Mask: binary.BigEndian.Uint32(mask[i:])})
+	}
+	return slices.Clip(keys) // the library counts them by their capacity
+}

@@ -1,0 +1,34 @@
+package wire
+
+import "net/netip"
+
+// A Pace is what a guest may send beyond its host in a second. Zero is no limit.
+type Pace struct {
+	Packets int64 `json:"packet_rate,omitempty"`
+	Bytes   int64 `json:"byte_rate,omitempty"`
+	// A packet first waits in the first of the Lanes that holds its destination, if any does.
+	Lanes []Lane `json:"lanes,omitempty"`
+}
+
+// A Lane is a queue with a pace of its own.
+type Lane struct {
+	Addresses
+	Packets float64 `json:"rate"`
+}
+
+// Addresses are those that equal Addr in the bits that Mask has.
+type Addresses struct {
+	Addr netip.Addr `json:"addr"`
+	Mask netip.Addr `json:"mask"`
+}
+
+// Contains reports whether addr is one of them.
+func (a Addresses) Contains(addr netip.Addr) bool {
+	got, want, mask := addr.As16(), a.Addr.As16(), a.Mask.As16()
+	for i := range got {
+		if (got[i]^want[i])&mask[i] != 0 {
+			return false
+		}
+	}
+	return addr.Is4() == a.Addr.Is4()
+}
