@@ -12,6 +12,7 @@ type ApprovalKind string
 const (
 	ForTarget    ApprovalKind = "target" // one that has approval: true
 	ForListener  ApprovalKind = "listener"
+	ForCommand   ApprovalKind = "command" // one that the policies let run only then
 	ForStart     ApprovalKind = "start"
 	ForAmendment ApprovalKind = "amendment"
 )
@@ -61,7 +62,7 @@ type Answer struct {
 type Approval struct {
 	ID         string       `json:"id"`
 	Engagement string       `json:"engagement" doc:"The engagement's name."`
-	Kind       ApprovalKind `json:"kind" enum:"target,listener,start,amendment"`
+	Kind       ApprovalKind `json:"kind" enum:"target,listener,command,start,amendment"`
 	// Summary is written by the server, so an approver can rely on it. Reason
 	// is the word of the one who asks.
 	Summary  string    `json:"summary" doc:"What a grant permits, in the server's words."`

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"engage/internal/prose"
+	"engage/scope"
 )
 
 // A RunState is where a run stands. A run starts at most once: one that a
@@ -120,6 +121,7 @@ type Run struct {
 	Reason  string            `json:"reason,omitempty"`
 	Step    string            `json:"step,omitempty" doc:"The step of the plan that this run belongs to."`
 	Shell   bool              `json:"shell,omitempty" doc:"It has no timeout, and lasts as long as its VM."`
+	Impact  scope.Impact      `json:"impact,omitempty" doc:"What its text says that it may do to a target: ordinary, intrusive or destructive."`
 
 	State       RunState    `json:"state" enum:"queued,starting,running,finished,timed_out,cancelled,cut_short,failed,lost"`
 	StateReason string      `json:"state_reason,omitempty"`

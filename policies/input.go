@@ -29,14 +29,15 @@ func input(s *scope.Scope, request object, entries selection) object {
 		"authorization": object{
 			"client": s.Authorization.Client, "reference": s.Authorization.Reference, "contact": s.Authorization.Contact,
 		},
-		"window":      object{"written": s.Line("window") > 0, "has_end": !s.Window.End.IsZero(), "hours": append([]string{}, s.Window.Hours...)},
-		"limits":      s.Limits.ForPolicies(),
-		"uplink":      s.Uplink,
-		"tool_uplink": s.ToolUplink,
-		"header":      s.Header.String(),
-		"isolation":   s.Isolation,
-		"toolkit":     s.Toolkit,
-		"lines":       lines,
+		"window":       object{"written": s.Line("window") > 0, "has_end": !s.Window.End.IsZero(), "hours": append([]string{}, s.Window.Hours...)},
+		"limits":       s.Limits.ForPolicies(),
+		"uplink":       s.Uplink,
+		"tool_uplink":  s.ToolUplink,
+		"header":       s.Header.String(),
+		"isolation":    s.Isolation,
+		"toolkit":      s.Toolkit,
+		"agent_impact": s.AgentImpact,
+		"lines":        lines,
 	}
 	if entries != nil {
 		doc["targets"], doc["exclude"] = entries(s.Targets), entries(s.Exclude)
@@ -135,20 +136,22 @@ func (sh shared) entry(e *scope.Entry, f scope.Facts) object {
 		prefixes = netipx.IPRangeFrom(e.First, e.Last).Prefixes()
 	}
 	return object{
-		"line":          e.Line,
-		"host":          e.Host,
-		"kind":          kind(e),
-		"cidrs":         list(prefixes, func(p netip.Prefix) any { return p.String() }),
-		"reason":        e.Reason,
-		"approval":      e.Approval,
-		"wide":          e.Wide,
-		"metadata":      e.Metadata,
-		"proxied":       e.Proxied(),
-		"ports":         sh.once(e.Ports.String(), func() []any { return list(e.Ports, portRange) }),
-		"inside":        sh.blocks(f.Inside),
-		"straddles":     sh.blocks(f.Straddles),
-		"large":         f.Large,
-		"public_suffix": f.PublicSuffix,
+		"line":               e.Line,
+		"host":               e.Host,
+		"kind":               kind(e),
+		"cidrs":              list(prefixes, func(p netip.Prefix) any { return p.String() }),
+		"reason":             e.Reason,
+		"approval":           e.Approval,
+		"wide":               e.Wide,
+		"metadata":           e.Metadata,
+		"critical":           e.Critical,
+		"packets_per_second": e.PacketsPerSecond,
+		"proxied":            e.Proxied(),
+		"ports":              sh.once(e.Ports.String(), func() []any { return list(e.Ports, portRange) }),
+		"inside":             sh.blocks(f.Inside),
+		"straddles":          sh.blocks(f.Straddles),
+		"large":              f.Large,
+		"public_suffix":      f.PublicSuffix,
 	}
 }
 

@@ -121,6 +121,9 @@ type Run struct {
 	// Shell is set for a command on a terminal that lasts as long as its VM, whose life Timeout is then.
 	Shell  bool
 	Reason string
+	// Impact is the command's class, and Critical has the hosts of the critical targets that it names.
+	Impact   scope.Impact
+	Critical []string
 	// Count is the number of VMs that a fork makes. Zero means one.
 	Count int
 	// VMTime is the longest that the new VMs can live, in all, or what an
@@ -132,13 +135,15 @@ type Run struct {
 
 // The codes of a [Refusal].
 const (
-	CodeBudget = "budget"
-	CodePolicy = "policy"
+	CodeBudget   = "budget"
+	CodePolicy   = "policy"
+	CodeApproval = "approval"
 )
 
 // A Refusal says why work was not admitted.
 type Refusal struct {
-	// Code is CodeBudget if only the budget stands in the way, or CodePolicy.
+	// Code is CodeApproval if a person's word is all that is missing, CodeBudget if
+	// only the budget stands in the way besides, and otherwise CodePolicy.
 	Code   string `json:"code"`
 	Reason string `json:"reason"`
 }
@@ -159,16 +164,22 @@ func (set *Set) AdmitRun(ctx context.Context, s *scope.Scope, run Run) error {
 			"shell":           run.Shell,
 			"reason":          run.Reason,
 			"vm_seconds":      run.VMTime.Seconds(),
+			"impact":          cmp.Or(run.Impact, scope.Ordinary),
+			"critical":        append([]string{}, run.Critical...),
 			"count":           max(run.Count, 1),
 		},
 	})
 	if len(denials) == 0 {
 		return nil
 	}
-	refusal := &Refusal{Code: CodeBudget}
+	refusal := &Refusal{Code: CodeApproval}
+	// Nobody is asked about what would be refused all the same.
+	if others := slices.DeleteFunc(slices.Clone(denials), func(d denial) bool { return d.Code == CodeApproval }); len(others) > 0 {
+		refusal.Code, denials = CodeBudget, others
+	}
 	var reasons []string
 	for _, d := range denials {
-		if d.Code != CodeBudget {
+		if d.Code != refusal.Code {
 			refusal.Code = CodePolicy
 		}
 		reasons = append(reasons, d.Message())

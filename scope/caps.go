@@ -132,9 +132,6 @@ func (s *Scope) WithoutDefaultCap() *Scope {
 	return &d
 }
 
-// Critical returns the targets that are marked so.
-func (s *Scope) Critical() []*Entry { return s.file.critical }
-
 // capTerms says in a summary what a target has of its own.
 func (s *Scope) capTerms(e *Entry) (terms string) {
 	if e.Critical {

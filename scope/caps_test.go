@@ -55,3 +55,14 @@ func TestTheSummaryHasTheCaps(t *testing.T) {
 		t.Errorf("the notices are %s", notices)
 	}
 }
+
+func TestCriticalTargetsAreFoundInACommand(t *testing.T) {
+	s := parse(t, "targets: [192.0.2.0/24, {host: 192.0.2.9, critical: true}, {host: '2001:db8::9', critical: true}, {host: '*.db.example', critical: true}]")
+	for word, want := range map[string]string{
+		"192.0.2.9": "192.0.2.9", "192.0.2.0/28": "192.0.2.9", "192.0.2.7/24": "192.0.2.9", "192.0.2.1-20": "192.0.2.9", "192.0.2.*": "192.0.2.9",
+		"--url=http://192.0.2.9:8080/a.php?id=1": "192.0.2.9", "https://u:p@X.db.example/": "*.db.example", "x.db.example:5432": "*.db.example",
+		"2001:db8::9": "2001:db8::9", "http://[2001:db8::9]/": "2001:db8::9", "192.0.2.90": "", "db.example": "", "--script": "",
+	} {
+		same(t, word, strings.Join(s.CriticalIn([]string{word}), " "), want)
+	}
+}

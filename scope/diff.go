@@ -239,6 +239,8 @@ func (d *differ) settings(started time.Time) {
 			effect, windowListed = window, windowListed || was.text != is.text
 		case strings.HasPrefix(is.key, "limits."):
 			effect = effectOf(lower(was.limit, is.limit) != is.limit, true)
+		case is.key == "agent_impact":
+			effect = effectOf(d.after.AgentImpact.Exceeds(d.before.AgentImpact), true)
 		case is.key == "isolation":
 			effect = effectOf(is.text == IsolationAny, true)
 		case strings.HasSuffix(is.key, "uplink"):

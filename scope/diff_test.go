@@ -31,6 +31,7 @@ func TestDiff(t *testing.T) {
 		{"targets: [192.0.2.0/24, {host: 192.0.2.9, packets_per_second: 20}]", net, "packets a second to 192.0.2.9: 20 > ", false},
 		{"targets: [{host: a.example, packets_per_second: 20}]", "targets: [{host: a.example, packets_per_second: 21}]", "packets a second to a.example: 20 > 21", false},
 		{"targets: [{host: 192.0.2.9, packets_per_second: 9, critical: true}]", "targets: [{host: 192.0.2.9, packets_per_second: 9}]", "192.0.2.9: critical > not critical", false},
+		{net, net + "agent_impact: intrusive", "agent_impact: none > agents need no approval for intrusive", false},
 		{net + "isolation: hardware", net, "isolation: hardware > any", false},
 		{net, net + "window: {end: 2027-02-01}", "window", false},
 		{net + "window: {timezone: UTC, hours: 08:00-18:00}", net, "window.hours", false},

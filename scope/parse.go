@@ -84,6 +84,8 @@ func (p *parser) document(root *yaml.Node) {
 		p.refuse(f["isolation"], "isolation is "+quote(s.Isolation), "write hardware or any")
 	}
 
+	s.AgentImpact = p.agentImpact(f["agent_impact"])
+
 	auth := p.fields(f["authorization"], "authorization")
 	if auth["reference"] == nil {
 		p.refuse(cmp.Or(f["authorization"], root), "the scope has no authorization.reference", "name the contract or letter that permits the test, as in authorization: {reference: SOW-114}")

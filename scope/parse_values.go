@@ -16,7 +16,7 @@ import (
 var keys = map[string][]string{
 	"scope": {
 		"version", "name", "authorization", "follows", "objective", "window", "targets", "exclude", "tool_sources",
-		"services", "tool_uplink", "header", "dns", "limits", "uplink", "isolation", "toolkit", "plan",
+		"services", "tool_uplink", "header", "dns", "limits", "uplink", "isolation", "toolkit", "agent_impact", "plan",
 	},
 	"authorization":     {"client", "reference", "contact"},
 	"window":            {"start", "end", "timezone", "hours", "blackouts"},

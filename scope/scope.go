@@ -66,6 +66,8 @@ type Scope struct {
 	ToolUplink string `json:"tool_uplink"`
 	// Isolation is IsolationAny or IsolationHardware.
 	Isolation string `json:"isolation"`
+	// AgentImpact is the worst class of commands that an agent may run without a person's approval.
+	AgentImpact Impact `json:"agent_impact"`
 	// Toolkit is empty if the file leaves the choice to the server.
 	Toolkit string `json:"toolkit,omitempty"`
 	Plan    []Step `json:"plan,omitempty"`

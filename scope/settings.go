@@ -64,6 +64,8 @@ func (s *Scope) settings() []setting {
 		// A tool can leave it out of a connection that engage does not read.
 		{key: "header", text: s.Header.String(), status: WhereRead},
 		{key: "isolation", text: s.Isolation, status: Enforced},
+		// Only the text of a command is judged, so this does not bind a guest either.
+		{key: "agent_impact", text: s.agentTerms(), status: ApprovalGated},
 		// A run may ask for another, so it binds nobody.
 		{key: "toolkit", text: s.Toolkit, status: RecordedOnly},
 	}...)

@@ -76,3 +76,22 @@ deny contains {
 	left := input.budget.vm_seconds - input.used.vm_seconds
 	input.run.vm_seconds > max([left, 0])
 }
+
+impacts := {"ordinary": 0, "intrusive": 1, "destructive": 2}
+
+deny contains {
+	"code": "approval",
+	"cause": sprintf("the command is %s, and an agent needs a person's approval for that", [input.run.impact]),
+} if {
+	input.actor.role == "agent"
+	impacts[input.run.impact] > impacts[input.scope.agent_impact]
+}
+
+deny contains {
+	"code": "approval",
+	"cause": sprintf("an agent needs a person's approval for what is %s on a critical target", [input.run.impact]),
+} if {
+	input.actor.role == "agent"
+	input.run.impact != "ordinary"
+	count(input.run.critical) > 0
+}

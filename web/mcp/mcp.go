@@ -25,7 +25,7 @@ import (
 
 const instructions = `engage runs commands for an authorised penetration test, in microVMs whose traffic is held to a scope.
 
-Start with get_scope; list_toolkits says which programs there are. Packets to anything outside the scope are dropped and recorded, and to a scanner a drop looks like a filtered port: read "blocked" and "conditions" in a run's result before you draw conclusions. Ask check_destination when unsure. A target marked approval: true, or a listener, opens only after request_approval and a person's yes.
+Start with get_scope; list_toolkits says which programs there are. Packets to anything outside the scope are dropped and recorded, and to a scanner a drop looks like a filtered port: read "blocked" and "conditions" in a run's result before you draw conclusions. Ask check_destination when unsure. A target marked approval: true, or a listener, opens only after request_approval and a person's yes. An intrusive or destructive command is refused with needs_approval and a request's ID: wait with get_approval, then give it again unchanged.
 
 Reports that a command writes to /engage/out (nmap -oX, nuclei JSONL, SARIF, the files of ffuf, gobuster, sqlmap and sslscan --xml) become services and findings.
 

@@ -96,7 +96,7 @@ func checkNarrowing(source string) error {
 		return err
 	}
 	var problems scope.Problems
-	for _, key := range []string{"window", "limits", "uplink", "tool_uplink", "isolation", "toolkit", "plan"} {
+	for _, key := range []string{"window", "limits", "uplink", "tool_uplink", "isolation", "toolkit", "agent_impact", "plan"} {
 		if line := sc.Line(key); line > 0 {
 			problems = append(problems, scope.Problem{Line: line, Cause: key + " holds for an engagement as a whole, and not for one VM", Fix: "remove it"})
 		}

@@ -34,11 +34,14 @@ func (s *Control) AdmitClaim(ctx context.Context, tx *txn.Tx, v *store.VM, r *st
 	if r != nil {
 		orderer.Actor.ID, w.argv, w.timeout, w.reason = r.ActorID, r.Argv, txn.Seconds(r.TimeoutSeconds), r.Reason
 		w.shell = r.Shell
+		if w.judged, err = toJudgeAgain(ctx, tx, r); err != nil {
+			return false, err
+		}
 	}
 
 	err = s.admit(ctx, &orderer, sc, w)
 	switch engagement.CodeOf(err) {
-	case engagement.CodeUnauthenticated, engagement.CodeForbidden, engagement.CodePolicy:
+	case engagement.CodeUnauthenticated, engagement.CodeForbidden, engagement.CodePolicy, engagement.CodeNeedsApproval:
 	case engagement.CodePaused, engagement.CodeStopped, engagement.CodeClosed, engagement.CodeOutsideWindow:
 		return false, nil
 	default:

@@ -13,6 +13,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/policies"
+	"engage/policies/impact"
 	"engage/scope"
 )
 
@@ -26,6 +27,8 @@ type work struct {
 	argv     []string
 	timeout  time.Duration
 	reason   string
+	// judged is what says which impact it has.
+	judged impact.Command
 	// longer is the time that is to be added to vm's life.
 	longer time.Duration
 	// continued is set for a command that a fork takes over from its snapshot.
@@ -113,14 +116,18 @@ func (s *Control) withinPolicy(ctx context.Context, tx *txn.Tx, sc *scope.Scope,
 	if w.shell {
 		w.timeout = w.vm.TTL
 	}
+	assessed := assess(sc, w)
 	err = s.policies.AdmitRun(ctx, sc, policies.Run{
 		Actor: PolicyActor(tx.Actor, tx.Engagement.ID), Kind: w.kind, Command: w.argv, Toolkit: w.vm.Toolkit, Timeout: w.timeout, Reason: w.reason, Count: w.vms, Shell: w.shell,
-		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL,
+		VMTime: w.longer + time.Duration(w.vms)*w.vm.TTL, Impact: assessed.Class, Critical: assessed.critical,
 		Budget: policies.Usage(budget), Used: policies.Usage{Runs: used.Runs, VMs: used.VMs, VMSeconds: int(used.VMSeconds)},
 	})
 	denied, ok := errors.AsType[*policies.Refusal](err)
 	if !ok {
 		return used, err
+	}
+	if denied.Code == policies.CodeApproval {
+		return used, needsPerson(ctx, tx, w, assessed, denied.Reason)
 	}
 	refusal := engagement.Refuse(engagement.Code(denied.Code), "%s", denied.Reason)
 	if denied.Code == policies.CodeBudget && used.VMs > 0 && (budget.Runs == 0 || used.Runs < budget.Runs) {

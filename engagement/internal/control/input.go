@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"engage/engagement"
@@ -13,6 +14,7 @@ import (
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 	"engage/policies"
+	"engage/policies/impact"
 )
 
 // An inputEntry is what the log holds of a run's input. People type passwords,
@@ -54,6 +56,9 @@ func (s *Control) SendInput(ctx context.Context, a engagement.Actor, id string, 
 	w := work{kind: policies.KindInput, argv: r.Argv, reason: r.Reason, shell: r.Shell}
 	if in.Signal != 0 {
 		w.entry = &entry{"run.signalled", id, txn.Fields{"signal": in.Signal}}
+	}
+	if r.Terminal != nil || impact.IsShell(r.Argv) {
+		w.judged.Input = strings.ReplaceAll(string(in.Data), "\r", "\n")
 	}
 	if content := in.Data; len(content) > 0 {
 		if r.Terminal == nil { // a pipe may carry gigabytes

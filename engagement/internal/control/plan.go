@@ -9,6 +9,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/policies"
+	"engage/policies/impact"
 	"engage/scope"
 	"engage/scope/plan"
 )
@@ -20,7 +21,7 @@ func (s *Control) AdmitBatch(ctx context.Context, tx *txn.Tx, sc *scope.Scope, b
 		return nil, err
 	}
 	v.Planned, v.TTL = true, batch.Timeout+runGrace
-	return v, s.admit(ctx, tx, sc, work{kind: policies.KindPlan, vm: v, vms: 1, argv: batch.Argv, timeout: batch.Timeout})
+	return v, s.admit(ctx, tx, sc, work{kind: policies.KindPlan, vm: v, vms: 1, argv: batch.Argv, judged: impact.Command{Argv: batch.Argv, Env: batch.Env}, timeout: batch.Timeout})
 }
 
 // QueueBatch queues a run for a batch of the plan. Such runs start one after

@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/vault"
 	"engage/engagement/internal/wire"
 	"engage/policies"
+	"engage/policies/impact"
 )
 
 // runGrace is how long a single run's VM may outlive the run's timeout, to
@@ -51,7 +52,7 @@ func QueueRun(ctx context.Context, s *Control, tx *txn.Tx, req engagement.RunReq
 		return run, err
 	}
 	v.TTL = txn.Seconds(req.TimeoutSeconds) + runGrace
-	if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
+	if err := s.admit(ctx, tx, sc, work{kind: policies.KindRun, vm: v, vms: 1, snapshot: snap, argv: req.Argv, judged: toJudge(req.ExecRequest), timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason}); err != nil {
 		return run, err
 	}
 	if err := queueVM(ctx, tx, v, req.Reason); err != nil {
@@ -88,7 +89,7 @@ func (s *Control) exec(ctx context.Context, tx *txn.Tx, v *store.VM, req engagem
 	} else if len(active) >= maxRunsInVM {
 		return run, txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d commands running, which is the limit", v.ID, len(active)), 4*time.Second)
 	}
-	if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, shell: from.shell}); err != nil {
+	if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, judged: toJudge(req), timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, shell: from.shell}); err != nil {
 		return run, err
 	}
 	return queueRun(ctx, tx, v, req, from)
@@ -108,7 +109,7 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 	r := &store.Run{EngagementID: tx.Engagement.ID, Continues: from.continues, Run: engagement.Run{
 		ID: txn.NewID("run"), Engagement: tx.Engagement.Name, VM: v.ID, Command: req.Command, Labels: req.Labels,
 		Actor: tx.Actor.Name, ActorID: tx.Actor.ID, Reason: req.Reason, Step: from.step, Shell: from.shell, State: engagement.RunQueued, Created: tx.Now,
-		Conditions: []engagement.Condition{}, Artifacts: []engagement.Artifact{},
+		Conditions: []engagement.Condition{}, Artifacts: []engagement.Artifact{}, Impact: impact.Judge(toJudge(req)).Class,
 	}}
 	if r.Shell {
 		r.TimeoutSeconds = 0
@@ -131,7 +132,7 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 		return r.Run, err
 	}
 	return r.Run, tx.Record(ctx, ledger.KindRunQueued, r.ID, txn.Fields{
-		"vm": v.ID, "command": r.Command, "files": r.Files, "reason": r.Reason, "step": r.Step, "continues": r.Continues,
+		"vm": v.ID, "command": r.Command, "files": r.Files, "reason": r.Reason, "step": r.Step, "continues": r.Continues, "impact": r.Impact,
 	}, attached...)
 }
 

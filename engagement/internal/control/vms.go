@@ -147,7 +147,7 @@ func (s *Control) continueRuns(ctx context.Context, tx *txn.Tx, sc *scope.Scope,
 		req := engagement.ExecRequest{Command: r.Command, Labels: r.Labels, Reason: "continues " + id + " after a fork"}
 		req.Secrets = nil // it has them already
 		req.TimeoutSeconds = min(req.TimeoutSeconds, sc.Limits.RunTimeout.Seconds())
-		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, continued: true, shell: r.Shell}); err != nil {
+		if err := s.admit(ctx, tx, sc, work{kind: policies.KindExec, vm: v, argv: req.Argv, judged: toJudge(req), timeout: txn.Seconds(req.TimeoutSeconds), reason: req.Reason, continued: true, shell: r.Shell}); err != nil {
 			return err
 		}
 		if _, err := queueRun(ctx, tx, v, req, origin{continues: cmp.Or(r.Continues, id), shell: r.Shell}); err != nil {

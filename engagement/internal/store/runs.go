@@ -31,9 +31,9 @@ const selectRuns = `SELECT r.*, e.name AS engagement, CASE WHEN r.nonce = '' THE
 // AddRun queues a run.
 func (tx *Tx) AddRun(ctx context.Context, r *Run) error {
 	tx.Notify(pg.QueueTopic)
-	return pg.Exec(ctx, tx.conn, `INSERT INTO runs (id, engagement_id, vm, argv, env, dir, timeout_seconds, stdin, terminal, files, continues, labels, actor, actor_id, reason, step, created, pcap_bytes, secrets, "user", main, shell)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
-		r.ID, r.EngagementID, r.VM, r.Argv, r.Env, r.Dir, r.TimeoutSeconds, r.Stdin, r.Terminal, r.Files, r.Continues, r.Labels, r.Actor, r.ActorID, r.Reason, r.Step, r.Created, r.PcapBytes, r.Secrets, r.User, r.Main, r.Shell)
+	return pg.Exec(ctx, tx.conn, `INSERT INTO runs (id, engagement_id, vm, argv, env, dir, timeout_seconds, stdin, terminal, files, continues, labels, actor, actor_id, reason, step, created, pcap_bytes, secrets, "user", main, shell, impact)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
+		r.ID, r.EngagementID, r.VM, r.Argv, r.Env, r.Dir, r.TimeoutSeconds, r.Stdin, r.Terminal, r.Files, r.Continues, r.Labels, r.Actor, r.ActorID, r.Reason, r.Step, r.Created, r.PcapBytes, r.Secrets, r.User, r.Main, r.Shell, r.Impact)
 }
 
 // SaveRun stores the fields that can change.

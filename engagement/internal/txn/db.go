@@ -5,6 +5,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -31,6 +32,28 @@ type DB struct {
 
 // Edit runs f under an engagement's lock.
 func (db *DB) Edit(ctx context.Context, a engagement.Actor, engagementID string, f func(*Tx) error) error {
+	err := db.edit(ctx, a, engagementID, f)
+	if refused, ok := errors.AsType[*instead](err); ok {
+		if err := db.edit(ctx, a, engagementID, refused.do); err != nil {
+			return err
+		}
+		return refused.refusal
+	}
+	return err
+}
+
+// Instead returns a refusal that undoes its Edit like any other, and then has f run in a new one.
+func Instead(refusal error, f func(*Tx) error) error { return &instead{refusal, f} }
+
+type instead struct {
+	refusal error
+	do      func(*Tx) error
+}
+
+func (i *instead) Error() string { return i.refusal.Error() }
+func (i *instead) Unwrap() error { return i.refusal }
+
+func (db *DB) edit(ctx context.Context, a engagement.Actor, engagementID string, f func(*Tx) error) error {
 	return db.EditServer(ctx, a, func(tx *Tx) (err error) {
 		if tx.Engagement, err = tx.LockEngagement(ctx, engagementID); err != nil {
 			return fmt.Errorf("locking the engagement %s: %w", engagementID, err)
