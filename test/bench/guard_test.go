@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,15 @@ func manyHosts(entries int) []byte {
 	return text
 }
 
+// cappedHosts is manyHosts with a different cap on each, too high to be reached.
+func cappedHosts(entries int) []byte {
+	rate := 10_000_000
+	return regexp.MustCompile(`10\.[\d.]+`).ReplaceAllFunc(manyHosts(entries), func(host []byte) []byte {
+		rate += 1000
+		return fmt.Appendf(nil, "{host: %s, packets_per_second: %d}", host, rate)
+	})
+}
+
 func newTarget(b *testing.B) *lab.Lab {
 	lab.NeedRoot(b)
 	l := lab.New(b)
@@ -38,7 +48,7 @@ func newTarget(b *testing.B) *lab.Lab {
 	return l
 }
 
-// revision has no caps.
+// revision has no caps, but for those that targets have of their own.
 func revision(n *egress.Network, sc *scope.Scope) egress.Revision {
 	return egress.Revision{Engagement: n.ID(), Number: 1, Scope: sc, Uplink: egress.Uplink{Name: scope.HostUplink}}
 }
@@ -70,13 +80,13 @@ type guest struct {
 	sent  int64
 }
 
-func (x *bare) guest(entries int) *guest {
+func (x *bare) guest(text []byte) *guest {
 	g := &guest{bare: x}
 	g.net = x.network(func(batch egress.Batch) error {
 		g.flows.Add(int64(len(batch.Flows)))
 		return nil
 	})
-	sc, err := scope.Parse(manyHosts(entries))
+	sc, err := scope.Parse(text)
 	must(x, err)
 	must(x, g.net.Apply(revision(g.net, sc)))
 	g.Machine, err = x.restore(x.template, g.net)
@@ -143,11 +153,11 @@ print(%[2]d / (time.monotonic() - began))`, 1024+g.sent/ports, ports))
 func BenchmarkGuard(b *testing.B) {
 	l := newTarget(b)
 	x := newBare(b, l.Namespace)
-	open := x.guest(10)
+	open := x.guest(manyHosts(10))
 	hubs, err := filepath.Glob(filepath.Join(x.guardDir, "hubs", "*", "ns"))
 	must(b, err)
 	unfilter(b, l.Namespace, append(hubs, open.net.Namespace())...)
-	small, large := x.guest(10), x.guest(100_000)
+	small, large := x.guest(manyHosts(10)), x.guest(manyHosts(100_000))
 	for _, g := range []*guest{open, small, large} {
 		g.throughput()
 		g.newFlows()
@@ -160,5 +170,22 @@ func BenchmarkGuard(b *testing.B) {
 	}
 	if open.flows.Load() > 0 || slices.ContainsFunc([]*guest{small, large}, func(g *guest) bool { return g.flows.Load() < g.sent }) {
 		b.Errorf("%d flows are on record without rules, and %d of %d and %d of %d with them", open.flows.Load(), small.flows.Load(), small.sent, large.flows.Load(), large.sent)
+	}
+}
+
+// BenchmarkCaps compares a guest whose 10,000 targets each have a cap with one whose ten have none.
+func BenchmarkCaps(b *testing.B) {
+	x := newBare(b, newTarget(b).Namespace)
+	plain, capped := x.guest(manyHosts(10)), x.guest(cappedHosts(10_000))
+	if own := len(capped.net.TargetCaps().Listed); own != 10_000 {
+		b.Fatalf("%d caps are in force", own)
+	}
+	for _, g := range []*guest{plain, capped} {
+		g.throughput()
+		g.newFlows()
+	}
+	for b.Loop() {
+		figure.Pair("throughput, 10,000 caps", capped.throughput, plain.throughput)
+		figure.Pair("new flows, 10,000 caps", capped.newFlows, plain.newFlows)
 	}
 }

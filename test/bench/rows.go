@@ -58,6 +58,10 @@ var rows = []row{
 	{"requests", "test/bench", "Requests", 5, []wanted{
 		{name: "ffuf, with its requests recorded", unit: "/s", baseline: "no guard", atLeast: 0.8},
 	}},
+	{"caps", "test/bench", "Caps", 11, []wanted{
+		{name: "throughput, 10,000 caps", unit: "Mbit/s", baseline: "10 entries, no caps", atLeast: 0.9},
+		{name: "new flows, 10,000 caps", unit: "/s", baseline: "10 entries, no caps", atLeast: 0.9},
+	}},
 	{"install", "test/bench", "Install", 3, []wanted{
 		{name: "100,000 entries checked and installed", unit: "ms", atMost: 2000},
 		{name: "  of which parsed and admitted", unit: "ms"},
