@@ -65,6 +65,7 @@ func (w *Worker) beat(ctx context.Context) error {
 		beat.VMs = append(beat.VMs, v.holding())
 	}
 	beat.Applied, beat.Leaving = w.authority.Applied(), w.leaving.Load()
+	markIdle(beat.Applied, instances)
 	snapshots, err := w.host.Snapshots()
 	if err != nil {
 		w.log.Warn("cannot list the snapshots", "error", err)

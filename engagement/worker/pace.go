@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"engage/egress"
+	"engage/engagement/internal/wire"
 	"engage/engagement/worker/internal/pacing"
 	"engage/vm"
 )
@@ -62,4 +63,22 @@ func (v *instance) makeRoom() {
 		}
 	}
 	v.pace()
+}
+
+// markIdle says of which engagements' caps other workers can have this one's share.
+func markIdle(applied []wire.Applied, instances []*instance) {
+	busy := map[string]bool{}
+	for _, v := range instances {
+		if len(v.commands.active()) == 0 && v.sending.Quiet(time.Now()) {
+			continue
+		}
+		e := v.sending.engagement.Load()
+		if e == nil {
+			return // one that is still starting may be any engagement's
+		}
+		busy[*e] = true
+	}
+	for i := range applied {
+		applied[i].Idle = !busy[applied[i].Engagement]
+	}
 }

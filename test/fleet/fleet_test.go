@@ -191,10 +191,14 @@ func (f *fleet) awaitWorkers(t *testing.T) {
 	})
 }
 
+// scopeOf ends its list of targets where more begins.
+func scopeOf(name, more string) string {
+	return "name: " + name + "\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets:\n- 203.0.113.0/24\n" + more
+}
+
 func (f *fleet) open(t *testing.T, name, more string) {
 	t.Helper()
-	scope := "name: " + name + "\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets: [203.0.113.0/24]\n" + more
-	if _, err := f.clients[0].Start(t.Context(), engagement.ScopeFile{Scope: scope}); err != nil {
+	if _, err := f.clients[0].Start(t.Context(), engagement.ScopeFile{Scope: scopeOf(name, more)}); err != nil {
 		t.Fatal(err)
 	}
 }

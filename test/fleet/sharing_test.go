@@ -87,6 +87,28 @@ func (f *fleet) testSharing(t *testing.T) {
 		}
 	})
 
+	t.Run("one busy worker has the caps of the idle ones, and three share them", func(t *testing.T) {
+		const fragile = "203.0.113.31"
+		must(c.Amend(ctx, "sharing", engagement.ScopeFile{Scope: scopeOf("sharing", "- {host: "+fragile+", packets_per_second: 20}\nlimits: {packets_per_second: 60}")}))(t)
+		var runs []engagement.Run
+		for _, senders := range [][]engagement.VM{vms[:1], vms[1:]} {
+			for _, vm := range senders {
+				runs = append(runs, must(c.Exec(ctx, vm.ID, send(fragile, "0.02")))(t))
+			}
+			rig.Eventually(t, "the host to get its cap from all of them", func() bool {
+				now := time.Now()
+				rate := float64(f.arrivals(t, fragile, now.Add(-5*time.Second), now)) / 5
+				if rate > 1.1*20+1 { // each new share begins with a burst
+					t.Fatalf("%v packets a second arrived from %d workers", rate, len(runs))
+				}
+				return rate >= 0.9*20 && len(must(c.Flows(ctx, "sharing", engagement.FlowFilter{Run: runs[len(runs)-1].ID, Verdict: engagement.Throttled}))(t).Items) > 0
+			})
+		}
+		for _, run := range runs {
+			must(c.Cancel(ctx, run.ID))(t)
+		}
+	})
+
 	t.Run("three workers share one cap", func(t *testing.T) {
 		for _, vm := range vms {
 			run := must(c.Exec(ctx, vm.ID, send(target, "0.005")))(t)

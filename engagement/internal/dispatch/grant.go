@@ -39,7 +39,10 @@ func grant(ctx context.Context, tx *txn.Tx, worker string, applied wire.Applied)
 		own.ConfirmedEpoch, own.Confirmed = min(applied.Epoch, tx.Engagement.Epoch), tx.Now
 		tx.Notify(tx.Engagement.ID)
 	}
-	if divide(own, others, applied.Serial, serial) {
+	// A share of the total bytes can only fall, so it must not follow the work.
+	wasIdle := own.Idle
+	own.Idle = applied.Idle && sc.Limits.TotalEgressBytes == 0
+	if divide(own, others, applied.Serial, serial) || own.Idle != wasIdle {
 		for _, g := range others {
 			tx.Nudge(g.Worker)
 		}
@@ -76,7 +79,7 @@ func divide(own *store.Grant, others []*store.Grant, applied, serial int64) (urg
 	for _, g := range others {
 		free -= g.Held
 	}
-	fair := wire.WholeShare / (len(others) + 1)
+	fair := fairShare(own, others)
 	share := max(0, min(fair, free))
 	if share < own.Share {
 		own.Lowered = serial
@@ -84,4 +87,23 @@ func divide(own *store.Grant, others []*store.Grant, applied, serial int64) (urg
 	urgent = urgent || own.Expires.IsZero() && share < fair
 	own.Share, own.Held = share, max(own.Held, share)
 	return urgent
+}
+
+// fairShare divides the caps evenly among the workers that are using them. An idle
+// one keeps a little, so that it stays open and can say when its guests send again.
+func fairShare(own *store.Grant, others []*store.Grant) int {
+	all, idle := len(others)+1, 0
+	for _, g := range append([]*store.Grant{own}, others...) {
+		if g.Idle {
+			idle++
+		}
+	}
+	if idle == 0 || idle == all {
+		return wire.WholeShare / all
+	}
+	little := max(wire.WholeShare/25/max(idle, 2), 1)
+	if own.Idle {
+		return little
+	}
+	return (wire.WholeShare - idle*little) / (all - idle)
 }

@@ -52,6 +52,7 @@ func TestSharesNeverPassTheWhole(t *testing.T) {
 			if w := workers[i]; len(w.inFlight) > 0 && rapid.Bool().Draw(t, "deliver") {
 				deliver(w, rapid.IntRange(0, len(w.inFlight)-1).Draw(t, "which"))
 			} else {
+				w.row.Idle = rapid.Bool().Draw(t, "idle")
 				ask(w)
 			}
 			total := 0
@@ -69,9 +70,16 @@ func TestSharesNeverPassTheWhole(t *testing.T) {
 				deliver(w, len(w.inFlight)-1)
 			}
 		}
+		busy := slices.DeleteFunc(slices.Clone(workers), func(w *worker) bool { return w.row.Idle })
 		for _, w := range workers {
-			if w.using.share != wire.WholeShare/len(workers) {
-				t.Fatalf("once all is delivered, one of %d workers has %d", len(workers), w.using.share)
+			least := 1
+			if len(busy) == 0 || len(busy) == len(workers) {
+				least = wire.WholeShare / len(workers)
+			} else if !w.row.Idle {
+				least = wire.WholeShare * 96 / 100 / len(busy)
+			}
+			if w.using.share < least {
+				t.Fatalf("once all is delivered, one of %d workers, of which %d are busy, has %d", len(workers), len(busy), w.using.share)
 			}
 		}
 	})

@@ -17,6 +17,8 @@ type Grant struct {
 	// has applied the grant with the serial Lowered.
 	Share, Held int
 	Lowered     int64
+	// Idle says that the worker has no use for its share now.
+	Idle bool
 	// ConfirmedEpoch is the latest change that the worker has confirmed.
 	ConfirmedEpoch int64
 	Confirmed      time.Time
@@ -34,10 +36,10 @@ func (tx *Tx) NextSerial(ctx context.Context) (int64, error) {
 
 // SaveGrant stores a grant.
 func (tx *Tx) SaveGrant(ctx context.Context, g *Grant) error {
-	return pg.Exec(ctx, tx.conn, `INSERT INTO grants (engagement_id, worker, expires, share, held, lowered, confirmed_epoch, confirmed)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (engagement_id, worker)
-		DO UPDATE SET expires = $3, share = $4, held = $5, lowered = $6, confirmed_epoch = $7, confirmed = $8`,
-		g.EngagementID, g.Worker, g.Expires, g.Share, g.Held, g.Lowered, g.ConfirmedEpoch, g.Confirmed)
+	return pg.Exec(ctx, tx.conn, `INSERT INTO grants (engagement_id, worker, expires, share, held, lowered, confirmed_epoch, confirmed, idle)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (engagement_id, worker)
+		DO UPDATE SET expires = $3, share = $4, held = $5, lowered = $6, confirmed_epoch = $7, confirmed = $8, idle = $9`,
+		g.EngagementID, g.Worker, g.Expires, g.Share, g.Held, g.Lowered, g.ConfirmedEpoch, g.Confirmed, g.Idle)
 }
 
 // ReleaseGrant forgets a worker's grant if it has no VM of the engagement left.

@@ -30,6 +30,7 @@ var released = map[string]string{
 	"0020_health.sql":        "1ead32d0ca6d13208dd5640c0c8b0b7e6e0f55700842dc1d9e66e81393eaef87",
 	"0021_images.sql":        "c88fa76c1cf8426846b27b23e1f6daec31fc468f09bfa3facb4802e97d0a9012",
 	"0022_impact.sql":        "e070fd79484d430fdd66d372b937edfab80427421798eb72706e0678681ed2f7",
+	"0023_idle_workers.sql":  "8852003851d5fb0f9086271885501d36b3a6cf305747ba49f328b8f6e65519b5",
 }
 
 // A database that has run a migration never runs it again, so an edit would

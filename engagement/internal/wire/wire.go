@@ -184,6 +184,8 @@ type Applied struct {
 	Engagement string `json:"engagement"`
 	Serial     int64  `json:"serial"`
 	Epoch      int64  `json:"epoch"`
+	// Idle says that none of them has a command, or has lately sent a packet.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // Orders answer a beat.

@@ -34,6 +34,8 @@ type Sender struct {
 	lanes         Lanes
 	started, sent time.Time
 	on            map[lane]time.Time
+	// left is when any packet last left, also the proxy's or the resolver's.
+	left time.Time
 }
 
 // SetLanes changes the lanes of the guest.
@@ -56,7 +58,10 @@ func (s *Sender) Sent(flows []egress.Flow, now time.Time) {
 	defer s.mu.Unlock()
 	seen := map[netip.Addr]bool{}
 	for _, f := range flows {
-		if f.Origin != egress.FromGuest || f.Verdict != egress.Allowed && f.Verdict != egress.Throttled {
+		if f.Verdict != egress.Allowed && f.Verdict != egress.Throttled {
+			continue
+		}
+		if s.left = now; f.Origin != egress.FromGuest {
 			continue
 		}
 		if s.sent = now; f.First.After(s.started) {
@@ -76,6 +81,13 @@ func (s *Sender) noteLane(addr netip.Addr, now time.Time) {
 		}
 		s.on[l] = now
 	}
+}
+
+// Quiet reports whether nothing has lately left the guest's network.
+func (s *Sender) Quiet(now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return now.Sub(s.left) >= sendingFor
 }
 
 // A Use is the caps that a guest has a part of.

@@ -1,0 +1,3 @@
+-- +goose Up
+
+ALTER TABLE grants ADD COLUMN idle boolean NOT NULL DEFAULT false;
