@@ -43,7 +43,7 @@ func newStack(b *testing.B, pool int, flags ...string) *stack {
 	s := &stack{B: b, Stack: rig.New(b, lab.NewNamespace(b)), pool: pool}
 	s.Must(b, "uplink", "add", "lab", "--namespace", site.Path())
 	s.worker, s.api = s.StartWorker(b, append(flags, "--pool", strconv.Itoa(pool))...), s.Client(b, "")
-	_, err := s.api.Start(b.Context(), engagement.ScopeFile{Scope: "name: " + name + "\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets: [203.0.113.0/24]\nlimits: {per_target: {packets_per_second: 1000}, vm_ttl: 30m, run_timeout: 10m}\n"})
+	_, err := s.api.Start(b.Context(), engagement.ScopeFile{Scope: "name: " + name + "\nauthorization: {reference: LAB-1}\nuplink: lab\ntargets: [203.0.113.0/24]\nlimits: {vm_ttl: 30m, run_timeout: 10m}\n"})
 	must(b, err)
 	return s
 }

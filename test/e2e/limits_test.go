@@ -114,7 +114,7 @@ while True:
 func (b bench) fragile(t *testing.T) {
 	const span = 5 * time.Second
 	frail, neighbour := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.43"), newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.44")
-	b.Open(t, "fragile", b.via()+fmt.Sprintf("targets: [203.0.113.40/29, {host: %s, packets_per_second: 20}]\nlimits: {}", frail.address))
+	b.Open(t, "fragile", b.via()+fmt.Sprintf("targets: [203.0.113.0/24, {host: %s, packets_per_second: 20}]\nlimits: {}", frail.address))
 	flood := func(vm, address string) *rig.Process {
 		return b.Start(t, b.Command("vm", "exec", vm, "--", "python3", "-ISc", fmt.Sprintf(`import _socket as socket
 s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)

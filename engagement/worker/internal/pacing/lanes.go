@@ -17,6 +17,7 @@ import (
 const (
 	maxOwnLanes = 128 // for the targets that have caps of their own
 	maxSpread   = 64  // for the addresses of one range
+	fewHosts    = 32  // that each get one
 )
 
 // A lane is one of a guest's queues, with the lowest cap among its addresses.
@@ -44,14 +45,47 @@ func NewLanes(s *scope.Scope, own ...[]scope.Cap) (lanes Lanes) {
 			lanes = slices.DeleteFunc(lanes, func(l lane) bool { return l.cap == rest })
 			break
 		}
-		lanes = append(lanes, more...)
+		lanes = lanes.plus(more...)
 	}
 	if rest == whole && !slices.ContainsFunc(lanes, func(l lane) bool { return l.cap < whole }) {
 		return nil // the cap on the whole is all that binds
 	}
+	if hosts := few(s.Targets); hosts != nil {
+		for _, addr := range hosts {
+			if _, has := lanes.of(addr); !has {
+				lanes = lanes.plus(spread(netip.PrefixFrom(addr, addr.BitLen()), rest, whole, 1)...)
+			}
+		}
+		return lanes
+	}
 	for _, family := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
 		if slices.ContainsFunc(s.Targets, func(e scope.Entry) bool { return e.IsName() || e.First.Is4() == family.Is4() }) {
-			lanes = append(lanes, spread(netip.PrefixFrom(family, 0), rest, whole, maxSpread)...)
+			lanes = lanes.plus(spread(netip.PrefixFrom(family, 0), rest, whole, maxSpread)...)
+		}
+	}
+	return lanes
+}
+
+// few returns the addresses of the targets, if all are known and each can have a lane.
+func few(targets []scope.Entry) (hosts []netip.Addr) {
+	for _, e := range targets {
+		if e.IsName() {
+			return nil
+		}
+		for addr := e.First; addr.IsValid() && !e.Last.Less(addr); addr = addr.Next() {
+			if hosts = append(hosts, addr); len(hosts) > fewHosts {
+				return nil
+			}
+		}
+	}
+	return hosts
+}
+
+// plus adds the lanes for whose addresses there is none yet.
+func (lanes Lanes) plus(more ...lane) Lanes {
+	for _, l := range more {
+		if !slices.ContainsFunc(lanes, func(had lane) bool { return had.Addresses == l.Addresses }) {
+			lanes = append(lanes, l)
 		}
 	}
 	return lanes

@@ -47,6 +47,19 @@ func TestNoLaneIsFasterThanTheCapOfAnAddress(t *testing.T) {
 	}
 }
 
+func TestEachOfAFewHostsHasOneLane(t *testing.T) {
+	s := parse(t, "targets: [10.0.1.1, 10.0.2.1, {host: 10.0.2.1, packets_per_second: 90}, '2001:db8::/127']")
+	named := s.OwnCaps()
+	named[0].PacketsPerSecond = 20
+	var got []string
+	for _, l := range NewLanes(s, named, s.OwnCaps()) {
+		got = append(got, fmt.Sprint(l.Addr, " ", l.cap))
+	}
+	if want := []string{"10.0.2.1 20", "10.0.1.1 300", "2001:db8:: 300", "2001:db8::1 300"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestACapIsDividedAmongThoseWhoUseIt(t *testing.T) {
 	const fragile, neighbour, starting, idle = "192.0.2.7", "192.0.2.23", "starting", "idle"
 	s := parse(t, "targets: [192.0.2.0/24, {host: "+fragile+", packets_per_second: 20}]")
