@@ -222,6 +222,31 @@ func TestAHundredThousandEntries(t *testing.T) {
 	}
 }
 
+func TestManySingleAddressesOpenOnlyThemselves(t *testing.T) {
+	r := newRig(t)
+	seen := r.Host(t, "target", "10.0.0.0/16", "2001:db8::/64").Capture(t)
+	body := "uplink: host\ntargets:\n- 10.0.200.0/30\n"
+	for i := range 1500 {
+		body += fmt.Sprintf("- {host: 10.0.%d.%d, ports: [%d]}\n- 2001:db8::%x\n", i>>7, i&127*2, 80+i%3, 2*i)
+	}
+	rev := revision(t, 1, body)
+	if !strings.Contains(egress.Render(rev.Scope), "targets_lone6") {
+		t.Fatal("these are too few to get a set of their own")
+	}
+	v := r.start(rev)
+	for address, want := range map[string]bool{
+		"10.0.0.2:81": true, "10.0.0.2:80": false, "10.0.0.3:81": false, "10.0.11.182:82": true, "10.0.11.184:80": false,
+		"10.0.200.3:9": true, "10.0.200.4:9": false, "[2001:db8::2]:9": true, "[2001:db8::3]:9": false,
+	} {
+		if got := v.arrives(seen, address); got != want {
+			t.Errorf("a packet to %s arrived: %t", address, got)
+		}
+	}
+	if f := v.flow("10.0.0.2:81", egress.Allowed); f.Received.Packets == 0 {
+		t.Errorf("the answer did not come in: %+v", f)
+	}
+}
+
 func TestRenderIsWhatTheKernelHolds(t *testing.T) {
 	r := newRig(t)
 	r.Host(t, "target", "203.0.113.7").DefaultRoute(t) // or the rules would also say where there is no route

@@ -27,6 +27,9 @@ func (s *Set) kernel(table *nftables.Table, id uint32) *nftables.Set {
 		Table: table, ID: id, Name: s.Name, KeyType: datatypes[s.Key[0]], Interval: s.Interval,
 		HasTimeout: s.Expiring || s.Meter > 0, Dynamic: s.Meter > 0, Size: s.Meter,
 	}
+	if s.Fixed {
+		k.Size = uint32(len(s.Elements))
+	}
 	if len(s.Key) > 1 {
 		var types []nftables.SetDatatype
 		for _, t := range s.Key {

@@ -5,6 +5,7 @@ package nft
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ type Set struct {
 	// Gotos maps each element to a chain.
 	Gotos    bool
 	Expiring bool
+	// Fixed gives the kernel the number of Elements. It then never moves them, as it
+	// would to grow the set, which could make it list one twice or not at all.
+	Fixed bool
 	// Live marks a set whose elements are not part of the description. They
 	// come from packets or from Conn.Replace, and Install leaves them alone.
 	Live bool
@@ -74,7 +78,9 @@ func (s *Set) Seal() *Set {
 	var b []byte
 	for _, e := range s.Elements {
 		b = s.appendKey(s.appendKey(b[:0], e.From), e.To)
-		h.Write(fmt.Append(append(b, e.Chain...), " ", e.Mark, e.Until.UnixMilli(), ";"))
+		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, e.Mark), uint64(e.Until.UnixMilli()))
+		b = append(append(b, e.Chain...), 0)
+		h.Write(b)
 	}
 	s.Name = fmt.Sprintf("%s_%x", s.Name, h.Sum(nil)[:8])
 	return s
@@ -138,6 +144,8 @@ func (s *Set) print(b *strings.Builder) {
 	switch {
 	case s.Meter > 0:
 		fmt.Fprintf(b, "\t\tsize %d\n\t\tflags dynamic,timeout\n", s.Meter)
+	case s.Fixed:
+		fmt.Fprintf(b, "\t\tsize %d\n", len(s.Elements))
 	case s.Interval:
 		b.WriteString("\t\tflags interval\n")
 	case s.Expiring:

@@ -21,7 +21,12 @@ import (
 // The zero Destinations is empty.
 type Destinations struct {
 	hosts, services [2]*nft.Set // by family; nil if it has none
+	// lone takes the single addresses from hosts, if they are many. A range costs the
+	// kernel two elements, and it lists a set in time that grows with the square of those.
+	lone [2]*nft.Set
 }
+
+const manyLone = 1024
 
 // NewDestinations takes ranges in any order, which may overlap.
 func NewDestinations(name string, dests []scope.Box) Destinations {
@@ -33,6 +38,7 @@ func NewDestinations(name string, dests []scope.Box) Destinations {
 		}
 		hosts := &nft.Set{Name: name + f.Suffix, Key: []nft.Type{f.Address}, Interval: true, Marks: true}
 		services := &nft.Set{Name: name + "_ports" + f.Suffix, Key: []nft.Type{nft.TypePort, nft.TypeProtocol, nft.TypeMark}, Interval: true}
+		lone := &nft.Set{Name: name + "_lone" + f.Suffix, Key: hosts.Key, Marks: true, Fixed: true}
 		classes := map[string]uint32{}
 		sweep(own, func(first, last netip.Addr, ports []scope.PortRange) {
 			key := classKey(ports)
@@ -45,26 +51,53 @@ func NewDestinations(name string, dests []scope.Box) Destinations {
 					})
 				}
 			}
-			hosts.Elements = append(hosts.Elements, nft.Element{
-				From: []nft.Value{nft.Addr(first)}, To: []nft.Value{nft.Addr(last)}, Mark: classes[key],
-			})
+			e := nft.Element{From: []nft.Value{nft.Addr(first)}, Mark: classes[key]}
+			if first == last {
+				lone.Elements = append(lone.Elements, e)
+			} else {
+				e.To = []nft.Value{nft.Addr(last)}
+				hosts.Elements = append(hosts.Elements, e)
+			}
 		})
+		if len(lone.Elements) >= manyLone {
+			b.lone[i] = lone.Seal()
+		} else {
+			for _, e := range lone.Elements {
+				e.To = e.From
+				hosts.Elements = append(hosts.Elements, e)
+			}
+		}
 		b.hosts[i], b.services[i] = hosts.Seal(), services.Seal()
 	}
 	return b
 }
 
-// hold returns the matches of an address and a port that are among those of one family.
-func (b Destinations) hold(family int, addr, port nft.Field) []nft.Term {
-	return []nft.Term{b.hosts[family].Holds(addr), b.services[family].Holds(port, nft.Families[family].Next, nft.PacketMark)}
+// addresses returns the sets that lead a family's addresses to their classes.
+func (b Destinations) addresses(family int) []*nft.Set {
+	return slices.DeleteFunc([]*nft.Set{b.lone[family], b.hosts[family]}, func(s *nft.Set) bool { return s == nil })
+}
+
+func (b Destinations) sets() (all []*nft.Set) {
+	for i, services := range b.services {
+		if services != nil {
+			all = append(append(all, b.addresses(i)...), services)
+		}
+	}
+	return all
+}
+
+// hold returns each way in which an address and a port can be among those of one family.
+func (b Destinations) hold(family int, addr, port nft.Field) (ways [][]nft.Term) {
+	for _, set := range b.addresses(family) {
+		ways = append(ways, []nft.Term{set.Holds(addr), b.services[family].Holds(port, nft.Families[family].Next, nft.PacketMark)})
+	}
+	return ways
 }
 
 // Trial returns a table that lets a namespace send only to these, which are IPv4.
 func (b Destinations) Trial() nft.Table {
-	return nft.Table{
-		Name: "trial", Sets: []*nft.Set{b.hosts[0], b.services[0]},
-		Chains: []nft.Chain{closed("output", append(b.hold(0, nft.IPv4.Dst, nft.DstPort), nft.Accept))},
-	}
+	rules := b.each(destination, nft.DstPort, func(_ int, matches ...nft.Term) nft.Rule { return append(matches, nft.Accept) })
+	return nft.Table{Name: "trial", Sets: b.sets(), Chains: []nft.Chain{closed("output", rules...)}}
 }
 
 // IPv6 reports whether any is of that family.

@@ -78,11 +78,7 @@ func (p Policy) Table() nft.Table {
 		t.Sets = append(t.Sets, Switch(name, false, time.Time{}))
 	}
 	for _, b := range []Destinations{p.Targets, p.Answers, p.Doors, p.Proxied} {
-		for i := range nft.Families {
-			if b.hosts[i] != nil {
-				t.Sets = append(t.Sets, b.hosts[i], b.services[i])
-			}
-		}
+		t.Sets = append(t.Sets, b.sets()...)
 	}
 	t.Sets = append(t.Sets, p.Unrouted.sets()...)
 	if len(p.Listeners) > 0 {
@@ -170,12 +166,13 @@ func (p Policy) eachInScope(outbound bool, pass func(...nft.Term)) {
 			far, farPort, nearPort, ours, theirs = f.Src, nft.SrcPort, nft.DstPort, nft.Reply, nft.Original
 		}
 		for _, b := range []Destinations{p.Targets, p.Answers} {
-			if b.hosts[i] == nil {
-				continue
+			for _, matches := range b.hold(i, far, farPort) {
+				pass(append([]nft.Term{nft.Direction.Is(ours)}, matches...)...)
 			}
-			pass(append([]nft.Term{nft.Direction.Is(ours)}, b.hold(i, far, farPort)...)...)
-			if len(p.Listeners) > 0 {
-				pass(nft.Direction.Is(theirs), b.hosts[i].Holds(far), p.listeners().Holds(f.Next, nearPort))
+			for _, hosts := range b.addresses(i) {
+				if len(p.Listeners) > 0 {
+					pass(nft.Direction.Is(theirs), hosts.Holds(far), p.listeners().Holds(f.Next, nearPort))
+				}
 			}
 		}
 	}
@@ -218,10 +215,8 @@ func (p Policy) leave() nft.Chain {
 // the revision passes, and ICMP errors come in only for those.
 func (p Policy) stamp() nft.Value {
 	b := fmt.Append(nil, p.Revision)
-	for _, s := range append(p.Targets.hosts[:], p.Targets.services[:]...) {
-		if s != nil {
-			b = append(b, s.Name...)
-		}
+	for _, s := range p.Targets.sets() {
+		b = append(b, s.Name...)
 	}
 	return nft.Mark(crc32.ChecksumIEEE(b) | 1)
 }

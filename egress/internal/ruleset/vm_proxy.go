@@ -31,8 +31,8 @@ func ProxyDoors(s *scope.Scope) Destinations {
 // each gives, for each family that has any, the matches of an address and a port among them.
 func (b Destinations) each(addr func(nft.Family) nft.Field, port nft.Field, rule func(i int, matches ...nft.Term) nft.Rule) (rules []nft.Rule) {
 	for i, f := range nft.Families {
-		if b.hosts[i] != nil {
-			rules = append(rules, rule(i, b.hold(i, addr(f), port)...))
+		for _, matches := range b.hold(i, addr(f), port) {
+			rules = append(rules, rule(i, matches...))
 		}
 	}
 	return rules
