@@ -34,7 +34,7 @@ type Sender struct {
 	lanes         Lanes
 	started, sent time.Time
 	on            map[lane]time.Time
-	// left is when any packet last left, also the proxy's or the resolver's.
+	// left is when any packet last left, also the proxy's or the resolver's, but no health probe.
 	left time.Time
 }
 
@@ -58,10 +58,10 @@ func (s *Sender) Sent(flows []egress.Flow, now time.Time) {
 	defer s.mu.Unlock()
 	seen := map[netip.Addr]bool{}
 	for _, f := range flows {
-		if f.Verdict != egress.Allowed && f.Verdict != egress.Throttled {
+		if f.Verdict != egress.Allowed && f.Verdict != egress.Throttled || f.Origin == egress.FromWatch {
 			continue
 		}
-		if s.left = now; f.Origin != egress.FromGuest {
+		if s.left = now; f.Origin != egress.FromGuest && f.Origin != egress.FromRelay {
 			continue
 		}
 		if s.sent = now; f.First.After(s.started) {
