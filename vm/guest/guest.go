@@ -39,7 +39,7 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
-	_ = outgoing.prepare() // the host hears of a failure when it asks for a pace
+	outgoing.unprepared = outgoing.prepare()
 	// Any address will do, so that the agent is back if a command restores its own.
 	_, port, _ := net.SplitHostPort(wire.Agent)
 	config := net.ListenConfig{KeepAlive: -1} // an idle guest sends nothing

@@ -35,7 +35,8 @@ var (
 const (
 	fullFrame = 1514
 	// queueLength, for each lane, is far more than senders queue before their own buffers stop them.
-	queueLength = 1 << 15
+	// Kernels refuse one of 32,768 or more.
+	queueLength = 1 << 14
 	// The host allows a burst of a quarter of a second, of which delays on the way take some.
 	burstsASecond = 20
 )
@@ -46,6 +47,8 @@ type pacer struct {
 	link  int
 	pace  wire.Pace
 	lanes *lanes // nil until the bucket has been made
+	// unprepared is why it can keep no pace, for the host to hear when it asks for one.
+	unprepared error
 }
 
 var outgoing pacer
@@ -88,6 +91,9 @@ func (p *pacer) set(pace wire.Pace) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pace = pace
+	if p.unprepared != nil {
+		return fmt.Errorf("making the queues: %w", p.unprepared)
+	}
 	if err := p.install(); err != nil {
 		return fmt.Errorf("setting the pace: %w", err)
 	}
