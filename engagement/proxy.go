@@ -37,6 +37,9 @@ type Request struct {
 	VM       string `json:"vm,omitempty"`
 	Run      string `json:"run,omitempty"`
 
+	// Actor, like ID, is no part of the record. It is worked out from the log when a request is read.
+	Actor string `json:"actor,omitempty" db:"-" doc:"Everybody who may have sent it, with commas between them."`
+
 	// A record is hashed as its JSON, so what the first release lacked must be left out when it is empty.
 	Via        string `json:"via,omitempty" enum:"wire,relay" doc:"wire if it was read in passing, and relay if engage carried its connection. Absent for the proxy."`
 	Service    bool   `json:"service,omitempty" doc:"It went to one of the scope's services."`

@@ -77,20 +77,26 @@ func TestJourney(t *testing.T) {
 	j.stack.Must(t, "uplink", "add", "lab", "--namespace", j.site.Path())
 	j.browser = newBrowser(t, machine)
 
-	for _, step := range []struct {
-		name string
-		take func()
-	}{
+	j.walk([]step{
 		{"sign in", j.signIn}, {"start", j.start}, {"watch a run", j.watchRun}, {"fork", j.fork}, {"approve", j.approve},
 		{"triage", j.triage}, {"write up", j.writeUp}, {"look around", j.lookAround}, {"click twice", j.clickTwice}, {"work together", j.workTogether},
 		{"stop", j.stop}, {"download", j.download}, {"lose the server", j.loseServer},
-	} {
+	})
+}
+
+type step struct {
+	name string
+	take func()
+}
+
+func (j *journey) walk(steps []step) {
+	for _, step := range steps {
 		began := time.Now()
 		j.quiet()
 		step.take()
-		t.Logf("%s: %.1f s", step.name, time.Since(began).Seconds())
+		j.t.Logf("%s: %.1f s", step.name, time.Since(began).Seconds())
 	}
-	j.site.CheckUntouched(t)
+	j.site.CheckUntouched(j.t)
 }
 
 // follow follows a sign-in link, and returns the server's URL as the browser has

@@ -42,7 +42,7 @@ func (b *browser) shoot(name, look string) {
 		return
 	}
 	evaluate[string](b, `document.documentElement.dataset.theme = %s`, strings.Replace(look, "narrow", "light", 1))
-	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 	b.check(err)
 	b.check(os.WriteFile(filepath.Join(*screenshots, name+"-"+look+".png"), image, 0o644))
 }

@@ -22,7 +22,7 @@ var (
 	// ownForms change only the sender's own session or account.
 	ownForms    = []string{"/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
-		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/findings/:id/edit"}
+		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/vms/:id/terminal", "/findings/:id/edit"}
 	queries = map[string]string{
 		"/engagements/:name/export": "?format=csv",
 		"/who":                      "?address=203.0.113.0/24&at=2027-01-11",
@@ -44,7 +44,7 @@ func everyField() url.Values {
 	return url.Values{
 		"scope": {scopeOf("ours")}, "seal": {seal(scopeOf("ours"), 1)}, "command": {"true"}, "ttl": {"1h"}, "reason": {"why not"}, "note": {"a note"},
 		"title": {"a title"}, "severity": {"low"}, "target": {"203.0.113.4"}, "worker": {"absent"}, "draining": {"1"},
-		"user": {"client"}, "password": {password}, "role": {"admin"}, "engagement": {"ours"},
+		"user": {"client"}, "password": {password}, "role": {"admin"}, "engagement": {"ours"}, "rows": {"24"}, "columns": {"80"},
 	}
 }
 
@@ -84,6 +84,10 @@ func TestEveryRoute(t *testing.T) {
 			}
 			if strings.HasSuffix(path, "/artifact") { // no run here leaves one
 				viewer.get(path).expect(t, http.StatusNotFound, "has no artifact")
+				return
+			}
+			if strings.HasSuffix(path, "/request") { // nothing is sent here
+				viewer.get(path).expect(t, http.StatusNotFound, "has no request")
 				return
 			}
 			if strings.HasSuffix(path, "/reports/file") { // none has been issued
@@ -140,7 +144,7 @@ func checkPage(t *testing.T, a answer) {
 	if !strings.HasPrefix(a.header.Get("Content-Security-Policy"), "default-src 'none'") || a.header.Get("Cache-Control") != "no-store" {
 		t.Errorf("the headers are %v", a.header)
 	}
-	if strings.Contains(a.header.Get("Content-Security-Policy"), "sandbox") { // a file, and no page of the console's
+	if strings.Contains(a.header.Get("Content-Security-Policy"), "sandbox") || strings.HasPrefix(a.header.Get("Content-Type"), "application/json") { // a file, and no page of the console's
 		return
 	}
 	for _, shown := range clockTime.FindAllStringSubmatch(a.body, -1) {
@@ -161,7 +165,7 @@ func TestPauseAndStopAreOnEveryPage(t *testing.T) {
 	ids, owner := s.open(t, "ours"), s.stranger()
 	s.addUser(t, "lead", engagement.Admin, "")
 	owner.signIn("lead", password)
-	notPages := []string{"changes", "draft", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
+	notPages := []string{"changes", "draft", "screen", "request", "stream", "file", "output", "artifact", "report", "report-template", "bundle", "export"}
 	for _, route := range s.routes {
 		if route.Method != http.MethodGet || slices.Contains(public, route.Path) {
 			continue

@@ -31,6 +31,26 @@ func flowsPage(r *request) (view, error) {
 	})
 }
 
+func requestsPage(r *request) (view, error) {
+	filter := engagement.RequestFilter{
+		Paging: r.newest(), Host: r.text("host"), Method: r.text("method"), Path: r.text("path"), Status: r.text("status"), Run: r.text("run"),
+	}
+	v := view{}
+	return r.filtered(v, func() (err error) {
+		v["Requests"], err = r.server.Requests(r.ctx, r.actor, r.name(), filter)
+		return err
+	})
+}
+
+func requestPage(r *request) (view, error) {
+	id := r.number("id", math.MaxInt)
+	if r.problem != nil {
+		return nil, r.problem
+	}
+	request, err := r.server.Request(r.ctx, r.actor, r.name(), int64(id))
+	return view{"Request": request}, err
+}
+
 func queriesPage(r *request) (view, error) {
 	queries, err := r.server.Queries(r.ctx, r.actor, r.name(), engagement.QueryFilter{Paging: r.newest(), Text: r.text("text"), Run: r.text("run")})
 	return view{"Queries": queries}, err

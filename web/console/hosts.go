@@ -92,6 +92,9 @@ func hostPage(r *request) (view, error) {
 	if v["Tried"], err = s.Tried(r.ctx, r.actor, name, host, few); err != nil {
 		return nil, err
 	}
+	if v["Requests"], err = s.Requests(r.ctx, r.actor, name, engagement.RequestFilter{Paging: few, Host: host}); err != nil {
+		return nil, err
+	}
 	if addr.IsValid() {
 		v["Flows"], err = s.Flows(r.ctx, r.actor, name, engagement.FlowFilter{Paging: few, Address: host})
 	}

@@ -59,7 +59,7 @@ func (r *request) render(status int, name string, v view) error {
 	return r.HTML(status, safe.Text(page.String()))
 }
 
-// assets holds the files in static by their name.
+// assets holds the files below static by their name, without its folder.
 type assets map[string]asset
 
 type asset struct {
@@ -70,16 +70,15 @@ type asset struct {
 var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 
 func loadAssets() (assets, error) {
-	entries, err := files.ReadDir("static")
 	a := assets{}
-	for _, entry := range entries {
-		data, err := files.ReadFile("static/" + entry.Name())
-		if err != nil {
-			return nil, err
+	return a, fs.WalkDir(files, "static", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || assetTypes[path.Ext(name)] == "" {
+			return err
 		}
+		data, err := files.ReadFile(name)
 		a[entry.Name()] = asset{data, fmt.Sprintf("%.6x", sha256.Sum256(data))}
-	}
-	return a, err
+		return err
+	})
 }
 
 // url changes with the file, so that a browser can keep what it has fetched.

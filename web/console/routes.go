@@ -62,6 +62,13 @@ func (c *console) route(e *echo.Echo) {
 	post("/vms/:id/extend", extendVM)
 	post("/vms/:id/remove", removeVM)
 	post("/vms/:id/snapshot", snapshotVM)
+	get("/vms/:id/terminal", page("terminal", terminalPage))
+	e.POST("/vms/:id/shell", c.signedIn(openShell, smallForm))
+	get("/runs/:id/screen", readScreen)
+	post("/runs/:id/keys", sendKeys)
+	post("/runs/:id/leave", leaveShell)
+	e.POST("/vms/:id/files", c.signedIn(act(putFiles), vmFilesForm))
+	e.POST("/vms/:id/file", c.signedIn(download(vmFile), smallForm))
 
 	get(in+"/secrets", page("secrets", secretsPage))
 	post(in+"/secrets", setSecret)
@@ -101,6 +108,8 @@ func (c *console) route(e *echo.Echo) {
 
 	get(in+"/flows", page("flows", flowsPage))
 	get(in+"/blocked", page("blocked", blockedPage))
+	get(in+"/requests", page("requests", requestsPage))
+	get(in+"/request", page("request", requestPage))
 	get(in+"/queries", page("queries", queriesPage))
 	get(in+"/who", page("who", whoPage))
 	get("/who", page("who", whoPage))

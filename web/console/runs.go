@@ -82,7 +82,7 @@ func vmsPage(r *request) (view, error) {
 func createVMs(r *request) (outcome, error) {
 	req := engagement.VMRequest{
 		Machine: engagement.Machine{Toolkit: r.text("toolkit"), Snapshot: r.text("snapshot")},
-		Count:   r.number("count", 100), TTLSeconds: r.seconds("ttl"), Reason: r.text("reason"), Shared: r.flag("shared"), Secrets: r.words("secrets"),
+		Name:    r.text("vm_name"), Count: r.number("count", 100), TTLSeconds: r.seconds("ttl"), Reason: r.text("reason"), Shared: r.flag("shared"), Secrets: r.words("secrets"),
 	}
 	if r.problem != nil {
 		return outcome{}, r.problem

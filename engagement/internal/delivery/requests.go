@@ -2,11 +2,15 @@ package delivery
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"engage/engagement"
+	"engage/engagement/internal/attribution"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
@@ -24,15 +28,40 @@ func (s *Delivery) Requests(ctx context.Context, a engagement.Actor, name string
 		if host, ok := scope.NormalName(f.Host); ok {
 			f.Host = host
 		}
-		return s.db.RequestsOf(e.ID).Search(ctx, f, within, statuses)
+		if page, err = s.db.RequestsOf(e.ID).Search(ctx, f, within, statuses); err != nil {
+			return page, err
+		}
+		return page, s.nameRequesters(ctx, page.Items)
 	})
 }
 
 // Request returns one request, with what was kept of it and of its answer.
 func (s *Delivery) Request(ctx context.Context, a engagement.Actor, name string, id int64) (engagement.Request, error) {
 	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Request, error) {
-		return s.db.RequestsOf(e.ID).One(ctx, id)
+		request, err := s.db.RequestsOf(e.ID).One(ctx, id)
+		if err != nil {
+			return request, err
+		}
+		named := []engagement.Request{request}
+		err = s.nameRequesters(ctx, named)
+		return named[0], err
 	})
+}
+
+// nameRequesters fills in who may have sent each request.
+func (s *Delivery) nameRequesters(ctx context.Context, requests []engagement.Request) error {
+	vms := map[string]bool{}
+	for _, r := range requests {
+		vms[r.VM] = true
+	}
+	histories, err := s.db.Histories(ctx, slices.Collect(maps.Keys(vms)), false)
+	if err != nil {
+		return fmt.Errorf("read what was done in the VMs: %w", err)
+	}
+	for i, r := range requests {
+		requests[i].Actor = histories[r.VM].Candidates(attribution.Traffic{First: r.At, Last: r.At, Port: r.Port}).Actors()
+	}
+	return nil
 }
 
 var statusList = regexp.MustCompile(`^[1-9](\d\d|xx)(,[1-9](\d\d|xx))*$`)
