@@ -26,6 +26,9 @@ func BenchmarkPages(b *testing.B) {
 		in + "/flows", in + "/flows?verdict=blocked", in + "/flows?address=203.0.113.77&port=443", in + "/flows?address=192.0.2.1", in + "/flows?run=run-7",
 		in + "/flows?since=2027-01-11+08:05&until=2027-01-11+08:06", "/who?at=2027-01-11+08:08&address=203.0.113.77",
 		in + "/evidence", in + "/audit",
+		in + "/findings?rows=500", in + "/runs?text=no+such+text", in + "/blocked", in + "/blocked?host=192.0.2.1", in + "/coverage/tried",
+		in + "/hosts/203.0.113.77", in + "/hosts/192.0.2.1", in + "/requests", in + "/requests?path=no+such+path", in + "/health", in + "/retests",
+		in + "/sources", in + "/secrets", in + "/reports/preview", "/vms/vm-7/terminal",
 	} {
 		b.Run(strings.ReplaceAll(strings.TrimPrefix(path, in+"/"), "/", "_"), func(b *testing.B) {
 			var times []time.Duration

@@ -1,5 +1,5 @@
 -- Fills the one engagement with 100 runs, 256 hosts, 2,560 services, some
--- findings, and up to 1,000 batches of 1,000 flows, sent a batch a second.
+-- findings, and up to 1,000 batches of 1,000 flows and 100 requests, sent a batch a second.
 -- As nmap does, the flows take 64 hosts at a time, and their ports out of order.
 CREATE TEMP TABLE e AS SELECT id AS engagement_id, timestamptz '2027-01-11 08:00Z' AS t FROM engagements;
 
@@ -46,3 +46,9 @@ FROM e, generate_series(100::bigint << 20, (99 + :batches)::bigint << 20, 1 << 2
 INSERT INTO flow_totals (engagement_id, grain, second, allowed, blocked, throttled, shut)
 SELECT engagement_id, grain, extract(epoch FROM t)::bigint + i / grain * grain, sum(1968), sum(CASE WHEN i < 250 THEN 16 ELSE 0 END), 0, 0
 FROM e, generate_series(0, :batches - 1) i, unnest('{1,60}'::int[]) grain GROUP BY 1, 2, 3;
+
+INSERT INTO proxy_requests (n, engagement_id, vm, batch, run, at, name, port, tls, method, path, abridged, address, status, tool_source, replayed,
+    verdict, code, line, reason, revision, count)
+SELECT ((100 + i / 100)::bigint << 20) + 1000 + i % 100, engagement_id, 'vm-' || i / 1000, i / 100, 'run-' || i / 1000, t + i * interval '10ms',
+    '203.0.113.' || i % 256, 443, false, 'GET', '/page/' || i, false, inet '203.0.113.0' + i % 256, 404, false, false, 'allowed', 'target', 4, '', 1, 1
+FROM e, generate_series(0, :batches * 100 - 1) i;
