@@ -26,7 +26,7 @@ var functions = template.FuncMap{
 	"comma": prose.Number, "count": prose.Count, "size": size, "words": words, "sentence": sentence, "tone": tone,
 	"stamp": stamp, "relative": relative, "span": span, "took": took, "past": func(t time.Time) bool { return t.Before(time.Now()) },
 	"command": command, "endpoint": endpoint, "details": details, "editable": editable,
-	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "pathEscape": url.PathEscape, "pathIn": pathIn, "lines": numberedLines,
+	"join": strings.Join, "hasPrefix": strings.HasPrefix, "pathOf": pathOf, "pathEscape": url.PathEscape, "pathIn": pathIn, "verdicts": verdicts, "lines": numberedLines,
 	"markdown": markdown, "proseFields": func() []string { return findings.ProseFields },
 	"heading": func(s string) string { return strings.ToUpper(s[:1]) + s[1:] },
 	"spaced":  func(lines string) string { return strings.ReplaceAll(lines, "\n", " ") },
@@ -78,6 +78,7 @@ var tones = map[any]string{
 	engagement.FindingConfirmed: "busy", engagement.FindingFixed: "good",
 	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageAddressOnly: "warn", engagement.CoverageBlocked: "bad",
 	engagement.PlanRunning: "busy", engagement.PlanInterrupted: "warn", engagement.PlanDone: "good",
+	findings.Present: "bad", findings.Fixed: "good", findings.Unverified: "warn", engagement.Pending: "busy",
 	attacktree.Kept: "good",
 	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
 }

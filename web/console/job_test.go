@@ -92,6 +92,25 @@ func TestTheWholeJob(t *testing.T) {
 		}
 	})
 
+	t.Run("a retest is of what was ticked", func(t *testing.T) {
+		v.post(in+"/retests", nil).expect(t, http.StatusBadRequest, "tick the findings")
+		id := must(s.Findings(ctx, s.owner, "ours", engagement.FindingFilter{Text: "alpha"})).Items[0].ID
+		check := url.Values{"command": {`curl -si "$URL"`}, "present": {"^HTTP/1.1 200"}, "gone": {"("}}
+		if a := v.postFiles("/findings/"+id+"/check", check); a.status != http.StatusBadRequest {
+			t.Errorf("a broken pattern got %d", a.status)
+		}
+		check.Set("gone", "^HTTP/1.1 404")
+		v.postFiles("/findings/"+id+"/check", check).expect(t, http.StatusOK, "has its check")
+		v.get("/findings/"+id).expect(t, http.StatusOK, "The team's check")
+		page := v.get(v.post(in+"/retests", url.Values{"finding": {id}}).header.Get("Location"))
+		checkPage(t, page)
+		page.expect(t, http.StatusOK, ">All 1</a>")
+		v.get(in+"/retests").expect(t, http.StatusOK, "1 pending")
+		if sequel := v.get("/new?follows=ours").edited(); !strings.Contains(sequel, "follows: ours") || strings.Contains(sequel, "LAB-1") {
+			t.Errorf("the follow-on's scope is %s", sequel)
+		}
+	})
+
 	t.Run("long tables can be filtered", func(t *testing.T) {
 		for path, want := range map[string]string{
 			"/runs?text=ECHO": ours["runs"], "/runs?text=queued": ours["runs"], "/runs?text=nmap": "Nothing matches",

@@ -43,7 +43,19 @@ func editor(source string, against int) view {
 // against returns the revision that the editor was opened with, however often it has been reviewed since.
 func (r *request) against() int { return r.number("against", math.MaxInt32) }
 
-func newScopePage(r *request) (view, error) { return editor(starter, 0), r.need(engagement.Operator) }
+// newScopePage starts from nothing, or from the scope of the engagement that the new one follows.
+func newScopePage(r *request) (view, error) {
+	earlier := r.text("follows")
+	if err := r.need(engagement.Operator); err != nil || earlier == "" {
+		return editor(starter, 0), err
+	}
+	file, err := r.server.ScopeFile(r.ctx, r.actor, earlier, 0)
+	if err != nil {
+		return nil, err
+	}
+	source, err := scope.FollowOn([]byte(file.Scope), scope.Sequel{Name: earlier + "-retest"})
+	return editor(string(source), 0), err
+}
 
 func amendPage(r *request) (view, error) {
 	if err := r.need(engagement.Operator); err != nil {
