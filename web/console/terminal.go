@@ -57,7 +57,7 @@ func leaveShell(r *request) (outcome, error) {
 // more once it has drawn that, so a flood never piles up in the browser.
 func readScreen(r *request) error {
 	wait := outputWait
-	if !r.flag("after") {
+	if !r.flag("after") { // which asks only for what there is
 		wait = 0
 	}
 	out, err := r.server.Output(r.ctx, r.actor, r.id(), r.number("after", math.MaxInt32), wait)

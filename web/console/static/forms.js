@@ -66,16 +66,18 @@ document.addEventListener("submit", async (event) => {
   const [form, button] = [event.target, event.submitter];
   // A field hides the form's property of the same name, so these are read as attributes.
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (event.defaultPrevented || form.getAttribute("method") !== "post" || action === "/signin" || button?.hasAttribute("data-download")) return;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post" || action === "/signin") return;
   event.preventDefault();
   if (form.ariaBusy) return;
 
   form.ariaBusy = "true";
   form.querySelector(".refusal")?.remove();
-  if (form.dataset.busy) announce({ title: form.dataset.busy, tone: "busy" });
+  const busy = button?.dataset.busy ?? form.dataset.busy;
+  if (busy) announce({ title: busy, tone: "busy" });
   let response, outcome;
   try {
     response = await call(action, { method: "POST", body: formBody(form, button) });
+    if (response.ok && button?.hasAttribute("data-download")) return await save(response);
     outcome = await response.json();
   } catch {
     return showRefusal(form, button, "The server did not answer, so this may or may not have been done.");
@@ -95,6 +97,15 @@ document.addEventListener("submit", async (event) => {
   await refresh().catch(() => {}); // the banner says if the connection is lost
   announce(outcome);
 });
+
+// save downloads a form's answer. Were the browser to send the form, a refusal would replace the page.
+async function save(response) {
+  const [, encoded, plain] = /filename(?:\*=utf-8''(.*)|="?([^"]*))/.exec(response.headers.get("Content-Disposition"));
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: plain ?? decodeURIComponent(encoded) }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  announce({});
+}
 
 function formBody(form, button) {
   const data = new FormData(form, button);

@@ -30,11 +30,10 @@
   new ResizeObserver(() => fit.fit()).observe(document.getElementById("screen"));
 
   const size = () => ({ rows: terminal.rows, columns: terminal.cols });
-  const body = (fields) => new URLSearchParams({ csrf: form.elements.csrf.value, ...fields });
   const say = (text, bad) => Object.assign(state, { textContent: text, className: bad ? "bad" : "" });
 
-  async function post(url, fields) {
-    const response = await call(url, { method: "POST", body: body(fields) });
+  async function post(url, fields, options) {
+    const response = await call(url, { method: "POST", body: new URLSearchParams({ csrf: form.elements.csrf.value, ...fields }), ...options });
     const answer = await response.json();
     if (!response.ok) throw new Halt(answer.title);
     return answer;
@@ -44,7 +43,7 @@
   let shell = null;
 
   function leave() {
-    if (shell) navigator.sendBeacon(`/runs/${shell.run}/leave`, body({}));
+    if (shell) post(`/runs/${shell.run}/leave`, {}, { keepalive: true }).catch(() => {}); // the shell goes on either way
     [shell, terminal.options.disableStdin] = [null, true];
   }
 
@@ -88,7 +87,7 @@
         await sleep(2000); // the banner says why
         continue;
       }
-      for (const chunk of screen.chunks) {
+      for (const chunk of screen.chunks ?? []) {
         if (shell !== mine) return;
         [after, mine.replaying] = [chunk.number, chunk.offset < old];
         await new Promise((drawn) => terminal.write(Uint8Array.from(atob(chunk.data), (c) => c.charCodeAt(0)), drawn));
