@@ -6,6 +6,7 @@ import (
 	"archive/zip"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,6 +31,8 @@ type job struct {
 	*journey
 	// mended is set once the client has taken its backup off the web.
 	mended atomic.Bool
+	// served has a line of the client's access log for each request.
+	served chan string
 }
 
 const shop = "203.0.113.12"
@@ -37,8 +40,10 @@ const shop = "203.0.113.12"
 func TestFromWorkbookToReport(t *testing.T) {
 	lab.NeedRoot(t)
 	machine := lab.NewNamespace(t)
-	j := &job{journey: &journey{site: rig.NewSite(t), stack: rig.New(t, machine), machine: machine}}
+	j := &job{journey: &journey{site: rig.NewSite(t), stack: rig.New(t, machine), machine: machine}, served: make(chan string, 100)}
 	j.site.DMZ.HTTP(t, shop+":80", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		from, _, _ := net.SplitHostPort(r.RemoteAddr)
+		j.served <- fmt.Sprintf("%s - - [%s] \"GET %s HTTP/1.1\" 200 9\n", from, time.Now().Format("02/Jan/2006:15:04:05 -0700"), r.URL.Path)
 		if r.URL.Path == "/backup.sql" && j.mended.Load() {
 			http.NotFound(w, r)
 			return
@@ -50,7 +55,7 @@ func TestFromWorkbookToReport(t *testing.T) {
 	j.walk([]step{
 		{"sign in", j.signIn}, {"add a second factor", j.addSecondFactor}, {"import the workbook", j.importWorkbook}, {"upload scans", j.uploadScans},
 		{"use a terminal", j.useTerminal}, {"write a finding", j.writeFinding}, {"triage many", j.triageMany}, {"retest", j.retest},
-		{"look at a host", j.lookAtHost}, {"issue the report", j.issue}, {"purge", j.purge},
+		{"look at a host", j.lookAtHost}, {"answer the client", j.answerClient}, {"issue the report", j.issue}, {"purge", j.purge},
 	})
 }
 
@@ -213,10 +218,12 @@ func (j *job) useTerminal() {
 }
 
 func (j *job) writeFinding() {
-	j.visit(j.home + "/hosts/" + shop)
+	j.visit(j.home + "/requests?path=backup")
+	j.click("#list a", "/backup.sql")
+	j.see("#answered", "INSERT INTO customers")
+	j.inspect("request")
 	j.click("a", "Write a finding")
 	j.fill("[name=title]", "A backup of the customers is served")
-	j.fill("[name=target]", "http://"+shop+"/backup.sql")
 	j.fill("[name=description]", "Anyone can fetch **every customer**.")
 	j.click("summary", "CVSS 3.1")
 	for _, choice := range []string{"AV Network", "AC Low", "PR None", "UI None", "S Unchanged", "C High", "I None", "A None"} {
@@ -230,6 +237,7 @@ func (j *job) writeFinding() {
 	j.inspect("calculator")
 	j.click("button", "Add the finding")
 	j.see("#attachments figcaption", "The dump")
+	j.see(".evidence", "GET /backup.sql")
 	j.see(".facts", "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:N/A:N")
 
 	j.click("#check button", "Write the check")
@@ -279,10 +287,23 @@ func (j *job) lookAtHost() {
 		j.see(selector, text)
 	}
 	j.inspect("host")
-	j.click("#requests tr:last-child a", "/backup.sql")
-	j.see("#answered", "INSERT INTO customers")
-	j.inspect("request")
+	j.see("#requests", "tester")
 	j.tour("quay", j.home, "/requests", "/health", "/coverage/tried", "/runs")
+}
+
+func (j *job) answerClient() {
+	ours := <-j.served
+	_, request, _ := strings.Cut(ours, " ")
+	j.click("nav a", "Was that you?")
+	j.click(".tabs a", "A log")
+	j.see("#log", "")
+	j.inspect("no-log")
+	j.upload("#log [name=file]", j.stack.File(j.t, "access.log", ours+"192.0.2.99 "+strings.Replace(request, "/backup.sql", "/<b>", 1)))
+	j.click("#log button", "Search")
+	j.see("#matches", "tester")
+	j.see("#lines tr:first-child .badge", "yes")
+	j.see("#lines tr:last-child .badge", "no")
+	j.inspect("log")
 }
 
 func (j *job) issue() {

@@ -19,8 +19,8 @@ import (
 // send, unless it is named here.
 var (
 	public = []string{"/static/:file", "/signin", engagement.LinkPath, "/signin/oidc", callbackPath}
-	// ownForms change only the sender's own session or account.
-	ownForms    = []string{"/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
+	// ownForms change nothing, or only the sender's own session or account.
+	ownForms    = []string{"/who/log", "/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
 		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/vms/:id/terminal", "/findings/:id/edit"}
 	queries = map[string]string{
@@ -111,7 +111,7 @@ func TestEveryRoute(t *testing.T) {
 					t.Errorf("the viewer is shown %s", secret)
 				}
 			}
-			if route.Path != "/account" && strings.Contains(seen.body, `method="post"`) {
+			if route.Path != "/account" && !strings.HasSuffix(path, "/who/log") && strings.Contains(seen.body, `method="post"`) {
 				t.Error("the viewer is offered a form")
 			}
 		})

@@ -3,7 +3,6 @@ package console
 import (
 	"math"
 	"slices"
-	"time"
 
 	"engage/engagement"
 	"engage/internal/typed"
@@ -59,23 +58,4 @@ func queriesPage(r *request) (view, error) {
 func blockedPage(r *request) (view, error) {
 	blocked, err := r.server.Blocked(r.ctx, r.actor, r.name(), engagement.BlockedFilter{Paging: r.newest(), Host: r.text("host"), Run: r.text("run")})
 	return view{"Blocked": blocked}, err
-}
-
-func whoPage(r *request) (view, error) {
-	v := view{"Still": true}
-	if !r.flag("address") && !r.flag("at") {
-		return v, nil
-	}
-	port, within := r.number("port", math.MaxUint16), r.seconds("within")
-	return r.filtered(v, func() error {
-		req, err := engagement.ParseWho(r.text("at"), r.text("address"), port, within, time.Now().UTC())
-		if err != nil {
-			return err
-		}
-		answer, err := r.server.Who(r.ctx, r.actor, req)
-		if err == nil {
-			v["Answer"] = answer
-		}
-		return err
-	})
 }

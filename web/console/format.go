@@ -79,6 +79,7 @@ var tones = map[any]string{
 	engagement.CoverageTested: "good", engagement.CoverageCutShort: "warn", engagement.CoverageAddressOnly: "warn", engagement.CoverageBlocked: "bad",
 	engagement.PlanRunning: "busy", engagement.PlanInterrupted: "warn", engagement.PlanDone: "good",
 	findings.Present: "bad", findings.Fixed: "good", findings.Unverified: "warn", engagement.Pending: "busy",
+	engagement.WhoYes: "busy", engagement.WhoUnknown: "warn", engagement.WhoUnread: "warn",
 	attacktree.Kept: "good",
 	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
 }

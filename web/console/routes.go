@@ -119,6 +119,9 @@ func (c *console) route(e *echo.Echo) {
 	get(in+"/queries", page("queries", queriesPage))
 	get(in+"/who", page("who", whoPage))
 	get("/who", page("who", whoPage))
+	get(in+"/who/log", page("who_log", whoLogPage))
+	get("/who/log", page("who_log", whoLogPage))
+	e.POST("/who/log", c.signedIn(page("who_log", whoLogAnswer), streamedForm))
 
 	get(in+"/evidence", page("evidence", evidencePage))
 	get(in+"/report", download(draftFile))

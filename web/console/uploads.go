@@ -68,7 +68,7 @@ func (r *request) streamForm() error {
 	}
 	req.Form, r.files.parts = url.Values{}, parts
 	req.PostForm = req.Form
-	const mostFields, longestField = 20, 4 << 10
+	const mostFields, longestField = 20, 256 << 10
 	for range mostFields {
 		part, err := parts.NextPart()
 		if errors.Is(err, io.EOF) {
@@ -81,9 +81,12 @@ func (r *request) streamForm() error {
 			r.files.first = part
 			return nil
 		}
-		value, err := io.ReadAll(io.LimitReader(part, longestField))
+		value, err := io.ReadAll(io.LimitReader(part, longestField+1))
 		if err != nil {
 			break
+		}
+		if len(value) > longestField {
+			return engagement.Refuse(engagement.CodeTooLarge, "a field of this form holds at most %s; send a file", size(longestField))
 		}
 		req.Form.Add(part.FormName(), string(value))
 	}

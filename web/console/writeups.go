@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -82,6 +83,9 @@ func (r *request) lines(key string) []string {
 // edit reads the form for a finding, less the fields that are as they were drawn.
 func (r *request) edit() engagement.FindingEdit {
 	edit := engagement.FindingEdit{Severity: findings.Severity(r.text("severity")), AddTargets: r.lines("target"), Note: r.text("note")}
+	if r.flag("request") {
+		edit.Requests = []int64{int64(r.number("request", math.MaxInt))}
+	}
 	for _, name := range findings.Fields {
 		text := r.text(name)
 		switch name {
@@ -98,11 +102,12 @@ func (r *request) edit() engagement.FindingEdit {
 }
 
 func addFinding(r *request) (outcome, error) {
-	req, err := r.edit().Request()
-	if err != nil {
+	edit := r.edit()
+	req, err := edit.Request()
+	if err := cmp.Or(r.problem, err); err != nil {
 		return outcome{}, err
 	}
-	req.Citations = r.citations()
+	req.Citations, req.Requests = r.citations(), edit.Requests
 	added, err := r.server.AddFinding(r.ctx, r.actor, r.name(), req)
 	if err != nil {
 		return outcome{}, err
@@ -143,6 +148,9 @@ func editFinding(r *request) error {
 	edit := r.edit()
 	edit.RemoveTargets = r.Request().Form["remove"]
 	edit.Version = new(r.number("version", 1<<30))
+	if r.problem != nil {
+		return r.problem
+	}
 	// Read before the edit, so that the form never moves past what the refusal has quoted.
 	seen, err := r.server.Finding(r.ctx, r.actor, r.id())
 	if form := r.Request().MultipartForm; err == nil && (form == nil || len(form.File) == 0 || !edit.IsEmpty()) {

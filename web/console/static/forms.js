@@ -78,6 +78,10 @@ document.addEventListener("submit", async (event) => {
   try {
     response = await call(action, { method: "POST", body: formBody(form, button) });
     if (response.ok && button?.hasAttribute("data-download")) return await save(response);
+    // A form that only asks keeps its fields and its file, and its answer fills a part of the page.
+    const part = form.dataset.fills;
+    if (part) document.getElementById(part).replaceChildren();
+    if (part && response.ok) return document.getElementById(part).append(...parsePage(await response.text()).getElementById(part).childNodes);
     outcome = await response.json();
   } catch {
     return showRefusal(form, button, "The server did not answer, so this may or may not have been done.");
