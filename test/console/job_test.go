@@ -91,7 +91,7 @@ func (j *job) workbook() string {
 	book, path := excelize.NewFile(), filepath.Join(j.t.TempDir(), "assets.xlsx")
 	for i, row := range [][]any{
 		{"IP address", "Ports", "Test?", "Owner"},
-		{shop, "80", "yes", markup}, {rig.SSH, "22", "yes", "Operations"}, {rig.Excluded, "", "no", "Databases"},
+		{shop, "80", "yes", markup}, {rig.SSH, "80", "yes", "Operations"}, {rig.Excluded, "", "no", "Databases"},
 		{rig.Web, "443", "yes", "Marketing"}, {"203.0.113.133/29", "80", "yes", "Branch office"},
 	} {
 		j.check(book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row))

@@ -94,6 +94,7 @@ document.addEventListener("submit", async (event) => {
   if (outcome.to) {
     sessionStorage.outcome = JSON.stringify(outcome);
     form.dispatchEvent(new Event("saved"));
+    if (form.hasAttribute("data-ends-session")) form.ariaBusy = "true";
     return location.assign(outcome.to);
   }
   for (const dialog of document.querySelectorAll(":popover-open")) dialog.hidePopover();

@@ -136,6 +136,7 @@ function showConnection(trouble) {
     try {
       const changes = document.body.dataset.changes;
       if (!lost) await (changes ? answerOf(call(changes, { signal: AbortSignal.timeout(15000) })) : sleep(2500));
+      while (document.querySelector("[data-ends-session][aria-busy]")) await sleep(200); // or its end would look like a fault
       const began = performance.now();
       await refresh();
       // A page that is slow to make is fetched less often.
