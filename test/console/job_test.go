@@ -294,6 +294,17 @@ func (j *job) lookAtHost() {
 func (j *job) answerClient() {
 	ours := <-j.served
 	_, request, _ := strings.Cut(ours, " ")
+	j.click("nav a", "Stop links")
+	j.see("#list", "No links")
+	j.inspect("no-links")
+	j.click("button", "Make a link")
+	j.fill("#add [name=holder]", "the night shift")
+	j.click("#add button", "Make")
+	j.see("#notices .secret", "/stop/")
+	j.see("#list", "the night shift")
+	j.inspect("links")
+	j.click("#notices button", "Close")
+
 	j.click("nav a", "Was that you?")
 	j.click(".tabs a", "A log")
 	j.see("#log", "")

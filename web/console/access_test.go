@@ -22,7 +22,7 @@ var (
 	// ownForms change nothing, or only the sender's own session or account.
 	ownForms    = []string{"/who/log", "/signout", "/account/password", "/account/second-factor", "/account/second-factor/remove", "/account/sessions/end"}
 	closedPages = []string{"/new", "/workers", "/users", "/tokens", "/audit", "/engagements/:name/amend", "/engagements/:name/findings/new", "/engagements/:name/tokens",
-		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/vms/:id/terminal", "/findings/:id/edit"}
+		"/engagements/:name/roles", "/engagements/:name/library", "/engagements/:name/purge", "/engagements/:name/stop-links", "/vms/:id/terminal", "/findings/:id/edit"}
 	queries = map[string]string{
 		"/engagements/:name/export": "?format=csv",
 		"/who":                      "?address=203.0.113.0/24&at=2027-01-11",

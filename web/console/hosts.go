@@ -89,6 +89,9 @@ func hostPage(r *request) (view, error) {
 	if r.status.State == engagement.Purged { // which has no scope to lay anything over
 		return v, nil
 	}
+	if v["Health"], err = s.Health(r.ctx, r.actor, name, engagement.HealthFilter{Host: host}); err != nil {
+		return nil, err
+	}
 	if v["Tried"], err = s.Tried(r.ctx, r.actor, name, host, few); err != nil {
 		return nil, err
 	}

@@ -84,12 +84,13 @@ func (s *stack) open(t testing.TB, name string) map[string]string {
 	return map[string]string{
 		"attachments": must(s.Attach(ctx, a, finding, engagement.AttachmentRequest{Name: markup, Caption: markup}, bytes.NewReader(picture()))).ID,
 		"engagements": name, "vms": vm.ID, "nodes": vm.ID, "sources": source.ID,
-		"runs":      must(s.Exec(ctx, a, vm.ID, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"echo", markup}}, Reason: markup})).ID,
-		"findings":  finding,
-		"retests":   must(s.StartRetest(ctx, a, name, engagement.CheckOrder{})).ID,
-		"approvals": must(s.RequestApproval(ctx, a, name, engagement.ApprovalRequest{Target: "203.0.113.4", Reason: markup})).ID,
-		"cleanups":  must(s.AddCleanup(ctx, a, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: markup})).ID,
-		"tokens":    must(s.CreateToken(ctx, a, engagement.TokenRequest{Engagement: name, Role: engagement.Agent})).ID,
+		"runs":       must(s.Exec(ctx, a, vm.ID, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"echo", markup}}, Reason: markup})).ID,
+		"stop-links": must(s.CreateStopLink(ctx, a, name, engagement.StopLinkRequest{})).ID,
+		"findings":   finding,
+		"retests":    must(s.StartRetest(ctx, a, name, engagement.CheckOrder{})).ID,
+		"approvals":  must(s.RequestApproval(ctx, a, name, engagement.ApprovalRequest{Target: "203.0.113.4", Reason: markup})).ID,
+		"cleanups":   must(s.AddCleanup(ctx, a, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: markup})).ID,
+		"tokens":     must(s.CreateToken(ctx, a, engagement.TokenRequest{Engagement: name, Role: engagement.Agent})).ID,
 	}
 }
 

@@ -105,7 +105,7 @@ async function refresh() {
   const page = parsePage(await response.text());
   if (mine !== refreshes) return; // a later one knows better
   const still = document.getElementById("content").hasAttribute("data-still");
-  for (const id of still ? ["bar"] : ["bar", "navigation", "content"]) {
+  for (const id of still ? ["bar", "alarms"] : ["bar", "alarms", "navigation", "content"]) {
     morph(document.getElementById(id), page.getElementById(id));
   }
   if (page.body.dataset.changes) document.body.dataset.changes = page.body.dataset.changes;

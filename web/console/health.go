@@ -1,0 +1,55 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"engage/engagement"
+)
+
+func healthPage(r *request) (view, error) {
+	v := view{}
+	return r.filtered(v, func() error {
+		health, err := r.server.Health(r.ctx, r.actor, r.name(), engagement.HealthFilter{Host: r.text("host")})
+		// What needs a look must not be among what is left out.
+		rank := func(s engagement.WatchedService) int {
+			return slices.Index([]engagement.HealthState{engagement.HealthNotVerified, engagement.HealthFailing}, s.State)
+		}
+		slices.SortStableFunc(health.Services, func(a, b engagement.WatchedService) int { return rank(b) - rank(a) })
+		health.Services, v["More"] = first(health.Services, 4*pageSize, 0)
+		v["Health"] = health
+		return err
+	})
+}
+
+func checkHealth(r *request) (outcome, error) {
+	run, err := r.server.CheckHealth(r.ctx, r.actor, r.name())
+	return outcome{Title: "Each watched service is probed once, by " + run.ID}, err
+}
+
+func openHost(r *request) (outcome, error) {
+	change, err := r.server.OpenHost(r.ctx, r.actor, r.name(), engagement.Reopening{Host: r.text("host"), Reason: r.text("reason")})
+	return confirmations(r.text("host")+" is open again", change), err
+}
+
+func stopLinksPage(r *request) (view, error) {
+	links, err := r.server.StopLinks(r.ctx, r.actor, r.name(), r.newest())
+	return view{"Links": links}, err
+}
+
+func createStopLink(r *request) (outcome, error) {
+	req := engagement.StopLinkRequest{Name: r.text("holder"), TTLSeconds: r.seconds("ttl")}
+	if r.problem != nil {
+		return outcome{}, r.problem
+	}
+	link, err := r.server.CreateStopLink(r.ctx, r.actor, r.name(), req)
+	out := outcome{Title: "The link is shown only now", Secret: cmp.Or(link.URL, link.Path)}
+	if link.URL == "" {
+		out.Lines = []string{"Put the address at which the client reaches this server before it."}
+	}
+	return out, err
+}
+
+func revokeStopLink(r *request) (outcome, error) {
+	return outcome{Title: "The link is revoked"}, r.server.RevokeStopLink(r.ctx, r.actor, r.id())
+}
