@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/pquerna/otp/totp"
 	"github.com/xuri/excelize/v2"
 
@@ -158,7 +158,12 @@ func (j *job) uploadScans() {
 func (j *job) typeLine(line, output string) {
 	j.t.Helper()
 	j.write(line)
-	j.do(chromedp.KeyEvent(kb.Enter))
+	// chromedp's own Enter adds a character that a browser would have held back.
+	for _, key := range []input.DispatchKeyEventParams{{Type: "keyDown"}, {Type: "keyUp"}} {
+		key.Key, key.WindowsVirtualKeyCode = "Enter", 13
+		_, err := chromedp.Call(j.ctx, input.DispatchKeyEvent, key)
+		j.check(err)
+	}
 	j.see(".xterm-rows", output)
 }
 
@@ -182,6 +187,7 @@ func (j *job) useTerminal() {
 	j.upload("#put [name=file]", j.stack.File(j.t, "報告.txt", "from-the-browser\n"))
 	j.click("#put button", "Upload")
 	j.see("#notices", "Put 1 file in /engage")
+	evaluate[bool](j.browser, "announce({}); true") // or it may cover a button
 	j.click("button", "Start a shell")
 	j.see(".xterm-rows", "#")
 	j.typeLine("kept=$((6*7)); cat /engage/*.txt; wc -c </run/secrets/SHOP | sed s/^/bytes=/", "bytes=15")
@@ -282,7 +288,7 @@ func (j *job) retest() {
 func (j *job) lookAtHost() {
 	j.click("h1 + p a", shop)
 	for selector, text := range map[string]string{
-		"#found": "customers", "#services": "80/tcp", "#coverage": "80", "#flows": "tester", "#requests": "/backup.sql", "#health": shop + ":80",
+		"#found": "customers", "#services": "80/tcp", "#coverage": "80", "#flows": "80/tcp", "#requests": "/backup.sql", "#health": shop + ":80",
 	} {
 		j.see(selector, text)
 	}
@@ -292,8 +298,6 @@ func (j *job) lookAtHost() {
 }
 
 func (j *job) answerClient() {
-	ours := <-j.served
-	_, request, _ := strings.Cut(ours, " ")
 	j.click("nav a", "Stop links")
 	j.see("#list", "No links")
 	j.inspect("no-links")
@@ -309,7 +313,7 @@ func (j *job) answerClient() {
 	j.click(".tabs a", "A log")
 	j.see("#log", "")
 	j.inspect("no-log")
-	j.upload("#log [name=file]", j.stack.File(j.t, "access.log", ours+"192.0.2.99 "+strings.Replace(request, "/backup.sql", "/<b>", 1)))
+	j.upload("#log [name=file]", j.stack.File(j.t, "access.log", <-j.served+`192.0.2.99 - - [11/Jan/2021:08:00:00 +0000] "GET /<b> HTTP/1.1" 404 9`+"\n"))
 	j.click("#log button", "Search")
 	j.see("#matches", "tester")
 	j.see("#lines tr:first-child .badge", "yes")

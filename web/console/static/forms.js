@@ -43,15 +43,17 @@ document.addEventListener("input", ({ target }) => target.form?.querySelector(".
 
 // A form that another builds on holds that one back while it is not saved, and asks before it is left.
 for (const first of document.querySelectorAll("form[data-before]")) {
+  const second = document.getElementById(first.dataset.before);
   let unsaved = false;
   first.addEventListener("input", () => (unsaved = true));
   first.addEventListener("saved", () => (unsaved = false));
+  first.addEventListener("submit", () => second.querySelector(".refusal")?.remove());
   addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-  document.getElementById(first.dataset.before).addEventListener("submit", (event) => {
+  second.addEventListener("submit", (event) => {
     if (!unsaved) return;
     event.preventDefault();
-    event.target.querySelector(".refusal")?.remove();
-    showRefusal(event.target, null, "What you have typed above is not saved. Save it first.");
+    second.querySelector(".refusal")?.remove();
+    showRefusal(second, null, "What you have typed above is not saved. Save it first.");
   });
 }
 

@@ -27,7 +27,8 @@
   const fit = new FitAddon.FitAddon();
   terminal.loadAddon(fit);
   terminal.open(document.querySelector("#screen > div"));
-  new ResizeObserver(() => fit.fit()).observe(document.getElementById("screen"));
+  // Lines that were wrapped to fit a window of no width would be lost.
+  new ResizeObserver(([{ contentRect }]) => contentRect.width > 200 && fit.fit()).observe(document.getElementById("screen"));
 
   const size = () => ({ rows: terminal.rows, columns: terminal.cols });
   const say = (text, bad) => Object.assign(state, { textContent: text, className: bad ? "bad" : "" });
