@@ -33,6 +33,9 @@ func openHost(r *request) (outcome, error) {
 }
 
 func stopLinksPage(r *request) (view, error) {
+	if err := r.need(engagement.Operator); err != nil {
+		return nil, err
+	}
 	links, err := r.server.StopLinks(r.ctx, r.actor, r.name(), r.newest())
 	return view{"Links": links}, err
 }
