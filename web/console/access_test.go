@@ -190,7 +190,6 @@ func TestBadFiltersKeepWhatWasTyped(t *testing.T) {
 		"/flows?port=nonsense":                   "is not a whole number up to 65,535",
 		"/flows?since=nonsense":                  "is not a time such as",
 		"/who?address=203.0.113.7&at=nonsense":   "is not a time such as",
-		"/who?address=nonsense&at=2027-01-11":    "neither an address nor a prefix",
 		"/scope?destination=nonsense":            `role="alert">`,
 		"/findings?text=nonsense&severity=worst": `notice bad`,
 	} {
@@ -198,6 +197,9 @@ func TestBadFiltersKeepWhatWasTyped(t *testing.T) {
 		a.expect(t, http.StatusOK, words)
 		a.expect(t, http.StatusOK, `value="nonsense"`)
 	}
+	noHost := owner.get("/who?address=no+host&at=2027-01-11")
+	noHost.expect(t, http.StatusOK, "neither an address, a prefix nor a host name")
+	noHost.expect(t, http.StatusOK, `value="no host"`)
 	// No value in a query is the server's fault.
 	for _, query := range []string{
 		"flows?cursor=", "flows?since=", "flows?until=", "flows?run=", "findings?text=", "hosts?host=", "runs?vm=",
