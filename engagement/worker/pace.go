@@ -47,8 +47,12 @@ func (v *instance) pace() {
 			v.sending.SetLanes(pacing.NewLanes(own.Scope, own.Named, own.Listed))
 			v.sending.lanesOf = own
 		}
-		_, others := v.senders()
-		return v.use().Pace(v.network.Caps(), others)
+		// An idle guest is not told of the others, or each command would wake them all.
+		use, others := v.use(), []pacing.Use(nil)
+		if use.Any() || len(v.commands.active()) > 0 {
+			_, others = v.senders()
+		}
+		return use.Pace(v.network.Caps(), others)
 	}))
 }
 

@@ -130,7 +130,7 @@ func (u Use) Pace(caps egress.Caps, others []Use) vm.Pace {
 	var p vm.Pace
 	for _, l := range u.lanes {
 		// The others make no room on a lane until they hear of its use. This part of
-		// it is a power of two, so that idle guests are seldom told anything new.
+		// it is a power of two, so that it seldom changes.
 		among := 1 << bits.Len(uint(len(others)))
 		if u.has(l) {
 			among = users[l] + starting
