@@ -147,7 +147,7 @@ func (s Shutdown) Cause() string { return place(s.Name, s.Address, s.Port) + " "
 type Suspect struct {
 	Run     string `json:"run"`
 	Actor   string `json:"actor"`
-	Command string `json:"command" doc:"Its first 200 characters."`
+	Command string `json:"command" doc:"Its first 200 characters, with credentials masked."`
 	Sent    bool   `json:"sent" doc:"Its VM is on record as sending to the host at the time."`
 }
 

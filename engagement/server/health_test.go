@@ -57,7 +57,7 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 	earlier.end()
 	w.exec(`UPDATE runs SET ended = ended - interval '1 minute'`)
 
-	r, bystander := w.begin(e, "-p80", "203.0.113.7"), w.begin(e, "203.0.113.8")
+	r, bystander := w.begin(e, "-p80", "203.0.113.7"), w.begin(e, "--password", "hunter2")
 	for _, service := range []string{"203.0.113.7:443", "203.0.113.8:443", "203.0.113.20:443"} {
 		r.probed(e, service, engagement.ProbeAnswered, 0)
 	}
@@ -81,7 +81,7 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 		if len(status.ShutHosts) != 1 || status.Revision != 2 || status.ShutHosts[0].Cause() != "203.0.113.7:443 refuses connections" {
 			t.Fatalf("revision %d, with %+v", status.Revision, status.ShutHosts)
 		}
-		want := []engagement.Suspect{{Run: r.run, Actor: "owner", Command: "nmap -p80 203.0.113.7", Sent: true}, {Run: bystander.run, Actor: "owner", Command: "nmap 203.0.113.8"}}
+		want := []engagement.Suspect{{Run: r.run, Actor: "owner", Command: "nmap -p80 203.0.113.7", Sent: true}, {Run: bystander.run, Actor: "owner", Command: "nmap --password '[masked]'"}}
 		if got := status.ShutHosts[0].Running; !slices.Equal(got, want) {
 			t.Errorf("running: %+v", got)
 		}

@@ -145,6 +145,9 @@ func (b bench) failedHosts(t *testing.T) {
 }
 
 func (b bench) deadWay(t *testing.T) {
+	if !lab.Long() {
+		t.Skip("this takes half a minute; run `make test-long`")
+	}
 	one, other := b.newPatient(t, "203.0.113.120"), b.newPatient(t, "203.0.113.121")
 	b.Open(t, "way", b.via()+"targets: [{host: 203.0.113.120/31, watch: [443]}]\n")
 	b.stream(t, "way", one.target)
@@ -225,7 +228,7 @@ while True:
         subprocess.run("tc qdisc del dev eth0 root", shell=True, capture_output=True)
     for host, port in services * 4:
         try:
-            for _ in range(15 if hostile else 0):
+            for _ in range(150 if hostile else 0):
                 udp.sendto(b"x", (services[-1][0], 9))
             with socket.create_connection((host, int(port)), 0.2) as s:
                 s.sendall(b"GET / HTTP/1.0\r\n\r\n")

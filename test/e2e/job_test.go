@@ -1,7 +1,7 @@
 // Package e2e_test runs the built product in the lab, and judges it by what the
 // lab's hosts receive.
 //
-// No test here is parallel: several hold safety deadlines, and an emulated guest
+// No two tests here run at once: several hold safety deadlines, and an emulated guest
 // keeps a core busy.
 package e2e_test
 

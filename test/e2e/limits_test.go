@@ -32,7 +32,7 @@ func (b bench) cappedPlan(t *testing.T) {
 	}
 	slices.Sort(want)
 	for name, rate := range map[string]int{"capped": 100, "uncapped": 100_000} {
-		b.Open(t, name, b.via()+fmt.Sprintf("targets: [203.0.113.30/31]\nlimits: {packets_per_second: %d, per_target: {packets_per_second: %[1]d}}\nplan: [nmap: {ports: 2000-2200}]", rate))
+		b.Open(t, name, b.via()+fmt.Sprintf("targets: [{host: 203.0.113.30/31, watch: false}]\nlimits: {packets_per_second: %d, per_target: {packets_per_second: %[1]d}}\nplan: [nmap: {ports: 2000-2200}]", rate))
 		if got := b.Findings(t, name).Ports(); !slices.Equal(got, want) {
 			t.Errorf("%s, it found %v, want %v", name, got, want)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/identity"
+	"engage/engagement/internal/mask"
 	"engage/engagement/internal/store/safety"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
@@ -38,6 +39,7 @@ func shut(ctx context.Context, tx *txn.Tx, w *safety.Watched, f wire.Failure) (n
 	ids := make([]string, len(runs))
 	for i, r := range runs {
 		if ids[i] = r.ID; i < maxSuspects {
+			mask.Texts(mask.Credentials, &r.Argv) // a webhook carries it to a chat
 			s.Running = append(s.Running, engagement.Suspect{Run: r.ID, Actor: r.Actor, Command: safe.Shorten(engagement.CommandLine(r.Argv), 200), Sent: r.Sent})
 		}
 	}

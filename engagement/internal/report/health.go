@@ -86,9 +86,8 @@ func (c *composer) health() {
 		}
 		var sending line
 		for _, r := range s.Running {
-			// The run's own arguments are whole, and so have been masked for certain.
 			if r.Sent {
-				sending = text(sending, map[bool]string{true: "\n"}[len(sending) > 0], code(safe.Shorten(engagement.CommandLine(c.runs[r.Run].Argv), 80)), " ", muted(r.Run))
+				sending = text(sending, map[bool]string{true: "\n"}[len(sending) > 0], code(safe.Shorten(r.Command, 80)), " ", muted(r.Run))
 			}
 		}
 		return row(minute(s.At), s.Cause(), sending, opened)

@@ -267,6 +267,13 @@ func readingOf(result egress.Probed, closing bool) engagement.Reading {
 }
 
 func (m *monitor) take(s *service, r engagement.Reading) {
+	// A high port that takes one connection and no more, as for FTP's data, is no service.
+	if !s.listed && !s.probed() && r.Outcome == engagement.ProbeRefused && s.Port >= 1024 {
+		h := m.hosts[s.Address]
+		h.services, s.wanted = slices.DeleteFunc(h.services, func(other *service) bool { return other == s }), false
+		m.found--
+		return
+	}
 	if r.Outcome != engagement.ProbeSilent {
 		m.witnesses.answer(s.At(), s.began)
 		m.blind, m.toldBlind = false, false

@@ -263,6 +263,12 @@ func TestFoundServices(t *testing.T) {
 		w.send(time.Minute, 22, 1)
 		w.wantShut()
 	})
+	inWorld(t, "a port for one connection", targets, true, func(w *world) {
+		w.send(time.Second, 50123, 1)
+		w.set(refusing, 1)
+		w.send(time.Minute, 21, 1)
+		w.wantShut()
+	})
 	inWorld(t, "only the plan finds", targets, false, func(w *world) {
 		w.send(time.Minute, 80, 1)
 		if _, probes := w.count(); probes > 0 {
