@@ -1,5 +1,7 @@
 package engagement
 
+import "engage/engagement/health"
+
 // A CoverageState says how far testing got with one address or name. It comes
 // from the recorded flows, and not from what a scanner claims.
 type CoverageState string
@@ -55,13 +57,13 @@ type Coverage struct {
 	// These count what two targets share once.
 	CoverageCounts
 	CoverageDepth
-	Targets     []TargetCoverage `json:"targets" doc:"In the order of the scope; the first thousand."`
-	Hosts       []HostCoverage   `json:"hosts" doc:"Each address or name of a target that was tried; the first thousand, with those tested last."`
-	Untried     []string         `json:"untried" doc:"The addresses, ranges and names that are untouched; the first thousand."`
-	SilentHosts []SilentHosts    `json:"silent_hosts" doc:"The targets that were tried and never answered; the first thousand ranges."`
-	Former      []HostCoverage   `json:"former" doc:"What was tried as a target of an earlier revision, and is none now; the first thousand."`
-	Outside     []HostCoverage   `json:"outside" doc:"What was tried and blocked outside every target; the first thousand."`
-	Shut        []Shutdown       `json:"shut" doc:"Each time that a host was shut. What the runs of that time sent to it counts as cut short."`
+	Targets     []TargetCoverage  `json:"targets" doc:"In the order of the scope; the first thousand."`
+	Hosts       []HostCoverage    `json:"hosts" doc:"Each address or name of a target that was tried; the first thousand, with those tested last."`
+	Untried     []string          `json:"untried" doc:"The addresses, ranges and names that are untouched; the first thousand."`
+	SilentHosts []SilentHosts     `json:"silent_hosts" doc:"The targets that were tried and never answered; the first thousand ranges."`
+	Former      []HostCoverage    `json:"former" doc:"What was tried as a target of an earlier revision, and is none now; the first thousand."`
+	Outside     []HostCoverage    `json:"outside" doc:"What was tried and blocked outside every target; the first thousand."`
+	Shut        []health.Shutdown `json:"shut" doc:"Each time that a host was shut. What the runs of that time sent to it counts as cut short."`
 	// How many of each the lists leave out.
 	MoreTargets int `json:"more_targets,omitempty"`
 	MoreHosts   int `json:"more_hosts,omitempty"`

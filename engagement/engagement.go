@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"engage/engagement/health"
 	"engage/scope"
 )
 
@@ -42,19 +43,19 @@ type Engagement struct {
 // A Status is an engagement at a glance.
 type Status struct {
 	Engagement
-	Client    string           `json:"client,omitempty"`
-	Reference string           `json:"reference"`
-	Objective string           `json:"objective,omitempty"`
-	Uplink    string           `json:"uplink"`
-	Window    Window           `json:"window"`
-	Limits    scope.Limits     `json:"limits"`
-	Verdict   Verdict          `json:"verdict"`
-	Runs      map[RunState]int `json:"runs" doc:"How many runs are in each state."`
-	VMs       int              `json:"vms" doc:"How many VMs are alive or waiting to start."`
-	Plan      PlanState        `json:"plan,omitempty" enum:"none,running,interrupted,done" doc:"Where the latest plan stands."`
-	ShutHosts []Shutdown       `json:"shut_hosts" doc:"The hosts that are shut because a watched service failed."`
-	Services  int              `json:"services"`
-	Findings  map[string]int   `json:"findings" doc:"How many findings have each severity."`
+	Client    string            `json:"client,omitempty"`
+	Reference string            `json:"reference"`
+	Objective string            `json:"objective,omitempty"`
+	Uplink    string            `json:"uplink"`
+	Window    Window            `json:"window"`
+	Limits    scope.Limits      `json:"limits"`
+	Verdict   Verdict           `json:"verdict"`
+	Runs      map[RunState]int  `json:"runs" doc:"How many runs are in each state."`
+	VMs       int               `json:"vms" doc:"How many VMs are alive or waiting to start."`
+	Plan      PlanState         `json:"plan,omitempty" enum:"none,running,interrupted,done" doc:"Where the latest plan stands."`
+	ShutHosts []health.Shutdown `json:"shut_hosts" doc:"The hosts that are shut because a watched service failed."`
+	Services  int               `json:"services"`
+	Findings  map[string]int    `json:"findings" doc:"How many findings have each severity."`
 }
 
 // A Window says whether the scope's times allow traffic now.

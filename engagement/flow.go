@@ -16,6 +16,12 @@ const (
 	Shut      Fate = "shut"      // sent while the VM had no lease
 )
 
+// WatchOrigin is the origin of the flows of engage's own health probes, and WatchActor their sender.
+const (
+	WatchOrigin = "watch"
+	WatchActor  = "engage:watch"
+)
+
 // A Flow records packets between a guest and one peer. A long connection has
 // several records, each for the packets since the last.
 //

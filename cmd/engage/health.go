@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/internal/safe"
 	"engage/web/client"
 )
@@ -19,8 +20,8 @@ func healthCommand() *cobra.Command {
 
 func healthShowCommand() *cobra.Command {
 	return answering("show NAME [HOST]", "Show each watched service beside its baseline, and the hosts that were shut", cobra.RangeArgs(1, 2),
-		func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Health, error) {
-			return c.Health(cmd.Context(), args[0], engagement.HealthFilter{Host: append(args, "")[1]})
+		func(cmd *cobra.Command, c *client.Client, args []string) (health.Overview, error) {
+			return c.Health(cmd.Context(), args[0], health.Filter{Host: append(args, "")[1]})
 		}, printHealth)
 }
 
@@ -37,7 +38,7 @@ func healthCheckCommand() *cobra.Command {
 		if run.State != engagement.RunFinished {
 			return fmt.Errorf("the check, %s, ended as %s: %s", run.ID, run.State, run.StateReason)
 		}
-		h, err := c.Health(ctx, args[0], engagement.HealthFilter{})
+		h, err := c.Health(ctx, args[0], health.Filter{})
 		if err != nil {
 			return err
 		}
@@ -47,8 +48,8 @@ func healthCheckCommand() *cobra.Command {
 			err = printHealth(cmd, h)
 		}
 		// A reading from before the check says nothing of now.
-		doubtful := func(s engagement.WatchedService) bool {
-			return s.State == engagement.HealthFailing || s.State == engagement.HealthNotVerified || s.Last.At.Before(run.Created)
+		doubtful := func(s health.Service) bool {
+			return s.State == health.Failing || s.State == health.NotVerified || s.Last.At.Before(run.Created)
 		}
 		if err == nil && (len(h.Unprobed) > 0 || slices.ContainsFunc(h.Services, doubtful)) {
 			return errors.New("not every watched service was seen to answer as before")
@@ -60,7 +61,7 @@ func healthCheckCommand() *cobra.Command {
 }
 
 func healthOpenCommand() *cobra.Command {
-	var req engagement.Reopening
+	var req health.Reopening
 	cmd := answering("open NAME HOST", "Open a host that was shut because a service of it failed", cobra.ExactArgs(2),
 		func(cmd *cobra.Command, c *client.Client, args []string) (engagement.Change, error) {
 			req.Host = args[1]
@@ -73,13 +74,13 @@ func healthOpenCommand() *cobra.Command {
 	return cmd
 }
 
-func printHealth(cmd *cobra.Command, h engagement.Health) error {
+func printHealth(cmd *cobra.Command, h health.Overview) error {
 	w := cmd.OutOrStdout()
 	if len(h.Services)+len(h.Unprobed) == 0 {
 		say(cmd, "no service is watched: the scope lists none under watch, and its plan has found none")
 	}
 	if len(h.Services) > 0 {
-		err := printTable(w, "SERVICE BY BASELINE LAST AT RESULT", h.Services, func(s engagement.WatchedService) []any {
+		err := printTable(w, "SERVICE BY BASELINE LAST AT RESULT", h.Services, func(s health.Service) []any {
 			by, result := "scope", s.Finding()
 			if s.Found {
 				by = "plan"
@@ -100,7 +101,7 @@ func printHealth(cmd *cobra.Command, h engagement.Health) error {
 	return nil
 }
 
-func printShutdowns(w io.Writer, shutdowns []engagement.Shutdown) {
+func printShutdowns(w io.Writer, shutdowns []health.Shutdown) {
 	say := func(format string, args ...any) { fmt.Fprintln(w, safe.Line(fmt.Sprintf(format, args...))) }
 	for _, s := range shutdowns {
 		fmt.Fprintln(w)

@@ -19,8 +19,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/cmd/engage/internal/local"
-	"engage/engagement"
 	"engage/engagement/server"
+	"engage/engagement/stoplink"
 	"engage/web/api"
 	"engage/web/mcp"
 	"engage/web/stop"
@@ -200,7 +200,7 @@ func routes(s *server.Server, url string, pages http.Handler, log *slog.Logger) 
 	v1 := api.New(s, log)
 	mux.Handle("/v1/", v1)
 	mux.Handle("/mcp", mcp.CheckOrigin(url, mcp.Handler(v1)))
-	mux.Handle(engagement.StopLinkPath, stop.New(s, log))
+	mux.Handle(stoplink.Path, stop.New(s, log))
 	addProbes(mux, s.Ready)
 	return mux
 }

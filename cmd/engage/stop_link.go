@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/engagement/stoplink"
 	"engage/web/client"
 )
 
 func stopLinkCommand() *cobra.Command {
 	list := online("list NAME", "List an engagement's stop links", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		page := engagement.Pages(cmd.Context(), c.StopLinks, args[0], engagement.Paging{})
-		return printListing(cmd, page, "ID HOLDER BY EXPIRES USED REVOKED", func(l engagement.StopLink) []any {
+		return printListing(cmd, page, "ID HOLDER BY EXPIRES USED REVOKED", func(l stoplink.Link) []any {
 			return []any{l.ID, l.Name, l.CreatedBy, when(&l.Expires), when(l.Used), when(l.Revoked)}
 		})
 	})
@@ -27,13 +28,13 @@ func stopLinkCommand() *cobra.Command {
 
 func stopLinkCreateCommand() *cobra.Command {
 	var (
-		req engagement.StopLinkRequest
+		req stoplink.Request
 		ttl time.Duration
 	)
-	cmd := answering("create NAME", "Print a link for the client's staff", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (engagement.StopLink, error) {
+	cmd := answering("create NAME", "Print a link for the client's staff", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) (stoplink.Link, error) {
 		req.TTLSeconds = ttl.Seconds()
 		return c.CreateStopLink(cmd.Context(), args[0], req)
-	}, func(cmd *cobra.Command, link engagement.StopLink) error {
+	}, func(cmd *cobra.Command, link stoplink.Link) error {
 		say(cmd, "%s is good until %s and is shown only now; whoever has it can pause the engagement", link.ID, when(&link.Expires))
 		if u, err := url.Parse(link.URL); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
 			say(cmd, "it works only on this machine: the client needs a server that it can reach, started with --url")

@@ -9,26 +9,28 @@ import (
 	"time"
 
 	"engage/engagement"
-	"engage/engagement/internal/health"
+	"engage/engagement/health"
+	"engage/engagement/internal/monitor"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
+	"engage/engagement/stoplink"
 	"engage/scope"
 )
 
 // probed reports one probe of a service that answered at its baseline.
-func (r *testimony) probed(e *store.Engagement, service string, outcome engagement.ProbeOutcome, reopened int) wire.WatchList {
+func (r *testimony) probed(e *store.Engagement, service string, outcome health.Outcome, reopened int) wire.WatchList {
 	r.t.Helper()
 	at := netip.MustParseAddrPort(service)
 	w := wire.Watched{
 		Address: at.Addr(), Port: int(at.Port()), Armed: true, Reopened: reopened,
-		Baseline: engagement.Reading{At: e.Started, Outcome: engagement.ProbeAnswered, Millis: 2}, Last: engagement.Reading{At: txn.Now(), Outcome: outcome},
+		Baseline: health.Reading{At: e.Started, Outcome: health.Answered, Millis: 2}, Last: health.Reading{At: txn.Now(), Outcome: outcome},
 	}
 	report := wire.HealthReport{Engagement: e.ID, Services: []wire.Watched{w}}
 	if fault := w.Last.Fault(w.Baseline); fault != "" {
 		report.Failures = []wire.Failure{{Service: at, Fault: fault, Ago: 8 * time.Second}}
 	}
-	return must(health.TakeReports(r.db)(r.t.Context(), r.worker, report))
+	return must(monitor.TakeReports(r.db)(r.t.Context(), r.worker, report))
 }
 
 // probe returns the flow of a health probe, as a worker reports it: under the run of the time.
@@ -59,11 +61,11 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 
 	r, bystander := w.begin(e, "-p80", "203.0.113.7"), w.begin(e, "--password", "hunter2")
 	for _, service := range []string{"203.0.113.7:443", "203.0.113.8:443", "203.0.113.20:443"} {
-		r.probed(e, service, engagement.ProbeAnswered, 0)
+		r.probed(e, service, health.Answered, 0)
 	}
 	r.send(r.flow("203.0.113.7:80", engagement.Allowed), r.flow("203.0.113.8:80", engagement.Allowed), r.probe("203.0.113.7:443"), r.probe("203.0.113.20:443"))
 	for range 2 { // as after a lost answer
-		r.probed(e, "203.0.113.7:443", engagement.ProbeRefused, 0)
+		r.probed(e, "203.0.113.7:443", health.Refused, 0)
 	}
 	wantShut := func(shut bool) {
 		t.Helper()
@@ -81,11 +83,11 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 		if len(status.ShutHosts) != 1 || status.Revision != 2 || status.ShutHosts[0].Cause() != "203.0.113.7:443 refuses connections" {
 			t.Fatalf("revision %d, with %+v", status.Revision, status.ShutHosts)
 		}
-		want := []engagement.Suspect{{Run: r.run, Actor: "owner", Command: "nmap -p80 203.0.113.7", Sent: true}, {Run: bystander.run, Actor: "owner", Command: "nmap --password '[masked]'"}}
+		want := []health.Suspect{{Run: r.run, Actor: "owner", Command: "nmap -p80 203.0.113.7", Sent: true}, {Run: bystander.run, Actor: "owner", Command: "nmap --password '[masked]'"}}
 		if got := status.ShutHosts[0].Running; !slices.Equal(got, want) {
 			t.Errorf("running: %+v", got)
 		}
-		events := must(w.Events(ctx, owner, "e", engagement.EventFilter{Text: health.KindShut}, 0)).Items
+		events := must(w.Events(ctx, owner, "e", engagement.EventFilter{Text: monitor.KindShut}, 0)).Items
 		if len(events) != 1 || events[0].Subject != "203.0.113.7" || !strings.Contains(string(events[0].Data), r.run) || !announced(events[0].Kind) {
 			t.Errorf("the events: %+v", events)
 		}
@@ -113,7 +115,7 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 	late := r.flow("203.0.113.7:81", engagement.Blocked)
 	late.Code = string(scope.CodeHostShut)
 	r.send(late)
-	r.probed(e, "203.0.113.20:443", engagement.ProbeAnswered, 0)
+	r.probed(e, "203.0.113.20:443", health.Answered, 0)
 	r.end()
 
 	t.Run("coverage", func(t *testing.T) {
@@ -129,14 +131,14 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 	})
 
 	t.Run("the check after the test", func(t *testing.T) {
-		var states []engagement.HealthState
-		for _, service := range must(w.Health(ctx, owner, "e", engagement.HealthFilter{})).Services {
+		var states []health.State
+		for _, service := range must(w.Health(ctx, owner, "e", health.Filter{})).Services {
 			states = append(states, service.State)
 		}
-		if !slices.Equal(states, []engagement.HealthState{engagement.HealthFailing, engagement.HealthNotVerified, engagement.HealthAsBefore}) {
+		if !slices.Equal(states, []health.State{health.Failing, health.NotVerified, health.AsBefore}) {
 			t.Errorf("the states: %v", states)
 		}
-		if h := must(w.Health(ctx, owner, "e", engagement.HealthFilter{Host: "203.0.113.7"})); len(h.Services) != 1 || !h.Services[0].Shut || len(h.Shutdowns) != 1 {
+		if h := must(w.Health(ctx, owner, "e", health.Filter{Host: "203.0.113.7"})); len(h.Services) != 1 || !h.Services[0].Shut || len(h.Shutdowns) != 1 {
 			t.Errorf("one host: %+v", h)
 		}
 		report := w.markdown("e")
@@ -155,20 +157,20 @@ func TestAFailedServiceShutsItsHost(t *testing.T) {
 	must(w.Amend(ctx, owner, "e", engagement.ScopeFile{Scope: witnessedScope("e").Scope + "objective: more\n"}))
 	must(w.Pause(ctx, owner, "e", ""))
 	must(w.Resume(ctx, owner, "e", ""))
-	open := engagement.Reopening{Host: "203.0.113.7", Reason: "the client has restarted it"}
+	open := health.Reopening{Host: "203.0.113.7", Reason: "the client has restarted it"}
 	s.refusedAs(engagement.CodeForbidden, failure(w.OpenHost(ctx, s.holder(engagement.TokenRequest{Role: engagement.Agent}), "e", open)))
-	s.refusedAs(engagement.CodeConflict, failure(w.OpenHost(ctx, owner, "e", engagement.Reopening{Host: "203.0.113.8"})))
+	s.refusedAs(engagement.CodeConflict, failure(w.OpenHost(ctx, owner, "e", health.Reopening{Host: "203.0.113.8"})))
 	wantShut(true)
 	must(w.OpenHost(ctx, owner, "e", open))
 	wantShut(false)
 
 	// What a worker saw before that is out of date.
-	list := bystander.probed(e, "203.0.113.7:443", engagement.ProbeRefused, 0)
+	list := bystander.probed(e, "203.0.113.7:443", health.Refused, 0)
 	if last := list.Services[len(list.Services)-1]; last.Reopened != 1 || last.Armed {
 		t.Errorf("the worker is told %+v", last)
 	}
 	wantShut(false)
-	bystander.probed(e, "203.0.113.7:443", engagement.ProbeAccepted, 1)
+	bystander.probed(e, "203.0.113.7:443", health.Accepted, 1)
 	wantShut(true)
 	bystander.end()
 	w.agree("e", engagement.InScope)
@@ -188,12 +190,12 @@ func TestStopLink(t *testing.T) {
 	resolver.Origin = "resolver"
 	r.send(r.flow("203.0.113.7:443", engagement.Allowed), r.flow("203.0.113.7:80", engagement.Allowed), r.flow("203.0.113.9:80", engagement.Blocked), r.probe("203.0.113.8:22"), resolver)
 	other.send(other.flow("203.0.113.50:80", engagement.Allowed))
-	r.probed(e, "203.0.113.8:22", engagement.ProbeSilent, 0)
+	r.probed(e, "203.0.113.8:22", health.Silent, 0)
 
-	s.refusedAs(engagement.CodeForbidden, failure(w.CreateStopLink(ctx, s.holder(engagement.TokenRequest{Role: engagement.Agent}), "e", engagement.StopLinkRequest{})))
-	s.refusedAs(engagement.CodeInvalid, failure(w.CreateStopLink(ctx, owner, "e", engagement.StopLinkRequest{Name: "a\x1b[2J"})))
-	link := must(w.CreateStopLink(ctx, owner, "e", engagement.StopLinkRequest{Name: "SOC"}))
-	secret := strings.TrimPrefix(link.Path, engagement.StopLinkPath)
+	s.refusedAs(engagement.CodeForbidden, failure(w.CreateStopLink(ctx, s.holder(engagement.TokenRequest{Role: engagement.Agent}), "e", stoplink.Request{})))
+	s.refusedAs(engagement.CodeInvalid, failure(w.CreateStopLink(ctx, owner, "e", stoplink.Request{Name: "a\x1b[2J"})))
+	link := must(w.CreateStopLink(ctx, owner, "e", stoplink.Request{Name: "SOC"}))
+	secret := strings.TrimPrefix(link.Path, stoplink.Path)
 	if days := link.Expires.Sub(e.Started).Round(time.Hour); days != 14*24*time.Hour {
 		t.Errorf("it lasts %v, want the window's 7 days and 7 more", days)
 	}
@@ -211,8 +213,8 @@ func TestStopLink(t *testing.T) {
 		t.Errorf("the view tells of the testers: %s", shown)
 	}
 
-	ask := func(address string) (engagement.ClientAnswer, error) {
-		return w.ClientWho(ctx, secret, engagement.WhoRequest{At: time.Now(), Address: address})
+	ask := func(address string) (stoplink.Answer, error) {
+		return w.ClientWho(ctx, secret, engagement.WhoRequest{At: time.Now().Add(-time.Hour), WithinSeconds: 3600, Address: address})
 	}
 	for address, want := range map[string]engagement.WhoResult{"203.0.113.7": "yes", "203.0.113.8": "yes", witnessedSource.String(): "yes", "203.0.113.9": "no", "203.0.113.50": "no"} {
 		if got := must(ask(address)); got.Answer != want || got.OnlyWatch != (address == "203.0.113.8") {
@@ -240,9 +242,9 @@ func TestStopLink(t *testing.T) {
 	}
 
 	must(w.Resume(ctx, owner, "e", ""))
-	expired := must(w.CreateStopLink(ctx, owner, "e", engagement.StopLinkRequest{TTLSeconds: 1e-6}))
+	expired := must(w.CreateStopLink(ctx, owner, "e", stoplink.Request{TTLSeconds: 1e-6}))
 	w.check(w.RevokeStopLink(ctx, owner, link.ID))
-	for _, dead := range []string{secret, strings.TrimPrefix(expired.Path, engagement.StopLinkPath), "guess", ""} {
+	for _, dead := range []string{secret, strings.TrimPrefix(expired.Path, stoplink.Path), "guess", ""} {
 		s.refusedAs(engagement.CodeNotFound, failure(w.ClientView(ctx, dead)))
 		s.refusedAs(engagement.CodeNotFound, failure(w.ClientWho(ctx, dead, engagement.WhoRequest{At: time.Now(), Address: "203.0.113.7"})))
 		s.refusedAs(engagement.CodeNotFound, w.ClientPause(ctx, dead, ""))

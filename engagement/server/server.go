@@ -27,15 +27,15 @@ import (
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/delivery"
 	"engage/engagement/internal/dispatch"
-	"engage/engagement/internal/health"
 	"engage/engagement/internal/identity"
 	"engage/engagement/internal/intake"
 	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/links"
+	"engage/engagement/internal/monitor"
 	"engage/engagement/internal/planner"
 	"engage/engagement/internal/results"
 	"engage/engagement/internal/retests"
 	"engage/engagement/internal/secrets"
-	"engage/engagement/internal/stoplink"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/txn"
@@ -104,9 +104,9 @@ type Server struct {
 	*results.Results
 	*writeups.Writeups
 	*retests.Checker
-	*health.Monitor
+	*monitor.Monitor
 	*delivery.Delivery
-	*stoplink.Links
+	*links.Links
 
 	config     Config
 	log        *slog.Logger
@@ -186,8 +186,8 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.CarryOver = retests.CarryOver
 	s.intake = intake.New(s.db, s.Results, s.log)
 	s.Delivery = delivery.New(s.db, signer, s.Control, s.Lifecycle, s.Results, s.log)
-	s.Monitor = health.New(s.db, s.Control)
-	s.Links = stoplink.New(s.db, s.Lifecycle, s.Delivery, c.URL)
+	s.Monitor = monitor.New(s.db, s.Control)
+	s.Links = links.New(s.db, s.Lifecycle, s.Delivery, c.URL)
 
 	if err := errors.Join(
 		bus.Serve(s.bus, wire.ClaimJob, s.dispatcher.Claim),
@@ -196,7 +196,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		bus.Serve(s.bus, wire.FetchPart, s.dispatcher.Part),
 		bus.Serve(s.bus, wire.FetchImage, catalog.Part(s.db)),
 		bus.Serve(s.bus, wire.StoreEvidence, s.intake.Store),
-		bus.Serve(s.bus, wire.ReportHealth, health.TakeReports(s.db)),
+		bus.Serve(s.bus, wire.ReportHealth, monitor.TakeReports(s.db)),
 		bus.Serve(s.bus, wire.FetchSecrets, s.SecretsFor),
 	); err != nil {
 		return nil, err

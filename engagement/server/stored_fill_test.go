@@ -18,9 +18,11 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
+	"engage/engagement/stoplink"
 	"engage/findings"
 	"engage/findings/library"
 	"engage/test/lab"
@@ -97,8 +99,8 @@ func (w *witness) fillDone(s stage) {
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Data: []byte("443/tcp open\n")}},
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stderr, Data: []byte("a warning\n")}},
 		wire.Batch{Part: &wire.ArtifactPart{Run: r.run, Data: report}})
-	r.probed(e, "203.0.113.20:443", engagement.ProbeRefused, 0)
-	must(w.CreateStopLink(ctx, owner, name, engagement.StopLinkRequest{Name: "SOC"}))
+	r.probed(e, "203.0.113.20:443", health.Refused, 0)
+	must(w.CreateStopLink(ctx, owner, name, stoplink.Request{Name: "SOC"}))
 	r.end(engagement.Artifact{Name: "scan.xml", Size: int64(len(report)), SHA256: fmt.Sprintf("%x", sha256.Sum256(report))})
 
 	s.importText(name, nucleiLine("weak-cipher", "high", "203.0.113.7"))

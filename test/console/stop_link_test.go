@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"engage/engagement"
+	"engage/engagement/stoplink"
 	"engage/test/lab"
 	"engage/test/rig"
 )
@@ -21,7 +21,7 @@ authorization: {client: "Example <b id=planted>Corp</b>", reference: SOW-114}
 uplink: lab
 targets: [203.0.113.0/24, "2001:db8:5::/64"]
 `))
-	var link engagement.StopLink
+	var link stoplink.Link
 	s.JSON(t, &link, "stop-link", "create", "shop", "--holder", "SOC")
 	b := newBrowser(t, machine)
 	b.visit(link.URL)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/test/lab"
 	"engage/test/rig"
 )
@@ -56,7 +57,7 @@ func (b bench) swallow(t *testing.T, table, addresses string) (undo func()) {
 	return func() { b.site.DMZ.Run(t, "nft", "delete table ip "+table) }
 }
 
-func (b bench) health(t *testing.T, name string) (h engagement.Health) {
+func (b bench) health(t *testing.T, name string) (h health.Overview) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(b.Must(t, "health", "show", name, "--json")), &h); err != nil {
 		t.Fatal(err)

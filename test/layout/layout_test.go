@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	shared  = []string{"engagement", "scope", "findings", "attacktree"}
+	shared  = []string{"engagement", "engagement/health", "engagement/stoplink", "scope", "findings", "attacktree"}
 	backEnd = slices.Concat(shared, []string{"policies", "egress", "images", "vm", "engagement/evidence", "engagement/internal"})
 	product = slices.Concat(backEnd, []string{"engagement/server", "engagement/worker", "web", "web/api", "web/console", "web/stop", "web/client", "web/mcp", "web/docker"})
 )
@@ -39,6 +39,8 @@ var mayImport = map[string][]string{
 	"findings":            nil,
 	"attacktree":          nil,
 	"engagement":          shared,
+	"engagement/health":   nil,
+	"engagement/stoplink": shared,
 	"engagement/internal": backEnd,
 	"engagement/evidence": backEnd,
 	"engagement/server":   backEnd,
@@ -119,7 +121,7 @@ func TestImports(t *testing.T) {
 }
 
 // serverLayers are the server's parts in engagement/internal, from the lowest.
-var serverLayers = []string{"txn", "identity", "vault", "fleet", "catalog", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "health", "intake", "delivery", "stoplink"}
+var serverLayers = []string{"txn", "identity", "vault", "fleet", "catalog", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "monitor", "intake", "delivery", "links"}
 
 func TestNoPartOfTheServerImportsUpward(t *testing.T) {
 	layer := func(dir string) int {
@@ -161,7 +163,7 @@ func TestOnlyTheServerReachesPostgres(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mayReach := []string{"engagement/server", "engagement/internal", "web/api", "web/console", "cmd"}
+	mayReach := []string{"engagement/server", "engagement/internal", "web/api", "web/console", "web/stop", "cmd"}
 	for line := range strings.Lines(string(out)) {
 		name, dependencies, _ := strings.Cut(line, " ")
 		dir := strings.TrimPrefix(name, module)

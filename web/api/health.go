@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"engage/engagement"
+	"engage/engagement/health"
 )
 
 func (r *router) health() {
@@ -12,9 +13,9 @@ func (r *router) health() {
 	answer(r, route{pattern: "GET /engagements/{name}/health", id: "get-health", summary: "How the watched services answer, and which hosts were shut"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`
-			engagement.HealthFilter
-		}) (engagement.Health, error) {
-			return s.Health(ctx, a, in.Name, in.HealthFilter)
+			health.Filter
+		}) (health.Overview, error) {
+			return s.Health(ctx, a, in.Name, in.Filter)
 		})
 	answer(r, route{pattern: "POST /engagements/{name}/health/check", id: "check-health", summary: "Queue a run that probes every watched service once", status: http.StatusAccepted}, byName(s.CheckHealth))
 	answer(r, route{pattern: "POST /engagements/{name}/health/open", id: "open-host", summary: "Open a host that was shut because a service of it failed"}, byNameWith(s.OpenHost))

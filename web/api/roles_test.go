@@ -11,6 +11,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/server"
+	"engage/engagement/stoplink"
 	"engage/findings"
 )
 
@@ -278,7 +279,7 @@ func (f fixture) make(t *testing.T, w string) string {
 	case "$source":
 		return must(f.owner.Import(ctx, name, "scan.xml", strings.NewReader(report))).ID
 	case "$link":
-		return must(f.owner.CreateStopLink(ctx, name, engagement.StopLinkRequest{})).ID
+		return must(f.owner.CreateStopLink(ctx, name, stoplink.Request{})).ID
 	case "$cleanup":
 		return must(f.owner.AddCleanup(ctx, name, engagement.CleanupRequest{Target: "203.0.113.7", Change: "a file"})).ID
 	}

@@ -5,11 +5,13 @@ import (
 	"net/http"
 
 	"engage/engagement"
+	"engage/engagement/health"
+	"engage/engagement/stoplink"
 )
 
 // Health says how each watched service answers beside its baseline, and which hosts were shut.
-func (c *Client) Health(ctx context.Context, name string, f engagement.HealthFilter) (engagement.Health, error) {
-	return get[engagement.Health](ctx, c, at("/engagements/%s/health", name), query{"host": f.Host})
+func (c *Client) Health(ctx context.Context, name string, f health.Filter) (health.Overview, error) {
+	return get[health.Overview](ctx, c, at("/engagements/%s/health", name), query{"host": f.Host})
 }
 
 // CheckHealth queues a run in which every watched service is probed once.
@@ -18,14 +20,14 @@ func (c *Client) CheckHealth(ctx context.Context, name string) (engagement.Run, 
 }
 
 // OpenHost opens a host that was shut because a service of it failed.
-func (c *Client) OpenHost(ctx context.Context, name string, req engagement.Reopening) (engagement.Change, error) {
+func (c *Client) OpenHost(ctx context.Context, name string, req health.Reopening) (engagement.Change, error) {
 	return post[engagement.Change](ctx, c, at("/engagements/%s/health/open", name), req)
 }
 
 // CreateStopLink makes a link for the client's staff. Its URL is where this client
 // reaches the server, unless the server knows better.
-func (c *Client) CreateStopLink(ctx context.Context, name string, req engagement.StopLinkRequest) (engagement.StopLink, error) {
-	link, err := post[engagement.StopLink](ctx, c, at("/engagements/%s/stop-links", name), req)
+func (c *Client) CreateStopLink(ctx context.Context, name string, req stoplink.Request) (stoplink.Link, error) {
+	link, err := post[stoplink.Link](ctx, c, at("/engagements/%s/stop-links", name), req)
 	if err == nil && link.URL == "" {
 		link.URL = c.URL() + link.Path
 	}
@@ -33,8 +35,8 @@ func (c *Client) CreateStopLink(ctx context.Context, name string, req engagement
 }
 
 // StopLinks lists an engagement's stop links, without their secrets.
-func (c *Client) StopLinks(ctx context.Context, name string, p engagement.Paging) (engagement.Page[engagement.StopLink], error) {
-	return get[engagement.Page[engagement.StopLink]](ctx, c, at("/engagements/%s/stop-links", name), query{}.with(p))
+func (c *Client) StopLinks(ctx context.Context, name string, p engagement.Paging) (engagement.Page[stoplink.Link], error) {
+	return get[engagement.Page[stoplink.Link]](ctx, c, at("/engagements/%s/stop-links", name), query{}.with(p))
 }
 
 // RevokeStopLink ends a stop link.

@@ -16,6 +16,7 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/findings"
 	"engage/internal/prose"
 	"engage/scope"
@@ -80,7 +81,7 @@ var tones = map[any]string{
 	engagement.PlanRunning: "busy", engagement.PlanInterrupted: "warn", engagement.PlanDone: "good",
 	findings.Present: "bad", findings.Fixed: "good", findings.Unverified: "warn", engagement.Pending: "busy",
 	engagement.WhoYes: "busy", engagement.WhoUnknown: "warn", engagement.WhoUnread: "warn",
-	engagement.HealthAsBefore: "good", engagement.HealthNotVerified: "warn", engagement.HealthFailing: "bad",
+	health.AsBefore: "good", health.NotVerified: "warn", health.Failing: "bad",
 	attacktree.Kept: "good",
 	scope.Enforced:  "good", scope.ApprovalGated: "warn", scope.Widens: "warn", scope.Narrows: "good",
 }

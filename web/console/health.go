@@ -5,19 +5,21 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/health"
+	"engage/engagement/stoplink"
 )
 
 func healthPage(r *request) (view, error) {
 	v := view{}
 	return r.filtered(v, func() error {
-		health, err := r.server.Health(r.ctx, r.actor, r.name(), engagement.HealthFilter{Host: r.text("host")})
+		h, err := r.server.Health(r.ctx, r.actor, r.name(), health.Filter{Host: r.text("host")})
 		// What needs a look must not be among what is left out.
-		rank := func(s engagement.WatchedService) int {
-			return slices.Index([]engagement.HealthState{engagement.HealthNotVerified, engagement.HealthFailing}, s.State)
+		rank := func(s health.Service) int {
+			return slices.Index([]health.State{health.NotVerified, health.Failing}, s.State)
 		}
-		slices.SortStableFunc(health.Services, func(a, b engagement.WatchedService) int { return rank(b) - rank(a) })
-		health.Services, v["More"] = first(health.Services, 4*pageSize, 0)
-		v["Health"] = health
+		slices.SortStableFunc(h.Services, func(a, b health.Service) int { return rank(b) - rank(a) })
+		h.Services, v["More"] = first(h.Services, 4*pageSize, 0)
+		v["Health"] = h
 		return err
 	})
 }
@@ -28,7 +30,7 @@ func checkHealth(r *request) (outcome, error) {
 }
 
 func openHost(r *request) (outcome, error) {
-	change, err := r.server.OpenHost(r.ctx, r.actor, r.name(), engagement.Reopening{Host: r.text("host"), Reason: r.text("reason")})
+	change, err := r.server.OpenHost(r.ctx, r.actor, r.name(), health.Reopening{Host: r.text("host"), Reason: r.text("reason")})
 	return confirmations(r.text("host")+" is open again", change), err
 }
 
@@ -41,7 +43,7 @@ func stopLinksPage(r *request) (view, error) {
 }
 
 func createStopLink(r *request) (outcome, error) {
-	req := engagement.StopLinkRequest{Name: r.text("holder"), TTLSeconds: r.seconds("ttl")}
+	req := stoplink.Request{Name: r.text("holder"), TTLSeconds: r.seconds("ttl")}
 	if r.problem != nil {
 		return outcome{}, r.problem
 	}

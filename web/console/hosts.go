@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/scope"
 )
 
@@ -89,7 +90,7 @@ func hostPage(r *request) (view, error) {
 	if r.status.State == engagement.Purged { // which has no scope to lay anything over
 		return v, nil
 	}
-	if v["Health"], err = s.Health(r.ctx, r.actor, name, engagement.HealthFilter{Host: host}); err != nil {
+	if v["Health"], err = s.Health(r.ctx, r.actor, name, health.Filter{Host: host}); err != nil {
 		return nil, err
 	}
 	if v["Tried"], err = s.Tried(r.ctx, r.actor, name, host, few); err != nil {

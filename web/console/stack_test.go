@@ -18,6 +18,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/server"
+	"engage/engagement/stoplink"
 	"engage/test/lab"
 )
 
@@ -85,7 +86,7 @@ func (s *stack) open(t testing.TB, name string) map[string]string {
 		"attachments": must(s.Attach(ctx, a, finding, engagement.AttachmentRequest{Name: markup, Caption: markup}, bytes.NewReader(picture()))).ID,
 		"engagements": name, "vms": vm.ID, "nodes": vm.ID, "sources": source.ID,
 		"runs":       must(s.Exec(ctx, a, vm.ID, engagement.ExecRequest{Command: engagement.Command{Argv: []string{"echo", markup}}, Reason: markup})).ID,
-		"stop-links": must(s.CreateStopLink(ctx, a, name, engagement.StopLinkRequest{})).ID,
+		"stop-links": must(s.CreateStopLink(ctx, a, name, stoplink.Request{})).ID,
 		"findings":   finding,
 		"retests":    must(s.StartRetest(ctx, a, name, engagement.CheckOrder{})).ID,
 		"approvals":  must(s.RequestApproval(ctx, a, name, engagement.ApprovalRequest{Target: "203.0.113.4", Reason: markup})).ID,

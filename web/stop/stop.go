@@ -20,6 +20,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/server"
+	"engage/engagement/stoplink"
 	"engage/internal/prose"
 	"engage/internal/safe"
 	"engage/web/internal/status"
@@ -63,10 +64,10 @@ const (
 type page struct {
 	// Link is the page's own path.
 	Link string
-	engagement.ClientView
+	stoplink.View
 	// At and Place are the question as it was typed, with its Answer or its Problem.
 	At, Place, Problem string
-	Answer             *engagement.ClientAnswer
+	Answer             *stoplink.Answer
 	// Failure says why a pause did not work.
 	Failure string
 }
@@ -76,10 +77,10 @@ type handler struct {
 	log    *slog.Logger
 }
 
-// New returns the handler of every path below [engagement.StopLinkPath].
+// New returns the handler of every path below [stoplink.Path].
 func New(s *server.Server, log *slog.Logger) http.Handler {
 	h, mux := handler{s, log}, http.NewServeMux()
-	link := engagement.StopLinkPath + "{secret}"
+	link := stoplink.Path + "{secret}"
 	mux.HandleFunc("GET "+link, func(w http.ResponseWriter, r *http.Request) { h.show(w, r, http.StatusOK, "page", page{}) })
 	mux.HandleFunc("GET "+link+"/now", func(w http.ResponseWriter, r *http.Request) { h.show(w, r, http.StatusOK, "live", page{}) })
 	mux.HandleFunc("POST "+link, h.act)
@@ -112,7 +113,7 @@ func (h handler) act(w http.ResponseWriter, r *http.Request) {
 		at = now.Format(time.RFC3339)
 	}
 	question, err := engagement.ParseWho(at, p.Place, 0, within.Seconds(), now)
-	var answer engagement.ClientAnswer
+	var answer stoplink.Answer
 	if err == nil {
 		answer, err = h.server.ClientWho(r.Context(), r.PathValue("secret"), question)
 	}
@@ -136,8 +137,8 @@ func (h handler) pause(w http.ResponseWriter, r *http.Request) {
 
 func (h handler) show(w http.ResponseWriter, r *http.Request, code int, name string, p page) {
 	var err error
-	p.Link = engagement.StopLinkPath + r.PathValue("secret")
-	if p.ClientView, err = h.server.ClientView(r.Context(), r.PathValue("secret")); err != nil {
+	p.Link = stoplink.Path + r.PathValue("secret")
+	if p.View, err = h.server.ClientView(r.Context(), r.PathValue("secret")); err != nil {
 		code, p.Problem = h.explain(err)
 		name = "refusal"
 	}

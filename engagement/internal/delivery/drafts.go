@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/engagement"
-	"engage/engagement/internal/health"
+	"engage/engagement/internal/monitor"
 	"engage/engagement/internal/report"
 	"engage/engagement/internal/report/document"
 	"engage/engagement/internal/report/docx"
@@ -158,7 +158,7 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 			return err
 		},
 		func() (err error) { in.Coverage, err = s.results.Coverage(ctx, a, e.Name); return err },
-		func() (err error) { in.Health, err = health.Read(ctx, s.db, e, ""); return err },
+		func() (err error) { in.Health, err = monitor.Read(ctx, s.db, e, ""); return err },
 		func() (err error) { in.Findings, err = s.results.AllFindings(ctx, a, e.Name, filter); return err },
 		func() (err error) { in.Services, err = s.results.AllServices(ctx, a, e.Name, ""); return err },
 		func() (err error) { in.Runs, err = s.allRuns(ctx, a, e.Name); return err },

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/intake"
 	"engage/engagement/internal/planner"
@@ -46,5 +47,5 @@ func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) 
 // purgedStatus is the status of an engagement that has no scope any more.
 func (s *Delivery) purgedStatus(ctx context.Context, e *store.Engagement) (engagement.Status, error) {
 	purge, err := s.db.Purge(ctx, e.ID)
-	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, ShutHosts: []engagement.Shutdown{}, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
+	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, ShutHosts: []health.Shutdown{}, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
 }

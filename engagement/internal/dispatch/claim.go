@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/pg"
@@ -131,7 +132,7 @@ const maxInline = 8 << 10
 const endless = 100 * 365 * 24 * time.Hour
 
 func orderOf(ctx context.Context, tx *txn.Tx, r *store.Run) (wire.RunOrder, error) {
-	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues, CheckHealth: r.Labels[engagement.HealthCheckLabel] != ""}
+	order := wire.RunOrder{ID: r.ID, Command: r.Command, Files: r.Files, Continues: r.Continues, CheckHealth: r.Labels[health.CheckLabel] != ""}
 	if r.Shell {
 		order.TimeoutSeconds = endless.Seconds()
 	}

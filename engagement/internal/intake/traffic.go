@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"engage/engagement"
-	"engage/engagement/internal/health"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/lifecycle"
+	"engage/engagement/internal/monitor"
 	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
@@ -36,7 +36,7 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
 		return err
 	}
-	if err := health.NoteTraffic(ctx, in.Tx, t.Flows); err != nil {
+	if err := monitor.NoteTraffic(ctx, in.Tx, t.Flows); err != nil {
 		return err
 	}
 	if err := in.proxied(ctx, at, t); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"engage/attacktree"
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/report/document"
 	"engage/engagement/internal/report/docx"
 	"engage/engagement/internal/report/pdf"
@@ -40,7 +41,7 @@ type Input struct {
 	Scope      *scope.Scope
 	Revisions  []engagement.Revision
 	Coverage   engagement.Coverage
-	Health     engagement.Health
+	Health     health.Overview
 	Findings   []engagement.Finding
 	// Pictures has the findings' pictures by their SHA-256, for a format that shows them.
 	Pictures map[string]*document.Picture
@@ -112,7 +113,7 @@ func Compose(in *Input) (*document.Document, []engagement.ReportedFinding, error
 		}
 		d.Sections = append(d.Sections, document.Section{Name: s.name, Title: s.title, NewPage: s.newPage, Blocks: c.take()})
 	}
-	d.Findings, d.Sheets = c.laidOut, append(c.sheets(), c.healthSheets()...)
+	d.Findings, d.Sheets = c.laidOut, append(c.sheets(), healthSheets(in.Health)...)
 	return d, c.listed(), nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"engage/engagement"
+	"engage/engagement/health"
 )
 
 // ReportHealth gives a server what a worker's probes have shown, and fetches what others have.
@@ -27,9 +27,9 @@ type Watched struct {
 	// under a lower count is out of date.
 	Reopened int `json:"reopened,omitempty"`
 	// Armed says that it has been up since then, so that it can fail.
-	Armed    bool               `json:"armed,omitempty"`
-	Baseline engagement.Reading `json:"baseline"`
-	Last     engagement.Reading `json:"last"`
+	Armed    bool           `json:"armed,omitempty"`
+	Baseline health.Reading `json:"baseline"`
+	Last     health.Reading `json:"last"`
 	// Tested is when a test last sent to its host. A report has it since the flows may be stored before the service is.
 	Tested *time.Time `json:"tested,omitempty"`
 }

@@ -6,11 +6,12 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store/pg"
+	"engage/engagement/stoplink"
 )
 
 // A StopLink is a row of stop_links.
 type StopLink struct {
-	engagement.StopLink
+	stoplink.Link
 	N            int64
 	EngagementID string
 	Hash         []byte
@@ -19,7 +20,7 @@ type StopLink struct {
 	Questions int
 }
 
-func (l StopLink) Listing() (int64, engagement.StopLink) { return l.N, l.StopLink }
+func (l StopLink) Listing() (int64, stoplink.Link) { return l.N, l.Link }
 
 // SaveStopLink stores a link, or the fields of one that can change.
 func (tx Tx) SaveStopLink(ctx context.Context, l *StopLink) error {
@@ -39,7 +40,7 @@ func (q Queries) StopLinkByHash(ctx context.Context, hash []byte) (*StopLink, er
 }
 
 // StopLinks lists an engagement's links.
-func (q Queries) StopLinks(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.StopLink], error) {
+func (q Queries) StopLinks(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[stoplink.Link], error) {
 	return pg.Page[StopLink](ctx, q.conn, p, `SELECT * FROM stop_links WHERE engagement_id = $1`, engagementID)
 }
 
@@ -51,7 +52,7 @@ func (q Queries) PausedByLink(ctx context.Context, engagementID string) (*time.T
 
 // A Recipient is what one address was sent, with how many addresses there are in all.
 type Recipient struct {
-	engagement.HostTraffic
+	stoplink.HostTraffic
 	Hosts int
 }
 

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 )
@@ -50,23 +50,23 @@ func (tx Tx) NoteTested(ctx context.Context, engagementID string, last map[netip
 }
 
 // Shutdowns reads each time that a host of an engagement was shut, the oldest first.
-func (q Queries) Shutdowns(ctx context.Context, engagementID string) ([]engagement.Shutdown, error) {
-	return pg.Values[engagement.Shutdown](ctx, q.conn, `SELECT * FROM shutdowns WHERE engagement_id = $1 ORDER BY n`, engagementID)
+func (q Queries) Shutdowns(ctx context.Context, engagementID string) ([]health.Shutdown, error) {
+	return pg.Values[health.Shutdown](ctx, q.conn, `SELECT * FROM shutdowns WHERE engagement_id = $1 ORDER BY n`, engagementID)
 }
 
 // ShutHosts reads the shutdowns that still hold.
-func (q Queries) ShutHosts(ctx context.Context, engagementID string) ([]engagement.Shutdown, error) {
-	return pg.Values[engagement.Shutdown](ctx, q.conn, `SELECT * FROM shutdowns WHERE engagement_id = $1 AND opened IS NULL ORDER BY n`, engagementID)
+func (q Queries) ShutHosts(ctx context.Context, engagementID string) ([]health.Shutdown, error) {
+	return pg.Values[health.Shutdown](ctx, q.conn, `SELECT * FROM shutdowns WHERE engagement_id = $1 AND opened IS NULL ORDER BY n`, engagementID)
 }
 
 // AddShutdown stores that a host is shut, with the IDs of all the runs that were going on.
-func (tx Tx) AddShutdown(ctx context.Context, engagementID string, s engagement.Shutdown, runs []string) error {
+func (tx Tx) AddShutdown(ctx context.Context, engagementID string, s health.Shutdown, runs []string) error {
 	return pg.Exec(ctx, tx.conn, `INSERT INTO shutdowns (engagement_id, address, port, name, fault, since, at, running, runs) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		engagementID, s.Address, s.Port, s.Name, s.Fault, s.Since, s.At, s.Running, runs)
 }
 
 // EndShutdown stores that a host is open again.
-func (tx Tx) EndShutdown(ctx context.Context, engagementID string, s engagement.Shutdown) error {
+func (tx Tx) EndShutdown(ctx context.Context, engagementID string, s health.Shutdown) error {
 	return pg.Exec(ctx, tx.conn, `UPDATE shutdowns SET opened = $3, opened_by = $4, note = $5 WHERE engagement_id = $1 AND address = $2 AND opened IS NULL`,
 		engagementID, s.Address, s.Opened, s.OpenedBy, s.Note)
 }

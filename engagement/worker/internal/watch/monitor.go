@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"engage/egress"
-	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/wire"
 	"engage/scope"
 )
@@ -253,28 +253,28 @@ func (m *monitor) start(p *Post, s *service, now time.Time) {
 	})
 }
 
-func readingOf(result egress.Probed, closing bool) engagement.Reading {
-	r := engagement.Reading{At: time.Now(), Outcome: engagement.ProbeSilent, Millis: float64(result.Took.Microseconds()) / 1000, Closing: closing}
+func readingOf(result egress.Probed, closing bool) health.Reading {
+	r := health.Reading{At: time.Now(), Outcome: health.Silent, Millis: float64(result.Took.Microseconds()) / 1000, Closing: closing}
 	switch {
 	case result.Answered:
-		r.Outcome = engagement.ProbeAnswered
+		r.Outcome = health.Answered
 	case result.Connected:
-		r.Outcome = engagement.ProbeAccepted
+		r.Outcome = health.Accepted
 	case result.Refused:
-		r.Outcome = engagement.ProbeRefused
+		r.Outcome = health.Refused
 	}
 	return r
 }
 
-func (m *monitor) take(s *service, r engagement.Reading) {
+func (m *monitor) take(s *service, r health.Reading) {
 	// A high port that takes one connection and no more, as for FTP's data, is no service.
-	if !s.listed && !s.probed() && r.Outcome == engagement.ProbeRefused && s.Port >= 1024 {
+	if !s.listed && !s.probed() && r.Outcome == health.Refused && s.Port >= 1024 {
 		h := m.hosts[s.Address]
 		h.services, s.wanted = slices.DeleteFunc(h.services, func(other *service) bool { return other == s }), false
 		m.found--
 		return
 	}
-	if r.Outcome != engagement.ProbeSilent {
+	if r.Outcome != health.Silent {
 		m.witnesses.answer(s.At(), s.began)
 		m.blind, m.toldBlind = false, false
 	} else if s.reference != nil && !s.down {

@@ -3,7 +3,7 @@ package watch
 import (
 	"time"
 
-	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/wire"
 )
 
@@ -34,7 +34,7 @@ type service struct {
 	// its host. One that an amendment has taken off the watch is probed only by a check.
 	listed, guarded bool
 	// reference is what its readings are held against: the first at which it was up.
-	reference *engagement.Reading
+	reference *health.Reading
 	// well is when it last answered as it should, to a probe or to a guest.
 	well time.Time
 
@@ -89,7 +89,7 @@ func (s *service) answerPatience() time.Duration {
 	switch {
 	case s.reference == nil:
 		return firstPatience
-	case s.reference.Outcome == engagement.ProbeAnswered:
+	case s.reference.Outcome == health.Answered:
 		return patience
 	}
 	return 0
@@ -104,12 +104,12 @@ type circumstance struct {
 }
 
 // take judges the reading of the probe that has just ended.
-func (s *service) take(r engagement.Reading, c circumstance) {
+func (s *service) take(r health.Reading, c circumstance) {
 	if s.reference == nil && r.Up() {
 		s.reference = &r
 	} else if !s.probed() && !s.well.IsZero() {
 		// A guest has just connected to it, so this is no baseline: it is the first sign of harm.
-		s.reference, s.Armed = &engagement.Reading{At: s.well, Outcome: engagement.ProbeAccepted}, true
+		s.reference, s.Armed = &health.Reading{At: s.well, Outcome: health.Accepted}, true
 	}
 	if !s.probed() {
 		if s.Baseline = r; s.reference != nil {
@@ -131,7 +131,7 @@ func (s *service) take(r engagement.Reading, c circumstance) {
 	}
 
 	// A refusal, or a handshake, has come from the host itself.
-	unreached := r.Outcome == engagement.ProbeSilent
+	unreached := r.Outcome == health.Silent
 	if unreached && c.wayDown {
 		s.doubts, s.bad, s.badSince = s.doubts+1, 1, s.began
 		return
@@ -152,4 +152,4 @@ func (s *service) take(r engagement.Reading, c circumstance) {
 	s.keep(r)
 }
 
-func (s *service) keep(r engagement.Reading) { s.Last, s.news = r, true }
+func (s *service) keep(r health.Reading) { s.Last, s.news = r, true }

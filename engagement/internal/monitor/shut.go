@@ -1,4 +1,4 @@
-package health
+package monitor
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/identity"
 	"engage/engagement/internal/mask"
 	"engage/engagement/internal/store/safety"
@@ -28,10 +29,10 @@ const maxSuspects = 20
 // shut shuts a host, unless it is shut. The caller then revises.
 func shut(ctx context.Context, tx *txn.Tx, w *safety.Watched, f wire.Failure) (news bool, err error) {
 	already, err := tx.ShutHosts(ctx, tx.Engagement.ID)
-	if err != nil || slices.ContainsFunc(already, func(s engagement.Shutdown) bool { return s.Address == w.Address }) {
+	if err != nil || slices.ContainsFunc(already, func(s health.Shutdown) bool { return s.Address == w.Address }) {
 		return false, err
 	}
-	s := engagement.Shutdown{Address: w.Address, Port: w.Port, Name: w.Name, Fault: f.Fault, Since: tx.Now.Add(-f.Ago), At: tx.Now, Running: []engagement.Suspect{}}
+	s := health.Shutdown{Address: w.Address, Port: w.Port, Name: w.Name, Fault: f.Fault, Since: tx.Now.Add(-f.Ago), At: tx.Now, Running: []health.Suspect{}}
 	runs, err := tx.RunsSince(ctx, tx.Engagement.ID, s.Since, s.Address)
 	if err != nil {
 		return false, fmt.Errorf("finding what was running: %w", err)
@@ -40,7 +41,7 @@ func shut(ctx context.Context, tx *txn.Tx, w *safety.Watched, f wire.Failure) (n
 	for i, r := range runs {
 		if ids[i] = r.ID; i < maxSuspects {
 			mask.Texts(mask.Credentials, &r.Argv) // a webhook carries it to a chat
-			s.Running = append(s.Running, engagement.Suspect{Run: r.ID, Actor: r.Actor, Command: safe.Shorten(engagement.CommandLine(r.Argv), 200), Sent: r.Sent})
+			s.Running = append(s.Running, health.Suspect{Run: r.ID, Actor: r.Actor, Command: safe.Shorten(engagement.CommandLine(r.Argv), 200), Sent: r.Sent})
 		}
 	}
 	if err := tx.AddShutdown(ctx, tx.Engagement.ID, s, ids); err != nil {
@@ -59,7 +60,7 @@ func revise(ctx context.Context, tx *txn.Tx, reason string) error {
 }
 
 // OpenHost opens a shut host again. Its services can fail anew once they have been up.
-func (s *Monitor) OpenHost(ctx context.Context, a engagement.Actor, name string, req engagement.Reopening) (engagement.Change, error) {
+func (s *Monitor) OpenHost(ctx context.Context, a engagement.Actor, name string, req health.Reopening) (engagement.Change, error) {
 	e, err := s.db.EngagementFor(ctx, a, engagement.Operator, name)
 	if err != nil {
 		return engagement.Change{}, err
@@ -86,7 +87,7 @@ func (s *Monitor) OpenHost(ctx context.Context, a engagement.Actor, name string,
 			return err
 		}
 		meant := hostFilter(req.Host, watched)
-		if hosts = slices.DeleteFunc(hosts, func(s engagement.Shutdown) bool { return !meant(s.Name, s.Address) }); len(hosts) == 0 {
+		if hosts = slices.DeleteFunc(hosts, func(s health.Shutdown) bool { return !meant(s.Name, s.Address) }); len(hosts) == 0 {
 			return engagement.Refuse(engagement.CodeConflict, "%q is not shut", req.Host)
 		}
 		for _, host := range hosts {
@@ -99,7 +100,7 @@ func (s *Monitor) OpenHost(ctx context.Context, a engagement.Actor, name string,
 	})
 }
 
-func reopen(ctx context.Context, tx *txn.Tx, host engagement.Shutdown) error {
+func reopen(ctx context.Context, tx *txn.Tx, host health.Shutdown) error {
 	e := tx.Engagement
 	services, err := tx.WatchedAt(ctx, e.ID, []netip.Addr{host.Address})
 	if err != nil {

@@ -1,22 +1,26 @@
-package engagement
+// Package stoplink holds the link that the client's staff get, and what it shows them.
+package stoplink
 
 import (
 	"net/netip"
 	"time"
+
+	"engage/engagement"
+	"engage/engagement/health"
 )
 
-// StopLinkPath is where a server serves the pages of a stop link. The secret follows it.
-const StopLinkPath = "/stop/"
+// Path is where a server serves the pages of a stop link. The secret follows it.
+const Path = "/stop/"
 
-// A StopLinkRequest asks for a link for the client's staff.
-type StopLinkRequest struct {
+// A Request asks for a link for the client's staff.
+type Request struct {
 	Name       string  `json:"name,omitempty" maxLength:"64" doc:"Who will hold it, for the record."`
 	TTLSeconds float64 `json:"ttl_seconds,omitempty" minimum:"0" maximum:"31622400" doc:"By default it lasts until a week after the window's end, and at most a year."`
 }
 
-// A StopLink lets the client's staff see what is being sent to them, ask whether
+// A Link lets the client's staff see what is being sent to them, ask whether
 // traffic was the engagement's, and pause it. Only its hash is stored.
-type StopLink struct {
+type Link struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
 	Created   time.Time  `json:"created"`
@@ -29,14 +33,14 @@ type StopLink struct {
 	URL  string `json:"url,omitempty" doc:"The whole link, if the server knows where people reach it."`
 }
 
-// A ClientView is all that the holder of a stop link is shown. It has no command,
+// A View is all that the holder of a stop link is shown. It has no command,
 // no finding and no tester's name.
-type ClientView struct {
+type View struct {
 	Client, Reference string
-	State             State
+	State             engagement.State
 	// PausedHere is when a link last paused the engagement, if that pause still holds.
 	PausedHere *time.Time
-	Window     Window
+	Window     engagement.Window
 	Expires    time.Time
 	// Traffic is what left from Since to Until, for at most a hundred hosts, the busiest first.
 	Since, Until time.Time
@@ -45,7 +49,7 @@ type ClientView struct {
 	// Incomplete says that the record of that time has gaps, so more may have been sent.
 	Incomplete bool
 	// Shut holds the hosts that are shut now, without what was running.
-	Shut []Shutdown
+	Shut []health.Shutdown
 }
 
 // HostTraffic sums up what was sent to one address.
@@ -60,9 +64,9 @@ type HostTraffic struct {
 	Last      time.Time
 }
 
-// A ClientAnswer tells the holder of a stop link whether traffic was the engagement's.
-type ClientAnswer struct {
-	Answer       WhoResult
+// An Answer tells the holder of a stop link whether traffic was the engagement's.
+type Answer struct {
+	Answer       engagement.WhoResult
 	Reason       string
 	Since, Until time.Time
 	// The rest is set if the answer is yes. OnlyWatch says that it was all health probes.

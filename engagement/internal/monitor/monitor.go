@@ -1,10 +1,10 @@
-// Package health keeps what workers' probes show of watched services, shuts a host
+// Package monitor keeps what workers' probes show of watched services, shuts a host
 // whose service has failed, and lets a person open it again.
 //
 // A shut host is part of a revision. So it is enforced, confirmed and judged
 // afterwards just as an exclusion is, and no worker can send to it for longer
 // than its authority lasts.
-package health
+package monitor
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/health"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/safety"
@@ -31,15 +32,15 @@ type Monitor struct {
 func New(db *txn.DB, vms *control.Control) *Monitor { return &Monitor{db, vms} }
 
 // Health says how each watched service answers beside its baseline, and which hosts were shut. It sends nothing.
-func (s *Monitor) Health(ctx context.Context, a engagement.Actor, name string, f engagement.HealthFilter) (engagement.Health, error) {
-	return txn.ViewAtOneMoment(ctx, s.db, a, name, func(ctx context.Context, e *store.Engagement) (engagement.Health, error) {
+func (s *Monitor) Health(ctx context.Context, a engagement.Actor, name string, f health.Filter) (health.Overview, error) {
+	return txn.ViewAtOneMoment(ctx, s.db, a, name, func(ctx context.Context, e *store.Engagement) (health.Overview, error) {
 		return Read(ctx, s.db, e, f.Host)
 	})
 }
 
 // Read returns the health of one host, or of all if that is empty.
-func Read(ctx context.Context, db *txn.DB, e *store.Engagement, host string) (engagement.Health, error) {
-	h := engagement.Health{Services: []engagement.WatchedService{}, Unprobed: []string{}, Shutdowns: []engagement.Shutdown{}}
+func Read(ctx context.Context, db *txn.DB, e *store.Engagement, host string) (health.Overview, error) {
+	h := health.Overview{Services: []health.Service{}, Unprobed: []string{}, Shutdowns: []health.Shutdown{}}
 	sc, err := db.ScopeAt(ctx, db.Queries, e.ID, e.Revision)
 	if err != nil {
 		return h, err
@@ -72,7 +73,7 @@ func Read(ctx context.Context, db *txn.DB, e *store.Engagement, host string) (en
 			probed[way], w.Found = true, w.Found && !listed[way]
 		}
 		if wanted(w.Name, w.Address) {
-			h.Services = append(h.Services, engagement.WatchedService{
+			h.Services = append(h.Services, health.Service{
 				Address: w.Address, Port: w.Port, Name: w.Name, Found: w.Found,
 				Baseline: w.Baseline, Last: w.Last, Tested: w.Tested, State: stateOf(w), Shut: shut[w.Address],
 			})
@@ -104,20 +105,20 @@ func hostFilter(host string, watched []safety.Watched) func(name string, addr ne
 // closingSlack is how long after a command's end its connections may still be closing.
 const closingSlack = time.Second
 
-func stateOf(w safety.Watched) engagement.HealthState {
+func stateOf(w safety.Watched) health.State {
 	covers := w.Last.At
 	if w.Last.Closing {
 		covers = covers.Add(closingSlack)
 	}
 	switch {
 	case !w.Baseline.Up() && !w.Last.Up():
-		return engagement.HealthNeverUp
+		return health.NeverUp
 	case w.Baseline.Up() && w.Last.Fault(w.Baseline) != "":
-		return engagement.HealthFailing
+		return health.Failing
 	case w.Tested != nil && w.Tested.After(covers):
-		return engagement.HealthNotVerified
+		return health.NotVerified
 	}
-	return engagement.HealthAsBefore
+	return health.AsBefore
 }
 
 // CheckHealth queues a run in which every watched service whose host is open is probed once.
@@ -130,10 +131,10 @@ func (s *Monitor) CheckHealth(ctx context.Context, a engagement.Actor, name stri
 	if err != nil {
 		return engagement.Run{}, err
 	}
-	if len(h.Unprobed) == 0 && !slices.ContainsFunc(h.Services, func(w engagement.WatchedService) bool { return !w.Shut }) {
+	if len(h.Unprobed) == 0 && !slices.ContainsFunc(h.Services, func(w health.Service) bool { return !w.Shut }) {
 		return engagement.Run{}, engagement.Refuse(engagement.CodeConflict, "%s watches no service on a host that is open, so there is nothing to check", name)
 	}
 	var req engagement.RunRequest
-	req.Argv, req.Labels, req.Reason = []string{"true"}, map[string]string{engagement.HealthCheckLabel: "all"}, "check that each watched service answers as it did before"
+	req.Argv, req.Labels, req.Reason = []string{"true"}, map[string]string{health.CheckLabel: "all"}, "check that each watched service answers as it did before"
 	return s.control.Submit(ctx, a, name, req)
 }

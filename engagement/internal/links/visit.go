@@ -1,4 +1,4 @@
-package stoplink
+package links
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/store/safety"
 	"engage/engagement/internal/txn"
+	"engage/engagement/stoplink"
 	"engage/internal/safe"
 )
 
@@ -77,7 +78,7 @@ func (s *Links) note(ctx context.Context, v visit, kind string, data any, check 
 }
 
 // ClientView shows the holder of a link what is being sent to the client now.
-func (s *Links) ClientView(ctx context.Context, secret string) (view engagement.ClientView, err error) {
+func (s *Links) ClientView(ctx context.Context, secret string) (view stoplink.View, err error) {
 	v, err := s.visit(ctx, secret)
 	if err != nil {
 		return view, err
@@ -92,7 +93,7 @@ func (s *Links) ClientView(ctx context.Context, secret string) (view engagement.
 	if err != nil {
 		return view, err
 	}
-	view = engagement.ClientView{
+	view = stoplink.View{
 		Client: sc.Authorization.Client, Reference: sc.Authorization.Reference, State: e.State,
 		Window: txn.WindowOf(sc, e, now), Expires: v.link.Expires, Since: now.Add(-shown), Until: now,
 	}
@@ -110,7 +111,7 @@ func (s *Links) ClientView(ctx context.Context, secret string) (view engagement.
 	return view, s.addTraffic(ctx, e, &view)
 }
 
-func (s *Links) addTraffic(ctx context.Context, e *store.Engagement, view *engagement.ClientView) error {
+func (s *Links) addTraffic(ctx context.Context, e *store.Engagement, view *stoplink.View) error {
 	hosts, err := s.db.Recipients(ctx, e.ID, view.Since, maxHosts)
 	if err != nil {
 		return fmt.Errorf("summing up the traffic: %w", err)
@@ -127,7 +128,7 @@ func (s *Links) addTraffic(ctx context.Context, e *store.Engagement, view *engag
 }
 
 // ClientWho tells the holder of a link whether the engagement sent to or from one address at about some time.
-func (s *Links) ClientWho(ctx context.Context, secret string, req engagement.WhoRequest) (answer engagement.ClientAnswer, err error) {
+func (s *Links) ClientWho(ctx context.Context, secret string, req engagement.WhoRequest) (answer stoplink.Answer, err error) {
 	v, err := s.visit(ctx, secret)
 	if err != nil {
 		return answer, err
@@ -142,7 +143,7 @@ func (s *Links) ClientWho(ctx context.Context, secret string, req engagement.Who
 	if err != nil {
 		return answer, err
 	}
-	answer = engagement.ClientAnswer{Answer: who.Answer, Reason: who.Reason, Since: who.Since, Until: who.Until, OnlyWatch: who.Answer == engagement.WhoYes && !who.More}
+	answer = stoplink.Answer{Answer: who.Answer, Reason: who.Reason, Since: who.Since, Until: who.Until, OnlyWatch: who.Answer == engagement.WhoYes && !who.More}
 	for _, m := range who.Matches {
 		if m.Verdict != engagement.Allowed {
 			continue // it reached nobody

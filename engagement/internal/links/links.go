@@ -1,8 +1,8 @@
-// Package stoplink gives the client's own staff a brake that needs no account.
+// Package links gives the client's own staff a brake that needs no account.
 //
 // A link is no token. It opens the three methods of visit.go, which choose what
 // its holder sees, and nothing else takes it.
-package stoplink
+package links
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/safety"
 	"engage/engagement/internal/txn"
+	"engage/engagement/stoplink"
 	"engage/internal/safe"
 )
 
@@ -49,17 +50,17 @@ func New(db *txn.DB, life *lifecycle.Lifecycle, record *delivery.Delivery, url s
 }
 
 // CreateStopLink makes a link. Its secret is in the answer, and nowhere else.
-func (s *Links) CreateStopLink(ctx context.Context, a engagement.Actor, name string, req engagement.StopLinkRequest) (engagement.StopLink, error) {
+func (s *Links) CreateStopLink(ctx context.Context, a engagement.Actor, name string, req stoplink.Request) (stoplink.Link, error) {
 	e, err := s.db.EngagementFor(ctx, a, engagement.Operator, name)
 	if err != nil {
-		return engagement.StopLink{}, err
+		return stoplink.Link{}, err
 	}
 	ttl := txn.Seconds(req.TTLSeconds)
 	if ttl < 0 || ttl > longest {
-		return engagement.StopLink{}, txn.Invalid("a link can last for at most 366 days")
+		return stoplink.Link{}, txn.Invalid("a link can last for at most 366 days")
 	}
 	if req.Name = strings.TrimSpace(req.Name); len(req.Name) > 64 || safe.Line(req.Name) != req.Name || strings.Contains(req.Name, ",") {
-		return engagement.StopLink{}, txn.Invalid("%q cannot name a link; use up to 64 characters that print, and no comma", req.Name)
+		return stoplink.Link{}, txn.Invalid("%q cannot name a link; use up to 64 characters that print, and no comma", req.Name)
 	}
 	secret := rand.Text()
 	l := &safety.StopLink{EngagementID: e.ID, Hash: identity.HashSecret(secret)}
@@ -81,20 +82,20 @@ func (s *Links) CreateStopLink(ctx context.Context, a engagement.Actor, name str
 		if err := tx.SaveStopLink(ctx, l); err != nil {
 			return err
 		}
-		return tx.Record(ctx, kindCreated, l.ID, l.StopLink)
+		return tx.Record(ctx, kindCreated, l.ID, l.Link)
 	})
 	if err != nil {
-		return engagement.StopLink{}, err
+		return stoplink.Link{}, err
 	}
-	if l.Path = engagement.StopLinkPath + secret; s.url != "" {
+	if l.Path = stoplink.Path + secret; s.url != "" {
 		l.URL = s.url + l.Path
 	}
-	return l.StopLink, nil
+	return l.Link, nil
 }
 
 // StopLinks lists an engagement's links, without their secrets.
-func (s *Links) StopLinks(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.StopLink], error) {
-	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[engagement.StopLink], error) {
+func (s *Links) StopLinks(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[stoplink.Link], error) {
+	return txn.View(ctx, s.db, a, name, func(e *store.Engagement) (engagement.Page[stoplink.Link], error) {
 		return s.db.StopLinks(ctx, e.ID, p)
 	})
 }

@@ -1,4 +1,6 @@
-package engagement
+// Package health holds what is known of watched services and of the hosts that were
+// shut, in the form that the API gives it.
+package health
 
 import (
 	"fmt"
@@ -6,39 +8,33 @@ import (
 	"time"
 )
 
-// WatchOrigin is the origin of the flows of engage's own health probes, and WatchActor their sender.
-const (
-	WatchOrigin = "watch"
-	WatchActor  = "engage:watch"
-)
+// CheckLabel marks the run in which every watched service is probed once.
+const CheckLabel = "engage.health-check"
 
-// HealthCheckLabel marks the run in which every watched service is probed once.
-const HealthCheckLabel = "engage.health-check"
-
-// A ProbeOutcome is what came of one probe. A probe connects, says that it has
+// An Outcome is what came of one probe. A probe connects, says that it has
 // nothing to send, and waits for the service to greet it or to hang up.
-type ProbeOutcome string
+type Outcome string
 
 // The outcomes, from best to worst.
 const (
-	ProbeAnswered ProbeOutcome = "answered" // the service's program reacted
-	ProbeAccepted ProbeOutcome = "accepted" // the connection was made, and no more
-	ProbeRefused  ProbeOutcome = "refused"
-	ProbeSilent   ProbeOutcome = "silent" // nothing came from the host
+	Answered Outcome = "answered" // the service's program reacted
+	Accepted Outcome = "accepted" // the connection was made, and no more
+	Refused  Outcome = "refused"
+	Silent   Outcome = "silent" // nothing came from the host
 )
 
 // A Reading is one probe of a watched service.
 type Reading struct {
-	At      time.Time    `json:"at"`
-	Outcome ProbeOutcome `json:"outcome" enum:"answered,accepted,refused,silent"`
-	Millis  float64      `json:"millis,omitempty" doc:"How long the answer, or else the connection, took."`
+	At      time.Time `json:"at"`
+	Outcome Outcome   `json:"outcome" enum:"answered,accepted,refused,silent"`
+	Millis  float64   `json:"millis,omitempty" doc:"How long the answer, or else the connection, took."`
 	// Closing says that it was taken because a command had ended, whose last
 	// acknowledgements may have followed it.
 	Closing bool `json:"closing,omitempty"`
 }
 
 // Up reports whether a connection was made.
-func (r Reading) Up() bool { return r.Outcome == ProbeAnswered || r.Outcome == ProbeAccepted }
+func (r Reading) Up() bool { return r.Outcome == Answered || r.Outcome == Accepted }
 
 // A service is slow when it takes both this long and this many times its baseline.
 // One lost SYN costs a second, and is no sign of harm.
@@ -50,11 +46,11 @@ const (
 // Fault says how a reading falls short of a baseline at which the service was up, or nothing.
 func (r Reading) Fault(baseline Reading) string {
 	switch {
-	case r.Outcome == ProbeRefused:
+	case r.Outcome == Refused:
 		return "refuses connections"
-	case r.Outcome == ProbeSilent:
+	case r.Outcome == Silent:
 		return "does not answer"
-	case r.Outcome == ProbeAccepted && baseline.Outcome == ProbeAnswered:
+	case r.Outcome == Accepted && baseline.Outcome == Answered:
 		return "takes connections and does not serve them"
 	case r.Millis > max(slowMillis, slowFactor*baseline.Millis):
 		return fmt.Sprintf("takes %.1f s to answer", r.Millis/1000)
@@ -64,7 +60,7 @@ func (r Reading) Fault(baseline Reading) string {
 
 func (r Reading) String() string {
 	switch {
-	case r.Outcome == ProbeSilent:
+	case r.Outcome == Silent:
 		return "no answer"
 	case !r.Up() || r.Millis == 0:
 		return string(r.Outcome)
@@ -74,32 +70,32 @@ func (r Reading) String() string {
 	return fmt.Sprintf("%s in %.0f ms", r.Outcome, r.Millis)
 }
 
-// A HealthState compares a service's last reading with its baseline.
-type HealthState string
+// A State compares a service's last reading with its baseline.
+type State string
 
 // The states.
 const (
-	HealthAsBefore    HealthState = "as_before"
-	HealthFailing     HealthState = "failing"      // it was up at its baseline, and now falls short of that
-	HealthNeverUp     HealthState = "never_up"     // it was down at its baseline, and still is
-	HealthNotVerified HealthState = "not_verified" // its host has been sent to since its last reading, which was good
+	AsBefore    State = "as_before"
+	Failing     State = "failing"      // it was up at its baseline, and now falls short of that
+	NeverUp     State = "never_up"     // it was down at its baseline, and still is
+	NotVerified State = "not_verified" // its host has been sent to since its last reading, which was good
 )
 
-// A WatchedService is a TCP port whose health is watched.
-type WatchedService struct {
-	Address  netip.Addr  `json:"address"`
-	Port     int         `json:"port"`
-	Name     string      `json:"name,omitempty" doc:"The target's name that leads to it."`
-	Found    bool        `json:"found" doc:"It is watched because the plan found it, and not because the scope lists it."`
-	Baseline Reading     `json:"baseline" doc:"The first reading: before the first packet or, if the plan found it, just after that."`
-	Last     Reading     `json:"last"`
-	Tested   *time.Time  `json:"tested,omitempty" doc:"When a test last sent to its host."`
-	State    HealthState `json:"state" enum:"as_before,failing,never_up,not_verified"`
-	Shut     bool        `json:"shut" doc:"Its host is shut now."`
+// A Service is a TCP port whose health is watched.
+type Service struct {
+	Address  netip.Addr `json:"address"`
+	Port     int        `json:"port"`
+	Name     string     `json:"name,omitempty" doc:"The target's name that leads to it."`
+	Found    bool       `json:"found" doc:"It is watched because the plan found it, and not because the scope lists it."`
+	Baseline Reading    `json:"baseline" doc:"The first reading: before the first packet or, if the plan found it, just after that."`
+	Last     Reading    `json:"last"`
+	Tested   *time.Time `json:"tested,omitempty" doc:"When a test last sent to its host."`
+	State    State      `json:"state" enum:"as_before,failing,never_up,not_verified"`
+	Shut     bool       `json:"shut" doc:"Its host is shut now."`
 }
 
 // Place returns the service as ADDRESS:PORT, after its name if it has one.
-func (s WatchedService) Place() string { return place(s.Name, s.Address, s.Port) }
+func (s Service) Place() string { return place(s.Name, s.Address, s.Port) }
 
 func place(name string, addr netip.Addr, port int) string {
 	at := netip.AddrPortFrom(addr, uint16(port)).String()
@@ -110,13 +106,13 @@ func place(name string, addr netip.Addr, port int) string {
 }
 
 // Finding puts the state in words.
-func (s WatchedService) Finding() string {
+func (s Service) Finding() string {
 	switch s.State {
-	case HealthFailing:
+	case Failing:
 		return s.Last.Fault(s.Baseline)
-	case HealthNeverUp:
+	case NeverUp:
 		return "was down before the test too"
-	case HealthNotVerified:
+	case NotVerified:
 		return "not checked since the last packet to its host"
 	}
 	if !s.Baseline.Up() {
@@ -151,15 +147,15 @@ type Suspect struct {
 	Sent    bool   `json:"sent" doc:"Its VM is on record as sending to the host at the time."`
 }
 
-// Health is what is known of an engagement's watched services.
-type Health struct {
-	Services  []WatchedService `json:"services" doc:"By address and port. One that was never probed is not listed."`
-	Unprobed  []string         `json:"unprobed" doc:"What the scope lists under watch, and has no reading."`
-	Shutdowns []Shutdown       `json:"shutdowns" doc:"The oldest first, those that have been opened again too."`
+// An Overview is what is known of an engagement's watched services.
+type Overview struct {
+	Services  []Service  `json:"services" doc:"By address and port. One that was never probed is not listed."`
+	Unprobed  []string   `json:"unprobed" doc:"What the scope lists under watch, and has no reading."`
+	Shutdowns []Shutdown `json:"shutdowns" doc:"The oldest first, those that have been opened again too."`
 }
 
-// A HealthFilter narrows an engagement's health.
-type HealthFilter struct {
+// A Filter narrows an engagement's health.
+type Filter struct {
 	Host string `query:"host" maxLength:"300" doc:"Only this address or name."`
 }
 
