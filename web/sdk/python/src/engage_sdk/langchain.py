@@ -16,7 +16,7 @@ from . import VM, Result, options
 __all__ = ["EngageSandbox"]
 
 # Linux takes under 128 KiB in one argument, and a character has up to four bytes.
-_PIECE = 32_000
+_LONGEST, _PIECE = (128 << 10) - 1, 32_000
 _ERRORS: dict[type[OSError], FileOperationError] = {
     FileNotFoundError: "file_not_found",
     PermissionError: "permission_denied",
@@ -36,7 +36,7 @@ class _Sandbox(BaseSandbox):
 
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
         argv = [self._shell, "-c", command]
-        if len(command) > _PIECE:
+        if len(command.encode()) > _LONGEST:
             pieces = [command[start : start + _PIECE] for start in range(0, len(command), _PIECE)]
             argv[2:] = ['eval "set --; $(printf %s "$@")"', self._shell, *pieces]
         result = self._vm.exec(argv, **options.Exec(user=self._user, timeout_seconds=timeout or 0))
