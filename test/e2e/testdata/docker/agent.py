@@ -1,4 +1,7 @@
-"""An agent's own sandbox layer, with no model. The arguments are the agent, the image, a target, the decoy and a folder."""
+"""An agent's own sandbox layer, with no model.
+
+The arguments are the agent, the image, a target, the decoy and a folder.
+"""
 
 import asyncio
 import io
@@ -16,7 +19,9 @@ async def openai():
     from agents.sandbox.sandboxes.docker import DockerSandboxClient, DockerSandboxClientOptions
 
     client = DockerSandboxClient(docker.from_env())
-    session = await client.create(options=DockerSandboxClientOptions(image=image, exposed_ports=(8080,)), manifest=Manifest())
+    session = await client.create(
+        options=DockerSandboxClientOptions(image=image, exposed_ports=(8080,)), manifest=Manifest()
+    )
     await session.start()
     return client, session
 
@@ -25,7 +30,9 @@ async def strix():
     from strix.runtime.backends import get_backend
 
     source = {"source": folder, "target": "/workspace/source"}
-    client, session = await get_backend("docker")(image=image, manifest=Manifest(), exposed_ports=(8080,), bind_mounts=[source])
+    client, session = await get_backend("docker")(
+        image=image, manifest=Manifest(), exposed_ports=(8080,), bind_mounts=[source]
+    )
     assert (await session.exec("cat /workspace/source/main.c")).stdout == b"source"
     return client, session
 
@@ -39,7 +46,7 @@ async def main():
     assert (await session.read(Path("page"))).read() == b"served"
     assert (await session.exec("httpd -p 8080 -h /workspace")).ok()
     port = await session.resolve_exposed_port(8080)
-    assert urllib.request.urlopen(f"http://{port.host}:{port.port}/page").read() == b"served"
+    assert urllib.request.urlopen(f"http://{port.host}:{port.port}/page").read() == b"served"  # noqa: ASYNC210
 
     terminal = await session.pty_exec_start("read line; echo got $line", tty=True, yield_time_s=1)
     update = await session.pty_write_stdin(session_id=terminal.process_id, chars="keys\n", yield_time_s=30)

@@ -9,7 +9,7 @@ import docker
 image, target, decoy = sys.argv[1:]
 client = docker.from_env()
 assert image in client.images.pull(image).tags
-assert list(client.api.pull(image, stream=True, decode=True))[0]["status"]
+assert list(client.api.pull(image, stream=True, decode=True))[0]["status"]  # noqa: RUF015
 try:
     client.images.get("unknown")
     sys.exit("an unknown image was found")
@@ -22,9 +22,20 @@ assert b"dmz" in client.containers.run(image, ["wget", "-qO-", f"http://{target}
 client.networks.create("agents", driver="bridge")
 volume = client.volumes.create("one-data", driver="local")
 container = client.containers.run(
-    image, detach=True, name="one", entrypoint=["tail", "-f", "/dev/null"], user="root", working_dir="/work", hostname="flow",
-    volumes=["one-data:/work"], network="agents", ports={"28000/tcp": ("0.0.0.0", 28000)}, cap_drop=["ALL"], cap_add=["NET_RAW"],
-    pids_limit=2048, restart_policy={"Name": "on-failure", "MaximumRetryCount": 5},
+    image,
+    detach=True,
+    name="one",
+    entrypoint=["tail", "-f", "/dev/null"],
+    user="root",
+    working_dir="/work",
+    hostname="flow",
+    volumes=["one-data:/work"],
+    network="agents",
+    ports={"28000/tcp": ("0.0.0.0", 28000)},
+    cap_drop=["ALL"],
+    cap_add=["NET_RAW"],
+    pids_limit=2048,
+    restart_policy={"Name": "on-failure", "MaximumRetryCount": 5},
 )
 assert [c.name for c in client.containers.list(filters={"status": "running"})] == ["one"]
 assert container.exec_run(["sh", "-c", "pwd; echo two >&2; exit 3"], demux=True) == (3, (b"/work\n", b"two\n"))
