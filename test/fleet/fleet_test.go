@@ -215,6 +215,7 @@ func (f *fleet) cut(t *testing.T, worker string) (mend func()) {
 func TestFleet(t *testing.T) {
 	f := newFleet(t)
 	t.Run("sharing", f.testSharing)
+	t.Run("health", f.testHealth)
 	t.Run("failures", f.testFailures)
 	f.site.CheckUntouched(t)
 }

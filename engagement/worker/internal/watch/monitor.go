@@ -68,7 +68,7 @@ func newMonitor(w *Watch, t Terms) *monitor {
 	return m
 }
 
-// These need m.mu, unless they say otherwise.
+// The monitor's methods in this file need m.mu.
 
 // follow takes a VM's terms, unless another has brought later ones.
 func (m *monitor) follow(t Terms) {
@@ -76,27 +76,40 @@ func (m *monitor) follow(t Terms) {
 	if t.Serial < old.Serial {
 		return
 	}
-	if m.terms = t; t.Revision == old.Revision && t.Share == old.Share {
+	m.terms = t
+	// Probes take a tenth of the engagement's caps, at most.
+	limits := t.Scope.Limits
+	perSecond := m.probesIn(limits.PacketsPerSecond, probePackets)
+	if limits.BitsPerSecond > 0 {
+		perSecond = min(perSecond, m.probesIn(limits.BitsPerSecond/8, probeBytes))
+	}
+	m.budget = ration(m.budget, max(perSecond/10, 0.5), min(max(perSecond/4, 2), 256))
+	if t.Revision == old.Revision {
 		return
 	}
-	// Probes take a tenth of the engagement's caps, at most.
-	limits, share := t.Scope.Limits, float64(t.Share)/wire.WholeShare
-	perSecond := float64(limits.PacketsPerSecond) / probePackets
-	if limits.BitsPerSecond > 0 {
-		perSecond = min(perSecond, float64(limits.BitsPerSecond)/8/probeBytes)
-	}
-	m.budget = rate.NewLimiter(rate.Limit(max(perSecond*share/10, 0.5)), int(min(max(perSecond*share/4, 2), 256)))
-	for _, h := range m.hosts {
-		h.budget = nil
-		for _, s := range h.services {
-			m.classify(s)
-		}
+	for _, s := range m.all {
+		m.classify(s)
 	}
 	for _, w := range t.Scope.Watches() {
 		if w.Name == "" {
 			m.add(netip.AddrPortFrom(w.Addr, w.Port), false)
 		}
 	}
+}
+
+// probesIn returns how many probes of some cost would use up the worker's share of a cap.
+func (m *monitor) probesIn(limit int64, cost float64) float64 {
+	return float64(limit) * float64(m.terms.Share) / wire.WholeShare / cost
+}
+
+// ration sets a budget, or makes one. Shares change often, and that must not fill it up.
+func ration(budget *rate.Limiter, perSecond, burst float64) *rate.Limiter {
+	if budget == nil {
+		return rate.NewLimiter(rate.Limit(perSecond), int(burst))
+	}
+	budget.SetLimit(rate.Limit(perSecond))
+	budget.SetBurst(int(burst))
+	return budget
 }
 
 // listed reports whether the scope has a service under watch.
@@ -228,11 +241,9 @@ func (m *monitor) schedule() {
 // hostBudget keeps the probes of what the plan found to a twentieth of a host's own cap.
 func (m *monitor) hostBudget(s *service) *rate.Limiter {
 	h := m.hosts[s.Address]
-	if h.budget == nil {
-		limit, _ := m.terms.Scope.CapAt(s.Address, s.Names()...)
-		perSecond := float64(cmp.Or(limit, m.terms.Scope.Limits.PacketsPerSecond)) * float64(m.terms.Share) / wire.WholeShare / probePackets
-		h.budget = rate.NewLimiter(max(rate.Limit(perSecond/20), rate.Every(busyEvery)), int(min(max(perSecond/4, 1), maxFoundPerHost)))
-	}
+	limit, _ := m.terms.Scope.CapAt(s.Address, s.Names()...)
+	perSecond := m.probesIn(cmp.Or(limit, m.terms.Scope.Limits.PacketsPerSecond), probePackets)
+	h.budget = ration(h.budget, max(perSecond/20, 1/busyEvery.Seconds()), min(max(perSecond/4, 1), maxFoundPerHost))
 	return h.budget
 }
 
