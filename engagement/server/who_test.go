@@ -129,13 +129,15 @@ func BenchmarkLogLines(b *testing.B) {
 		r.browse(at, paths...)
 	}
 	for b.Loop() {
-		figure.Pair("who for a log of 100,000 lines", func() float64 {
-			return figure.Milliseconds(func() {
+		figure.Pair("the same, beside its record", func() float64 {
+			took := figure.Milliseconds(func() {
 				answer, err := w.WhoLog(b.Context(), w.admin, engagement.WhoLogRequest{}, bytes.NewReader(log.Bytes()))
 				if w.check(err); answer.Yes != total/10*9 || answer.No != total/10 || answer.Matches[0].Run != r.run {
 					b.Fatalf("%d lines are matched, and %d are not", answer.Yes, answer.No)
 				}
 			})
+			figure.Add("who for a log of 100,000 lines", took, 0)
+			return took
 		}, func() float64 {
 			return figure.Milliseconds(func() {
 				_, err := w.sql.Exec(b.Context(), `SELECT * FROM flows; SELECT * FROM proxy_requests`)

@@ -92,6 +92,7 @@ var rows = []row{
 	}},
 	{"who-log", "engagement/server", "LogLines", 3, []wanted{
 		{name: "who for a log of 100,000 lines", unit: "ms", atMost: 10_000},
+		{name: "the same, beside its record", unit: "ms", baseline: "reading the record"},
 	}},
 	{"idle", "test/bench", "Idle", 1, []wanted{
 		{name: "idle server, resident", unit: "MiB", atMost: 150},

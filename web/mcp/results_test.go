@@ -40,3 +40,14 @@ func TestCoverageIsReadWholeInParts(t *testing.T) {
 		t.Errorf("the parts have %d hosts, and %d that are untried", hosts, untried)
 	}
 }
+
+func TestEveryToolkitThatAWorkerHasIsNamed(t *testing.T) {
+	list := []engagement.Image{{Name: "on its way"}}
+	for i := range 50 {
+		contents := engagement.Contents{Programs: []string{"nmap"}, Packages: slices.Repeat([]string{"package"}, 500)}
+		list = append(list, engagement.Image{Name: fmt.Sprint("kit", i), Workers: []string{"one"}, Contents: contents})
+	}
+	if got := string(encode(describeToolkits(list))); strings.Count(got, `"programs":["nmap"]`) != 50 || strings.Contains(got, "on its way") || len(got) > maxResult {
+		t.Errorf("%d bytes: %.300s", len(got), got)
+	}
+}

@@ -172,7 +172,7 @@ func add(list []engagement.Image, worker string, h wire.HeldImage) []engagement.
 	case h.Problem != "":
 		image.Problems = append(image.Problems, "worker "+worker+": "+h.Problem)
 	case !h.Missing:
-		image.Workers = append(image.Workers, worker)
+		image.Workers, image.Contents = append(image.Workers, worker), h.Contents
 		image.Awaited = slices.DeleteFunc(image.Awaited, func(name string) bool { return name == worker })
 	}
 	return list

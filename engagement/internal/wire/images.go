@@ -22,6 +22,7 @@ type HeldImage struct {
 	Digest    string                `json:"digest,omitempty"`
 	Size      int64                 `json:"size,omitempty"`
 	Container *engagement.Container `json:"container,omitempty"`
+	engagement.Contents
 	// Missing says that its files are not there, and Problem why, unless they are on their way.
 	Missing bool   `json:"missing,omitempty"`
 	Problem string `json:"problem,omitempty"`

@@ -10,7 +10,9 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -159,19 +161,31 @@ func (s *Shelf) List(ctx context.Context, _ wire.None) (list []wire.HeldImage, _
 
 func (s *Shelf) describe(ctx context.Context, name string) wire.HeldImage {
 	if digest, ok := s.digests()[name]; ok {
-		if _, err := images.Open(s.builder.Cache, digest); err == nil {
-			return wire.HeldImage{Name: name, Digest: digest}
+		if image, err := images.Open(s.builder.Cache, digest); err == nil {
+			return wire.HeldImage{Name: name, Digest: digest, Contents: engagement.Contents{Packages: packagesOf(image)}}
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return wire.HeldImage{Name: name, Digest: digest, Missing: true, Problem: s.problems[digest]}
 	}
 	if recipe, err := images.Find(s.recipes, name); err == nil && recipe.Imported == "" {
-		return wire.HeldImage{Name: name}
+		programs, packages := recipe.Contents()
+		return wire.HeldImage{Name: name, Contents: engagement.Contents{Description: recipe.Description, Programs: programs, Packages: packages}}
 	}
 	image, err := s.Image(ctx, name)
 	if err != nil {
 		return wire.HeldImage{Name: name, Missing: true, Problem: err.Error()}
 	}
 	return wire.HeldImage{Name: name, Digest: image.Digest, Size: image.Size, Container: (*engagement.Container)(image.Container)}
+}
+
+// packagesOf names an image's packages, but for its libraries.
+func packagesOf(image *images.Image) (names []string) {
+	list, _ := os.ReadFile(image.PackageList) // an imported image has none
+	for line := range strings.Lines(string(list)) {
+		if name, _, ok := strings.Cut(line, " "); ok && !strings.HasPrefix(name, "lib") {
+			names = append(names, name)
+		}
+	}
+	return names
 }
