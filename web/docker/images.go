@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"engage/engagement"
 	"engage/internal/imageref"
@@ -41,9 +40,6 @@ func (d *daemon) images(ctx context.Context) ([]image, error) {
 		}
 		if own := t.Name + ":latest"; !slices.Contains(i.Tags, own) {
 			i.Tags = append(i.Tags, own)
-		}
-		if i.Created.IsZero() {
-			i.Created = time.Unix(0, 0).UTC() // which Docker shows as unknown
 		}
 		list = append(list, i)
 	}
