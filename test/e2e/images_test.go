@@ -82,8 +82,14 @@ func (b bench) testImportedToolkit(t *testing.T, digest string) {
 
 func (b bench) testPublish(t *testing.T, digest string) {
 	local := b.Worker(t).Name
+	api := b.Client(t, "")
+	token, err := api.CreateToken(t.Context(), engagement.TokenRequest{Role: engagement.Operator})
+	if err != nil {
+		t.Fatal(err)
+	}
 	cache, back := b.otherHost(t, digest)
 	b.Must(t, "uplink", "add", "lab", "--namespace", b.site.Path())
+	b.Env = append(b.Env, "ENGAGE_SERVER="+api.URL(), "ENGAGE_TOKEN="+token.Secret) // or that home would get a server of its own
 	far := b.StartWorker(t, "--pool", "0")
 	back()
 	defer far.Stop(t)
@@ -92,10 +98,6 @@ func (b bench) testPublish(t *testing.T, digest string) {
 		t.Fatalf("before it is published: %s", r)
 	}
 
-	token, err := b.Client(t, "").CreateToken(t.Context(), engagement.TokenRequest{Role: engagement.Operator})
-	if err != nil {
-		t.Fatal(err)
-	}
 	publish := b.Command("image", "publish", "tool")
 	publish.Env = append(publish.Env, "ENGAGE_TOKEN="+token.Secret)
 	if r := b.Start(t, publish).Wait(t); r.Status == 0 || !strings.Contains(r.Stderr, "takes the role admin") {

@@ -42,6 +42,8 @@ var (
 	anyToken     = rule{engagement.Viewer, anywhere}
 )
 
+var putImage = "PUT /images?digest=sha256:" + strings.Repeat("0", 64)
+
 // roleTable has a row for every route. Each $word stands for something of the
 // engagement under test: see fixture.
 var roleTable = []struct {
@@ -71,8 +73,8 @@ var roleTable = []struct {
 	{"DELETE /workers/$worker/drain", serverAdmin, ``},
 	{"DELETE /workers/$worker", serverAdmin, ``},
 	{"GET /images", anyToken, ``},
-	{"PUT /images?digest=sha256:" + strings.Repeat("0", 64), serverAdmin, ``},
-	{"DELETE /images/recon", serverAdmin, ``},
+	{putImage, serverAdmin, ``},
+	{"DELETE /images/$fresh", serverAdmin, ``},
 
 	{"POST /engagements", serverOp, `{"scope": "{name: $fresh, authorization: {reference: LAB-1}, targets: [203.0.113.7]}"}`},
 	{"GET /engagements", anyToken, ``},
@@ -206,6 +208,8 @@ var roleTable = []struct {
 // pastTheRole holds, for the routes that the fixture cannot satisfy, what they
 // say to a caller whose role is enough.
 var pastTheRole = map[string]string{
+	putImage:                                  "not a packed image",
+	"DELETE /images/$fresh":                   "is published",
 	"POST /engagements/$name/revisions":       "amended since revision 1",
 	"POST /engagements/$name/plan":            "has no plan",
 	"POST /engagements/$name/plan/restart":    "has no plan",
