@@ -16,7 +16,7 @@ import (
 
 func TestWhoReadsAWebServersLog(t *testing.T) {
 	b := onNamespaceUplink(t)
-	const shop, visitor, words = "203.0.113.30", "192.0.2.99", 150
+	const shop, words = "203.0.113.30", 150
 	dir := lab.TempDir(t)
 	write := func(name, text string) string {
 		path := filepath.Join(dir, name)
@@ -37,7 +37,7 @@ func TestWhoReadsAWebServersLog(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = nginx.Process.Kill(), nginx.Wait() })
-	other := b.site.Host(t, "visitor", visitor)
+	other := b.site.DMZ // the router forwards for engage alone
 	rig.Eventually(t, "nginx", func() bool {
 		conn, err := other.Dial(t.Context(), "tcp", shop+":80")
 		return err == nil && conn.Close() == nil
@@ -68,9 +68,8 @@ func TestWhoReadsAWebServersLog(t *testing.T) {
 	if len(answer.Lines) != len(lines) || answer.Yes < words || answer.No < words {
 		t.Fatalf("of %d lines, %d have answers: %d yes and %d no", len(lines), len(answer.Lines), answer.Yes, answer.No)
 	}
-	source := b.site.AtDMZ.Packets(t)
 	ours := map[netip.Addr]bool{}
-	for _, p := range rig.To(shop, source) {
+	for _, p := range rig.To(shop, b.site.AtDMZ.Packets(t)) {
 		ours[p.Src] = true
 	}
 	visitors, _, _ := strings.Cut(lines[len(lines)-1], " ")
@@ -84,5 +83,4 @@ func TestWhoReadsAWebServersLog(t *testing.T) {
 	expect(t, b.Try(t, "who", log), 0, fmt.Sprint(answer.Yes, " yes, ", answer.No, " no"), run.ID, "./gobuster dir")
 	expect(t, b.Try(t, "who", lines[0]), 0, "1 yes", run.ID, "by its request")
 	expect(t, b.Try(t, "who", "Jan 12 14:07:31 gw kernel: SRC=192.0.2.1 DST="+shop), 1, "does not say its time zone", "--zone")
-	t.Log(b.Must(t, "who", log), b.Must(t, "who", lines[0]))
 }
