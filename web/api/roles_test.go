@@ -145,6 +145,7 @@ var roleTable = []struct {
 	{"GET /engagements/$name/blocked", viewer, ``},
 	{"GET /engagements/$name/queries", viewer, ``},
 	{"GET /engagements/$name/requests", viewer, ``},
+	{"GET /engagements/$name/requests/$request", viewer, ``},
 	{"GET /engagements/$name/events", viewer, ``},
 	{"GET /engagements/$name/events/stream", viewer, ``},
 	{"GET /engagements/$name/timeline", viewer, ``},
@@ -208,21 +209,22 @@ var roleTable = []struct {
 // pastTheRole holds, for the routes that the fixture cannot satisfy, what they
 // say to a caller whose role is enough.
 var pastTheRole = map[string]string{
-	putImage:                                  "not a packed image",
-	"DELETE /images/$fresh":                   "is published",
-	"POST /engagements/$name/revisions":       "amended since revision 1",
-	"POST /engagements/$name/plan":            "has no plan",
-	"POST /engagements/$name/plan/restart":    "has no plan",
-	"GET /runs/$run/artifact?name=scan.xml":   "has no artifact",
-	"POST /engagements/$name/report":          "no Word document",
-	"POST /engagements/$name/reports":         "no issued report",
-	"GET /engagements/$name/reports/$version": "no issued report",
-	"POST /runs/$run/leave":                   "is no shell",
-	"POST /reviews/sources":                   "has the uplink",
-	"POST /engagements/$name/health/check":    "nothing to check",
-	"POST /engagements/$name/health/open":     "is not shut",
-	"POST /runs/$run/input":                   "who started",
-	"POST /engagements/$name/retests":         "run-",
+	putImage:                                   "not a packed image",
+	"DELETE /images/$fresh":                    "is published",
+	"POST /engagements/$name/revisions":        "amended since revision 1",
+	"POST /engagements/$name/plan":             "has no plan",
+	"POST /engagements/$name/plan/restart":     "has no plan",
+	"GET /runs/$run/artifact?name=scan.xml":    "has no artifact",
+	"POST /engagements/$name/report":           "no Word document",
+	"POST /engagements/$name/reports":          "no issued report",
+	"GET /engagements/$name/reports/$version":  "no issued report",
+	"GET /engagements/$name/requests/$request": "has no request",
+	"POST /runs/$run/leave":                    "is no shell",
+	"POST /reviews/sources":                    "has the uplink",
+	"POST /engagements/$name/health/check":     "nothing to check",
+	"POST /engagements/$name/health/open":      "is not shut",
+	"POST /runs/$run/input":                    "who started",
+	"POST /engagements/$name/retests":          "run-",
 }
 
 const report = `<?xml version="1.0"?><nmaprun scanner="nmap"><host><status state="up"/><address addr="203.0.113.7" addrtype="ipv4"/></host></nmaprun>`
@@ -247,7 +249,7 @@ func (f fixture) fill(t *testing.T, text string) string {
 func (f fixture) make(t *testing.T, w string) string {
 	ctx, name := t.Context(), f.made["$name"]
 	switch w {
-	case "$version":
+	case "$version", "$request":
 		return "9"
 	case "$fresh":
 		return newName()
