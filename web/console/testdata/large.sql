@@ -48,7 +48,7 @@ SELECT engagement_id, grain, extract(epoch FROM t)::bigint + i / grain * grain, 
 FROM e, generate_series(0, :batches - 1) i, unnest('{1,60}'::int[]) grain GROUP BY 1, 2, 3;
 
 INSERT INTO proxy_requests (n, engagement_id, vm, batch, run, at, name, port, tls, method, path, abridged, address, status, tool_source, replayed,
-    verdict, code, line, reason, revision, count)
+    verdict, code, line, reason, revision, count, via)
 SELECT ((100 + i / 100)::bigint << 20) + 1000 + i % 100, engagement_id, 'vm-' || i / 1000, i / 100, 'run-' || i / 1000, t + i * interval '10ms',
-    '203.0.113.' || i % 256, 443, false, 'GET', '/page/' || i, false, inet '203.0.113.0' + i % 256, 404, false, false, 'allowed', 'target', 4, '', 1, 1
+    '203.0.113.' || i % 256, 443, false, 'GET', '/page/' || i, false, inet '203.0.113.0' + i % 256, 404, false, false, 'allowed', 'target', 4, '', 1, 1, 'wire'
 FROM e, generate_series(0, :batches * 100 - 1) i;
