@@ -78,6 +78,7 @@ func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []
 func (q Queries) addressAttempts(ctx context.Context, engagementID string, disturbing []engagement.Condition) ([]coverage.Attempt, error) {
 	// A scan tries most hosts alike, and a list of common ports is hundreds of
 	// ranges. So each distinct way of being tried is summed up, and sent, once.
+	// range_agg sorts those ranges once, where port_union would for every run.
 	rows, err := pg.Values[struct {
 		Hosts                     []string
 		Protocol                  string
@@ -88,9 +89,9 @@ func (q Queries) addressAttempts(ctx context.Context, engagementID string, distu
 				SELECT host, protocol, bool_or(answered) AS answered, string_agg(digest || (fate || tested)::bytea, '' ORDER BY digest, fate, tested) AS way
 				FROM all_tried GROUP BY 1, 2) t GROUP BY protocol, answered, way
 		), summed AS (
-			SELECT host, protocol, port_union(ports) FILTER (WHERE tested) AS tested,
-				port_union(ports) FILTER (WHERE fate <> 'blocked') AS allowed, port_union(ports) FILTER (WHERE fate = 'blocked') AS blocked
-			FROM all_tried WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
+			SELECT host, protocol, coalesce(range_agg(span) FILTER (WHERE tested), '{}') AS tested,
+				coalesce(range_agg(span) FILTER (WHERE fate <> 'blocked'), '{}') AS allowed, coalesce(range_agg(span) FILTER (WHERE fate = 'blocked'), '{}') AS blocked
+			FROM all_tried LEFT JOIN LATERAL unnest(ports) AS spans (span) ON true WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
 		SELECT hosts, protocol, answered, tested, allowed - tested AS cut_short, blocked - allowed AS blocked
 		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp,icmp}', protocol), protocol`, engagementID, disturbing)
 	byHost := map[string]coverage.Attempt{}
