@@ -150,12 +150,12 @@ func (b *browser) click(selector, text string) {
 	b.do(chromedp.MouseClickXY(b.aim(selector, text)))
 }
 
-// aim returns the middle of an element, once a person could have seen it.
+// aim returns the middle of an element, or of a link's first line, once a person could have seen it.
 func (b *browser) aim(selector, text string) (x, y float64) {
 	b.t.Helper()
 	b.until(`document.readyState === "complete" && ((e) => e && !window.isNew?.(e))(`+find+`)`, selector, text)
 	at := evaluate[[2]float64](b, `{ const e = `+find+`; e.scrollIntoView({block: "center"});
-		const box = e.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector, text)
+		const [box] = e.getClientRects(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector, text)
 	return at[0], at[1]
 }
 
