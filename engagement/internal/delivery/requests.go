@@ -31,7 +31,7 @@ func (s *Delivery) Requests(ctx context.Context, a engagement.Actor, name string
 		if page, err = s.db.RequestsOf(e.ID).Search(ctx, f, within, statuses); err != nil {
 			return page, err
 		}
-		return page, s.nameRequesters(ctx, page.Items)
+		return page, nameRequesters(ctx, s.db.Queries, page.Items)
 	})
 }
 
@@ -43,18 +43,18 @@ func (s *Delivery) Request(ctx context.Context, a engagement.Actor, name string,
 			return request, err
 		}
 		named := []engagement.Request{request}
-		err = s.nameRequesters(ctx, named)
+		err = nameRequesters(ctx, s.db.Queries, named)
 		return named[0], err
 	})
 }
 
 // nameRequesters fills in who may have sent each request.
-func (s *Delivery) nameRequesters(ctx context.Context, requests []engagement.Request) error {
+func nameRequesters(ctx context.Context, q store.Queries, requests []engagement.Request) error {
 	vms := map[string]bool{}
 	for _, r := range requests {
 		vms[r.VM] = true
 	}
-	histories, err := s.db.Histories(ctx, slices.Collect(maps.Keys(vms)), false)
+	histories, err := q.Histories(ctx, slices.Collect(maps.Keys(vms)), false)
 	if err != nil {
 		return fmt.Errorf("read what was done in the VMs: %w", err)
 	}
