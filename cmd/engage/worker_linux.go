@@ -16,6 +16,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/worker"
+	"engage/images"
 	"engage/vm"
 )
 
@@ -143,6 +144,12 @@ func runWorker(ctx context.Context, config worker.Config, metrics string, keep b
 		return err
 	}
 	config.Log.Info("the worker is running", "name", config.Enrolment.Name, "nats", config.Enrolment.NATS)
+	built, _ := images.List(config.Builder.Cache) // a cache that cannot be read fails the first run
+	for _, image := range images.Newest(built) {
+		if notice := image.Notice(); notice != "" {
+			config.Log.Warn(notice)
+		}
+	}
 	<-ctx.Done()
 	if keep {
 		w.Close()
