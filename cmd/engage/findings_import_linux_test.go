@@ -18,7 +18,7 @@ func TestImportingWhatWebToolsWrote(t *testing.T) {
 	says := func(command string, want ...string) {
 		t.Helper()
 		out, err := execute(t.Context(), rootCommand(), strings.Fields("findings "+strings.ReplaceAll(command, "@", "../../findings/testdata/lab/"))...)
-		said := strings.Join(strings.Fields(fmt.Sprint(out, err)), " ")
+		said := strings.Join(strings.Fields(fmt.Sprint(out, err, flagHint(findingsImportCommand(), err))), " ")
 		t.Logf("%s\n%s", command, out)
 		for _, words := range want {
 			if !strings.Contains(said, words) {

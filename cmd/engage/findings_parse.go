@@ -53,6 +53,9 @@ its good records and a warning. Nothing is stored, and no host is contacted.
 			for _, warning := range summary.Warnings {
 				cmd.PrintErrf("%s: warning: %s\n", safe.Line(args[0]), safe.Line(warning))
 			}
+			if summary.NeedsTarget {
+				say(cmd, "--target says what was scanned")
+			}
 			if !wantsJSON(cmd) {
 				cmd.PrintErrf("format: %s, services: %d, findings: %d\n", summary.Format, summary.Services, summary.Findings)
 			}
