@@ -101,7 +101,7 @@ func (s *Delivery) gather(ctx context.Context, a engagement.Actor, e *store.Enga
 		return nil, err
 	}
 	if req.Format != "markdown" && req.Format != "xlsx" {
-		if in.Pictures, err = s.pictures(ctx, e, in.Findings); err != nil {
+		if in.Pictures, err = pictures(ctx, s.db, e, in.Findings); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +112,7 @@ func (s *Delivery) gather(ctx context.Context, a engagement.Actor, e *store.Enga
 }
 
 // pictures reads those of the findings that stand.
-func (s *Delivery) pictures(ctx context.Context, e *store.Engagement, found []engagement.Finding) (map[string]*document.Picture, error) {
+func pictures(ctx context.Context, db *txn.DB, e *store.Engagement, found []engagement.Finding) (map[string]*document.Picture, error) {
 	var (
 		mu       sync.Mutex
 		size     int
@@ -128,7 +128,7 @@ func (s *Delivery) pictures(ctx context.Context, e *store.Engagement, found []en
 			}
 			begun[attached.SHA256] = true
 			group.Go(func() error {
-				file, err := io.ReadAll(s.db.OpenAttachment(ctx, e.ID, attached))
+				file, err := io.ReadAll(db.OpenAttachment(ctx, e.ID, attached))
 				if err != nil {
 					return fmt.Errorf("reading the picture %s of %s: %w", attached.ID, f.ID, err)
 				}

@@ -16,7 +16,7 @@ import (
 func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) (engagement.Status, error) {
 	return txn.ViewAtOneMoment(ctx, s.db, a, name, func(ctx context.Context, e *store.Engagement) (status engagement.Status, err error) {
 		if e.State == engagement.Purged {
-			return s.purgedStatus(ctx, e)
+			return purgedStatus(ctx, s.db, e)
 		}
 		sc, err := s.db.ScopeAt(ctx, s.db.Queries, e.ID, e.Revision)
 		if err != nil {
@@ -45,7 +45,7 @@ func (s *Delivery) Status(ctx context.Context, a engagement.Actor, name string) 
 }
 
 // purgedStatus is the status of an engagement that has no scope any more.
-func (s *Delivery) purgedStatus(ctx context.Context, e *store.Engagement) (engagement.Status, error) {
-	purge, err := s.db.Purge(ctx, e.ID)
+func purgedStatus(ctx context.Context, db *txn.DB, e *store.Engagement) (engagement.Status, error) {
+	purge, err := db.Purge(ctx, e.ID)
 	return engagement.Status{Engagement: e.Engagement, Verdict: purge.Verdict, ShutHosts: []health.Shutdown{}, Runs: map[engagement.RunState]int{}, Findings: map[string]int{}}, err
 }
