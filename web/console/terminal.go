@@ -119,7 +119,7 @@ func vmFile(r *request) (string, io.Reader, error) {
 	// The first entry says which it is. A guest can make an entry's headers as long as it likes.
 	var head bytes.Buffer
 	first, err := tar.NewReader(io.TeeReader(io.LimitReader(body, 64<<10), &head)).Next()
-	var contents io.Reader = io.MultiReader(&head, body)
+	contents := io.MultiReader(&head, body)
 	switch {
 	case err != nil:
 	case first.Typeflag == tar.TypeReg:
