@@ -77,6 +77,9 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 	for began, round := time.Now(), 0; time.Since(began) < 5500*time.Millisecond; round++ {
 		time.Sleep(5 * time.Millisecond)
 		for _, row := range rows {
+			if row.want <= 20 && round%4 != 0 { // or these would slow the sender for the others
+				continue
+			}
 			for i := range 16 {
 				p := to(row.targets[i/8%len(row.targets)], unix.IPPROTO_UDP)
 				p.payload = make([]byte, 500)
