@@ -33,7 +33,7 @@ linters:
       - path: scope/draft/internal/words/
         linters: [misspell]
       # What a test's server fails to write, its client's assertion misses.
-      - path: (proxy_test|proxy_sites_test|proxy/rig_test)\.go
+      - path: (proxy_test|proxy_sites_test|proxy/rig_test|protocols_test|exchange_test|web_test)\.go
         linters: [errcheck]
         text: (io\.WriteString|io\.Copy|w\.Write|Encode)`
 

@@ -29,7 +29,7 @@ func TestPublishedImages(t *testing.T) {
 	w, ctx := newWitness(t), t.Context()
 	must(w.EnrolWorker(ctx, w.admin, "far"))
 	part := catalog.Part(w.db)
-	parts := func() int64 { return int64(w.exec(`SELECT FROM image_parts`)) }
+	parts := func() int64 { return w.exec(`SELECT FROM image_parts`) }
 	digest, packed := packedImage("tool", 2*wire.PartSize)
 	other, otherPacked := packedImage("tool", 1)
 

@@ -14,7 +14,7 @@ func Serve(ctx context.Context, l net.Listener, handle func(net.Conn)) error {
 	for {
 		conn, err := l.Accept()
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // it was asked to end
+			return nil // it was asked to end
 		} else if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (e engine) open(t *testing.T, status int, call, body string) io.ReadCloser 
 	if status == http.StatusSwitchingProtocols {
 		req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}}
 	}
-	resp, err := e.http.Do(req) //nolint:bodyclose // at cleanup
+	resp, err := e.http.Do(req)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ func TestAnAgentFindsItsWay(t *testing.T) {
 	served := make(chan error, 1)
 	go func() { served <- mcp.ServeStreams(ctx, owner.As(token), in, out) }()
 	session := must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(ctx, &sdk.IOTransport{Reader: answers, Writer: typed}, nil))
-	defer func() { session.Close(); <-served }()
+	defer func() { session.Close(); t.Log("serving ended:", <-served) }()
 	call := func(tool, arguments string, want ...string) (answer map[string]any) {
 		t.Helper()
 		text := must(session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})).Content[0].(*sdk.TextContent).Text

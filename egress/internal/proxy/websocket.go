@@ -66,11 +66,12 @@ func (f *flight) concealMessages(near io.Writer, far *bufio.Reader) error {
 			return err
 		}
 		into, opcode := &message, first&0x0f
-		if opcode&control != 0 { // it may come between the frames of a message
+		switch {
+		case opcode&control != 0: // it may come between the frames of a message
 			into = &buffer{flight: f}
-		} else if opcode == continuation {
+		case opcode == continuation:
 			opcode = kind
-		} else {
+		default:
 			kind = opcode
 		}
 		if size > uint64(maxMessage-len(into.data)) {

@@ -11,7 +11,7 @@ import (
 type Copies struct{ conn pg.Conn }
 
 // Copies returns them.
-func (q Queries) Copies() Copies { return Copies{q.conn} }
+func (q Queries) Copies() Copies { return Copies(q) }
 
 // NextIDs returns, for each finding's ID, one that is free for a copy of it. They stay free until the commit.
 func (q Copies) NextIDs(ctx context.Context, ids []string) (map[string]string, error) {

@@ -13,7 +13,7 @@ import (
 type Retests struct{ conn pg.Conn }
 
 // Retests returns them.
-func (q Queries) Retests() Retests { return Retests{q.conn} }
+func (q Queries) Retests() Retests { return Retests(q) }
 
 // A Retest is a row of retests.
 type Retest struct {

@@ -22,7 +22,7 @@ func (g *Guest) KeepPace(ctx context.Context, newest func() vm.Pace) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the request that it waited for has told of the trouble
+		return nil // the request that it waited for has told of the trouble
 	}
 	next := newest()
 	if reflect.DeepEqual(p.last, &next) {
