@@ -218,7 +218,7 @@ func (b *apiBench) fileSecrets(t *testing.T) {
 	b.Must(t, "vm", "exec", vm, "--", "touch", "go")
 	r := follower.Wait(t)
 	b.said.WriteString(r.Stdout + r.Stderr)
-	expect(t, r, 0, "*=\nhalf: "+stars+".\n", "Authorization: "+stars, `"echo":"`+stars)
+	expect(t, r, 0, "*=\nhalf: "+stars+".\n", "> authorization: "+stars, `"echo":"`+stars)
 
 	copied := filepath.Join(lab.TempDir(t), "out")
 	b.Must(t, "vm", "cp", vm+":out", copied)
