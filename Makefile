@@ -11,14 +11,18 @@ LINT_VERSION := v2.15.0
 LINT_BUILT := .tools/$(LINT_VERSION)/golangci-lint
 GOLANGCI_LINT ?= $(LINT_BUILT)
 
-# An emulated guest keeps a core busy, and some tests hold safety deadlines, so
-# one package runs for every two cores.
+# An emulated guest keeps a core busy, and some tests hold safety deadlines, so of
+# these packages one runs for every two cores.
+TIMED := engage/test/% engage/egress engage/vm
 TEST_JOBS ?= $(shell echo $$(( ($$(getconf _NPROCESSORS_ONLN) + 1) / 2 )))
 PACKAGES ?= ./...
 TESTFLAGS ?=
+TEST_TIME ?= 45m
 RACE_PACKAGES ?= ./engagement/worker/... ./engagement/internal/... ./egress/internal/...
 # go vet is among the linters.
-GO_TEST = go test -count=1 -vet=off -ldflags=-w -p $(TEST_JOBS)
+GO_TEST = go test -count=1 -vet=off -ldflags=-w -timeout $(TEST_TIME)
+LISTED = $(or $(shell go list $(PACKAGES)),$(error no package matches $(PACKAGES)))
+run-tests = $(if $(2),$(GO_TEST) $(1) $(TESTFLAGS) $(2) || failed=1;)
 
 .DEFAULT_GOAL := build
 .PHONY: build install lint test test-quick test-race build-race test-long demo lab image deps deps-test clean help
@@ -38,8 +42,8 @@ lint: $(filter $(LINT_BUILT),$(GOLANGCI_LINT)) ## Check the types, and run the l
 $(LINT_BUILT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-test: deps-test image ## Run every test, on real Postgres, NATS, nftables and VMs (root)
-	$(GO_TEST) -timeout 30m $(TESTFLAGS) $(PACKAGES)
+test: deps-test image ## Run the tests, on real Postgres, NATS, nftables and VMs (root)
+	@failed=0; $(call run-tests,,$(filter-out $(TIMED),$(LISTED))) $(call run-tests,-p $(TEST_JOBS),$(filter $(TIMED),$(LISTED))) exit $$failed
 	@echo 'Firecracker was not exercised: `make test-firecracker` does that.'
 
 test-quick: ## Run the tests that need no root
@@ -49,14 +53,14 @@ test-quick: ## Run the tests that need no root
 test-race: deps-test image build-race ## Run the server, the worker and the guard under the race detector (root)
 	cp bin/engage-guest .tools/race
 	ENGAGE_TEST_BIN='$(CURDIR)/.tools/race' $(GO_TEST) ./test/orders -run '^TestModel$$' -seed 2
-	CGO_ENABLED=1 $(GO_TEST) -race -timeout 30m $(RACE_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -race $(RACE_PACKAGES)
 
 build-race:
 	CGO_ENABLED=1 go build -race -o .tools/race/engage ./cmd/engage
 	CGO_ENABLED=1 go list -race -test -export -deps $(RACE_PACKAGES) >/dev/null
 
-test-long: deps-test image ## As test, with the tests of hundreds of cycles in full (root)
-	ENGAGE_TEST_LONG=1 $(GO_TEST) -timeout 3h $(TESTFLAGS) $(PACKAGES)
+test-long: ## As test, with the slow tests, and those of hundreds of cycles in full (root)
+	ENGAGE_TEST_LONG=1 $(MAKE) test TEST_TIME=3h
 
 # Built and then run, because `go run` fails when Ctrl-C ends its program.
 demo: image ## Scan a closed lab from a microVM, and show the proof (root)

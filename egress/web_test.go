@@ -33,7 +33,7 @@ const (
 // site answers with the header that it got, and /N with that many bytes.
 var site = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 	var size int
-	_, _ = fmt.Sscanf(r.URL.Path, "/%d", &size) // any other path has the usual size
+	_, _ = fmt.Sscanf(r.URL.Path, "/%d", &size) // any other path has no body
 	w.Header().Set("Got", r.Header.Get("X-Test"))
 	io.WriteString(w, strings.Repeat("a", size))
 })

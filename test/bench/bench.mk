@@ -11,4 +11,4 @@ bench: deps-test image ## Measure each row of docs/performance.md beside its bas
 	@.tools/bench $(BENCH)
 
 soak: deps-test image ## Keep a small worker overloaded for SOAK, with faults, and check the record (root)
-	go test -count=1 -v -timeout 0 ./test/soak -duration $(SOAK)
+	ENGAGE_TEST_LONG=1 go test -count=1 -v -timeout 0 ./test/soak -duration $(SOAK)

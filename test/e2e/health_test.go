@@ -146,9 +146,7 @@ func (b bench) failedHosts(t *testing.T) {
 }
 
 func (b bench) deadWay(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this takes half a minute; run `make test-long`")
-	}
+	lab.NeedLong(t)
 	one, other := b.newPatient(t, "203.0.113.120"), b.newPatient(t, "203.0.113.121")
 	b.Open(t, "way", b.via()+"targets: [{host: 203.0.113.120/31, watch: [443]}]\n")
 	b.stream(t, "way", one.target)

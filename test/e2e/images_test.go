@@ -150,9 +150,7 @@ func largeArchive(t *testing.T, mib int) string {
 }
 
 func TestALargeImageImportsInFlatMemory(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this writes 6 GiB; run `make test-long`")
-	}
+	lab.NeedLong(t)
 	b := onNamespaceUplink(t)
 	_, back := b.otherHost(t, b.importTool(t))
 	defer back()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/test/lab"
 	"engage/test/rig"
 )
 
@@ -16,9 +17,11 @@ func TestLimits(t *testing.T) {
 	b := onNamespaceUplink(t)
 	t.Run("a capped plan finds what an uncapped one does", b.cappedPlan)
 	t.Run("a plain tool is slowed and loses nothing", b.paced)
-	for _, vms := range []int{1, 8} {
-		t.Run(fmt.Sprintf("the packet cap, shared by %d", vms), func(t *testing.T) { b.packetCap(t, vms) })
-	}
+	t.Run("the packet cap, shared by 1", func(t *testing.T) { b.packetCap(t, 1) })
+	t.Run("the packet cap, shared by 8", func(t *testing.T) {
+		lab.NeedLong(t)
+		b.packetCap(t, 8)
+	})
 	t.Run("a fragile host and its neighbour", b.fragile)
 	t.Run("total bytes", b.totalBytes)
 }

@@ -17,9 +17,7 @@ import (
 )
 
 func TestPlan(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this takes over a minute; set ENGAGE_TEST_LONG=1")
-	}
+	lab.NeedLong(t)
 	b := onNamespaceUplink(t)
 	t.Run("names on one address", b.planByName)
 	t.Run("one live host in a silent range", b.planFromInit)

@@ -104,9 +104,7 @@ func TestAFollowOnReportsWhatWasFixed(t *testing.T) {
 }
 
 func TestOwnChecks(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("it boots a dozen VMs: make test-long runs it")
-	}
+	lab.NeedLong(t)
 	b := onNamespaceUplink(t)
 	const host = "203.0.113.20"
 	b.site.DMZ.WeakTLS(t, host+":8443", host)

@@ -16,9 +16,7 @@ const firstRelease = "b3bfaa2"
 
 // What the first release's own programs left behind is used by today's.
 func TestUpgrade(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this builds the first release; set ENGAGE_TEST_LONG=1")
-	}
+	lab.NeedLong(t)
 	old := t.TempDir()
 	build := exec.Command("sh", "-ec", `git archive "$1" | tar -xC "$2"; make -C "$2" image`, "sh", firstRelease, old)
 	build.Dir = rig.Root(t)

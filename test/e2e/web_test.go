@@ -115,9 +115,7 @@ func TestWebRequestsAndServices(t *testing.T) {
 }
 
 func TestChromiumThroughAVM(t *testing.T) {
-	if os.Getenv("ENGAGE_TEST_LONG") == "" {
-		t.Skip("it starts a browser; make test-long runs it")
-	}
+	lab.NeedLong(t)
 	lab.NeedRoot(t)
 	site := rig.NewSite(t)
 	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

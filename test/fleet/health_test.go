@@ -11,9 +11,7 @@ import (
 
 // Every guest has thrown off its pace and floods the host's cap, which must not blind the watch.
 func (f *fleet) testHealth(t *testing.T) {
-	if !lab.Long() {
-		t.Skip("this takes half a minute; run `make test-long`")
-	}
+	lab.NeedLong(t)
 	const fragile, neighbour = "203.0.113.60", "203.0.113.61"
 	ctx, c := t.Context(), f.clients[0]
 	service := f.site.DMZ.Listen(t, fragile+":443")

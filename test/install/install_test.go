@@ -25,6 +25,7 @@ func sh(t *testing.T, dir, script string) string {
 }
 
 func TestPackages(t *testing.T) {
+	lab.NeedLong(t)
 	lab.NeedRoot(t)
 	dir := lab.TempDir(t)
 	sh(t, dir, `make -C "$CHECKOUT" package DIST="$PWD"

@@ -73,6 +73,13 @@ func NeedRoot(t testing.TB) {
 // Long reports whether tests of hundreds of cycles should run in full.
 func Long() bool { return os.Getenv("ENGAGE_TEST_LONG") == "1" }
 
+// NeedLong skips a test that takes too long for every change.
+func NeedLong(t interface{ Skip(...any) }) {
+	if !Long() {
+		t.Skip("NOT RUN: it is slow; `make test-long` runs it")
+	}
+}
+
 // TempDir returns a new folder that unprivileged accounts, such as Postgres's
 // and a VMM's, can traverse. Its path is short enough to hold Unix sockets.
 // Go's own test folders are neither.

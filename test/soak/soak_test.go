@@ -47,6 +47,7 @@ type soak struct {
 }
 
 func TestSoak(t *testing.T) {
+	lab.NeedLong(t)
 	lab.NeedRoot(t)
 	s := newSoak(t)
 	var users []*user
