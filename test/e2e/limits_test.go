@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,7 +114,7 @@ while True:
 	b.checkRun(t, name, engagement.RunCancelled, engagement.WasThrottled)
 }
 
-// fragile has eight guests send as fast as they can, with their pace left as it is.
+// fragile has guests send as fast as they can, with their pace left as it is: three, or in make test-long eight.
 func (b bench) fragile(t *testing.T) {
 	const span = 5 * time.Second
 	frail, neighbour := newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.43"), newTarget(t, b.site.DMZ, b.site.AtDMZ, "203.0.113.44")
@@ -144,13 +145,17 @@ while True: s.sendto(b"x", ("%s", %s))`, address, streamPort)))
 		}
 	}
 	want := map[*target]float64{&frail: 20, &neighbour: 300}
+	count := 3
+	if os.Getenv("ENGAGE_TEST_LONG") != "" {
+		count = 8
+	}
 	var vms []string
-	for range 8 {
+	for range count {
 		vms = append(vms, strings.TrimSpace(b.Must(t, "vm", "create", "fragile")))
 	}
 	flood(vms[0], neighbour.address).Await(t, "sending")
 	flood(vms[0], frail.address).Await(t, "sending")
-	settlesAt("from one VM beside seven that are idle", want)
+	settlesAt("from one VM beside idle ones", want)
 	if v := b.Status(t, "fragile").Verdict; v.Throttled > 0 {
 		t.Errorf("%d of its packets were throttled", v.Throttled)
 	}
@@ -162,7 +167,7 @@ while True: s.sendto(b"x", ("%s", %s))`, address, streamPort)))
 	for _, run := range runs {
 		run.Await(t, "sending")
 	}
-	settlesAt("from eight VMs", want)
+	settlesAt(fmt.Sprintf("from %d VMs", count), want)
 	b.Must(t, "stop", "fragile")
 	v := b.checkProof(t, "fragile")
 	t.Logf("%d packets were throttled", v.Throttled)
