@@ -208,7 +208,7 @@ func (b *apiBench) fileSecrets(t *testing.T) {
 		p=$(</run/secrets/PASSWORD); echo "$p" >"out/$p"; printf %s "$p" | base64; printf 'half: %s' "${p::15}"
 		until [ -e go ]; do sleep 0.2; done; echo "${p:15}."
 		curl -sSfo /dev/null http://packages.example.org/debian/
-		`+quickCurl+`-v --http1.1 -H "Authorization: $p" -G --data-urlencode "p=$p" https://staging.example.com/v1/`)
+		`+quickCurl+`-v -H "Authorization: $p" -G --data-urlencode "p=$p" https://staging.example.com/v1/`)
 	follower := b.Start(t, b.Command("logs", run, "-f"))
 	follower.Await(t, "half: ")
 	b.Must(t, "secret", "rm", "api", "PASSWORD")
