@@ -88,7 +88,7 @@ func (f *fleet) testSharing(t *testing.T) {
 	})
 
 	t.Run("one busy worker has the caps of the idle ones, and three share them", func(t *testing.T) {
-		const fragile = "203.0.113.31"
+		const fragile = "203.0.113.32"
 		must(c.Amend(ctx, "sharing", engagement.ScopeFile{Scope: scopeOf("sharing", "- {host: "+fragile+", packets_per_second: 20}\nlimits: {packets_per_second: 60}")}))(t)
 		var runs []engagement.Run
 		for _, senders := range [][]engagement.VM{vms[:1], vms[1:]} {
