@@ -18,7 +18,7 @@ func imageImportCommand() *cobra.Command {
 SOURCE is a registry's reference, the folder of an OCI layout, or an archive
 from "docker save". Nothing of the image runs on this host. The toolkit is this
 host's; "engage image publish" sends it to every worker.`,
-		Example: `  engage image import kali docker.io/kalilinux/kali-rolling
+		Example: `  engage image import kali kalilinux/kali-rolling
   docker save tool:1.2 | engage image import tool /dev/stdin`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

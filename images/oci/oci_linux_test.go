@@ -133,7 +133,7 @@ func TestEverySourceGivesTheSameDisk(t *testing.T) {
 	registry := httptest.NewServer(made.Registry(t, layout))
 	defer registry.Close()
 	reference := registry.Listener.Addr().String() + "/team/tool:1"
-	saved := made.Tar(t, image.Saved(t, "docker.io/library/tool:1.2")...)
+	saved := made.Tar(t, image.Saved(t, "library/tool:1.2")...)
 	var packedLayout bytes.Buffer
 	archive := tar.NewWriter(&packedLayout)
 	if err := archive.AddFS(os.DirFS(layout)); err != nil || archive.Close() != nil {

@@ -1,10 +1,13 @@
 package imageref
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestNormal(t *testing.T) {
 	for ref, want := range map[string]string{
-		"debian": "debian:latest", "docker.io/library/debian:12": "debian:12", "index.docker.io/team/tool": "team/tool:latest",
+		"debian": "debian:latest", strings.TrimPrefix(hub, "index.") + "library/debian:12": "debian:12", hub + "team/tool": "team/tool:latest",
 		"localhost:5000/tool": "localhost:5000/tool:latest", "example.com/library/tool:1": "example.com/library/tool:1",
 		"tool:1@sha256:ab": "tool@sha256:ab", "localhost:5000/tool@sha256:ab": "localhost:5000/tool@sha256:ab",
 	} {
