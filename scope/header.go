@@ -42,7 +42,7 @@ var meaningful = []string{
 
 // header reads "NAME: VALUE", or the mapping that YAML makes of that without quotes.
 func (p *parser) header(n *yaml.Node) Header {
-	const example = `write one header, as in header: "X-Bug-Bounty: alice"`
+	const example = `write one header, as in header: "X-Bug-Bounty: SOW-114"`
 	var name, value string
 	switch {
 	case n == nil || isNull(n):

@@ -10,8 +10,8 @@ const bare = "name: t\nauthorization: {reference: R}\ntargets: [shop.example.com
 
 func TestHeader(t *testing.T) {
 	for written, want := range map[string]string{
-		`"X-Bug-Bounty: alice"`:    "X-Bug-Bounty: alice",
-		`{X-Bug-Bounty: alice}`:    "X-Bug-Bounty: alice",
+		`"X-Bug-Bounty: SOW-114"`:  "X-Bug-Bounty: SOW-114",
+		`{X-Bug-Bounty: SOW-114}`:  "X-Bug-Bounty: SOW-114",
 		"\n  X-Test: 114":          "X-Test: 114",
 		`"User-Agent:a (b: c)"`:    "User-Agent: a (b: c)",
 		`X-Bug-Bounty`:             "not one name with a value",

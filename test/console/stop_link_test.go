@@ -28,7 +28,7 @@ targets: [203.0.113.0/24, "2001:db8:5::/64"]
 	b.see("#traffic", "Nothing is on record")
 
 	// The page follows by itself, and leaves alone what is being typed.
-	b.fill("[name=message]", "Kim, night shift: the shop is slow")
+	b.fill("[name=message]", "night shift: the shop is slow")
 	s.Must(t, "run", "shop", "--detach", "--", "bash", "-c",
 		"for port in {1..30}; do : </dev/tcp/"+rig.SSH+"/$port; done; while :; do : </dev/tcp/"+rig.Web+"/80 </dev/tcp/2001:db8:5::1234:5678/443; sleep 0.5; done")
 	b.see("#traffic tr", rig.Web)
@@ -41,7 +41,7 @@ targets: [203.0.113.0/24, "2001:db8:5::/64"]
 	b.click("button", "Pause the test")
 	b.see("#state", "paused, at your side's request")
 	site.AtDMZ.Take(t)
-	if status := s.Status(t, "shop"); status.StateReason != "paused by the client: Kim, night shift: the shop is slow" {
+	if status := s.Status(t, "shop"); status.StateReason != "paused by the client: night shift: the shop is slow" {
 		t.Errorf("it is %s: %s", status.State, status.StateReason)
 	}
 	ask := func(place, at, selector, want string) {
