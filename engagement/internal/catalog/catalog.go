@@ -154,6 +154,7 @@ func (s *Catalog) Images(ctx context.Context, _ engagement.Actor) ([]engagement.
 	}
 	for i, w := range workers {
 		for _, h := range held[i] {
+			h.Missing = h.Missing || !slices.Contains(w.Offer.Toolkits, h.Name) // runs go by its last beat
 			list = add(list, w.Name, h)
 		}
 	}
