@@ -48,7 +48,7 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 		{name: "per target", networks: 2, targets: []string{"[2001:db8::1]:9"}, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 200, code: "per_target"},
 		{name: "its own", networks: 2, targets: []string{"[2001:db8::2]:9"}, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 20, code: "per_target"},
 		{name: "its own, above the default", networks: 1, caps: egress.Caps{PerTargetPacketsPerSecond: 200}, weigh: one, want: 400, code: "per_target"},
-		{name: "its own, a third", networks: 1, caps: egress.Caps{TargetShare: 0.333}, weigh: one, want: 6.66, code: "per_target"},
+		{name: "its own, a third", networks: 1, caps: egress.Caps{TargetShare: 0.333}, weigh: one, want: 13.32, code: "per_target"},
 	}
 	r := newRig(t)
 	s := parse(t, `targets:
@@ -56,7 +56,7 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 - 2001:db8::/64
 - {host: 203.0.113.6-8, packets_per_second: 400}
 - {host: 203.0.113.6, packets_per_second: 20}
-- {host: 203.0.113.8, packets_per_second: 20}
+- {host: 203.0.113.8, packets_per_second: 40}
 - {host: '2001:db8::2/127', packets_per_second: 20}`)
 	apply := func(row *row, v *vm) error {
 		return v.Apply(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps})
@@ -94,7 +94,7 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 		packets, allowed := row.seen.Take(t), uint64(0)
 		rates := firstFiveSeconds(packets, row.weigh)
 		for addr, rate := range rates {
-			if t.Logf("%s: %.0f a second at %s, for a cap of %.0f", row.name, rate, addr, row.want); math.Abs(rate/row.want-1) > 0.1 {
+			if t.Logf("%s: %.1f a second at %s, for a cap of %.1f", row.name, rate, addr, row.want); math.Abs(rate/row.want-1) > 0.1 {
 				t.Error("that is more than 10% off")
 			}
 		}
