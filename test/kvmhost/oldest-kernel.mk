@@ -4,6 +4,7 @@ OLDEST := .tools/oldest-kernel
 
 .PHONY: test-oldest-kernel
 
+# That host has no scanners, so the one test that runs them is left out.
 test-oldest-kernel: ## Run the guard's tests on the oldest kernel that Debian 12 serves, under emulation (root)
 	@.ci/packages cpio kmod
 	rm -rf $(OLDEST)
@@ -12,4 +13,4 @@ test-oldest-kernel: ## Run the guard's tests on the oldest kernel that Debian 12
 	go build -o .tools/kvmhost ./test/kvmhost
 	test/kvmhost/oldest-kernel.sh $(OLDEST)/kernel $(OLDEST)/job/kvmhost-init
 	.tools/kvmhost -kernel $(OLDEST)/kernel $(OLDEST)/job \
-		'status=0; for test in *.test; do ./$$test -test.v -test.timeout 2h $(TESTFLAGS) || status=1; done; exit $$status'
+		'status=0; for test in *.test; do ./$$test -test.v -test.timeout 2h -test.skip TestScannersSee $(TESTFLAGS) || status=1; done; exit $$status'
