@@ -22,7 +22,8 @@ func (g *gauge) Read([]byte) (int, error) {
 }
 
 func TestMemoryIsFlat(t *testing.T) {
-	const repeats = 3000
+	const repeats = 15_000
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // what is read ahead grows with the cores
 	lines := load(t).lines
 	// The first batch of flows, with its entry, is repeated.
 	first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, `{"flow"`) })
@@ -37,7 +38,7 @@ func TestMemoryIsFlat(t *testing.T) {
 	if err != nil || r.Flows < repeats {
 		t.Fatalf("got %+v, %v", r, err)
 	}
-	if late.live > early.live+64<<10 {
+	if late.live > early.live+512<<10 {
 		t.Errorf("over %d flows, live memory grew from %d to %d bytes", r.Flows, early.live, late.live)
 	}
 }

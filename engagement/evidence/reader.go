@@ -8,18 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
 	"engage/engagement/internal/ledger"
 )
 
-const (
-	maxLine = 16 << 20
-	opening = `{"bundle":`
-)
+const opening = `{"bundle":`
 
 // A reader reads a bundle a line at a time.
 type reader struct {
-	in     *bufio.Reader
+	lines  *lines
 	number int64
 	// text is the last line, with its newline.
 	text []byte
@@ -37,7 +35,7 @@ func newReader(r io.Reader) (*reader, error) {
 		start, err = in.Peek(len(opening))
 	}
 	if string(start) == opening {
-		return &reader{in: in}, nil
+		return &reader{lines: &lines{in: in, cores: runtime.GOMAXPROCS(0)}}, nil
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, unreadable(err)
@@ -73,33 +71,27 @@ func (r *reader) damaged(format string, args ...any) error {
 	return fmt.Errorf("the bundle has been changed: line %d: %s", r.number, fmt.Sprintf(format, args...))
 }
 
-// fill reads the next line into text.
-func (r *reader) fill() error {
-	r.number, r.text = r.number+1, r.text[:0]
-	for {
-		part, err := r.in.ReadSlice('\n')
-		switch r.text = append(r.text, part...); {
-		case len(r.text) > maxLine:
-			return r.damaged("it is longer than %d MiB", maxLine>>20)
-		case errors.Is(err, bufio.ErrBufferFull):
-		case err != nil:
-			return unreadable(err)
-		case bytes.HasSuffix(r.text, []byte("\r\n")):
-			return r.damaged("it ends in CR LF, so the file was copied as text; check the file as it was exported")
-		default:
-			return nil
-		}
-	}
-}
-
-func (r *reader) next() (l ledger.Line, err error) {
-	if err := r.fill(); err != nil {
-		return l, err
-	}
-	if json.Unmarshal(r.text, &l) != nil {
-		return l, r.damaged("it is not a line of a bundle")
+// read takes the next line.
+func (r *reader) read() (line, error) {
+	l, err := r.lines.next()
+	r.number, r.text = r.number+1, l.text
+	switch {
+	case errors.Is(err, errLong):
+		return l, r.damaged("it is longer than %d MiB", maxLine>>20)
+	case err != nil:
+		return l, unreadable(err)
+	case bytes.HasSuffix(l.text, []byte("\r\n")):
+		return l, r.damaged("it ends in CR LF, so the file was copied as text; check the file as it was exported")
 	}
 	return l, nil
+}
+
+func (r *reader) next() (ledger.Line, error) {
+	l, err := r.read()
+	if err == nil && !l.decoded {
+		err = r.damaged("it is not a line of a bundle")
+	}
+	return l.Line, err
 }
 
 // is reports whether the last line is exactly l. A line that is not hashed as
@@ -110,7 +102,8 @@ func (r *reader) is(l ledger.Line) bool {
 }
 
 func (r *reader) header() (*ledger.Header, error) {
-	if err := r.fill(); err != nil {
+	l, err := r.read()
+	if err != nil {
 		return nil, err
 	}
 	// A later version may change all but this.
@@ -122,8 +115,7 @@ func (r *reader) header() (*ledger.Header, error) {
 	if json.Unmarshal(r.text, &first) == nil && first.Bundle.Version > ledger.Version {
 		return nil, fmt.Errorf("the bundle has version %d, and this engage reads version %d; upgrade engage", first.Bundle.Version, ledger.Version)
 	}
-	var l ledger.Line
-	if json.Unmarshal(r.text, &l) != nil || l.Bundle == nil || l.Bundle.Version != ledger.Version || !r.is(ledger.Line{Bundle: l.Bundle}) {
+	if !l.decoded || l.Bundle == nil || l.Bundle.Version != ledger.Version || !r.is(ledger.Line{Bundle: l.Bundle}) {
 		return nil, r.damaged("it is not a bundle's header")
 	}
 	return l.Bundle, nil
@@ -132,7 +124,7 @@ func (r *reader) header() (*ledger.Header, error) {
 // end fails unless nothing is left. Only then is gzip's own checksum read.
 func (r *reader) end() error {
 	r.number++
-	if _, err := r.in.ReadByte(); err == nil {
+	if l, err := r.lines.next(); len(l.text) > 0 {
 		return r.damaged("it is beyond what the checkpoint covers")
 	} else if !errors.Is(err, io.EOF) {
 		return unreadable(err)

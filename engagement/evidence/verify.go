@@ -55,8 +55,8 @@ type Report struct {
 
 // Verify reads a bundle once, and judges all of its traffic again. It returns
 // an error if the bundle is not what was signed, or does not fit the options.
-// Its memory grows with the scope files, the gaps and the VMs that were never
-// sealed, and not with the traffic.
+// It uses every core. Its memory grows with those, the scope files, the gaps and
+// the VMs that were never sealed, and not with the traffic.
 func Verify(bundle io.Reader, o Options) (*Report, error) {
 	r, err := newReader(bundle)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/evidence"
+	"engage/engagement/internal/flowpack"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
 )
@@ -163,7 +164,7 @@ func TestChangedRowsAreDetected(t *testing.T) {
 	// These say where a row is kept, and are no part of what it says.
 	addresses := []string{"n", "number", "log", "engagement_id", "batch", "hash"}
 	tried := 0
-	for table, only := range map[string]string{"events": "", "flows": "", "queries": "", "proxy_requests": "", "chunks": "data", "blobs": "data"} {
+	for table, only := range map[string]string{"events": "", "flow_batches": "flows", "queries": "", "proxy_requests": "", "chunks": "data", "blobs": "data"} {
 		w.exec(`CREATE TABLE saved AS TABLE ` + table)
 		try := func(sql string) {
 			if w.exec(sql) == 0 {
@@ -190,9 +191,16 @@ func TestChangedRowsAreDetected(t *testing.T) {
 		case "events":
 			try(`UPDATE events SET number = -number WHERE number IN (3, 4); UPDATE events SET number = 7 + number WHERE number < 0`)
 			try(`UPDATE events SET salt = NULL WHERE kind = 'run.queued'`)
-		case "flows":
-			try(`UPDATE flows SET n = -n; UPDATE flows SET n = -n # 1`)
-			try(`UPDATE flows SET n = n - 100; INSERT INTO flows TABLE saved`)
+		case "flow_batches":
+			try(`UPDATE flow_batches SET first_n = first_n - 100`)
+			try(`UPDATE flow_batches SET first_n = first_n - 100, last_n = last_n - 100; INSERT INTO flow_batches TABLE saved`)
+			for _, change := range []func([]engagement.Flow){
+				slices.Reverse[[]engagement.Flow], func(f []engagement.Flow) { f[0].Port++ }, func(f []engagement.Flow) { f[1].Actor = "" },
+			} {
+				flows := must(w.db.Flows(ctx, must(w.db.EngagementNamed(ctx, "a")).ID, engagement.FlowFilter{}, netip.Prefix{})).Items
+				change(flows)
+				try(fmt.Sprintf(`UPDATE flow_batches SET flows = '\x%x'`, must(flowpack.Pack(flows))))
+			}
 		}
 		w.exec(`DROP TABLE saved`)
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -13,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"engage/engagement"
-	"engage/engagement/evidence"
 	"engage/engagement/internal/flowtest"
 	"engage/engagement/internal/txn"
 )
@@ -35,7 +33,7 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 		r, at := runs[random.IntN(2)], moment()
 		var flows []engagement.Flow
 		size, sweeps := 1+random.IntN(12), random.IntN(20) == 0
-		if sweeps { // too many hosts for the batch to be summed
+		if sweeps {
 			size = 200
 		}
 		for i := range size {
@@ -49,9 +47,6 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 		}
 		r.send(flows...)
 		all = append(all, flows...)
-	}
-	if kinds := w.texts(`SELECT DISTINCT summed::text FROM flow_batches`); len(kinds) != 2 {
-		t.Fatalf("summed is only ever %v", kinds)
 	}
 	maybe := func() bool { return random.IntN(3) == 0 }
 
@@ -83,6 +78,24 @@ func TestSearchesMatchEveryFlow(t *testing.T) {
 		}
 		if !slices.EqualFunc(got, want, func(a, b engagement.Flow) bool { return a.Bytes == b.Bytes && a.Actor == b.Actor }) {
 			t.Fatalf("%+v gives %d flows, want %d", filter, len(got), len(want))
+		}
+
+		refused := engagement.BlockedFilter{Paging: engagement.Paging{Limit: filter.Limit, Newest: filter.Newest}, Run: filter.Run, Host: []string{"", address()}[random.IntN(2)]}
+		want = slices.DeleteFunc(slices.Clone(all), func(f engagement.Flow) bool {
+			return f.Verdict != engagement.Blocked || refused.Run != "" && f.Run != refused.Run || refused.Host != "" && f.Address.String() != refused.Host
+		})
+		if refused.Newest {
+			slices.Reverse(want)
+		}
+		var attempts []engagement.BlockedAttempt
+		for more := true; more; more = refused.Cursor != "" {
+			page := must(w.Blocked(ctx, w.admin, "a", refused))
+			attempts, refused.Cursor = append(attempts, page.Items...), page.Next
+		}
+		if !slices.EqualFunc(attempts, want, func(a engagement.BlockedAttempt, f engagement.Flow) bool {
+			return a.At.Equal(f.Last) && a.Address == f.Address && a.Port == f.Port
+		}) {
+			t.Fatalf("%+v gives %d attempts, want %d", refused, len(attempts), len(want))
 		}
 
 		req := engagement.WhoRequest{At: moment(), Address: address(), Port: []int{0, 0, 3, 50000}[random.IntN(4)]}
@@ -156,69 +169,4 @@ func TestFlowsAreReadAsTheyWereReported(t *testing.T) {
 	if report, err := w.verify("a"); err != nil || report.Flows != int64(len(sent)) {
 		t.Errorf("the bundle shows %+v, %v", report, err)
 	}
-}
-
-// BenchmarkMillionFlows stores a scan at 1,000 probes a second and then asks
-// about it. Its baseline is one pass over the table.
-func BenchmarkMillionFlows(b *testing.B) {
-	const total, batch = 1_000_000, 800
-	w := newWitness(b)
-	ctx, r, began := b.Context(), w.begin(w.start("a")), txn.Now()
-	for sent := 0; sent < total; sent += batch {
-		flows := make([]engagement.Flow, batch)
-		for i := range flows {
-			n := sent + i
-			flows[i] = r.flow(fmt.Sprint("203.0.113.", 10+n%16+n/250_000*16, ":", 1+n/16%15625), engagement.Allowed)
-			flows[i].First = began.Add(time.Duration(n) * time.Millisecond)
-			flows[i].Last = flows[i].First
-		}
-		r.send(flows...)
-	}
-	r.end()
-	b.Logf("stored at %.0f flows a second", total/time.Since(began).Seconds())
-	w.exec(`VACUUM ANALYZE`)
-
-	middle := began.Add(total / 2 * time.Millisecond)
-	flows := func(f engagement.FlowFilter) func() (any, error) {
-		return func() (any, error) { return w.Flows(ctx, w.admin, "a", f) }
-	}
-	who := func(address string, port int) func() (any, error) {
-		return func() (any, error) {
-			return w.Who(ctx, w.admin, engagement.WhoRequest{At: middle, Address: address, Port: port})
-		}
-	}
-	var bundle []byte
-	var baseline time.Duration
-	for _, c := range []struct {
-		name string
-		ask  func() (any, error)
-	}{
-		{"baseline", func() (any, error) { return w.exec(`SELECT FROM flows WHERE port = 0`), nil }},
-		{"who/target", who("203.0.113.42", 0)},
-		{"who/port", who("203.0.113.42", 443)},
-		{"who/source", who(witnessedSource.String(), 0)},
-		{"who/nobody", who("198.51.100.1", 0)},
-		{"timeline", func() (any, error) { return w.Timeline(ctx, w.admin, "a", engagement.TimelineRequest{}) }},
-		{"flows/newest", flows(engagement.FlowFilter{Paging: engagement.Paging{Newest: true}})},
-		{"flows/blocked", flows(engagement.FlowFilter{Verdict: engagement.Blocked})},
-		{"flows/port", flows(engagement.FlowFilter{Port: 443})},
-		{"flows/address", flows(engagement.FlowFilter{Address: "203.0.113.70"})},
-		{"flows/since", flows(engagement.FlowFilter{Since: middle})},
-		{"export", func() (any, error) { bundle = w.export("a"); return nil, nil }},
-		{"verify", func() (any, error) { return evidence.Verify(bytes.NewReader(bundle), evidence.Options{}) }},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			for b.Loop() {
-				if _, err := c.ask(); err != nil {
-					b.Fatal(err)
-				}
-			}
-			if each := b.Elapsed() / time.Duration(b.N); baseline == 0 {
-				baseline = each
-			} else {
-				b.ReportMetric(float64(each)/float64(baseline), "baselines")
-			}
-		})
-	}
-	b.Logf("the bundle has %d bytes", len(bundle))
 }

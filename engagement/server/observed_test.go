@@ -232,7 +232,7 @@ func TestAJobGoesOnInAFork(t *testing.T) {
 	if m := answer.Matches[0]; m.Run != fork.run || m.Actor != "owner, ann" || fmt.Sprint(m.Senders) != want {
 		t.Errorf("the run is %s, and the senders are %v, want %s", m.Run, m.Senders, want)
 	}
-	if stored := w.texts(`SELECT actor FROM flows`); stored[0] != "owner, ann" {
+	if stored := must(w.db.Flows(t.Context(), e.ID, engagement.FlowFilter{}, netip.Prefix{})).Items[0].Actor; stored != "owner, ann" {
 		t.Errorf("the flow that a bundle gets is by %q", stored)
 	}
 }

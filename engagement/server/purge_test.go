@@ -88,7 +88,7 @@ func TestPurge(t *testing.T) {
 	}
 	purge, err := w.Purge(ctx, w.admin, "client", "retention")
 	w.check(err)
-	if found := w.mentions(data...); len(found) > 0 || purge.Erased["flows"] != 4 {
+	if found := w.mentions(data...); len(found) > 0 || purge.Erased["flow_batches"] != 1 {
 		t.Errorf("after the purge %+v the data is still in %v", purge, found)
 	}
 	if sc, _ := w.db.Scopes.Get(source, func() (*scope.Scope, error) { return nil, io.EOF }); sc != nil {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/engagement/internal/txn"
 	"engage/findings"
 	"engage/test/bench/figure"
 )
@@ -38,8 +39,8 @@ func BenchmarkReport(b *testing.B) {
 	const name, figures = "large", "500 findings with 200 pictures, as "
 	w, ctx := newWitness(b), b.Context()
 	r := w.begin(w.start(name))
-	for _, batch := range r.scan(20_000) {
-		r.send(batch...)
+	for scan := r.sweep(240, txn.Now()); scan.sent < 20_000; {
+		r.send(scan.next(scanBatch)...)
 	}
 	r.end()
 	paragraph := strings.Repeat("The page takes an order's number from the address, and **never asks** whose `order` it is. ", 5)

@@ -136,7 +136,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := store.Open(ctx, c.Postgres)
+	stored, err := store.Open(ctx, c.Postgres, c.Log)
 	if err != nil {
 		return nil, err
 	}

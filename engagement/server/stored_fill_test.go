@@ -91,9 +91,8 @@ func (w *witness) fillDone(s stage) {
 	}})
 	r.send(named, r.flow("198.51.100.4:22", engagement.Allowed), r.flow("[2001:db8:5::1]:80", engagement.Allowed), r.flow("203.0.113.9:80", engagement.Blocked))
 	// A batch that claims to be large is folded, and the next stays fresh.
-	w.exec(`UPDATE flow_batches SET last_n = last_n + 100000`)
+	w.exec(`UPDATE unfolded SET first_n = first_n - 100000`)
 	w.check(w.db.FoldFlows(ctx))
-	w.exec(`UPDATE flow_batches SET last_n = last_n - 100000`)
 	r.send(r.flow("203.0.113.7:443", engagement.Allowed), engagement.Flow{First: txn.Now(), Last: txn.Now(), Summary: true, Verdict: engagement.Throttled, Packets: 1000})
 	r.report(
 		wire.Batch{Output: &wire.Output{Run: r.run, Stream: engagement.Stdout, Data: []byte("443/tcp open\n")}},

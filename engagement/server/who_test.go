@@ -140,7 +140,7 @@ func BenchmarkLogLines(b *testing.B) {
 			return took
 		}, func() float64 {
 			return figure.Milliseconds(func() {
-				_, err := w.sql.Exec(b.Context(), `SELECT * FROM flows; SELECT * FROM proxy_requests`)
+				_, err := w.sql.Exec(b.Context(), `SELECT * FROM flow_batches; SELECT * FROM proxy_requests`)
 				w.check(err)
 			})
 		})

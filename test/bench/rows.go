@@ -67,10 +67,13 @@ var rows = []row{
 		{name: "  of which parsed and admitted", unit: "ms"},
 	}},
 	{"ingest", "engagement/server", "Ingest", 7, []wanted{
-		{name: "flows into Postgres", unit: "/s", baseline: "plain COPY", atLeast: 0.5},
+		{name: "flows into Postgres", unit: "/s", baseline: "plain COPY", atLeast: 1},
+		{name: "a flow on disk", unit: "bytes", atMost: 50},
+		{name: "the same, beside a row", unit: "bytes", baseline: "a row each"},
 	}},
 	{"verify", "engagement/server", "Verify", 5, []wanted{
 		{name: "verify 200,000 flows", unit: "ms", baseline: "20,000", atMost: 11},
+		{name: "the same, on every core", unit: "ms", baseline: "one core"},
 		{name: "live heap, verifying them", unit: "MiB", baseline: "20,000", atMost: 1.5},
 	}},
 	{"parse", "findings", "Read", 3, []wanted{
@@ -87,8 +90,11 @@ var rows = []row{
 		{name: "  peak memory", unit: "MiB", atMost: 1024},
 	}},
 	{"who", "engagement/server", "Who", 20, []wanted{
-		{name: "who in 10 million flows, by target", unit: "ms", atMost: 100},
-		{name: "who in 10 million flows, by source", unit: "ms", atMost: 100},
+		{name: "who in 100 million flows, by target", unit: "ms", atMost: 100},
+		{name: "who in 100 million flows, by source", unit: "ms", atMost: 100},
+		{name: "who in 100 million flows, by target and port", unit: "ms", atMost: 100},
+		{name: "their batches on disk, for each flow", unit: "bytes", atMost: 50},
+		{name: "reading them all, as a report does", unit: "ms"},
 	}},
 	{"who-log", "engagement/server", "LogLines", 3, []wanted{
 		{name: "who for a log of 100,000 lines", unit: "ms", atMost: 10_000},

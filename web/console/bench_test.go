@@ -13,7 +13,7 @@ import (
 func BenchmarkPages(b *testing.B) {
 	s := newStack(b, Config{})
 	s.open(b, "large")
-	s.seed(b, "1000", "10000")
+	s.seed(b, 1000, 10000)
 	s.db.SQL(b, `VACUUM ANALYZE`)
 	owner := s.holder(b, ownerToken)
 

@@ -150,7 +150,7 @@ func (s *Reader) withBlocks(ctx context.Context, r *store.Run) (_ engagement.Run
 	if r.Ended != nil {
 		until = *r.Ended
 	}
-	r.Blocked, err = s.db.Blocks(ctx, r.Run, until)
+	r.Blocked, err = s.db.Blocks(ctx, r.EngagementID, r.Run, until)
 	return r.Run, err
 }
 

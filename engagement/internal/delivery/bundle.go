@@ -28,7 +28,8 @@ func (s *Delivery) Bundle(ctx context.Context, a engagement.Actor, name string) 
 		r, w := io.Pipe()
 		go func() {
 			packed := gzip.NewWriter(w)
-			b := bundler{Delivery: s, id: e.ID, out: bufio.NewWriterSize(packed, 64<<10), records: s.db.Records(e.ID), piece: make([]byte, ledger.PieceSize)}
+			b := bundler{Delivery: s, id: e.ID, out: bufio.NewWriterSize(packed, 64<<10), records: s.db.Records(ctx, e.ID), piece: make([]byte, ledger.PieceSize)}
+			defer b.records.Close()
 			err := b.write(ctx, checkpoint)
 			if err == nil {
 				err = errors.Join(b.out.Flush(), packed.Close())
@@ -85,7 +86,7 @@ func (b *bundler) entry(ctx context.Context, e record.Entry) error {
 	if err := b.line(ledger.Line{Entry: &e.Entry}); err != nil {
 		return err
 	}
-	if err := b.records.Through(ctx, e.Number, b.line); err != nil {
+	if err := b.records.Through(e.Number, b.line); err != nil {
 		return err
 	}
 	for _, a := range e.Attached {

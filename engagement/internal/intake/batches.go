@@ -177,7 +177,7 @@ func (in vmTx) output(ctx context.Context, r *store.Run, b wire.Batch) error {
 
 func (in vmTx) runEnded(ctx context.Context, r *store.Run, b wire.Batch) error {
 	end := b.RunEnded
-	fates, err := in.Refusals(ctx, r.Run, b.At)
+	fates, err := in.Refusals(ctx, r.EngagementID, r.Run, b.At)
 	if err != nil {
 		return err
 	}

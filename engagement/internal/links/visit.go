@@ -112,13 +112,11 @@ func (s *Links) ClientView(ctx context.Context, secret string) (view stoplink.Vi
 }
 
 func (s *Links) addTraffic(ctx context.Context, e *store.Engagement, view *stoplink.View) error {
-	hosts, err := s.db.Recipients(ctx, e.ID, view.Since, maxHosts)
+	busiest, all, err := s.db.Recipients(ctx, e.ID, view.Since, maxHosts)
 	if err != nil {
 		return fmt.Errorf("summing up the traffic: %w", err)
 	}
-	for _, h := range hosts {
-		view.Traffic, view.MoreHosts = append(view.Traffic, h.HostTraffic), h.Hosts-len(hosts)
-	}
+	view.Traffic, view.MoreHosts = busiest, all-len(busiest)
 	gaps, err := s.db.GapsDuring(ctx, record.Search{IDs: []string{e.ID}, Since: view.Since, Until: view.Until.Add(-fleet.OnlineWithin)}, view.Until.Add(-fleet.OnlineWithin))
 	if err != nil {
 		return fmt.Errorf("looking for gaps in the record: %w", err)

@@ -1,10 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"net/netip"
+	"slices"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
 )
 
@@ -52,28 +57,49 @@ func (r Reports) Exchanges(ctx context.Context, contacts []engagement.Contact) (
 	if len(contacts) == 0 {
 		return nil, nil
 	}
-	var (
-		runs, addresses, names, protocols []string
-		ports                             []int
-	)
+	// A contact is looked for by its address, and by its name.
+	type place struct {
+		run, name string
+		address   netip.Addr
+	}
+	asked, runs := map[place][]engagement.Contact{}, map[string]bool{}
 	for _, c := range contacts {
-		runs, addresses, names = append(runs, c.Run), append(addresses, c.Address), append(names, c.Hostname)
-		protocols, ports = append(protocols, c.Protocol), append(ports, c.Port)
+		places := []place{}
+		if address, err := netip.ParseAddr(c.Address); err == nil {
+			places = append(places, place{run: c.Run, address: address})
+		}
+		if runs[c.Run] = true; c.Hostname != "" {
+			places = append(places, place{run: c.Run, name: c.Hostname})
+		}
+		for _, p := range places {
+			if !slices.Contains(asked[p], c) {
+				asked[p] = append(asked[p], c)
+			}
+		}
 	}
-	sums, err := pg.Values[struct {
-		I int
-		engagement.Exchange
-	}](ctx, r.conn, `WITH asked AS (
-			SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::integer[]) WITH ORDINALITY AS t (run, address, name, protocol, port, i)
-		), sent AS NOT MATERIALIZED (
-			SELECT * FROM flows WHERE engagement_id = $1 AND run = ANY($2) AND verdict = 'allowed' AND origin NOT IN ('resolver', 'watch', 'tool', 'service')
-		) SELECT i, sum(packets)::bigint AS sent, sum(reply_packets - router_replies)::bigint AS received, min(first) AS first FROM (
-			SELECT a.i, a.port AS asked_port, a.protocol AS asked_protocol, f.* FROM asked a JOIN sent f ON f.run = a.run AND f.address = nullif(a.address, '')::inet
-			UNION ALL SELECT a.i, a.port, a.protocol, f.* FROM asked a JOIN sent f ON f.run = a.run AND coalesce(nullif(f.server_name, ''), f.name) = nullif(a.name, '')
-		) t WHERE asked_port IN (0, port) AND asked_protocol IN ('', protocol) GROUP BY i`, r.engagementID, runs, addresses, names, protocols, ports)
-	exchanges := map[engagement.Contact]engagement.Exchange{}
-	for _, s := range sums {
-		exchanges[contacts[s.I-1]] = s.Exchange
+	filter, exchanges := flows.Of(r.engagementID), map[engagement.Contact]engagement.Exchange{}
+	filter.Verdict, filter.Runs = engagement.Allowed, slices.Collect(maps.Keys(runs))
+	count := func(c engagement.Contact, f *engagement.Flow) {
+		if (c.Port == 0 || c.Port == f.Port) && (c.Protocol == "" || c.Protocol == f.Protocol) {
+			e := exchanges[c]
+			exchanges[c] = engagement.Exchange{
+				Sent: e.Sent + f.Packets, Received: e.Received + f.ReplyPackets - f.RouterReplies, First: flows.Earlier(cmp.Or(e.First, f.First), f.First),
+			}
+		}
 	}
+	err := filter.Each(ctx, r.conn, func(f flows.Flow) {
+		if !flows.ToTarget(f.Flow) {
+			return
+		}
+		byAddress := asked[place{run: f.Run, address: f.Address}]
+		for _, c := range byAddress {
+			count(c, f.Flow)
+		}
+		for _, c := range asked[place{run: f.Run, name: cmp.Or(f.ServerName, f.Name)}] {
+			if !slices.Contains(byAddress, c) {
+				count(c, f.Flow)
+			}
+		}
+	})
 	return exchanges, err
 }

@@ -10,8 +10,10 @@ package store
 import (
 	"context"
 	"embed"
+	"log/slog"
 
 	"engage/engagement/internal/store/accounts"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/inventory"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/store/record"
@@ -73,8 +75,10 @@ type writes struct {
 }
 
 // Open connects and brings the schema up to date.
-func Open(ctx context.Context, url string) (*DB, error) {
-	pool, err := pg.Open(ctx, url, migrations)
+func Open(ctx context.Context, url string, log *slog.Logger) (*DB, error) {
+	pool, err := pg.Open(ctx, url, pg.Migrations{Files: migrations, Steps: map[int64]func(context.Context, *pg.Pool) error{
+		25: func(ctx context.Context, db *pg.Pool) error { return flows.PackRows(ctx, db, log) },
+	}})
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/flowpack"
 )
 
 // Flows are those of one batch. A scan's flows differ in little but their
@@ -39,12 +40,6 @@ type rowNumbers [10]int64
 // message can unpack to.
 const maxFlows = 20_000
 
-func kindOf(f engagement.Flow) engagement.Flow {
-	f.First, f.Last, f.Address = time.Time{}, time.Time{}, netip.Addr{}
-	f.Port, f.GuestPort, f.NATPort, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes = 0, 0, 0, 0, 0, 0, 0
-	return f
-}
-
 // MarshalJSON packs the flows.
 func (flows Flows) MarshalJSON() ([]byte, error) {
 	var (
@@ -55,7 +50,7 @@ func (flows Flows) MarshalJSON() ([]byte, error) {
 		before int64
 	)
 	for _, f := range flows {
-		if kind := kindOf(f); len(kinds) == 0 || kind != kinds[index] {
+		if kind := flowpack.KindOf(f); len(kinds) == 0 || kind != kinds[index] {
 			var ok bool
 			if index, ok = known[kind]; !ok {
 				index = len(kinds)

@@ -1,6 +1,5 @@
 -- Fills the one engagement with 100 runs, 256 hosts, 2,560 services, some
--- findings, and up to 1,000 batches of 1,000 flows and 100 requests, sent a batch a second.
--- As nmap does, the flows take 64 hosts at a time, and their ports out of order.
+-- findings, and up to 1,000 batches of 100 requests, sent a batch a second.
 CREATE TEMP TABLE e AS SELECT id AS engagement_id, timestamptz '2027-01-11 08:00Z' AS t FROM engagements;
 
 INSERT INTO vms (id, engagement_id, toolkit, snapshot, memory_mib, cpus, disk_mib, scope, kept, planned, ttl, actor, actor_id, created, state, started, ended, sealed)
@@ -28,24 +27,6 @@ SELECT engagement_id, 'finding-' || i, inet '203.0.113.0' + i % 256, '',
     'run-' || i % 100, t, t, false, 'find-' || i, title, lower(title) || ' 203.0.113.' || i % 256, severity, ''
 FROM e, generate_series(0, :findings - 1) i,
     LATERAL (SELECT 'The service accepts the weak cipher ' || i AS title, ('{info,low,medium,high,critical}'::text[])[1 + i % 5] AS severity) f;
-
-INSERT INTO flows (n, engagement_id, vm, batch, run, actor, first, last, protocol, address, port, name, guest_address, guest_port, nat_address, nat_port,
-    origin, summary, verdict, code, line, reason, revision, packets, bytes, reply_packets, reply_bytes)
-SELECT ((100 + i / 1000)::bigint << 20) + i % 1000, engagement_id, 'vm-' || i / 10000, i / 1000, 'run-' || i / 10000, 'owner', at, at,
-    'tcp', inet '203.0.113.0' + host, 1 + i % 250000 / 64 * 1709 % 3907, '', '240.0.0.2', 40000 + i % 7, '192.0.2.200', 40000 + i % 7, 'guest', false,
-    CASE host WHEN 4 THEN 'blocked' ELSE 'allowed' END, CASE host WHEN 4 THEN 'needs_approval' ELSE 'target' END, 4, '', 1, 1, 44, (host <> 4)::int, 40
-FROM e, generate_series(0, :batches * 1000 - 1) i, LATERAL (SELECT t + i * interval '1ms' AS at, i / 250000 * 64 + i % 64 AS host) f;
-
-INSERT INTO flow_batches (engagement_id, first_n, last_n, vm, during, runs, verdicts, addresses, ports)
-SELECT engagement_id, first_n, first_n + 999, b.*
-FROM e, generate_series(100::bigint << 20, (99 + :batches)::bigint << 20, 1 << 20) first_n, LATERAL (
-    SELECT min(vm), tstzrange(min(first), max(last), '[]'), ARRAY[min(run)], array_agg(DISTINCT verdict),
-        array_agg(DISTINCT address) || inet '192.0.2.200', array_agg(DISTINCT port) || array_agg(DISTINCT nat_port)
-    FROM flows f WHERE f.engagement_id = e.engagement_id AND n BETWEEN first_n AND first_n + 999) b;
-
-INSERT INTO flow_totals (engagement_id, grain, second, allowed, blocked, throttled, shut)
-SELECT engagement_id, grain, extract(epoch FROM t)::bigint + i / grain * grain, sum(1968), sum(CASE WHEN i < 250 THEN 16 ELSE 0 END), 0, 0
-FROM e, generate_series(0, :batches - 1) i, unnest('{1,60}'::int[]) grain GROUP BY 1, 2, 3;
 
 INSERT INTO proxy_requests (n, engagement_id, vm, batch, run, at, name, port, tls, method, path, abridged, address, status, tool_source, replayed,
     verdict, code, line, reason, revision, count, via)

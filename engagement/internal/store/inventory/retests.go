@@ -3,8 +3,11 @@ package inventory
 import (
 	"context"
 	"encoding/json"
+	"net/netip"
+	"slices"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
 	"engage/findings"
 )
@@ -99,15 +102,47 @@ func (q Retests) Seen(ctx context.Context, finding, run string) error {
 // Reached reports whether a VM's record shows that a service answered it. Over TCP
 // that takes a connection: a reset or an ICMP error comes from a host whose service is down.
 func (q Retests) Reached(ctx context.Context, engagementID, vm string, at findings.Asset) (bool, error) {
-	return pg.Scalar[bool](ctx, q.conn, `WITH addresses AS (
-			SELECT nullif($3, '')::inet AS address UNION SELECT unnest(answers) FROM queries WHERE engagement_id = $1 AND vm = $2 AND name = $4)
-		SELECT EXISTS (SELECT FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-				WHERE b.engagement_id = $1 AND b.vm = $2 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'target', 'tool')
-					AND (address IN (TABLE addresses) OR $4 <> '' AND name = $4) AND ($6 = 0 OR protocol = $5 AND port = $6)
-				GROUP BY address, protocol, port, guest_port
-				HAVING sum(reply_packets - router_replies) > CASE WHEN protocol = 'tcp' THEN 1 ELSE 0 END
-					AND (protocol <> 'tcp' OR sum(reply_bytes) > sum(reply_packets) * CASE WHEN family(address) = 4 THEN 40 ELSE 60 END))
-			OR EXISTS (SELECT FROM proxy_requests WHERE engagement_id = $1 AND vm = $2 AND verdict = 'allowed' AND NOT replayed AND via = '' AND code <> 'no_answer'
-				AND (address = nullif($3, '')::inet OR $4 <> '' AND name = $4) AND $6 IN (0, port))`,
-		engagementID, vm, at.Address, at.Hostname, at.Protocol, at.Port)
+	proxied, err := pg.Scalar[bool](ctx, q.conn, `SELECT EXISTS (SELECT FROM proxy_requests WHERE engagement_id = $1 AND vm = $2 AND verdict = 'allowed'
+		AND NOT replayed AND via = '' AND code <> 'no_answer' AND (address = nullif($3, '')::inet OR $4 <> '' AND name = $4) AND $5 IN (0, port))`,
+		engagementID, vm, at.Address, at.Hostname, at.Port)
+	if err != nil || proxied {
+		return proxied, err
+	}
+	addresses, err := pg.Column[netip.Addr](ctx, q.conn, `SELECT nullif($3, '')::inet WHERE $3 <> ''
+		UNION SELECT unnest(answers) FROM queries WHERE engagement_id = $1 AND vm = $2 AND name = $4`, engagementID, vm, at.Address, at.Hostname)
+	if err != nil {
+		return false, err
+	}
+	filter, answers := flows.Of(engagementID), map[connection]answer{}
+	filter.VM, filter.Verdict, filter.Port = vm, engagement.Allowed, at.Port
+	return filter.Any(ctx, q.conn, func(f *engagement.Flow) bool {
+		there := slices.Contains(addresses, f.Address) || at.Hostname != "" && f.Name == at.Hostname
+		if !there || at.Port != 0 && f.Protocol != at.Protocol || slices.Contains([]string{"resolver", "target", engagement.ToolOrigin}, f.Origin) {
+			return false
+		}
+		c := connection{f.Address, f.Protocol, f.Port, f.GuestPort}
+		a := answers[c]
+		answers[c] = answer{a.packets + f.ReplyPackets, a.routers + f.RouterReplies, a.bytes + f.ReplyBytes}
+		return c.made(answers[c])
+	})
+}
+
+type connection struct {
+	address         netip.Addr
+	protocol        string
+	port, guestPort int
+}
+
+// An answer is all that came back in a connection, of which some packets may be routers' errors.
+type answer struct{ packets, routers, bytes int64 }
+
+func (c connection) made(a answer) bool {
+	if c.protocol != "tcp" {
+		return a.packets > a.routers
+	}
+	bare := int64(60) // the headers of a reset
+	if c.address.Is4() {
+		bare = 40
+	}
+	return a.packets-a.routers > 1 && a.bytes > a.packets*bare
 }

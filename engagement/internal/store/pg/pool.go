@@ -4,6 +4,7 @@ package pg
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -34,9 +35,16 @@ type Tx struct {
 // connection that listens it makes 20, which is what PgBouncer gives by default.
 const poolSize = 19
 
-// Open connects and runs the files in the folder "migrations". Servers that start
-// together take turns.
-func Open(ctx context.Context, url string, migrations fs.FS) (*Pool, error) {
+// Migrations bring a database up to date, in the order of their numbers.
+type Migrations struct {
+	// Files holds them in the folder "migrations". Each is one transaction.
+	Files fs.FS
+	// Steps are those in Go. One that was interrupted runs again.
+	Steps map[int64]func(context.Context, *Pool) error
+}
+
+// Open connects and runs the migrations. Servers that start together take turns.
+func Open(ctx context.Context, url string, migrations Migrations) (*Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, fmt.Errorf("bad Postgres URL: %w", err)
@@ -51,11 +59,12 @@ func Open(ctx context.Context, url string, migrations fs.FS) (*Pool, error) {
 		return nil, err
 	}
 	watch.pool = pool
-	if err := migrate(ctx, pool, migrations); err != nil {
+	db := &Pool{pool, disk}
+	if err := db.migrate(ctx, migrations); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("cannot prepare the database: %w", err)
 	}
-	return &Pool{pool, disk}, nil
+	return db, nil
 }
 
 // prepareSession uses SET, since PgBouncer refuses start-up parameters that it does not know.
@@ -67,8 +76,8 @@ func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-func migrate(ctx context.Context, pool *pgxpool.Pool, migrations fs.FS) error {
-	files, err := fs.Sub(migrations, "migrations")
+func (db *Pool) migrate(ctx context.Context, migrations Migrations) error {
+	files, err := fs.Sub(migrations.Files, "migrations")
 	if err != nil {
 		return err
 	}
@@ -76,8 +85,12 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, migrations fs.FS) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files,
-		goose.WithSessionLocker(locker), goose.WithTableName("schema_versions"))
+	var steps []*goose.Migration
+	for number, step := range migrations.Steps {
+		steps = append(steps, goose.NewGoMigration(number, &goose.GoFunc{RunDB: func(ctx context.Context, _ *sql.DB) error { return step(ctx, db) }}, nil))
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(db.pool), files,
+		goose.WithGoMigrations(steps...), goose.WithSessionLocker(locker), goose.WithTableName("schema_versions"))
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 func open(t *testing.T, url string) *Pool {
 	t.Helper()
-	db, err := Open(t.Context(), url, os.DirFS(".."))
+	db, err := Open(t.Context(), url, Migrations{Files: os.DirFS("..")})
 	if err != nil {
 		t.Fatal(err)
 	}

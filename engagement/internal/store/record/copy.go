@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"engage/engagement"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
 )
 
@@ -32,7 +33,7 @@ func appendRows[T any](ctx context.Context, tx Tx, at Batch, table string, items
 	var (
 		conn = tx.tx.Conn()
 		data = append((*buffer)[:0], header...)
-		n    = at.Entry * rowsPerEntry
+		n    = at.Entry * flows.PerEntry
 		row  = []any{&n, &at.Engagement, &at.VM, &at.Number}
 	)
 	for i := range items {
@@ -101,7 +102,7 @@ func appendValue(b []byte, types *pgtype.Map, value any) ([]byte, error) {
 	return nil, fmt.Errorf("no column holds a %T", value)
 }
 
-// appendArray leaves the work to pgx, since no flow has an array.
+// appendArray leaves the work to pgx.
 func appendArray(b []byte, types *pgtype.Map, oid uint32, items any) ([]byte, error) {
 	array, err := types.Encode(oid, pgtype.BinaryFormatCode, items, nil)
 	if array == nil {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -28,10 +29,14 @@ func portsOf(protocol string, ranges portRanges) (ports scope.Ports) {
 	return ports
 }
 
-// allTried defines all_tried: folded and fresh flows, and whether each row counts
-// as tested. $1 is the engagement, and $2 the conditions that disturb a run.
-var allTried = `WITH batches AS (SELECT first_n, last_n FROM flow_batches WHERE engagement_id = $1 AND NOT folded), ` + triedInBatches + `,
-	disturbed AS (SELECT ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR exit_code IS DISTINCT FROM 0 OR conditions && $2)) AS runs),
+// sendersOf is the SQL for the senders, as the table tried has them, of a query or a request f.
+const sendersOf = `CASE WHEN f.run <> '' THEN ARRAY[f.run] ELSE coalesce((SELECT array_agg(id ORDER BY id) FROM runs r
+	WHERE r.vm = f.vm AND f.at BETWEEN r.started AND coalesce(r.ended, 'infinity')), ARRAY[f.vm]) END`
+
+// allTried defines all_tried: folded and fresh flows, and whether each row counts as
+// tested. $1 is the engagement, $2 the fresh tries, and $3 the conditions that disturb a run.
+var allTried = `WITH ` + freshRows + `,
+	disturbed AS (SELECT ARRAY(SELECT id FROM runs WHERE engagement_id = $1 AND (state <> 'finished' OR exit_code IS DISTINCT FROM 0 OR conditions && $3)) AS runs),
 	all_tried AS (SELECT *, fate = 'left' AND NOT senders && (TABLE disturbed) AND NOT ` + metFailure("t.host") + ` AS tested FROM (
 		SELECT senders, host, server_name, protocol, fate, answered, ports, digest FROM tried WHERE engagement_id = $1
 		UNION ALL SELECT *, sha256(multirange_send(ports)) FROM fresh) t) `
@@ -53,7 +58,20 @@ const (
 // unless its command succeeded, with none of the given conditions; a flow of no
 // one run, if a run in its VM was disturbed at the time.
 func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []engagement.Condition) (r coverage.Record, err error) {
-	if r.Attempts, err = q.addressAttempts(ctx, engagementID, disturbing); err != nil {
+	// The fresh batches are read first. One that is folded meanwhile is then read twice, which changes nothing.
+	batches, err := pg.Column[int64](ctx, q.conn, `SELECT last_n FROM unfolded WHERE engagement_id = $1`, engagementID)
+	if err != nil {
+		return r, err
+	}
+	tries, err := triesIn(ctx, q.conn, engagementID, batches)
+	if err != nil {
+		return r, fmt.Errorf("read the latest flows: %w", err)
+	}
+	fresh, err := json.Marshal(tries)
+	if err != nil {
+		return r, err
+	}
+	if r.Attempts, err = q.addressAttempts(ctx, engagementID, fresh, disturbing); err != nil {
 		return r, fmt.Errorf("sum up the addresses that were tried: %w", err)
 	}
 	refused, err := q.refusedNames(ctx, engagementID)
@@ -61,7 +79,7 @@ func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []
 		return r, fmt.Errorf("read the names that were refused: %w", err)
 	}
 	r.Attempts = append(r.Attempts, refused...)
-	r.Lookups, err = pg.Values[coverage.Lookup](ctx, q.conn, `SELECT DISTINCT `+sendersOf("at", "at")+` AS senders, name, host(a) AS address
+	r.Lookups, err = pg.Values[coverage.Lookup](ctx, q.conn, `SELECT DISTINCT `+sendersOf+` AS senders, name, host(a) AS address
 		FROM queries f, unnest(answers) a WHERE engagement_id = $1 AND `+queryAnswered, engagementID)
 	if err != nil {
 		return r, fmt.Errorf("read the lookups: %w", err)
@@ -70,12 +88,12 @@ func (q Queries) Testing(ctx context.Context, engagementID string, disturbing []
 			FROM all_tried WHERE fate <> 'blocked' AND (server_name NOT IN ('', host)
 				OR host IN (SELECT host(a) FROM queries, unnest(answers) a WHERE engagement_id = $1 AND `+queryAnswered+`))
 		UNION ALL SELECT senders, host(address), name, 'tcp', true, NOT senders && (TABLE disturbed) AND NOT `+metFailure("host(t.address)")+`, bool_or(code <> 'no_answer'), range_agg(int4range(port, port + 1))
-			FROM (SELECT DISTINCT `+sendersOf("at", "at")+` AS senders, address, name, code, port FROM proxy_requests f WHERE engagement_id = $1 AND `+requestSent+`) t
-			GROUP BY senders, address, name`, engagementID, disturbing)
+			FROM (SELECT DISTINCT `+sendersOf+` AS senders, address, name, code, port FROM proxy_requests f WHERE engagement_id = $1 AND `+requestSent+`) t
+			GROUP BY senders, address, name`, engagementID, fresh, disturbing)
 	return r, err
 }
 
-func (q Queries) addressAttempts(ctx context.Context, engagementID string, disturbing []engagement.Condition) ([]coverage.Attempt, error) {
+func (q Queries) addressAttempts(ctx context.Context, engagementID string, fresh json.RawMessage, disturbing []engagement.Condition) ([]coverage.Attempt, error) {
 	// A scan tries most hosts alike, and a list of common ports is hundreds of
 	// ranges. So each distinct way of being tried is summed up, and sent, once.
 	// range_agg sorts those ranges once, where port_union would for every run.
@@ -93,7 +111,7 @@ func (q Queries) addressAttempts(ctx context.Context, engagementID string, distu
 				coalesce(range_agg(span) FILTER (WHERE fate <> 'blocked'), '{}') AS allowed, coalesce(range_agg(span) FILTER (WHERE fate = 'blocked'), '{}') AS blocked
 			FROM all_tried LEFT JOIN LATERAL unnest(ports) AS spans (span) ON true WHERE (host, protocol) IN (SELECT host, protocol FROM alike) GROUP BY 1, 2)
 		SELECT hosts, protocol, answered, tested, allowed - tested AS cut_short, blocked - allowed AS blocked
-		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp,icmp}', protocol), protocol`, engagementID, disturbing)
+		FROM summed JOIN alike USING (host, protocol) ORDER BY array_position('{tcp,udp,icmp}', protocol), protocol`, engagementID, fresh, disturbing)
 	byHost := map[string]coverage.Attempt{}
 	for _, row := range rows {
 		tested, cutShort, blocked := portsOf(row.Protocol, row.Tested), portsOf(row.Protocol, row.CutShort), portsOf(row.Protocol, row.Blocked)
@@ -139,39 +157,4 @@ func (q Queries) probes(ctx context.Context, sql string, args ...any) ([]coverag
 		}
 	}
 	return probes, nil
-}
-
-// Answers reads which services answered a run that is over, or its VM at the time if the record names no run.
-func (q Queries) Answers(ctx context.Context, engagementID string, r engagement.Run) (_ coverage.Answers, err error) {
-	const ofRun = `engagement_id = $1 AND vm = $2 AND (run = $3 OR run = '' AND at BETWEEN $4 AND $5) AND `
-	var record coverage.Record
-	args := []any{engagementID, r.VM, r.ID, r.Started, r.Ended}
-	record.Lookups, err = pg.Values[coverage.Lookup](ctx, q.conn, `SELECT DISTINCT ARRAY[vm] AS senders, name, host(a) AS address
-		FROM queries, unnest(answers) a WHERE `+ofRun+queryAnswered, args...)
-	if err != nil {
-		return nil, fmt.Errorf("read the lookups: %w", err)
-	}
-	record.Probes, err = q.probes(ctx, `SELECT ARRAY[$2] AS senders, host(address) AS address, server_name, protocol, range_agg(int4range(port, port + 1)) AS ports FROM (
-			SELECT address, server_name, protocol, port, bool_or(`+flowAnswered+`) OVER (PARTITION BY address, protocol, port) AS answered
-				FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-				WHERE b.engagement_id = $1 AND b.vm = $2 AND (run = $3 OR run = '' AND last >= $4 AND first <= $5) AND verdict = 'allowed' AND `+flowProbes+`
-			UNION ALL SELECT address, name, 'tcp', port, code <> 'no_answer' FROM proxy_requests WHERE `+ofRun+requestSent+`) t
-		WHERE answered GROUP BY 2, 3, 4`, args...)
-	return record.Answers(), err
-}
-
-// Ends are the addresses between which a run's packets went.
-type Ends struct {
-	Run string
-	// From is as the targets saw it. To holds the lowest twenty of Targets.
-	From, To []netip.Addr
-	Targets  int
-}
-
-// Ends reads, for each run that reached anything, from where and to where.
-func (q Queries) Ends(ctx context.Context, engagementID string) ([]Ends, error) {
-	return pg.Values[Ends](ctx, q.conn, `SELECT run, (array_agg(DISTINCT nat_address) FILTER (WHERE nat_address IS NOT NULL))[:20] AS "from",
-			(array_agg(DISTINCT address))[:20] AS "to", count(DISTINCT address) AS targets
-		FROM (SELECT DISTINCT run, nat_address, address FROM flows
-			WHERE engagement_id = $1 AND verdict = 'allowed' AND origin NOT IN ('resolver', 'watch', 'tool', 'service') AND address IS NOT NULL) t GROUP BY run`, engagementID)
 }

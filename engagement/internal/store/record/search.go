@@ -9,6 +9,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/logmatch"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
 )
 
@@ -31,33 +32,12 @@ type Finder struct {
 // Find returns the Finder of a search.
 func (q Queries) Find(s Search) Finder { return Finder{q.conn, s} }
 
-// Matches sums up the flows by run and fate, with the best first: what left, then what
-// was more than a lookup or a health probe, then the nearest to the middle of the period. Each has its best flow's ends.
-func (s Finder) Matches(ctx context.Context, limit int) ([]engagement.Match, error) {
-	const (
-		inBatch     = `engagement_id = b.engagement_id AND n BETWEEN b.first_n AND b.last_n`
-		sumsSuffice = `(b.summed AND $6::integer = 0 AND b.during <@ tstzrange($3, $4, '[]'))`
-	)
-	// An array of numbers ranks a flow, and ends with its n. A sum does not say whether it is of lookups, so each batch's best is read.
-	return pg.Values[engagement.Match](ctx, s.conn, `WITH found AS (
-			SELECT b.engagement_id, b.vm, f.run, f.verdict, min(f.first) AS first, max(f.last) AS last, sum(f.flows)::bigint AS flows, sum(f.packets)::bigint AS packets,
-				min(ARRAY[(SELECT (origin IN ('resolver', 'watch'))::integer FROM flows WHERE engagement_id = b.engagement_id AND n = f.best[3]),
-					extract(epoch FROM greatest(f.first - $8, $8 - f.last, '0'))::bigint, f.best[3]]) AS best
-			FROM flow_batches b, LATERAL (
-				SELECT run, verdict, min(ARRAY[lookup, -packets, n]) AS best, min(first) AS first, max(last) AS last, sum(flows) AS flows, sum(packets) AS packets FROM (
-					SELECT n, run, verdict, address, nat_address, first, last, flows, packets, 0 AS lookup FROM flow_sums
-						WHERE `+sumsSuffice+` AND `+inBatch+`
-					UNION ALL SELECT n, CASE origin WHEN 'watch' THEN origin ELSE run END, verdict, address, nat_address, first, last, 1, packets + reply_packets, (origin = 'resolver')::integer FROM flows
-						WHERE NOT `+sumsSuffice+` AND `+inBatch+` AND last >= $3 AND first <= $4 AND ($6 = 0 OR port = $6 OR nat_port = $6)) t
-				WHERE address <<= $5 OR nat_address <<= $5 GROUP BY 1, 2) f
-			WHERE ($1 OR b.engagement_id = ANY($2)) AND b.during && tstzrange($3, $4, '[]') AND $5::inet >>= ANY(b.addresses) AND ($6 = 0 OR $6 = ANY(b.ports))
-			GROUP BY 1, 2, 3, 4),
-		ranked AS (SELECT *, row_number() OVER (ORDER BY verdict <> 'allowed', best[1], best[2], packets DESC, first) AS rank FROM found)
-		SELECT e.name AS engagement, m.vm, f.run, f.origin, r.argv, f.actor, m.verdict, m.first, m.last, m.flows, m.packets, f.protocol, f.address, f.port, f.nat_address, f.nat_port
-		FROM ranked m JOIN engagements e ON e.id = m.engagement_id LEFT JOIN runs r ON r.id = m.run AND r.vm = m.vm,
-			LATERAL (SELECT * FROM flows WHERE engagement_id = m.engagement_id AND n = m.best[3] OFFSET 0) f
-		WHERE m.rank <= $7 ORDER BY m.rank`,
-		pgx.QueryExecModeCacheDescribe, s.All, s.IDs, s.Since, s.Until, s.Within, s.Port, limit, s.Since.Add(s.Until.Sub(s.Since)/2))
+// filter chooses the flows of the search's engagements.
+func (s Finder) filter() flows.Filter { return flows.Filter{Everywhere: s.All, Engagements: s.IDs} }
+
+// names returns the names of the search's engagements, by their IDs.
+func (s Finder) names(ctx context.Context) (map[string]string, error) {
+	return pg.Scalar[map[string]string](ctx, s.conn, `SELECT coalesce(jsonb_object_agg(id, name), '{}') FROM engagements WHERE $1 OR id = ANY($2)`, s.All, s.IDs)
 }
 
 // Addresses returns those that a name led to: for lookups in the week up to the
@@ -75,13 +55,11 @@ func (s Finder) Replay(ctx context.Context, m *logmatch.Matcher, hosts []netip.P
 	for _, p := range m.Periods() {
 		since, until = append(since, p.Since), append(until, p.Until)
 	}
-	const periods = `unnest($3::timestamptz[], $4::timestamptz[]) p (since, until)`
-	args := []any{pgx.QueryExecModeCacheDescribe, s.All, s.IDs, since, until, hosts}
-
 	var r logmatch.Request
 	rows, _ := s.conn.Query(ctx, `SELECT e.name, r.vm, r.run, r.at, r.address, r.port, r.name, CASE WHEN r.count = 1 THEN r.method ELSE '' END, r.path, r.abridged
-		FROM engagements e, `+periods+`, LATERAL (SELECT * FROM proxy_requests WHERE engagement_id = e.id AND at BETWEEN p.since AND p.until OFFSET 0) r
-		WHERE ($1 OR e.id = ANY($2)) AND r.verdict = 'allowed' AND r.address IS NOT NULL AND NOT r.replayed AND ($5::inet[] IS NULL OR r.address <<= ANY($5))`, args...)
+		FROM engagements e, unnest($3::timestamptz[], $4::timestamptz[]) p (since, until), LATERAL (SELECT * FROM proxy_requests WHERE engagement_id = e.id AND at BETWEEN p.since AND p.until OFFSET 0) r
+		WHERE ($1 OR e.id = ANY($2)) AND r.verdict = 'allowed' AND r.address IS NOT NULL AND NOT r.replayed AND ($5::inet[] IS NULL OR r.address <<= ANY($5))`,
+		pgx.QueryExecModeCacheDescribe, s.All, s.IDs, since, until, hosts)
 	_, err := pgx.ForEachRow(rows, []any{&r.Engagement, &r.VM, &r.Run, &r.At, &r.Address, &r.Port, &r.Name, &r.Method, &r.Path, &r.Abridged}, func() error {
 		m.AddRequest(r)
 		return nil
@@ -90,17 +68,26 @@ func (s Finder) Replay(ctx context.Context, m *logmatch.Matcher, hosts []netip.P
 		return pg.Translate(err)
 	}
 
-	// Packets of 80 bytes can be all headers, as a port scan's are. Health probes have their origin for a run, to keep them apart.
-	var f logmatch.Flow
-	rows, _ = s.conn.Query(ctx, `SELECT e.name, b.vm, CASE f.origin WHEN 'watch' THEN f.origin ELSE f.run END, f.first, f.last, f.protocol, f.nat_address, f.nat_port, f.address, f.port,
-			f.protocol = 'tcp' AND f.origin NOT IN ('resolver', 'watch') AND f.reply_packets > 0 AND (f.bytes > 80 * f.packets OR f.reply_bytes > 80 * f.reply_packets)
-		FROM flow_batches b JOIN engagements e ON e.id = b.engagement_id,
-			LATERAL (SELECT * FROM flows WHERE engagement_id = b.engagement_id AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-		WHERE (b.engagement_id, b.last_n) IN (SELECT engagement_id, last_n FROM `+periods+` JOIN flow_batches ON during && tstzrange(p.since, p.until, '[]'))
-			AND ($1 OR e.id = ANY($2)) AND f.verdict = 'allowed' AND f.nat_address IS NOT NULL AND f.address IS NOT NULL AND ($5::inet[] IS NULL OR f.address <<= ANY($5))`, args...)
-	_, err = pgx.ForEachRow(rows, []any{&f.Engagement, &f.VM, &f.Run, &f.First, &f.Last, &f.Protocol, &f.NATAddress, &f.NATPort, &f.Address, &f.Port, &f.Talked}, func() error {
-		m.AddFlow(f)
-		return nil
+	names, err := s.names(ctx)
+	if err != nil {
+		return err
+	}
+	filter := s.filter()
+	filter.Verdict, filter.Within = engagement.Allowed, hosts
+	for _, p := range m.Periods() {
+		filter.Periods = append(filter.Periods, flows.Period{Since: p.Since, Until: p.Until})
+	}
+	return filter.Each(ctx, s.conn, func(f flows.Flow) {
+		if f.NATAddress.IsValid() && f.Address.IsValid() {
+			m.AddFlow(logmatch.Flow{
+				Sender: logmatch.Sender{Engagement: names[f.EngagementID], VM: f.VM, Run: runOrWatch(f.Flow)}, First: f.First, Last: f.Last, Protocol: f.Protocol,
+				NATAddress: f.NATAddress, NATPort: f.NATPort, Address: f.Address, Port: f.Port, Talked: talked(f.Flow),
+			})
+		}
 	})
-	return pg.Translate(err)
+}
+
+// talked reports whether a connection carried more than headers, which packets of 80 bytes can be, as a port scan's are.
+func talked(f *engagement.Flow) bool {
+	return f.Protocol == "tcp" && !incidental(f) && f.ReplyPackets > 0 && (f.Bytes > 80*f.Packets || f.ReplyBytes > 80*f.ReplyPackets)
 }

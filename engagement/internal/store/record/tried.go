@@ -9,38 +9,18 @@ import (
 // Coverage must not read a million flows to answer. Older batches are folded
 // into the table tried, and only the fresh ones are read as they are.
 
-// foldFlows is how many fresh flows make a fold worth its cost. It bounds what
-// coverage reads, and what one fold takes.
-const foldFlows = 20_000
+// A batch weighs its flows, and as much again as opening it costs.
+const weight = `(last_n - first_n + 51)`
 
-// sendersOf is the SQL for the senders, as the table tried has them, of a record f.
-func sendersOf(first, last string) string {
-	return `CASE WHEN f.run <> '' THEN ARRAY[f.run] ELSE coalesce((SELECT array_agg(id ORDER BY id) FROM runs r
-		WHERE r.vm = f.vm AND r.started <= f.` + last + ` AND coalesce(r.ended, 'infinity') >= f.` + first + `), ARRAY[f.vm]) END`
-}
-
-// Conditions on a flow. One that was allowed may still have expired inside the
-// guard, or met the host's firewall: it then has no address beyond the uplink.
-const (
-	flowProbes   = `origin NOT IN ('resolver', 'target', 'watch', 'tool', 'service') AND address IS NOT NULL`
-	flowAnswered = `(verdict = 'allowed' AND reply_packets > router_replies)`
-	flowLeft     = `(verdict = 'allowed' AND nat_address IS NOT NULL OR ` + flowAnswered + `)`
-)
-
-// triedInBatches defines fresh: the flows of batches, in the form of the table
-// tried. $1 is the engagement.
-var triedInBatches = `fresh AS (
-	SELECT ` + sendersOf("first", "last") + ` AS senders, host(address) AS host, server_name, protocol,
-		CASE WHEN ` + flowLeft + ` THEN 'left' WHEN verdict = 'blocked' AND code <> 'host_shut' THEN 'blocked' ELSE 'stopped' END AS fate,
-		bool_or(` + flowAnswered + `) AS answered, range_agg(int4range(port, port + 1)) AS ports
-	FROM batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-	WHERE ` + flowProbes + ` AND verdict <> 'shut' AND (packets > 0 OR ` + flowLeft + `) GROUP BY 1, address, 3, 4, 5)`
+// foldAt is the weight of fresh batches that makes a fold worth its cost, and bounds what coverage reads.
+// One fold takes up to foldMost, since it writes each of its hosts' ports anew however few it adds.
+const foldAt, foldMost = 20_000, 500_000
 
 // FoldFlows folds batches until no engagement has many fresh flows.
 func FoldFlows(ctx context.Context, db *pg.Pool) error {
 	for {
 		due, err := pg.Column[string](ctx, db.Conn(),
-			`SELECT engagement_id FROM flow_batches WHERE NOT folded GROUP BY 1 HAVING sum(last_n - first_n + 1) >= $1`, foldFlows)
+			`SELECT engagement_id FROM unfolded GROUP BY 1 HAVING sum`+weight+` >= $1`, foldAt)
 		if err != nil || len(due) == 0 {
 			return err
 		}
@@ -62,19 +42,20 @@ func (tx Tx) fold(ctx context.Context, engagementID string) error {
 	if err := tx.lockFolding(ctx, engagementID); err != nil {
 		return err
 	}
-	// The planner cannot know that the flows fall into few groups, and would sort them all.
-	if err := pg.Exec(ctx, tx.conn, `SET LOCAL enable_sort = off`); err != nil {
+	batches, err := pg.Column[int64](ctx, tx.conn, `DELETE FROM unfolded WHERE engagement_id = $1 AND last_n IN (SELECT last_n FROM (
+			SELECT last_n, sum`+weight+` OVER (ORDER BY last_n) - `+weight+` AS before FROM unfolded WHERE engagement_id = $1 ORDER BY last_n LIMIT $2 / 50) t WHERE before < $2)
+		RETURNING last_n`, engagementID, foldMost)
+	if err != nil {
 		return err
 	}
-	return pg.Exec(ctx, tx.conn, `WITH batches AS (
-			UPDATE flow_batches SET folded = true WHERE engagement_id = $1 AND last_n IN (SELECT last_n FROM (
-				SELECT last_n, sum(last_n - first_n + 1) OVER (ORDER BY last_n) - (last_n - first_n + 1) AS before
-				FROM flow_batches WHERE engagement_id = $1 AND NOT folded) t WHERE before < $2)
-			RETURNING first_n, last_n
-		), `+triedInBatches+`, old AS (
+	tries, err := triesIn(ctx, tx.conn, engagementID, batches)
+	if err != nil {
+		return err
+	}
+	return pg.Exec(ctx, tx.conn, `WITH `+freshRows+`, old AS (
 			DELETE FROM tried WHERE engagement_id = $1 AND (senders, host) IN (SELECT senders, host FROM fresh)
 			RETURNING senders, host, server_name, protocol, fate, answered, ports)
 		INSERT INTO tried (engagement_id, senders, host, server_name, protocol, fate, answered, ports, digest)
 		SELECT $1, senders, host, server_name, protocol, fate, bool_or(answered), port_union(ports), sha256(multirange_send(port_union(ports)))
-		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5, 6`, engagementID, foldFlows)
+		FROM (TABLE fresh UNION ALL TABLE old) t GROUP BY 2, 3, 4, 5, 6`, engagementID, tries)
 }

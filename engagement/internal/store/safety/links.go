@@ -49,26 +49,3 @@ func (q Queries) PausedByLink(ctx context.Context, engagementID string) (*time.T
 	return pg.Scalar[*time.Time](ctx, q.conn, `SELECT (SELECT CASE WHEN actor_id IN (SELECT id FROM stop_links WHERE engagement_id = $1) THEN at END
 		FROM events WHERE log = $1 AND kind = 'engagement.paused' ORDER BY number DESC LIMIT 1)`, engagementID)
 }
-
-// A Recipient is what one address was sent, with how many addresses there are in all.
-type Recipient struct {
-	stoplink.HostTraffic
-	Hosts int
-}
-
-// Recipients sums up what left for the targets since some time, the busiest first.
-// What went to a resolver, a tool source or a service is not the client's to see.
-func (q Queries) Recipients(ctx context.Context, engagementID string, since time.Time, limit int) ([]Recipient, error) {
-	return pg.Values[Recipient](ctx, q.conn, `WITH ports AS (
-			SELECT address, nat_address, protocol, port, sum(packets) AS packets, max(last) AS last
-			FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-			WHERE b.engagement_id = $1 AND b.during && tstzrange($2, NULL) AND last >= $2
-				AND verdict = 'allowed' AND packets > 0 AND nat_address IS NOT NULL AND origin NOT IN ('resolver', 'tool', 'service') GROUP BY 1, 2, 3, 4
-		), hosts AS (
-			SELECT address, array_agg(DISTINCT nat_address) AS "from", count(DISTINCT (protocol, port)) AS port_count,
-				sum(packets)::bigint AS packets, max(last) AS last, count(*) OVER () AS hosts
-			FROM ports GROUP BY 1 ORDER BY packets DESC, address LIMIT $3)
-		SELECT *, ARRAY(SELECT CASE protocol WHEN 'icmp' THEN 'ping' ELSE protocol || '/' || port END
-			FROM ports p WHERE p.address = hosts.address GROUP BY protocol, port ORDER BY port, protocol LIMIT 10) AS ports
-		FROM hosts ORDER BY packets DESC, address`, engagementID, since, limit)
-}

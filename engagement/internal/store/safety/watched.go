@@ -5,7 +5,9 @@ import (
 	"net/netip"
 	"time"
 
+	"engage/engagement"
 	"engage/engagement/health"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
 	"engage/engagement/internal/wire"
 )
@@ -82,9 +84,17 @@ type Ongoing struct {
 // RunsSince reads the runs that were going on at some time since the given one:
 // first those whose VM sent to the address, and then the latest.
 func (q Queries) RunsSince(ctx context.Context, engagementID string, since time.Time, to netip.Addr) ([]Ongoing, error) {
-	return pg.Values[Ongoing](ctx, q.conn, `SELECT id, actor, argv, EXISTS (
-			SELECT FROM flow_batches b, LATERAL (SELECT * FROM flows WHERE engagement_id = $1 AND n BETWEEN b.first_n AND b.last_n OFFSET 0) f
-			WHERE b.engagement_id = $1 AND b.vm = r.vm AND b.during && tstzrange($2::timestamptz - interval '10s', NULL) AND $3 = ANY(b.addresses)
-				AND f.address = $3 AND f.run IN ('', r.id) AND f.origin <> 'watch' AND f.verdict = 'allowed') AS sent
-		FROM runs r WHERE engagement_id = $1 AND nonce <> '' AND coalesce(ended, 'infinity') >= $2 ORDER BY sent DESC, n DESC`, engagementID, since, to)
+	var vms, runs []string
+	filter, seen := flows.Of(engagementID), map[[2]string]bool{}
+	filter.Verdict, filter.Within, filter.Since = engagement.Allowed, flows.Only(to), since.Add(-10*time.Second)
+	err := filter.Each(ctx, q.conn, func(f flows.Flow) {
+		if sender := [2]string{f.VM, f.Run}; f.Origin != engagement.WatchOrigin && !seen[sender] {
+			seen[sender], vms, runs = true, append(vms, f.VM), append(runs, f.Run)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pg.Values[Ongoing](ctx, q.conn, `SELECT id, actor, argv, EXISTS (SELECT FROM unnest($3::text[], $4::text[]) s (vm, run) WHERE s.vm = r.vm AND s.run IN ('', r.id)) AS sent
+		FROM runs r WHERE engagement_id = $1 AND nonce <> '' AND coalesce(ended, 'infinity') >= $2 ORDER BY sent DESC, n DESC`, engagementID, since, vms, runs)
 }

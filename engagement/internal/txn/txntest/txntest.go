@@ -2,6 +2,7 @@
 package txntest
 
 import (
+	"log/slog"
 	"testing"
 
 	"engage/engagement"
@@ -17,7 +18,7 @@ var Admin = engagement.Actor{ID: "owner", Name: "owner", Role: engagement.Admin}
 func Open(t testing.TB, targets string) (*txn.DB, *store.Engagement) {
 	t.Helper()
 	ctx := t.Context()
-	stored, err := store.Open(ctx, lab.Postgres(t))
+	stored, err := store.Open(ctx, lab.Postgres(t), slog.Default())
 	if err != nil {
 		t.Fatal(err)
 	}
