@@ -83,7 +83,7 @@ func TestAnAmendmentLosesNoPacketThatStaysInScope(t *testing.T) {
 		time.Sleep(50 * time.Microsecond)
 	})
 	scopes := []*scope.Scope{parse(t, "targets: [203.0.113.7, 203.0.113.9]"), parse(t, twoHosts)}
-	for number := 2; number < 30; number++ {
+	for number := 2; number < 120; number++ {
 		must(t, v.Apply(egress.Revision{Engagement: "test", Number: number, Scope: scopes[number%2]}))
 		must(t, v.authorize())
 		if all := v.whole(); all.Counters.Shut.Packets > 0 { // and it adds up while packets pass

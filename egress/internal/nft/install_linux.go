@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Install makes the kernel's table equal to t in one transaction, then reads it
-// back. A chain that is already right keeps the state of its limits and quotas,
-// except for those named in renew. Counters are never reset.
+// Install makes the kernel's table equal to t, then reads it back. All rules change
+// in one transaction. A chain that is already right keeps the state of its limits
+// and quotas, except for those named in renew. Counters are never reset.
 func (c *Conn) Install(t Table, renew ...string) error {
 	err := c.do(func(conn *nftables.Conn) error {
 		d, err := survey(conn, t, renew)
@@ -48,6 +48,8 @@ func (c *Conn) Install(t Table, renew ...string) error {
 
 // A difference is what stands between the kernel's table and a description.
 type difference struct {
+	// inUse says that the table has chains already, so packets may be passing.
+	inUse       bool
 	wrong       []Chain
 	missing     []*Set
 	spareChains []*nftables.Chain
@@ -69,7 +71,7 @@ func survey(conn *nftables.Conn, t Table, renew []string) (d difference, err err
 		return d, err
 	}
 	d.spareChains = slices.DeleteFunc(chains, func(c *nftables.Chain) bool { return c.Table.Name != t.Name })
-	if len(d.spareChains) > 0 {
+	if d.inUse = len(d.spareChains) > 0; d.inUse {
 		if d.spareSets, err = conn.GetSets(inet(t.Name)); err != nil {
 			return d, err
 		}
@@ -106,8 +108,41 @@ func take[T any](from *[]*T, match func(*T) bool) *T {
 	return found
 }
 
+// mend keeps the sets out of the rules' transaction where it can. The kernel puts new rules in force a moment before
+// it publishes a new interval set, and empties a deleted map under a packet that is still in the old rules. Either way a packet
+// that both the old and the new rules allow would be dropped. A set that leads to chains must come and go with those.
 func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	table := conn.AddTable(inet(t.Name))
+	addSets := func(gotos bool) error {
+		for i, s := range d.missing {
+			if s.Gotos != gotos {
+				continue
+			}
+			delete(c.checked, [2]string{t.Name, s.Name})
+			k := s.kernel(table, uint32(i+1))
+			if err := errors.Join(conn.AddSet(k, nil), addElements(conn, k, s.kernelElements())); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	deleteSets := func(gotos bool) {
+		for _, k := range d.spareSets {
+			if leads := k.KeyType == nftables.TypeVerdict; leads == gotos { // the library reads that type into the key's
+				delete(c.checked, [2]string{t.Name, k.Name})
+				conn.DelSet(k)
+			}
+		}
+	}
+
+	if err := addSets(false); err != nil {
+		return err
+	}
+	if d.inUse && len(d.missing) > 0 {
+		if err := conn.Flush(); err != nil {
+			return err
+		}
+	}
 	for _, name := range t.Counters {
 		conn.AddObj(&nftables.NamedObj{Table: table, Name: name, Type: nftables.ObjTypeCounter, Obj: &expr.Counter{}})
 	}
@@ -118,12 +153,8 @@ func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	for _, chain := range d.wrong {
 		conn.FlushChain(conn.AddChain(chain.kernel(table)))
 	}
-	for i, s := range d.missing {
-		delete(c.checked, [2]string{t.Name, s.Name})
-		k := s.kernel(table, uint32(i+1))
-		if err := errors.Join(conn.AddSet(k, nil), addElements(conn, k, s.kernelElements())); err != nil {
-			return err
-		}
+	if err := addSets(true); err != nil {
+		return err
 	}
 	for _, chain := range d.wrong {
 		for _, r := range chain.Rules {
@@ -133,13 +164,14 @@ func (c *Conn) mend(conn *nftables.Conn, t Table, d difference) error {
 	for _, k := range d.spareChains {
 		conn.FlushChain(k)
 	}
-	for _, k := range d.spareSets {
-		delete(c.checked, [2]string{t.Name, k.Name})
-		conn.DelSet(k)
-	}
+	deleteSets(true)
 	for _, k := range d.spareChains {
 		conn.DelChain(k)
 	}
+	if err := conn.Flush(); err != nil {
+		return err
+	}
+	deleteSets(false)
 	return conn.Flush()
 }
 

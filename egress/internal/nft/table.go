@@ -72,7 +72,7 @@ type Element struct {
 }
 
 // Seal names the set after its content. Install never edits such a set: it adds
-// the new one, repoints the rules and deletes the old, all in one transaction.
+// the new one, repoints the rules and deletes the old.
 func (s *Set) Seal() *Set {
 	h := sha256.New()
 	var b []byte
