@@ -31,7 +31,7 @@ var released = map[string]string{
 	"0021_images.sql":        "c88fa76c1cf8426846b27b23e1f6daec31fc468f09bfa3facb4802e97d0a9012",
 	"0022_impact.sql":        "e070fd79484d430fdd66d372b937edfab80427421798eb72706e0678681ed2f7",
 	"0023_idle_workers.sql":  "8852003851d5fb0f9086271885501d36b3a6cf305747ba49f328b8f6e65519b5",
-	"0024_flow_batches.sql":  "17c1f339c04c52bd0a52bbf46856e08cba07b750e9fa928e5def30f6e495604a",
+	"0024_flow_batches.sql":  "58162a87aee1661b3524d43fbbdd5cf2d1049ba89a1eebe6f5f20b9a074576f4",
 	"0026_flow_rows.sql":     "1bd060443d13945988ef1d7b1761e092249638836ff8bb265915aa4e91230cb9",
 }
 

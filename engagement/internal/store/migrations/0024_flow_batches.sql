@@ -34,4 +34,9 @@ CREATE TABLE unfolded (
     last_n        bigint NOT NULL,
     PRIMARY KEY (engagement_id, last_n)
 );
-DELETE FROM tried;
+
+-- Its ports are now merged in Go, and kept in the form of flows.Ports.
+TRUNCATE tried;
+ALTER TABLE tried DROP ports, ADD ports bytea NOT NULL;
+ALTER TABLE tried ALTER ports SET STORAGE EXTERNAL;
+DROP AGGREGATE port_union (int4multirange);

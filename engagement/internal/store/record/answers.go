@@ -3,7 +3,6 @@ package record
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/netip"
 	"time"
 
@@ -24,7 +23,7 @@ func (q Queries) Answers(ctx context.Context, engagementID string, r engagement.
 	if err != nil {
 		return nil, fmt.Errorf("read the lookups: %w", err)
 	}
-	record.Probes, err = q.probes(ctx, `SELECT ARRAY[vm] AS senders, host(address) AS address, name AS server_name, 'tcp' AS protocol, range_agg(int4range(port, port + 1)) AS ports
+	record.Probes, err = requestProbes(ctx, q.conn, `SELECT ARRAY[vm] AS senders, host(address) AS address, name, array_agg(DISTINCT port) AS ports
 		FROM proxy_requests WHERE `+ofRun+requestSent+` AND code <> 'no_answer' GROUP BY 1, 2, 3`, args...)
 	if err != nil {
 		return nil, err
@@ -51,24 +50,21 @@ func answeredProbes(ctx context.Context, conn pg.Conn, engagementID string, r en
 			return
 		}
 		if answered(f.Flow) {
-			answering.Add(service{f.Address, f.Protocol, ""}, f.Flow)
+			answering.At(service{f.Address, f.Protocol, ""}).Add(f.Port)
 		}
 		if f.ServerName != "" {
-			named.Add(service{f.Address, f.Protocol, f.ServerName}, f.Flow)
+			named.At(service{f.Address, f.Protocol, f.ServerName}).Add(f.Port)
 		}
 	})
 	add := func(s service, ports scope.Ports) {
-		if s.protocol == string(scope.ICMP) {
-			ports = scope.Ports{{Proto: scope.ICMP, To: math.MaxUint16}}
-		}
-		probes = append(probes, coverage.Probe{Senders: []string{r.VM}, Address: s.address.String(), ServerName: s.serverName, Ports: ports})
+		probes = append(probes, coverage.Probe{Senders: []string{r.VM}, Address: s.address.String(), ServerName: s.serverName, Ports: portsOf(s.protocol, ports)})
 	}
 	for s, ports := range answering {
-		add(s, ports.Merged())
+		add(s, ports.Of(scope.TCP))
 	}
 	for s, ports := range named {
 		if open := answering[service{s.address, s.protocol, ""}]; open != nil {
-			add(s, ports.Merged().Within(open.Merged()))
+			add(s, ports.Of(scope.TCP).Within(open.Of(scope.TCP)))
 		}
 	}
 	return probes, err

@@ -2,9 +2,9 @@ package record
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 
@@ -28,76 +28,77 @@ func fateOf(f *engagement.Flow) string {
 	case !probing(f) || f.Verdict == engagement.Shut:
 		return ""
 	case f.Verdict == engagement.Allowed && f.NATAddress.IsValid() || answered(f):
-		return "left"
+		return fateLeft
 	case f.Packets <= 0:
 		return ""
 	case f.Verdict == engagement.Blocked && f.Code != "host_shut":
-		return "blocked"
+		return fateBlocked
 	}
-	return "stopped"
+	return fateStopped
 }
 
-// A try is a row of the table tried, in the form that freshRows reads.
-type try struct {
-	Senders    []string   `json:"senders"`
-	Address    netip.Addr `json:"address"`
-	ServerName string     `json:"server_name"`
-	Protocol   string     `json:"protocol"`
-	Fate       string     `json:"fate"`
-	Answered   bool       `json:"answered"`
-	Ports      multirange `json:"ports"`
-}
-
-// freshRows defines fresh, from the tries in the argument $2.
-const freshRows = `fresh AS (SELECT senders, host(address) AS host, server_name, protocol, fate, answered, ports FROM json_to_recordset($2)
-	AS t (senders text[], address inet, server_name text, protocol text, fate text, answered boolean, ports int4multirange))`
-
-type multirange struct{ flows.Ports }
-
-// MarshalText spells the ports as Postgres does.
-func (m *multirange) MarshalText() ([]byte, error) {
-	text := []byte("{")
-	for i, r := range m.Merged() {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(append(text, '['), int64(r.From), 10)
-		text = append(strconv.AppendInt(append(text, ','), int64(r.To), 10), ']')
-	}
-	return append(text, '}'), nil
-}
-
-// triesIn sums up some of an engagement's batches.
-func triesIn(ctx context.Context, conn pg.Conn, engagementID string, batches []int64) ([]*try, error) {
-	tries := []*try{}
+// gather sums up some of an engagement's batches.
+func gather(ctx context.Context, conn pg.Conn, engagementID string, batches []int64) (gathered, error) {
+	all := gathered{}
 	if len(batches) == 0 {
-		return tries, nil
+		return all, nil
 	}
 	running, err := spansFor(ctx, conn, engagementID, batches)
 	if err != nil {
 		return nil, fmt.Errorf("read when the runs were going on: %w", err)
 	}
-	type key struct {
-		senders, serverName, protocol, fate string
-		address                             netip.Addr
-	}
-	filter, known := flows.Of(engagementID), map[key]*try{}
+	filter, hosts := flows.Of(engagementID), map[netip.Addr]string{}
 	filter.Batches = batches
 	err = filter.Each(ctx, conn, func(f flows.Flow) {
 		fate := fateOf(f.Flow)
 		if fate == "" {
 			return
 		}
-		k := key{running.senders(f.Flow), f.ServerName, f.Protocol, fate, f.Address}
-		t := known[k]
-		if t == nil {
-			t = &try{Senders: strings.Fields(k.senders), Address: f.Address, ServerName: safe.Stored(f.ServerName), Protocol: safe.Stored(f.Protocol), Fate: fate}
-			known[k], tries = t, append(tries, t)
+		host, known := hosts[f.Address]
+		if !known {
+			host = f.Address.String()
+			hosts[f.Address] = host
 		}
-		t.Answered = t.Answered || answered(f.Flow)
-		t.Ports.Add(f.Flow)
+		g := all.at(tryKey{running.senders(f.Flow), host, f.ServerName, f.Protocol, fate})
+		g.answered = g.answered || answered(f.Flow)
+		g.ports.Add(f.Port)
 	})
-	return tries, err
+	return all, err
+}
+
+// gathered holds tries to which more may be added.
+type gathered map[tryKey]*gathering
+
+// A tryKey has the senders with spaces between them.
+type tryKey struct{ senders, host, serverName, protocol, fate string }
+
+type gathering struct {
+	answered bool
+	ports    flows.Ports
+}
+
+func (all gathered) at(key tryKey) *gathering {
+	g := all[key]
+	if g == nil {
+		g = &gathering{}
+		all[key] = g
+	}
+	return g
+}
+
+func (all gathered) add(t *try) error {
+	g := all.at(tryKey{strings.Join(t.Senders, " "), t.Host, t.ServerName, t.Protocol, t.Fate})
+	g.answered = g.answered || t.Answered
+	return g.ports.AddBytes(t.Ports)
+}
+
+func (all gathered) tries() (tries []*try) {
+	for k, g := range all {
+		ports := g.ports.Bytes()
+		digest := sha256.Sum256(ports)
+		tries = append(tries, &try{strings.Fields(k.senders), k.host, safe.Stored(k.serverName), safe.Stored(k.protocol), k.fate, g.answered, ports, digest[:]})
+	}
+	return tries
 }
 
 // spans are when each VM's runs were going on, in the order of their IDs.

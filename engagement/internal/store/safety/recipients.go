@@ -12,6 +12,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store/flows"
 	"engage/engagement/stoplink"
+	"engage/scope"
 )
 
 // A recipient is an address, and what it was sent.
@@ -38,7 +39,7 @@ func (q Queries) Recipients(ctx context.Context, engagementID string, since time
 			h.From = slices.Insert(h.From, i, f.NATAddress)
 		}
 		h.Packets, h.Last = h.Packets+f.Packets, flows.Later(h.Last, f.Last)
-		h.ports.Add(f.Protocol, f.Flow)
+		h.ports.At(f.Protocol).Add(f.Port)
 	})
 	ranked := slices.SortedFunc(maps.Values(hosts), func(a, b *recipient) int {
 		return cmp.Or(cmp.Compare(b.Packets, a.Packets), a.Address.Compare(b.Address))
@@ -60,7 +61,7 @@ func (h *recipient) listPorts() {
 	var lowest []service
 	for protocol, ports := range h.ports {
 		listed := 0
-		for _, r := range ports.Merged() {
+		for _, r := range ports.Of(scope.Proto(protocol)) {
 			h.PortCount += int(r.To-r.From) + 1
 			for port := int(r.From); port <= int(r.To) && listed < most; port, listed = port+1, listed+1 {
 				lowest = append(lowest, service{port, protocol})
