@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,7 +145,7 @@ while True: s.sendto(b"x", ("%s", %s))`, address, streamPort)))
 	}
 	want := map[*target]float64{&frail: 20, &neighbour: 300}
 	count := 3
-	if os.Getenv("ENGAGE_TEST_LONG") != "" {
+	if lab.Long() {
 		count = 8
 	}
 	var vms []string

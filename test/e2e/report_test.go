@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"engage/engagement"
+	"engage/test/lab"
 	"engage/test/rig"
 )
 
@@ -31,7 +32,7 @@ func shopPages() http.Handler {
 }
 
 func TestAReportForTheClient(t *testing.T) {
-	if os.Getenv("ENGAGE_TEST_LONG") == "" {
+	if !lab.Long() {
 		t.Skip("NOT RUN: it needs LibreOffice; `make test-documents` installs that and runs it")
 	}
 	b, dir := onNamespaceUplink(t), t.ArtifactDir()

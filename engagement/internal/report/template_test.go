@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"engage/engagement/internal/report/docx"
+	"engage/test/lab"
 )
 
 // edited returns the default template with some of its parts changed.
@@ -143,7 +144,7 @@ func TestATeamsTemplateKeepsItsLook(t *testing.T) {
 }
 
 func TestLibreOfficeRendersThem(t *testing.T) {
-	if os.Getenv("ENGAGE_TEST_LONG") == "" {
+	if !lab.Long() {
 		t.Skip("NOT RUN: it needs LibreOffice; `make test-documents` installs that and runs it")
 	}
 	for name, template := range map[string][]byte{"default": nil, "team": must(os.ReadFile("testdata/team.docx"))} {

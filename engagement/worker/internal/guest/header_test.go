@@ -10,13 +10,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"engage/test/lab"
 )
 
 // Debian's own tools are run through the script, against a server on loopback.
 func TestToolsAreGivenTheHeader(t *testing.T) {
-	if os.Getenv("ENGAGE_TEST_LONG") == "" {
-		t.Skip("it starts eight tools; make test-long runs it")
-	}
+	lab.NeedLong(t)
 	var with, without atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Test") == "SOW 1" {
