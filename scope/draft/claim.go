@@ -206,7 +206,7 @@ func (r *sheetReader) settleKind(c *claim, kind, what string) bool {
 	switch stated := r.answers.named(AboutRow, r.place, kind); {
 	case c.out != "":
 	case stated == "":
-		c.doubts = append(c.doubts, Question{Place: r.place, Text: what + "; is it to be tested?", Answers: choices(AboutRow, r.answers.at(r.place, kind), in, out, ignore)})
+		c.doubts = append(c.doubts, Question{Place: r.place, Text: what + "; is " + r.subject(c) + " to be tested?", Answers: choices(AboutRow, r.answers.at(r.place, kind), in, out, ignore)})
 	case r.stated == in || stated == in:
 	case stated == ignore:
 		r.row().notice(what + ", and the tester says that it is no part of the scope")
@@ -215,6 +215,14 @@ func (r *sheetReader) settleKind(c *claim, kind, what string) bool {
 		c.excludeWhole(what + ", and the tester says that this excludes")
 	}
 	return true
+}
+
+// subject names a row in a question: by its first host, or else by its text.
+func (r *sheetReader) subject(c *claim) string {
+	if len(c.hosts) == 0 {
+		return quoted(r.row().Text)
+	}
+	return quoted(c.hosts[0].Text)
 }
 
 // doubtMentions asks about the hosts in a remark that a wider target would open.
