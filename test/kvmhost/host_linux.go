@@ -24,6 +24,10 @@ var (
 	workerToolkit []byte
 	//go:embed guard.yaml
 	guardToolkit []byte
+	//go:embed systemd.sh
+	systemdScript []byte
+	//go:embed systemd.yaml
+	systemdToolkit []byte
 )
 
 const (
@@ -43,6 +47,8 @@ type host struct {
 	dir    string // the job's folder, which also holds kvmhost-init
 	cgroup int    // the version to mount
 	kernel string // a folder that oldest-kernel.sh has made, or empty for the guests' kernel
+	// systemd makes that process 1, and the job one of its units.
+	systemd bool
 }
 
 // run boots the host, runs the shell command in a copy of the job's folder, and
@@ -78,12 +84,16 @@ func (h host) run(ctx context.Context, toolkit []byte, command string, guest *im
 
 // stage lays out the work disk as init expects it.
 func (h host) stage(tree, command string, guest *images.Image, programs []string) error {
+	script := bootScript
+	if h.systemd {
+		script = systemdScript
+	}
 	var errs []error
 	for _, dir := range []string{"tmp", "overlay", "upper/kvmhost", "upper/usr/local/bin", "cache/images/v1/blobs"} {
 		errs = append(errs, os.MkdirAll(filepath.Join(tree, dir), 0o755))
 	}
 	errs = append(errs,
-		os.WriteFile(filepath.Join(tree, "upper/kvmhost/boot.sh"), bootScript, 0o644),
+		os.WriteFile(filepath.Join(tree, "upper/kvmhost/boot.sh"), script, 0o644),
 		os.WriteFile(filepath.Join(tree, "upper/kvmhost/command"), []byte(command), 0o644),
 		os.CopyFS(filepath.Join(tree, "upper/kvmhost/job"), os.DirFS(h.dir)),
 	)

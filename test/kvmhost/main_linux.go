@@ -1,7 +1,7 @@
 // Kvmhost runs a shell command on a host where Firecracker works: this one if a
 // trial boot succeeds, and otherwise an emulated one.
 //
-//	kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL] FOLDER COMMAND
+//	kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL | -systemd] FOLDER COMMAND
 //
 // The command runs in FOLDER, which holds engage-guest, kvmhost-init and whatever
 // else it needs: the emulated host has no Go, no network and none of this host's
@@ -9,6 +9,8 @@
 //
 // With -kernel, the host is always emulated and boots what oldest-kernel.sh has laid
 // out in the folder KERNEL. It then has the guard's tools, and nothing to run a VM with.
+//
+// With -systemd it is always emulated too, and is a server: systemd boots it, and Postgres runs.
 package main
 
 import (
@@ -31,13 +33,14 @@ func main() {
 	emulate := flag.Bool("emulate", false, "use the emulated host even if KVM works here")
 	cgroup := flag.Int("cgroup", 2, "the cgroup version of the emulated host")
 	kernel := flag.String("kernel", "", "a `folder` with the kernel to boot, from oldest-kernel.sh")
+	systemd := flag.Bool("systemd", false, "boot systemd, to try units")
 	flag.Parse()
 	if flag.NArg() != 2 || *cgroup != 1 && *cgroup != 2 {
-		fmt.Fprintln(os.Stderr, "usage: kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL] FOLDER COMMAND")
+		fmt.Fprintln(os.Stderr, "usage: kvmhost [-emulate] [-cgroup 1|2] [-kernel KERNEL | -systemd] FOLDER COMMAND")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	h := host{cache: cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage"), dir: flag.Arg(0), cgroup: *cgroup, kernel: *kernel}
+	h := host{cache: cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage"), dir: flag.Arg(0), cgroup: *cgroup, kernel: *kernel, systemd: *systemd}
 	status, err := run(ctx, h, *emulate, flag.Arg(1))
 	stop()
 	if err != nil {
@@ -50,6 +53,9 @@ func main() {
 func run(ctx context.Context, h host, emulate bool, command string) (int, error) {
 	if h.kernel != "" {
 		return h.run(ctx, guardToolkit, command, nil, nil)
+	}
+	if h.systemd {
+		return h.run(ctx, systemdToolkit, command, nil, nil)
 	}
 	var programs []string
 	for _, name := range []string{"firecracker", "jailer"} {
