@@ -154,7 +154,7 @@ func (q *QEMU) describe(c *command, vm *backend.VM) {
 		"-global", "migration.send-configuration=off", "-global", "migration.announce-rounds=0",
 		"-m", strconv.Itoa(vm.MemoryMiB), "-smp", strconv.Itoa(vm.CPUs),
 		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
-		"-chardev", "socket,id=qmp,server=on,wait=off,fd="+c.pass(listen(vm)), "-mon", "qmp,mode=control")
+		"-chardev", "socket,id=qmp,server=on,wait=off,fd="+c.pass(listen(vm)), "-qmp", "chardev:qmp")
 
 	kernelArgs := vm.KernelArgs + " reboot=t"
 	if q.info.Hardware {
