@@ -88,5 +88,6 @@ type Approval struct {
 // An ApprovalFilter narrows a listing of approvals.
 type ApprovalFilter struct {
 	Paging
-	All bool `query:"all" doc:"Also those that are neither pending nor in force."`
+	All  bool   `query:"all" doc:"Also those that are neither pending nor in force."`
+	Text string `query:"text" maxLength:"200" doc:"A part of the ID, engagement, summary, reason or state, or of who asked or answered, in any case."`
 }

@@ -152,6 +152,12 @@ type Paging struct {
 
 func (p *Paging) turn(to Paging) { *p = to }
 
+// A TextFilter narrows a listing that has no other filter.
+type TextFilter struct {
+	Paging
+	Text string `query:"text" maxLength:"200" doc:"Only items with this in their name, ID or another of their words, in any case."`
+}
+
 // Pages returns a function that reads any page of one engagement's listing. The
 // filter is a Paging, or a type that embeds one.
 func Pages[T, F any, P interface {

@@ -229,6 +229,6 @@ type RunFilter struct {
 	Paging
 	VM     string   `query:"vm" maxLength:"64"`
 	Active bool     `query:"active" doc:"Only runs that are not over."`
-	Text   string   `query:"text" maxLength:"200" doc:"A part of the command, the actor, the state or the plan's step, in any case."`
+	Text   string   `query:"text" maxLength:"200" doc:"A part of the ID, the command, the actor, the state or the plan's step, in any case."`
 	Labels []string `query:"label,explode" doc:"KEY=VALUE; all must match."`
 }

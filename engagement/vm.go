@@ -93,6 +93,7 @@ type Platform struct {
 type VMFilter struct {
 	Paging
 	All    bool     `query:"all" doc:"Also VMs that have ended, and those of single runs."`
+	Text   string   `query:"text" maxLength:"200" doc:"A part of the ID, name, toolkit, actor, state or worker, in any case."`
 	Labels []string `query:"label,explode" doc:"KEY=VALUE; all must match."`
 }
 

@@ -138,7 +138,7 @@ func TestImports(t *testing.T) {
 		s.ok(err)
 		services, err := s.AllServices(ctx, owner, "in", "")
 		s.ok(err)
-		sources, err := s.Sources(ctx, owner, "in", engagement.Paging{})
+		sources, err := s.Sources(ctx, owner, "in", engagement.TextFilter{})
 		s.ok(err)
 		return []any{hosts, services, sources, s.found("in", engagement.FindingFilter{}), s.logged("in")}
 	}

@@ -162,7 +162,7 @@ func TestAnInterruptedImportLeavesNothing(t *testing.T) {
 		report.WriteString(nucleiLine(fmt.Sprint("t", i), "high", "203.0.113.1"))
 	}
 	everything := func() []any {
-		sources, err := s.Sources(ctx, owner, "whole", engagement.Paging{})
+		sources, err := s.Sources(ctx, owner, "whole", engagement.TextFilter{})
 		s.ok(err)
 		return []any{sources.Items, len(s.found("whole", engagement.FindingFilter{})), timesIn(s.logged("whole"), "finding.found")}
 	}

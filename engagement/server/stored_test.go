@@ -129,14 +129,14 @@ func (w *witness) answers() (decoded map[string]any) {
 		}
 	}
 	note("engagements")(w.Engagements(ctx, owner, all))
-	note("tokens")(w.Tokens(ctx, owner, "", all))
-	note("users")(w.Users(ctx, owner, all))
+	note("tokens")(w.Tokens(ctx, owner, "", engagement.TextFilter{Paging: all}))
+	note("users")(w.Users(ctx, owner, engagement.TextFilter{Paging: all}))
 	note("workers")(w.Workers(ctx, owner))
 	note("approvals")(w.Approvals(ctx, owner, "", engagement.ApprovalFilter{Paging: all, All: true}))
 	note("log")(w.Events(ctx, owner, "", engagement.EventFilter{Paging: all}, 0))
 	note("status purged")(w.Status(ctx, owner, "purged"))
 	note("log purged")(w.Events(ctx, owner, "purged", engagement.EventFilter{Paging: all}, 0))
-	note("secrets live")(w.Secrets(ctx, owner, "live", all))
+	note("secrets live")(w.Secrets(ctx, owner, "live", engagement.TextFilter{Paging: all}))
 	note("snapshots live")(w.Snapshots(ctx, owner, "live", all))
 
 	const name = "done"
@@ -168,7 +168,7 @@ func (w *witness) answers() (decoded map[string]any) {
 	}
 	writeups, err := w.Library(ctx, owner)
 	note("library")(slices.DeleteFunc(writeups, func(w library.Writeup) bool { return w.Shipped }), err)
-	sources, err := w.Sources(ctx, owner, name, all)
+	sources, err := w.Sources(ctx, owner, name, engagement.TextFilter{Paging: all})
 	note("sources")(sources, err)
 	for _, source := range sources.Items {
 		note("source", source.ID)(w.SourceFile(ctx, owner, source.ID))

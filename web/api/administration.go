@@ -24,9 +24,9 @@ func (r *router) administration() {
 	answer(r, route{pattern: "GET /tokens", id: "list-tokens", summary: "List tokens"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Engagement string `query:"engagement" maxLength:"200" doc:"Only this engagement's."`
-			engagement.Paging
+			engagement.TextFilter
 		}) (engagement.Page[engagement.Token], error) {
-			return s.Tokens(ctx, a, in.Engagement, in.Paging)
+			return s.Tokens(ctx, a, in.Engagement, in.TextFilter)
 		})
 	perform(r, route{pattern: "DELETE /tokens/{id}", id: "revoke-token", summary: "Revoke a token"},
 		func(ctx context.Context, a engagement.Actor, in *identified) error {

@@ -52,7 +52,7 @@ func (r *router) findings() {
 
 func (r *router) sources() {
 	s := r.server
-	list(r, route{pattern: "GET /engagements/{name}/sources", id: "list-sources", summary: "List the scanners' reports that were read"}, s.Sources)
+	search(r, route{pattern: "GET /engagements/{name}/sources", id: "list-sources", summary: "List the scanners' reports that were read"}, s.Sources)
 	download(r, route{pattern: "GET /sources/{id}/file", id: "get-source-file", summary: "Download a scanner's report, as it came"}, binaryType,
 		func(ctx context.Context, a engagement.Actor, in *identified) (io.ReadCloser, error) {
 			body, err := s.SourceFile(ctx, a, in.ID)

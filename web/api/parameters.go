@@ -35,6 +35,16 @@ func list[T any](r *router, rt route, read func(context.Context, engagement.Acto
 	})
 }
 
+// search adds a route for one that has a text filter and no other.
+func search[T any](r *router, rt route, read func(context.Context, engagement.Actor, string, engagement.TextFilter) (engagement.Page[T], error)) {
+	answer(r, rt, func(ctx context.Context, a engagement.Actor, in *struct {
+		Name string `path:"name" maxLength:"200" doc:"The engagement's name."`
+		engagement.TextFilter
+	}) (engagement.Page[T], error) {
+		return read(ctx, a, in.Name, in.TextFilter)
+	})
+}
+
 // These make a handler of a method that takes just what the request holds.
 
 func byName[Out any](method func(context.Context, engagement.Actor, string) (Out, error)) handler[named, Out] {

@@ -16,7 +16,7 @@ func (r *router) secrets() {
 		}) (engagement.Secret, error) {
 			return s.SetSecret(ctx, a, in.Name, in.Key, in.Body)
 		})
-	list(r, route{pattern: "GET /engagements/{name}/secrets", id: "list-secrets", summary: "List the secrets, without their values"}, s.Secrets)
+	search(r, route{pattern: "GET /engagements/{name}/secrets", id: "list-secrets", summary: "List the secrets, without their values"}, s.Secrets)
 	perform(r, route{pattern: "DELETE /engagements/{name}/secrets/{key}", id: "remove-secret", summary: "Remove a secret"},
 		func(ctx context.Context, a engagement.Actor, in *struct {
 			Name string `path:"name" maxLength:"200"`

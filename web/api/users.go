@@ -17,10 +17,10 @@ func (r *router) users() {
 	answer(r, route{pattern: "POST /links", id: "create-link", summary: "Make a link that signs one browser in to the console, as the caller", status: http.StatusCreated}, byBody(s.CreateLink))
 	answer(r, route{pattern: "POST /users", id: "create-user", summary: "Make an account for the console", status: http.StatusCreated}, byBody(s.CreateUser))
 	answer(r, route{pattern: "GET /users", id: "list-users", summary: "List the accounts"},
-		func(ctx context.Context, a engagement.Actor, in *struct{ engagement.Paging }) (engagement.Page[engagement.User], error) {
-			return s.Users(ctx, a, in.Paging)
+		func(ctx context.Context, a engagement.Actor, in *struct{ engagement.TextFilter }) (engagement.Page[engagement.User], error) {
+			return s.Users(ctx, a, in.TextFilter)
 		})
-	list(r, route{pattern: "GET /engagements/{name}/members", id: "list-members", summary: "List the accounts that can see an engagement"}, s.Members)
+	search(r, route{pattern: "GET /engagements/{name}/members", id: "list-members", summary: "List the accounts that can see an engagement"}, s.Members)
 	answer(r, route{pattern: "PATCH /users/{user}", id: "change-user", summary: "Set an account's password, remove its second factor, or disable or enable it"},
 		func(ctx context.Context, a engagement.Actor, in *userWith[engagement.UserChange]) (engagement.User, error) {
 			return s.ChangeUser(ctx, a, in.User, in.Body)

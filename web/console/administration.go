@@ -48,7 +48,7 @@ func (r *request) roleChange() engagement.RoleChange {
 func usersPage(r *request) (view, error) {
 	v := view{"OIDC": r.provider != nil}
 	var err error
-	if v["Users"], err = r.server.Users(r.ctx, r.actor, r.paging()); err != nil {
+	if v["Users"], err = r.server.Users(r.ctx, r.actor, r.search(r.paging())); err != nil {
 		return nil, err
 	}
 	v["Realms"], err = r.realms()
@@ -56,7 +56,7 @@ func usersPage(r *request) (view, error) {
 }
 
 func rolesPage(r *request) (view, error) {
-	members, err := r.server.Members(r.ctx, r.actor, r.name(), r.paging())
+	members, err := r.server.Members(r.ctx, r.actor, r.name(), r.search(r.paging()))
 	return view{"Members": members}, err
 }
 
@@ -95,7 +95,7 @@ func changeUser(r *request) (outcome, error) {
 func tokensPage(r *request) (view, error) {
 	v := view{}
 	var err error
-	if v["Tokens"], err = r.server.Tokens(r.ctx, r.actor, r.name(), r.newest()); err != nil {
+	if v["Tokens"], err = r.server.Tokens(r.ctx, r.actor, r.name(), r.search(r.newest())); err != nil {
 		return nil, err
 	}
 	v["Realms"], err = r.realms()

@@ -8,7 +8,7 @@ import (
 )
 
 func approvalsPage(r *request) (view, error) {
-	approvals, err := r.server.Approvals(r.ctx, r.actor, r.name(), engagement.ApprovalFilter{Paging: r.newest(), All: true})
+	approvals, err := r.server.Approvals(r.ctx, r.actor, r.name(), engagement.ApprovalFilter{Paging: r.newest(), All: true, Text: r.text("text")})
 	return view{"Approvals": approvals}, err
 }
 

@@ -72,6 +72,11 @@ func (r *request) newest() engagement.Paging {
 	return engagement.Paging{Cursor: r.text("cursor"), Limit: pageSize, Newest: true}
 }
 
+// search narrows a page of a listing to the text that was typed.
+func (r *request) search(p engagement.Paging) engagement.TextFilter {
+	return engagement.TextFilter{Paging: p, Text: r.text("text")}
+}
+
 // filtered is for a page whose query a person has typed. What is wrong with
 // that is shown beside it, and not on a page that would lose it.
 func (r *request) filtered(v view, load func() error) (view, error) {

@@ -74,7 +74,7 @@ func artifactFile(r *request) (string, io.Reader, error) {
 }
 
 func vmsPage(r *request) (view, error) {
-	vms, err := r.server.VMs(r.ctx, r.actor, r.name(), engagement.VMFilter{Paging: r.newest(), All: r.flag("all")})
+	vms, err := r.server.VMs(r.ctx, r.actor, r.name(), engagement.VMFilter{Paging: r.newest(), All: r.flag("all"), Text: r.text("text")})
 	return view{"VMs": vms}, err
 }
 

@@ -96,7 +96,20 @@ func reviewPage(r *request) (view, error) {
 	}
 	review, err := r.server.ReviewScope(r.ctx, r.actor, req)
 	v["Review"], v["Seal"], v["Destination"], v["Reason"] = review, seal(req.Scope, r.against()), r.text("destination"), r.text("reason")
+	if err == nil && r.against() > 0 {
+		v["Outdated"], err = r.amendedSince(r.against())
+	}
 	return v, err
+}
+
+// amendedSince compares files, since a grant or a shut host makes a revision too.
+func (r *request) amendedSince(revision int) (bool, error) {
+	then, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), revision)
+	if err != nil {
+		return false, err
+	}
+	now, err := r.server.ScopeFile(r.ctx, r.actor, r.name(), 0)
+	return now.SHA256 != then.SHA256, err
 }
 
 // reviewed returns the form's scope, if it is the one whose review was on the screen.

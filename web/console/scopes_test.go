@@ -73,7 +73,7 @@ func TestEditor(t *testing.T) {
 		// Somebody else excludes a host. The older draft would silently open it again.
 		must(s.Amend(t.Context(), s.owner, "ours", engagement.ScopeFile{Scope: clean + "exclude: [203.0.113.9]\n"}))
 		owner.post(amend, form).expect(t, http.StatusConflict, "amended since revision 1")
-		owner.post(amend+"/review", form).expect(t, http.StatusOK, `<td class="code">203.0.113.9`)
+		owner.post(amend+"/review", form).expect(t, http.StatusOK, `<td class="code subject">203.0.113.9`)
 		owner.post(amend, reviewed(amend, clean, "2")).expect(t, http.StatusOK, "Revision 3 is in force")
 	})
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func secretsPage(r *request) (view, error) {
-	secrets, err := r.server.Secrets(r.ctx, r.actor, r.name(), r.paging())
+	secrets, err := r.server.Secrets(r.ctx, r.actor, r.name(), r.search(r.paging()))
 	return view{"Secrets": secrets}, err
 }
 

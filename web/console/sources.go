@@ -12,7 +12,7 @@ import (
 )
 
 func sourcesPage(r *request) (view, error) {
-	sources, err := r.server.Sources(r.ctx, r.actor, r.name(), r.newest())
+	sources, err := r.server.Sources(r.ctx, r.actor, r.name(), r.search(r.newest()))
 	return view{"Sources": sources, "Formats": formats.Names(), "Limit": int64(engagement.MaxImportBytes)}, err
 }
 

@@ -174,7 +174,7 @@ func (s *Delivery) reportInput(ctx context.Context, a engagement.Actor, e *store
 			return err
 		},
 		func() (err error) {
-			in.Sources, err = results.Gather("sources", engagement.Pages(ctx, s.db.Sources, e.ID, engagement.Paging{}))
+			in.Sources, err = results.Gather("sources", engagement.Pages(ctx, s.db.Sources, e.ID, engagement.TextFilter{}))
 			return err
 		},
 		func() (err error) {

@@ -19,12 +19,12 @@ func checkRole(role engagement.Role) error {
 }
 
 // Members tells an engagement's admin which accounts can see it.
-func (s *Accounts) Members(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (page engagement.Page[engagement.Member], err error) {
+func (s *Accounts) Members(ctx context.Context, a engagement.Actor, name string, f engagement.TextFilter) (page engagement.Page[engagement.Member], err error) {
 	e, err := s.db.EngagementFor(ctx, a, engagement.Admin, name)
 	if err != nil {
 		return page, err
 	}
-	return s.db.Members(ctx, e.ID, p)
+	return s.db.Members(ctx, e.ID, f)
 }
 
 // SetRole gives a user a role on the server or in one engagement, or takes it

@@ -110,12 +110,12 @@ func (s *Accounts) CreateToken(ctx context.Context, a engagement.Actor, req enga
 }
 
 // Tokens lists an engagement's tokens; every token if the name is empty.
-func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Token], error) {
+func (s *Accounts) Tokens(ctx context.Context, a engagement.Actor, name string, f engagement.TextFilter) (engagement.Page[engagement.Token], error) {
 	engagementID, err := s.tokenRealm(ctx, a, name)
 	if err != nil {
 		return engagement.Page[engagement.Token]{}, err
 	}
-	return s.db.Tokens(ctx, engagementID, p)
+	return s.db.Tokens(ctx, engagementID, f)
 }
 
 // OwnTokens lists the tokens that the actor has made, and that still hold.

@@ -115,7 +115,7 @@ func (s *Accounts) User(ctx context.Context, a engagement.Actor, name string) (e
 }
 
 // Users lists the accounts.
-func (s *Accounts) Users(ctx context.Context, a engagement.Actor, p engagement.Paging) (page engagement.Page[engagement.User], err error) {
+func (s *Accounts) Users(ctx context.Context, a engagement.Actor, f engagement.TextFilter) (page engagement.Page[engagement.User], err error) {
 	if err := txn.Needs(a, engagement.Admin); err != nil {
 		return page, err
 	}
@@ -123,7 +123,7 @@ func (s *Accounts) Users(ctx context.Context, a engagement.Actor, p engagement.P
 	if err != nil {
 		return page, fmt.Errorf("counting failed sign-ins: %w", err)
 	}
-	page, err = s.db.Users(ctx, p, mostWrongCodes)
+	page, err = s.db.Users(ctx, f, mostWrongCodes)
 	for i, u := range page.Items {
 		page.Items[i].LockedOut = u.LockedOut || slices.ContainsFunc(locked, func(name []byte) bool { return bytes.Equal(name, HashSecret(u.Name)) })
 	}

@@ -209,8 +209,8 @@ func (s *Results) upload(ctx context.Context, a engagement.Actor, source *invent
 }
 
 // Sources lists the scanners' reports that an engagement has read.
-func (s *Results) Sources(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Source], error) {
-	return txn.List(ctx, s.db, a, name, s.db.Sources, p)
+func (s *Results) Sources(ctx context.Context, a engagement.Actor, name string, f engagement.TextFilter) (engagement.Page[engagement.Source], error) {
+	return txn.List(ctx, s.db, a, name, s.db.Sources, f)
 }
 
 // SourceFile opens a scanner's report, as it came.

@@ -70,7 +70,8 @@ func (q Queries) Approval(ctx context.Context, id string) (*Approval, error) {
 
 // Approvals lists the approvals of the engagements with the given IDs, or all.
 func (q Queries) Approvals(ctx context.Context, all bool, ids []string, f engagement.ApprovalFilter) (engagement.Page[engagement.Approval], error) {
-	return pg.Page[Approval](ctx, q.conn, f.Paging, selectApprovals+`WHERE ($1 OR engagement_id = ANY($2)) AND ($3 OR`+liveApproval+`)`, all, ids, f.All)
+	return pg.Page[Approval](ctx, q.conn, f.Paging, selectApprovals+`WHERE ($1 OR engagement_id = ANY($2)) AND ($3 OR`+liveApproval+`)
+		AND `+pg.Holds("$4", "id, engagement, summary, reason, state, requested_by, decided_by, ended_by"), all, ids, f.All, f.Text)
 }
 
 // LiveApprovals reads the pending and the granted approvals of a realm.

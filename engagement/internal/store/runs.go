@@ -55,7 +55,7 @@ func (q Queries) Run(ctx context.Context, id string) (*Run, error) {
 func (q Queries) Runs(ctx context.Context, engagementID string, f engagement.RunFilter, labels map[string]string) (engagement.Page[engagement.Run], error) {
 	return pg.Page[Run](ctx, q.conn, f.Paging, selectRuns+`WHERE r.engagement_id = $1 AND ($2 = '' OR r.vm = $2) AND (NOT $3 OR r.ended IS NULL)
 		AND ($4::jsonb IS NULL OR r.labels @> $4)
-		AND ($5 = '' OR strpos(lower(concat_ws(' ', array_to_string(r.argv, ' '), r.actor, translate(r.state, '_', ' '), r.step)), lower($5)) > 0)`,
+		AND `+pg.Holds("$5", "r.id, array_to_string(r.argv, ' '), r.actor, translate(r.state, '_', ' '), r.step"),
 		engagementID, f.VM, f.Active, labels, f.Text)
 }
 

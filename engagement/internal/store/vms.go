@@ -69,7 +69,7 @@ func (q Queries) VM(ctx context.Context, id string) (*VM, error) {
 // VMs lists an engagement's VMs that carry all the given labels.
 func (q Queries) VMs(ctx context.Context, engagementID string, f engagement.VMFilter, labels map[string]string) (engagement.Page[engagement.VM], error) {
 	return pg.Page[VM](ctx, q.conn, f.Paging, selectVMs+`WHERE v.engagement_id = $1 AND ($2 OR v.kept AND v.ended IS NULL)
-		AND ($3::jsonb IS NULL OR v.labels @> $3)`, engagementID, f.All, labels)
+		AND ($3::jsonb IS NULL OR v.labels @> $3) AND `+pg.Holds("$4", "v.id, v.name, v.toolkit, v.actor, v.state, v.worker"), engagementID, f.All, labels, f.Text)
 }
 
 // LiveVMs reads an engagement's VMs that have not ended, queued ones too.

@@ -164,8 +164,8 @@ func secretsChanged(ctx context.Context, tx *txn.Tx, kind, key string, data any)
 }
 
 // Secrets lists an engagement's secrets, without their values.
-func (s *Vault) Secrets(ctx context.Context, a engagement.Actor, name string, p engagement.Paging) (engagement.Page[engagement.Secret], error) {
-	return txn.List(ctx, s.db, a, name, s.db.Secrets, p)
+func (s *Vault) Secrets(ctx context.Context, a engagement.Actor, name string, f engagement.TextFilter) (engagement.Page[engagement.Secret], error) {
+	return txn.List(ctx, s.db, a, name, s.db.Secrets, f)
 }
 
 // RemoveSecret removes a secret. The proxy stops using it; a guest that has it as a file keeps that.

@@ -152,8 +152,12 @@ function showConnection(trouble) {
 })();
 
 // On a narrow screen or in a large tree, what is current may start out of sight.
-for (const current of document.querySelectorAll("#navigation [aria-current], .tree [aria-current]")) {
-  const box = current.closest("#navigation, .tree");
-  const [inner, outer] = [current.getBoundingClientRect(), box.getBoundingClientRect()];
-  box.scrollBy(Math.max(0, inner.right + 24 - outer.right), Math.max(0, inner.bottom + 24 - outer.bottom));
+function showCurrent() {
+  for (const current of document.querySelectorAll("#navigation [aria-current], .tree [aria-current]")) {
+    const box = current.closest("#navigation, .tree");
+    const [inner, outer] = [current.getBoundingClientRect(), box.getBoundingClientRect()];
+    box.scrollBy(Math.max(0, inner.right + 24 - outer.right), Math.max(0, inner.bottom + 24 - outer.bottom));
+  }
 }
+showCurrent();
+matchMedia("(max-width: 760px)").addEventListener("change", showCurrent); // as when a phone is turned

@@ -64,8 +64,9 @@ func (q Queries) AllSecrets(ctx context.Context, engagementID string) ([]*Secret
 }
 
 // Secrets lists an engagement's secrets.
-func (q Queries) Secrets(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Secret], error) {
-	return pg.Page[Secret](ctx, q.conn, p, `SELECT * FROM secrets WHERE engagement_id = $1`, engagementID)
+func (q Queries) Secrets(ctx context.Context, engagementID string, f engagement.TextFilter) (engagement.Page[engagement.Secret], error) {
+	return pg.Page[Secret](ctx, q.conn, f.Paging, `SELECT * FROM secrets WHERE engagement_id = $1
+		AND `+pg.Holds("$2", "key, minter, array_to_string(hosts, ' '), header, actor"), engagementID, f.Text)
 }
 
 // An Issued is a row of issued_secrets.

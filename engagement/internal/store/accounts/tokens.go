@@ -42,8 +42,9 @@ func (q Queries) TokenByHash(ctx context.Context, hash []byte) (*Token, error) {
 }
 
 // Tokens lists one engagement's tokens, or every token if the ID is empty.
-func (q Queries) Tokens(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Token], error) {
-	return pg.Page[Token](ctx, q.conn, p, selectTokens+`WHERE $1 = '' OR t.engagement_id = $1`, engagementID)
+func (q Queries) Tokens(ctx context.Context, engagementID string, f engagement.TextFilter) (engagement.Page[engagement.Token], error) {
+	return pg.Page[Token](ctx, q.conn, f.Paging, selectTokens+`WHERE ($1 = '' OR t.engagement_id = $1)
+		AND `+pg.Holds("$2", "t.id, t.name, t.role, e.name, t.created_by"), engagementID, f.Text)
 }
 
 // TokensOf reads the tokens that an account has made, but for those that are revoked.

@@ -63,8 +63,9 @@ func (q Queries) UserWithIdentity(ctx context.Context, identity string) (*User, 
 }
 
 // Users lists the accounts. Those with so many wrong codes are locked out.
-func (q Queries) Users(ctx context.Context, p engagement.Paging, wrongCodes int) (engagement.Page[engagement.User], error) {
-	return pg.Page[User](ctx, q.conn, p, `SELECT *, wrong_codes >= $1 AS locked_out FROM (`+selectUsers+`) u`, wrongCodes)
+func (q Queries) Users(ctx context.Context, f engagement.TextFilter, wrongCodes int) (engagement.Page[engagement.User], error) {
+	return pg.Page[User](ctx, q.conn, f.Paging, `SELECT *, wrong_codes >= $1 AS locked_out FROM (`+selectUsers+`) u
+		WHERE `+pg.Holds("$2", "id, name, role, roles, created_by, CASE WHEN disabled THEN 'disabled' END"), wrongCodes, f.Text)
 }
 
 type member struct {
@@ -75,9 +76,10 @@ type member struct {
 func (m member) Listing() (int64, engagement.Member) { return m.N, m.Member }
 
 // Members lists the accounts that have a role in an engagement, or on the whole server.
-func (q Queries) Members(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Member], error) {
-	return pg.Page[member](ctx, q.conn, p, `SELECT u.n, u.name, u.disabled, u.role AS server_role, coalesce(r.role, '') AS role
-		FROM users u LEFT JOIN user_roles r ON r.user_id = u.id AND r.engagement_id = $1 WHERE r.role IS NOT NULL OR u.role <> ''`, engagementID)
+func (q Queries) Members(ctx context.Context, engagementID string, f engagement.TextFilter) (engagement.Page[engagement.Member], error) {
+	return pg.Page[member](ctx, q.conn, f.Paging, `SELECT u.n, u.name, u.disabled, u.role AS server_role, coalesce(r.role, '') AS role
+		FROM users u LEFT JOIN user_roles r ON r.user_id = u.id AND r.engagement_id = $1 WHERE (r.role IS NOT NULL OR u.role <> '')
+		AND `+pg.Holds("$2", "u.name, u.role, r.role"), engagementID, f.Text)
 }
 
 // CountAdmins counts the accounts that are enabled, and admins of the whole server. Nobody

@@ -68,8 +68,9 @@ func (q Queries) SourceLike(ctx context.Context, s *Source) (*Source, error) {
 }
 
 // Sources lists an engagement's sources.
-func (q Queries) Sources(ctx context.Context, engagementID string, p engagement.Paging) (engagement.Page[engagement.Source], error) {
-	return pg.Page[Source](ctx, q.conn, p, `SELECT * FROM sources WHERE engagement_id = $1`, engagementID)
+func (q Queries) Sources(ctx context.Context, engagementID string, f engagement.TextFilter) (engagement.Page[engagement.Source], error) {
+	return pg.Page[Source](ctx, q.conn, f.Paging, `SELECT * FROM sources WHERE engagement_id = $1
+		AND `+pg.Holds("$2", "id, name, outcome->>'format', run, actor"), engagementID, f.Text)
 }
 
 // SourcesOfRun reads the reports among a run's artifacts.

@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -65,7 +66,11 @@ func Beyond[R any](ctx context.Context, c Conn, from Cursor, sql string, args ..
 	sql = fmt.Sprintf("SELECT * FROM (%s) t WHERE n %s $%d::bigint ORDER BY n %s LIMIT $%d", sql, compare, len(args)+1, order, len(args)+2)
 	// A listing's filters are optional, so no one plan suits every call: have
 	// Postgres plan with the values in hand.
-	return Values[R](ctx, c, sql, append([]any{pgx.QueryExecModeCacheDescribe}, append(args, from.N, from.Rows)...)...)
+	rows, err := Values[R](ctx, c, sql, append([]any{pgx.QueryExecModeCacheDescribe}, append(args, from.N, from.Rows)...)...)
+	if errors.Is(err, ErrBadValue) {
+		return nil, engagement.Refuse(engagement.CodeInvalid, "a filter holds what cannot be searched for, such as a NUL or bytes that are not UTF-8")
+	}
+	return rows, err
 }
 
 // PageOf makes a page of the rows beyond a cursor, which are in its order.
@@ -81,4 +86,10 @@ func PageOf[R Listed[T], T any](from Cursor, rows []R) engagement.Page[T] {
 		page.Items = append(page.Items, item)
 	}
 	return page
+}
+
+// Holds is the condition of a text filter: one of the columns has the parameter in it, in any case.
+// No character of the parameter is a wildcard, and an empty one passes every row.
+func Holds(parameter, columns string) string {
+	return fmt.Sprintf("(%s::text = '' OR strpos(lower(concat_ws(' ', %s)), lower(%[1]s)) > 0)", parameter, columns)
 }

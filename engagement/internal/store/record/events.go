@@ -41,7 +41,7 @@ func (e event) Listing() (int64, engagement.Event) { return e.N, e.Event }
 func (q Queries) Events(ctx context.Context, log string, f engagement.EventFilter) (engagement.Page[engagement.Event], error) {
 	return pg.Page[event](ctx, q.conn, f.Paging, `SELECT number AS n, number, at, kind, actor, actor_id, subject, data FROM events
 		WHERE log = $1 AND salt IS NOT NULL AND ($2 OR kind <> 'traffic')
-		AND ($3 = '' OR strpos(lower(concat_ws(' ', actor, actor_id, kind, subject, data)), lower($3)) > 0)`, log, f.Traffic, f.Text)
+		AND `+pg.Holds("$3", "actor, actor_id, kind, subject, data"), log, f.Traffic, f.Text)
 }
 
 // EventsAbout lists a log's entries of one kind about one subject.
