@@ -18,6 +18,7 @@ import (
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"engage/test/lab"
@@ -35,20 +36,20 @@ type browser struct {
 	messages []string
 }
 
-func newBrowser(t *testing.T, machine *lab.Namespace) *browser {
+func newBrowser(t *testing.T, machine *lab.Namespace, more ...chromedp.ExecAllocatorOption) *browser {
 	nsenter, err := exec.LookPath("nsenter")
 	if err != nil {
 		t.Fatal(err)
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.DisableGPU, chromedp.WindowSize(1440, 900),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost, EXCLUDE "+front),
 		chromedp.Flag("disable-back-forward-cache", true), // which costs a process for each page
 		chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
 			cmd.Args = append([]string{nsenter, "--net=" + machine.Path(), cmd.Path}, cmd.Args[1:]...)
 			cmd.Path, cmd.SysProcAttr = nsenter, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		}))
 	b := &browser{t: t, downloads: t.TempDir()}
-	allocator, end := chromedp.NewExecAllocator(context.Background(), options...)
+	allocator, end := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(end)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)
@@ -91,6 +92,18 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 func (b *browser) resize(width, height int64) { b.do(chromedp.EmulateViewport(width, height)) }
 
 func (b *browser) visit(url string) { b.do(chromedp.Navigate(url)) }
+
+// abandon visits a page, and says yes when the present one asks whether to leave what was typed.
+func (b *browser) abandon(url string) {
+	dialogs := chromedp.Events(b.ctx, page.JavascriptDialogOpening)
+	go func() {
+		for range dialogs {
+			_, _ = chromedp.Call(b.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // or the visit fails
+			return
+		}
+	}()
+	b.visit(url)
+}
 
 // complaints returns what the browser's console has said since the last call.
 func (b *browser) complaints() (messages []string) {
@@ -204,6 +217,36 @@ func (b *browser) saved(name string) string {
 		return err == nil
 	})
 	return path
+}
+
+// refused waits for a refusal, which is then all that the browser's console may have noted.
+func (b *browser) refused(text string) {
+	b.t.Helper()
+	b.see(".notice.bad", text)
+	var said []string
+	rig.Eventually(b.t, "the browser to note the refusal", func() bool {
+		said = b.complaints()
+		return len(said) > 0
+	})
+	if len(said) != 1 || !strings.Contains(said[0], "status of 4") {
+		b.t.Errorf("the browser should note the one refusal, and said %q", said)
+	}
+}
+
+// lacks fails if an element with a selector and some text is in sight.
+func (b *browser) lacks(selector, text string) {
+	b.t.Helper()
+	if evaluate[bool](b, "Boolean("+find+")", selector, text) {
+		b.t.Errorf("the page has %s with %q", selector, text)
+	}
+}
+
+// filter searches the page's table, and waits for the answer.
+func (b *browser) filter(text string) {
+	b.t.Helper()
+	b.fill("[role=search] [name=text]", text)
+	b.click("button", "Filter")
+	b.until(`new URLSearchParams(location.search).get("text") === %s`, text)
 }
 
 // quiet fails if the browser's console has said anything.

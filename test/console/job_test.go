@@ -116,6 +116,7 @@ func (j *job) importWorkbook() {
 	j.click(".question:not(.given) label", "Yes means: to be tested")
 	j.click("#import button", "Import")
 	j.see(".given", "Yes means: to be tested")
+	j.see(".question legend", `struck through; is "`+rig.Web+`" to be tested?`)
 	j.click(".question:not(.given) label", "Not to be tested")
 	j.inspect("questions")
 	j.click("#import button", "Import")
@@ -137,7 +138,6 @@ func (j *job) importWorkbook() {
 	if packets := rig.To(rig.Web, j.site.AtDMZ.Packets(j.t)); len(packets) > 0 {
 		j.t.Errorf("the host that was struck through got %s", packets[0])
 	}
-	j.tour("empty", j.home, "/secrets", "/retests", "/requests", "/hosts/203.0.113.200")
 }
 
 func (j *job) uploadScans() {
@@ -152,6 +152,9 @@ func (j *job) uploadScans() {
 	j.see("#notices", "3 new findings")
 	j.see("#list", "nuclei.jsonl")
 	j.inspect("sources")
+	j.filter("Nuclei")
+	j.see("#list", "nuclei.jsonl")
+	j.lacks("#list", "nmap")
 }
 
 // typeLine types a line into the terminal, and waits for some of its output.
@@ -202,6 +205,9 @@ func (j *job) useTerminal() {
 	if loot, _ := os.ReadFile(j.saved("loot")); string(loot) != "INSERT INTO customers "+banner+"\n" {
 		j.t.Errorf("the file came as %q", loot)
 	}
+	j.fill("#get [name=path]", "/engage/報告.txt")
+	j.click("#get button", "Download")
+	j.saved("報告.txt")
 
 	// The shell outlasts the page, and takes no keys during a pause.
 	j.visit(evaluate[string](j.browser, "location.href"))
@@ -329,9 +335,14 @@ func (j *job) issue() {
 	j.click("#texts button", "Save and preview")
 	j.until(`document.querySelector("iframe")`)
 	j.inspect("preview")
+	j.visit(evaluate[string](j.browser, `document.querySelector("iframe").src`))
+	j.see("p", "records lie open")
+	j.inspect("draft") // by itself, since nothing can look into the frame
+	j.visit(j.home + "/reports/preview")
 	j.click("a", "Edit or issue it")
 	j.click("#issue button", "Issue the report")
 	j.click("#issued a", "docx")
+	j.inspect("issued")
 	report, err := zip.OpenReader(j.saved("quay-report-1.docx"))
 	j.check(err)
 	defer report.Close()

@@ -212,6 +212,9 @@ func (j *journey) fork() {
 	j.see("#notices", "Freed vm-")
 	j.see(".tree-dead-end", "dead end")
 	j.inspect("tree")
+	j.click(".tree a", "branch, dead end")
+	j.see("#panels header .badge", "dead end")
+	j.lacks("button", "Keep")
 }
 
 func (j *journey) approve() {
@@ -229,6 +232,9 @@ func (j *journey) approve() {
 	j.see("#state", "granted")
 	j.startRun(j.vm(), "curl -sS -o /dev/null -w 'status %{http_code}' http://"+gated+"/")
 	j.see("#output", "status 200")
+	j.visit(j.home + "/approvals")
+	j.filter("GRANTED")
+	j.see("#list", gated)
 }
 
 // triage works on imported reports, since nmap's scripts take an emulated guest long.
@@ -266,6 +272,13 @@ func (j *journey) triage() {
 	j.see("#status", "confirmed")
 	j.see("#history", "Seen by hand too.")
 	j.inspect("finding")
+
+	id := strings.TrimPrefix(evaluate[string](j.browser, "location.pathname"), "/findings/")
+	j.visit(j.home + "/findings")
+	j.filter(id)
+	j.lacks("#list tbody tr:nth-child(2)", "")
+	j.click("#"+id+" a", "")
+	j.see("#status", "confirmed")
 }
 
 func (j *journey) lookAround() {
@@ -281,6 +294,13 @@ func (j *journey) lookAround() {
 	who := "/who?" + url.Values{"at": {time.Now().Format(time.RFC3339)}, "address": {rig.SSH}, "within": {"1h"}}.Encode()
 	j.visit(j.base + who)
 	j.see(".notice", "Yes: traffic of ours matches")
+	for _, at := range []string{time.Now().Format("02/Jan/2006:15:04:05 -0700"), fmt.Sprint(time.Now().Unix())} {
+		j.fill("[name=at]", at)
+		j.fill("[name=address]", rig.SSH+":7000")
+		j.click("button", "Search")
+		j.until(`new URLSearchParams(location.search).get("at") === %s`, at)
+		j.see("td", rig.SSH+":7000/tcp")
+	}
 	j.tour("harbour", j.home, "", "/scope?destination=203.0.113.10:443/tcp", "/approvals", "/runs", "/vms", "/findings", "/findings/new",
 		"/hosts", "/services", "/coverage", "/flows", "/queries", "/blocked", "/evidence", "/audit", "/roles")
 	j.tour("server", j.base, "", who, "/workers", "/users", "/tokens", "/account")
@@ -308,6 +328,10 @@ func (j *journey) download() {
 	}
 	j.click("form button", "Download")
 	j.saved("harbour-report.html")
+	for format, file := range map[string]string{"json": "harbour-findings.json", "defectdojo": "harbour-findings-defectdojo.json"} {
+		j.click(`a[href$="format=`+format+`"]`, "")
+		j.saved(file)
+	}
 
 	j.click("#reports", "Write the summary")
 	j.fill("#texts [name=summary]", "Two doors stand open.")

@@ -99,12 +99,7 @@ func (j *journey) workTogether() {
 		j.t.Fatalf("after the colleague's pause the form holds %q", got)
 	}
 	j.click("#start-run button", "Start")
-	j.see("#start-run .refusal", vm)
+	j.refused(vm)
 	j.fill("[name=command]", "echo mended")
-	if evaluate[bool](j.browser, `Boolean(document.querySelector(".refusal"))`) {
-		j.t.Error("a refusal outlives the text that it was about")
-	}
-	if said := j.complaints(); len(said) != 1 || !strings.Contains(said[0], "409") {
-		j.t.Errorf("the browser should note the one refusal, and said %q", said)
-	}
+	j.lacks(".refusal", "")
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/chromedp/chromedp"
 )
@@ -32,6 +33,10 @@ func (b *browser) inspect(name string) {
 	if evaluate[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
 		b.t.Errorf("%s: the page is wider than a narrow screen", name)
 	}
+	for _, button := range evaluate[[]string](b, `[...document.querySelectorAll("td :is(button, .button)")]
+		.filter((e) => e.checkVisibility() && e.getBoundingClientRect().right > innerWidth).map((e) => e.textContent)`) {
+		b.t.Errorf("%s: the button %s is off a narrow screen", name, button)
+	}
 	b.shoot(name, "narrow")
 	b.resize(1440, 900)
 	b.quiet()
@@ -41,7 +46,10 @@ func (b *browser) shoot(name, look string) {
 	if *screenshots == "" {
 		return
 	}
-	evaluate[string](b, `document.documentElement.dataset.theme = %s`, strings.Replace(look, "narrow", "light", 1))
+	evaluate[string](b, `scrollTo(0, 0); document.documentElement.dataset.theme = %s`, strings.Replace(look, "narrow", "light", 1))
+	if evaluate[bool](b, `Boolean(document.querySelector("iframe"))`) {
+		time.Sleep(2 * time.Second) // a sandboxed frame has a process of its own, which lays out and paints later
+	}
 	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 	b.check(err)
 	b.check(os.WriteFile(filepath.Join(*screenshots, name+"-"+look+".png"), image, 0o644))
