@@ -169,10 +169,11 @@ func (sc *scan) argv(g *group, ports scope.Ports, top int) []string {
 		argv = append(argv, "-sV", "--version-light")
 	}
 	if len(sc.nmap.Scripts) > 0 {
-		argv = append(argv, "--script", scriptRules(sc.nmap.Scripts), "--script-timeout", "2m")
-	}
-	if slices.Contains(sc.nmap.Scripts, "ftp-anon") && sc.step.Checks != nil {
-		argv = append(argv, "--script-args", "ftp-anon.maxlist=0") // a listing goes to a port that the server chooses
+		args := "vulns.showall" // or a script says nothing of a sound service, and no later scan can show a fix
+		if slices.Contains(sc.nmap.Scripts, "ftp-anon") && sc.step.Checks != nil {
+			args += ",ftp-anon.maxlist=0" // a listing goes to a port that the server chooses
+		}
+		argv = append(argv, "--script", scriptRules(sc.nmap.Scripts), "--script-timeout", "2m", "--script-args", args)
 	}
 	perSecond := func(r float64) string { return strconv.FormatFloat(float64(int64(r*100))/100, 'f', -1, 64) }
 	return append(argv,

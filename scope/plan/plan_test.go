@@ -125,6 +125,7 @@ func TestScriptsThatHarmOrStrayRunOnlyByName(t *testing.T) {
 	} {
 		schedule := planOf(t, "targets: [192.0.2.1]\nplan: [{nmap: {ports: [80], scripts: "+scripts+"}}]")
 		same(t, scripts, option(schedule.Batches[0], "--script"), want)
+		same(t, scripts, option(schedule.Batches[0], "--script-args"), "vulns.showall")
 	}
 }
 
