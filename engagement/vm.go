@@ -168,4 +168,9 @@ type Snapshot struct {
 	Running    []string      `json:"running,omitempty" doc:"The runs that go on in every branch."`
 	HeldSecret bool          `json:"held_secret,omitempty" doc:"Its VM had held a file secret, so it is encrypted."`
 	Recorded   bool          `json:"recorded,omitempty" doc:"It has a recording, which its forks can replay."`
+
+	Stored        bool   `json:"stored,omitempty" doc:"It has a copy in the store, and so outlives its worker."`
+	StoredBytes   int64  `json:"stored_bytes,omitempty" doc:"The size of that copy, without the template and the toolkit, which copies share."`
+	StoreProblem  string `json:"store_problem,omitempty" doc:"Why the last try to store it failed. Its worker keeps trying."`
+	Compatibility string `json:"compatibility,omitempty" doc:"The VMM and CPU that a worker needs to fork it. Known once storing has begun."`
 }

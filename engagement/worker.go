@@ -14,21 +14,24 @@ type Worker struct {
 	Offer
 	Online   bool       `json:"online"`
 	Draining bool       `json:"draining" doc:"It finishes what it has, and takes no new VM."`
+	Drained  bool       `json:"drained" doc:"It is draining, has no VM left, and all its snapshots are stored: it can go."`
 	LastSeen *time.Time `json:"last_seen,omitempty"`
 	VMs      int        `json:"vms" doc:"How many it holds or has been offered."`
+	Unstored int        `json:"unstored_snapshots" doc:"How many of its snapshots have no copy in the store."`
 }
 
 // An Offer is what a worker says that it can do.
 type Offer struct {
-	Host      string   `json:"host"`
-	PID       int      `json:"pid"`
-	Capacity  int      `json:"capacity" doc:"VMs at once."`
-	Pooled    int      `json:"pooled" doc:"VMs that have started and wait for a run, with no way out."`
-	MemoryMiB int      `json:"memory_mib" doc:"The memory that its VMs may have between them."`
-	DiskMiB   int      `json:"disk_mib,omitempty" doc:"The scratch disk that its VMs may have between them."`
-	Platform  Platform `json:"platform"`
-	Toolkits  []string `json:"toolkits"`
-	Uplinks   []string `json:"uplinks"`
+	Host          string   `json:"host"`
+	PID           int      `json:"pid"`
+	Capacity      int      `json:"capacity" doc:"VMs at once."`
+	Pooled        int      `json:"pooled" doc:"VMs that have started and wait for a run, with no way out."`
+	MemoryMiB     int      `json:"memory_mib" doc:"The memory that its VMs may have between them."`
+	DiskMiB       int      `json:"disk_mib,omitempty" doc:"The scratch disk that its VMs may have between them."`
+	Platform      Platform `json:"platform"`
+	Toolkits      []string `json:"toolkits"`
+	Uplinks       []string `json:"uplinks"`
+	Compatibility string   `json:"compatibility,omitempty" doc:"Its VMM and CPU. It forks the snapshots that name the same."`
 	// Unfit says why the worker takes no work: a local stop, or a full spool or disk.
 	Unfit string `json:"unfit,omitempty" doc:"Why it takes no work just now."`
 }

@@ -17,14 +17,19 @@ import (
 	"engage/vm/internal/sparse"
 )
 
-// To be encrypted, a snapshot is packed as this line and then a zstd stream of
-// chunks. A chunk is a 64-bit offset and a 32-bit length, big-endian, and that many
-// bytes. The first holds the manifest, as JSON. Each file that it lists follows as
-// the chunks that are not zero, in rising order, and an empty chunk.
+// To be encrypted or to travel, a snapshot is packed as this line and then a zstd
+// stream of chunks. A chunk is a 64-bit offset and a 32-bit length, big-endian, and
+// that many bytes. The first holds the manifest, as JSON. Each file that it lists follows
+// as the chunks that are not zero, in rising order, and an empty chunk.
+//
+// Version 2 is the same for the exclusive or of each file and its template's. That is
+// zero wherever the guest has changed nothing, even within a page.
 const (
-	archiveName    = "engage snapshot "
-	archiveVersion = "1\n"
-	archiveWindow  = 4 << 20
+	archiveName       = "engage snapshot "
+	archiveVersion    = "1\n"
+	differenceVersion = "2\n"
+	archiveWindow     = 4 << 20
+	maxChunk          = max(sparse.MaxRun, maxManifest)
 )
 
 type chunkHeader struct {
@@ -32,8 +37,17 @@ type chunkHeader struct {
 	Length uint32
 }
 
-func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
-	if _, err := io.WriteString(w, archiveName+archiveVersion); err != nil {
+// versionFor returns the version of an archive whose template is in the folder base, if it has one.
+func versionFor(base string) string {
+	if base == "" {
+		return archiveVersion
+	}
+	return differenceVersion
+}
+
+// pack calls step before each chunk, and gives up if that fails.
+func pack(w io.Writer, dir, base string, m manifest, step func() error) error {
+	if _, err := io.WriteString(w, archiveName+versionFor(base)); err != nil {
 		return err
 	}
 	z, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(archiveWindow))
@@ -41,7 +55,7 @@ func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
 		return err
 	}
 	chunk := func(offset int64, data []byte) error {
-		if err := errors.Join(ctx.Err(), binary.Write(z, binary.BigEndian, chunkHeader{offset, uint32(len(data))})); err != nil {
+		if err := errors.Join(step(), binary.Write(z, binary.BigEndian, chunkHeader{offset, uint32(len(data))})); err != nil {
 			return err
 		}
 		_, err := z.Write(data)
@@ -55,11 +69,7 @@ func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
 		return err
 	}
 	for _, e := range m.Files {
-		f, err := os.Open(filepath.Join(dir, e.Name))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(sparse.Walk(f, chunk), f.Close()); err != nil {
+		if err := walk(dir, base, e.Name, chunk); err != nil {
 			return err
 		}
 		if err := chunk(0, nil); err != nil {
@@ -69,21 +79,41 @@ func pack(ctx context.Context, w io.Writer, dir string, m manifest) error {
 	return z.Close()
 }
 
+func walk(dir, base, name string, visit func(offset int64, data []byte) error) error {
+	f, err := os.Open(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if base == "" {
+		return sparse.Walk(f, visit)
+	}
+	original, err := os.Open(filepath.Join(base, name))
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	return sparse.WalkXOR(f, original, visit)
+}
+
 // unpack writes an archive's files into dir, and checks them.
-func unpack(ctx context.Context, r io.Reader, dir string) (manifest, error) {
+func unpack(ctx context.Context, r io.Reader, dir, base string) (manifest, error) {
 	first := make([]byte, len(archiveName+archiveVersion))
 	if _, err := io.ReadFull(r, first); err != nil || string(first[:len(archiveName)]) != archiveName {
 		return manifest{}, errors.Join(fmt.Errorf("%w: it does not start as one", ErrDamaged), err)
 	}
-	if string(first[len(archiveName):]) != archiveVersion {
+	switch version := string(first[len(archiveName):]); {
+	case version != archiveVersion && version != differenceVersion:
 		return manifest{}, fmt.Errorf("%w: it was packed in a newer format; upgrade engage", ErrIncompatible)
+	case version != versionFor(base):
+		return manifest{}, fmt.Errorf("%w: it does not go with its template", ErrDamaged)
 	}
 	z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(archiveWindow))
 	if err != nil {
 		return manifest{}, err
 	}
 	defer z.Close()
-	chunks := &chunkReader{ctx, z, make([]byte, max(sparse.MaxRun, maxManifest))}
+	chunks := &chunkReader{ctx, z, make([]byte, maxChunk)}
 	_, description, err := chunks.next()
 	if err != nil {
 		return manifest{}, err
@@ -99,7 +129,7 @@ func unpack(ctx context.Context, r io.Reader, dir string) (manifest, error) {
 		return manifest{}, err
 	}
 	for _, e := range m.Files {
-		if err := chunks.fill(filepath.Join(dir, e.Name), e.Size); err != nil {
+		if err := chunks.fill(dir, base, e); err != nil {
 			return manifest{}, err
 		}
 	}
@@ -130,21 +160,32 @@ func (c *chunkReader) next() (offset int64, data []byte, err error) {
 }
 
 // fill makes one file. Offsets must rise, so its size bounds what is written.
-func (c *chunkReader) fill(path string, size int64) (err error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func (c *chunkReader) fill(dir, base string, e entry) (err error) {
+	f, err := os.OpenFile(filepath.Join(dir, e.Name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
+	if base != "" {
+		if err := sparse.Copy(f, filepath.Join(base, e.Name)); err != nil {
+			return err
+		}
+	}
+	scratch := make([]byte, maxChunk)
 	for end := int64(0); ; {
 		offset, data, err := c.next()
 		switch {
 		case err != nil:
 			return err
 		case len(data) == 0:
-			return f.Truncate(size)
-		case offset < end || offset > size-int64(len(data)):
+			return f.Truncate(e.Size)
+		case offset < end || offset > e.Size-int64(len(data)):
 			return fmt.Errorf("%w: a chunk is out of place", ErrDamaged)
+		}
+		if base != "" {
+			if err := sparse.XOR(data, f, offset, scratch); err != nil {
+				return err
+			}
 		}
 		if _, err := f.WriteAt(data, offset); err != nil {
 			return err

@@ -4,6 +4,7 @@ package vm
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -35,14 +36,14 @@ func tinySnapshot(t *testing.T) (dir string, m manifest) {
 
 func unpacked(t *testing.T, stream []byte) (string, error) {
 	dir := t.TempDir()
-	_, err := unpack(t.Context(), bytes.NewReader(stream), dir)
+	_, err := unpack(t.Context(), bytes.NewReader(stream), dir, "")
 	return dir, err
 }
 
 func TestArchiveSurvivesOrIsRefused(t *testing.T) {
 	from, m := tinySnapshot(t)
 	var buffer bytes.Buffer
-	check(t, pack(t.Context(), &buffer, from, m))
+	check(t, pack(&buffer, from, "", m, t.Context().Err))
 	stream := buffer.Bytes()
 	dir, err := unpacked(t, stream)
 	check(t, errors.Join(err, m.verify(dir)))
@@ -58,7 +59,7 @@ func TestArchiveSurvivesOrIsRefused(t *testing.T) {
 			t.Errorf("a change at byte %d went unnoticed", i)
 		}
 	}
-	if _, err := unpacked(t, bytes.Replace(stream, []byte(" 1\n"), []byte(" 2\n"), 1)); !errors.Is(err, ErrIncompatible) {
+	if _, err := unpacked(t, bytes.Replace(stream, []byte(" 1\n"), []byte(" 3\n"), 1)); !errors.Is(err, ErrIncompatible) {
 		t.Errorf("a newer format: %v", err)
 	}
 }
@@ -94,6 +95,45 @@ func TestForgedArchives(t *testing.T) {
 		_, err = unpacked(t, z.EncodeAll(body, []byte(archiveName+archiveVersion)))
 		if !errors.Is(err, ErrDamaged) || errors.Is(err, io.EOF) {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestOnlyDifferencesAreArchived(t *testing.T) {
+	base, from := t.TempDir(), t.TempDir()
+	noise := make([]byte, 3<<20)
+	rand.Read(noise)
+	changed := slices.Clone(noise)
+	changed[5]++
+	clear(changed[1<<20:][:4096]) // what the guest has zeroed must not come back
+	for name, contents := range map[string][2][]byte{
+		"state":  {noise[:9000], noise[:5001]},
+		"memory": {noise, changed},
+		"disk":   {noise[:100], slices.Concat(noise[:100], make([]byte, 2<<20), []byte("more"))},
+	} {
+		check(t, errors.Join(os.WriteFile(filepath.Join(base, name), contents[0], 0o600), os.WriteFile(filepath.Join(from, name), contents[1], 0o600)))
+	}
+	check(t, os.Truncate(filepath.Join(from, "memory"), 2<<20))
+	check(t, os.Truncate(filepath.Join(from, "memory"), 2<<20+4096)) // a hole over the template's data
+	m := manifest{SnapshotInfo: SnapshotInfo{Size: Size{192, 1, 64}}}
+	check(t, m.measure(from, clearFiles))
+	var stream bytes.Buffer
+	check(t, pack(&stream, from, base, m, t.Context().Err))
+	if stream.Len() > 10_000 {
+		t.Errorf("two pages and five bytes take %d bytes", stream.Len())
+	}
+	to := t.TempDir()
+	_, err := unpack(t.Context(), bytes.NewReader(stream.Bytes()), to, base)
+	check(t, err)
+	for _, name := range clearFiles {
+		want, _ := os.ReadFile(filepath.Join(from, name))
+		if got, err := os.ReadFile(filepath.Join(to, name)); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s has changed on its way: %v", name, err)
+		}
+	}
+	for _, wrong := range []string{"", from} {
+		if _, err := unpack(t.Context(), bytes.NewReader(stream.Bytes()), t.TempDir(), wrong); !errors.Is(err, ErrDamaged) {
+			t.Errorf("with the template %q: %v", wrong, err)
 		}
 	}
 }

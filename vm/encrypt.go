@@ -40,7 +40,7 @@ func encrypt(ctx context.Context, from, to string, m manifest, key []byte) (mani
 	if err != nil {
 		return manifest{}, err
 	}
-	if err := pack(ctx, w, from, m); err != nil {
+	if err := pack(w, from, "", m, ctx.Err); err != nil {
 		return manifest{}, err
 	}
 	if err := errors.Join(w.Close(), f.Close()); err != nil {
@@ -71,7 +71,7 @@ func decrypt(ctx context.Context, s *Snapshot, dir string, key []byte) error {
 	if err := makeClearDir(dir); err != nil {
 		return err
 	}
-	m, err := unpack(ctx, r, dir)
+	m, err := unpack(ctx, r, dir, "")
 	if err == nil {
 		err = keeper.WriteRecord(filepath.Join(dir, manifestFile), m)
 	}

@@ -83,8 +83,9 @@ type record struct {
 	Info
 	// Container holds the settings of an imported image.
 	Container *images.Container `json:"container,omitempty"`
-	Driver    string            `json:"driver"` // the back end, as in Config.Backend
-	Source    string            `json:"source"` // the folder of its snapshot or template
+	Driver    string            `json:"driver"`             // the back end, as in Config.Backend
+	Source    string            `json:"source"`             // the folder of its snapshot or template
+	Template  string            `json:"template,omitempty"` // as in SnapshotInfo
 	VM        backend.VM        `json:"vm"`
 	// Unsettled says that the guest may be stopped or frozen although not Paused.
 	Unsettled bool `json:"unsettled,omitempty"`

@@ -35,6 +35,8 @@ type manifest struct {
 	Agent  int     `json:"agent"`  // the version of its protocol
 	CPU    string  `json:"cpu"`
 	Files  []entry `json:"files"`
+	// SHA256 is of all the files, and is set for those that travel.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // An entry's checksum catches damage. It is no defence against root on the host,

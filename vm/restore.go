@@ -66,14 +66,18 @@ func (h *Host) Restore(ctx context.Context, spec Spec) (*Machine, error) {
 		namespace.Close()
 		return nil, err
 	}
+	if from.ID == "" {
+		from.Template = filepath.Base(spec.From.dir)
+	}
 	m := h.newMachine(h.backend, namespace, record{
 		Info: Info{
 			ID: spec.ID, Image: from.Image, Size: from.Size, Backend: h.Backend(), Snapshot: from.ID,
 			Created: time.Now().UTC(), HeldSecret: from.HeldSecret,
 		},
-		Driver: h.config.Backend,
-		Source: spec.From.dir,
-		VM:     backend.VM{Tap: spec.Tap, From: files},
+		Driver:   h.config.Backend,
+		Source:   spec.From.dir,
+		Template: from.Template,
+		VM:       backend.VM{Tap: spec.Tap, From: files},
 	})
 	err = m.start(ctx, image, spec.TTL)
 	if err == nil {

@@ -35,6 +35,9 @@ type SnapshotInfo struct {
 	Size    Size      `json:"size"`
 	Backend Backend   `json:"backend"`
 	Created time.Time `json:"created"`
+	// Template names the one that its VM, or that VM's first ancestor, started from.
+	// Snapshots of 0.1.0 and their descendants name none.
+	Template string `json:"template,omitempty"`
 	// Bytes is what it takes on disk.
 	Bytes int64 `json:"bytes"`
 	// Pause is for how long the VM's processes stood still.
@@ -64,15 +67,19 @@ type SnapshotSpec struct {
 }
 
 // Snapshot saves the VM, which goes on.
-func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (_ *Snapshot, err error) {
-	if err := checkID("snapshot", spec.ID); err != nil {
+func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (*Snapshot, error) {
+	return m.host.addSnapshot(ctx, spec.ID, spec.Key, int64(m.state().Size.MemoryMiB)<<20, func(dir string) (manifest, error) { return m.save(ctx, dir, spec) })
+}
+
+// addSnapshot makes a snapshot, of about so many bytes, of the files that fill writes.
+func (h *Host) addSnapshot(ctx context.Context, id string, key []byte, bytes int64, fill func(dir string) (manifest, error)) (_ *Snapshot, err error) {
+	if err := checkID("snapshot", id); err != nil {
 		return nil, err
 	}
-	if spec.Key != nil && len(spec.Key) != KeySize {
-		return nil, fmt.Errorf("a snapshot's key has %d bytes, not %d", KeySize, len(spec.Key))
+	if key != nil && len(key) != KeySize {
+		return nil, fmt.Errorf("a snapshot's key has %d bytes, not %d", KeySize, len(key))
 	}
-	h := m.host
-	dir, err := h.claimSnapshot(spec.ID)
+	dir, err := h.claimSnapshot(id)
 	if err != nil {
 		return nil, err
 	}
@@ -83,23 +90,23 @@ func (m *Machine) Snapshot(ctx context.Context, spec SnapshotSpec) (_ *Snapshot,
 	}()
 	// A snapshot must not take the room that running guests have been promised.
 	size, written := h.scratch()
-	if err := needSpace(dir, size-written+int64(m.state().Size.MemoryMiB)<<20); err != nil {
+	if err := needSpace(dir, size-written+bytes); err != nil {
 		return nil, fmt.Errorf("keep room for the VMs' scratch disks: %w", err)
 	}
 	files := dir
-	if spec.Key != nil {
-		files = h.clearDir(spec.ID + ".new")
+	if key != nil {
+		files = h.clearDir(id + ".new")
 		if err := makeClearDir(files); err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(files)
 	}
-	saved, err := m.save(ctx, files, spec)
+	saved, err := fill(files)
 	if err != nil {
 		return nil, err
 	}
-	if spec.Key != nil {
-		if saved, err = encrypt(ctx, files, dir, saved, spec.Key); err != nil {
+	if key != nil {
+		if saved, err = encrypt(ctx, files, dir, saved, key); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +131,7 @@ func (m *Machine) save(ctx context.Context, dir string, spec SnapshotSpec) (mani
 	}
 	saved := manifest{Format: m.backend.Info().Format, Agent: wire.Version, CPU: m.host.cpu, SnapshotInfo: SnapshotInfo{
 		ID: spec.ID, Image: r.Image, Size: r.Size, Backend: r.Backend, Created: time.Now().UTC(),
-		HeldSecret: r.HeldSecret,
+		Template: r.Template, HeldSecret: r.HeldSecret,
 	}}
 	ctx, cancel := m.during(ctx)
 	defer cancel()
@@ -213,6 +220,18 @@ func (h *Host) RemoveSnapshot(id string) error {
 	}
 	u.removed = true
 	return h.tidy(dir, u)
+}
+
+// Compatibility says, for people to read too, what a host must have to fork the snapshot.
+func (s *Snapshot) Compatibility() string {
+	m := s.manifest
+	return fmt.Sprintf("%s (%s, format %s, agent %d) on %s", m.Backend.Name, m.Backend.Isolation, m.Format, m.Agent, m.CPU)
+}
+
+// Compatibility is that of the snapshots which this host makes, and can fork.
+func (h *Host) Compatibility() string {
+	own := Snapshot{manifest: manifest{SnapshotInfo: SnapshotInfo{Backend: h.Backend()}, Format: h.backend.Info().Format, Agent: wire.Version, CPU: h.cpu}}
+	return own.Compatibility()
 }
 
 func (h *Host) compatible(s manifest) error {

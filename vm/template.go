@@ -77,9 +77,7 @@ func (h *Host) findTemplate(key string) (_ *Snapshot, broken []string) {
 	names, _ := fs.Glob(os.DirFS(h.templateDir("")), key+"-*")
 	for _, name := range names {
 		dir := h.templateDir(name)
-		if s, err := load(dir); err == nil && h.hold(s, func() error { return nil }) == nil {
-			h.release(dir)
-			_ = os.Chtimes(dir, time.Time{}, time.Now()) // at worst it is pruned, and made again
+		if s := h.soundTemplate(dir); s != nil {
 			return s, nil
 		}
 		broken = append(broken, dir)

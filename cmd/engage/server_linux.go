@@ -28,7 +28,7 @@ import (
 
 type serverFlags struct {
 	listen, certificate, key, quota string
-	secretKey                       string
+	secretKey, storeLimit           string
 	metrics                         string
 	plaintext                       bool
 	user                            int
@@ -61,6 +61,9 @@ runs inside it unless --nats names another.`,
 	flags.BoolVar(&f.plaintext, "plaintext", false, "listen beyond loopback without TLS, behind a proxy or a VPN that encrypts")
 	flags.StringSliceVar(&f.protect, "protect", nil, "an `address` or a prefix that no VM may reach, besides this host, Postgres and NATS")
 	flags.StringVar(&f.quota, "snapshot-quota", "20GiB", "`size` of the snapshots that one engagement may hold")
+	flags.StringVar(&f.config.SnapshotStore.S3.URL, "snapshot-store", "", "keep the copies of snapshots in the S3 bucket at this `URL`, and not in NATS; with $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY")
+	flags.StringVar(&f.storeLimit, "snapshot-store-limit", "50GiB", "`size` that all copies of snapshots may take")
+	flags.BoolVar(&f.config.SnapshotStore.OneMachine, "one-machine", false, "copy no snapshots while there is only one worker, unless it is drained")
 	flags.BoolVar(&f.config.SecondPerson, "second-person", false, "demand that another person grants each approval, start and amendment")
 	flags.BoolVar(&f.config.Recovery.PauseOnRestart, "pause-on-restart", false, "pause the engagements that have work after any restart, however short the outage")
 	flags.BoolVar(&f.config.Recovery.Restored, "restored", false, "say, for this one start, that the database's files have come from a backup")
@@ -166,10 +169,15 @@ func (f *serverFlags) complete() (certificate *tls.Config, err error) {
 	if c.Protected, err = parsePrefixes("--protect", f.protect); err != nil {
 		return nil, err
 	}
-	quota, err := humanize.ParseBytes(f.quota)
-	if c.SnapshotQuota = int64(quota); err != nil || c.SnapshotQuota <= 0 {
-		return nil, fmt.Errorf("--snapshot-quota: %q is not a size such as 20GiB", f.quota)
+	if c.SnapshotQuota, err = parseSize("--snapshot-quota", f.quota); err != nil {
+		return nil, err
 	}
+	if c.SnapshotStore.Limit, err = parseSize("--snapshot-store-limit", f.storeLimit); err != nil {
+		return nil, err
+	}
+	s3 := &c.SnapshotStore.S3
+	s3.AccessKey, s3.SecretKey = os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
+	s3.SessionToken, s3.Region = os.Getenv("AWS_SESSION_TOKEN"), os.Getenv("AWS_REGION")
 	if f.certificate == "" && f.key == "" {
 		f.certificate, f.key = systemdCertificate()
 	}
@@ -203,6 +211,14 @@ func routes(s *server.Server, url string, pages http.Handler, log *slog.Logger) 
 	mux.Handle(stoplink.Path, stop.New(s, log))
 	addProbes(mux, s.Ready)
 	return mux
+}
+
+func parseSize(flag, text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || int64(size) <= 0 {
+		return 0, fmt.Errorf("%s: %q is not a size such as 20GiB", flag, text)
+	}
+	return int64(size), nil
 }
 
 func parsePrefixes(flag string, texts []string) (prefixes []netip.Prefix, err error) {

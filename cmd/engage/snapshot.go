@@ -22,15 +22,26 @@ func snapshotCommand() *cobra.Command {
 
 	list := online("list NAME", "List an engagement's snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		page := engagement.Pages(cmd.Context(), c.Snapshots, args[0], engagement.Paging{})
-		return printListing(cmd, page, "ID STATE OF SIZE CREATED HOLDS NOTE", func(s engagement.Snapshot) []any {
+		return printListing(cmd, page, "ID STATE OF SIZE CREATED HOLDS WORKER COPY NOTE", func(s engagement.Snapshot) []any {
 			holds := map[[2]bool]string{{}: "-", {true, false}: "secret", {false, true}: "recording", {true, true}: "secret,recording"}[[2]bool{s.HeldSecret, s.Recorded}]
-			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, safe.Shorten(s.Note, 60)}
+			return []any{s.ID, s.State, s.VM, humanize.IBytes(uint64(s.Bytes)), when(&s.Created), holds, s.Worker, copyOf(s), safe.Shorten(s.Note, 60)}
 		})
 	})
 	cmd.AddCommand(withJSON(list), online("rm SNAPSHOT", "Free a snapshot that no living branch needs", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.DestroySnapshot(cmd.Context(), args[0])
 	}))
 	return cmd
+}
+
+// copyOf says whether a snapshot would outlive its worker.
+func copyOf(s engagement.Snapshot) string {
+	switch {
+	case s.Stored:
+		return humanize.IBytes(uint64(s.StoredBytes))
+	case s.StoreProblem != "":
+		return "none: " + s.StoreProblem
+	}
+	return "none"
 }
 
 func forkCommand() *cobra.Command {

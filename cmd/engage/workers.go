@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/internal/sleep"
 	"engage/web/client"
 )
 
@@ -15,11 +18,16 @@ func workerCommand() *cobra.Command {
 	add := answering("add NAME", "Enrol a worker, and print the token that it joins with", cobra.ExactArgs(1), about((*client.Client).EnrolWorker), func(cmd *cobra.Command, enrolment engagement.Enrolment) error {
 		return printIDs(cmd.OutOrStdout(), []string{enrolment.Token()})
 	})
-	var undo bool
-	drain := online("drain NAME", "Keep new VMs from a worker; it finishes what it has", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
-		return c.DrainWorker(cmd.Context(), args[0], !undo)
+	var undo, wait bool
+	drain := online("drain NAME", "Keep new VMs from a worker; it finishes what it has, and stores its snapshots", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
+		if err := c.DrainWorker(cmd.Context(), args[0], !undo); err != nil || !wait {
+			return err
+		}
+		return awaitDrained(cmd, c, args[0])
 	})
+	drain.Flags().BoolVar(&wait, "wait", false, "return once its VMs have ended and its snapshots are stored")
 	drain.Flags().BoolVar(&undo, "undo", false, "let it have new VMs again")
+	drain.MarkFlagsMutuallyExclusive("undo", "wait")
 	remove := online("rm NAME", "Revoke a worker's credentials", cobra.ExactArgs(1), func(cmd *cobra.Command, c *client.Client, args []string) error {
 		return c.RemoveWorker(cmd.Context(), args[0])
 	})
@@ -27,9 +35,9 @@ func workerCommand() *cobra.Command {
 		return printListing(cmd, func(engagement.Paging) (engagement.Page[engagement.Worker], error) {
 			workers, err := c.Workers(cmd.Context())
 			return engagement.Page[engagement.Worker]{Items: workers}, err
-		}, "NAME STATE VMS BACKEND ISOLATION UPLINKS TOOLKITS", func(w engagement.Worker) []any {
+		}, "NAME STATE VMS UNSTORED BACKEND ISOLATION UPLINKS TOOLKITS", func(w engagement.Worker) []any {
 			return []any{
-				w.Name, workerState(w), fmt.Sprintf("%d/%d", w.VMs, w.Capacity), w.Platform.Backend, w.Platform.Isolation,
+				w.Name, workerState(w), fmt.Sprintf("%d/%d", w.VMs, w.Capacity), w.Unstored, w.Platform.Backend, w.Platform.Isolation,
 				strings.Join(w.Uplinks, ","), strings.Join(w.Toolkits, ","),
 			}
 		})
@@ -40,10 +48,40 @@ func workerCommand() *cobra.Command {
 	return cmd
 }
 
+// awaitDrained says what a worker still has, until that is nothing.
+func awaitDrained(cmd *cobra.Command, c *client.Client, name string) error {
+	for said := ""; ; {
+		workers, err := c.Workers(cmd.Context())
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(workers, func(w engagement.Worker) bool { return w.Name == name })
+		if i < 0 || !workers[i].Draining {
+			return fmt.Errorf("worker %s is no longer being drained", name)
+		}
+		w := workers[i]
+		left := fmt.Sprintf("VMs: %d; snapshots with no copy: %d (`engage snapshot list` says why)", w.VMs, w.Unstored)
+		switch {
+		case w.Drained:
+			return nil
+		case !w.Online:
+			return fmt.Errorf("worker %s is offline, and not empty; %s", name, left)
+		case left != said:
+			said = left
+			fmt.Fprintf(cmd.ErrOrStderr(), "waiting for worker %s; %s\n", name, left)
+		}
+		if err := sleep.For(cmd.Context(), time.Second); err != nil {
+			return err
+		}
+	}
+}
+
 func workerState(w engagement.Worker) string {
 	switch {
 	case !w.Online:
 		return "offline"
+	case w.Drained:
+		return "drained"
 	case w.Draining:
 		return "draining"
 	}

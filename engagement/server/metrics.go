@@ -33,6 +33,10 @@ func (s *Server) Metrics() http.Handler {
 			engagement.RunQueued, engagement.RunStarting, engagement.RunRunning, engagement.RunFinished, engagement.RunTimedOut,
 			engagement.RunCancelled, engagement.RunCutShort, engagement.RunFailed, engagement.RunLost)
 
+		if used, limit, err := s.depot.Room(ctx); err == nil {
+			report("snapshot_store_bytes", "What the copies of snapshots take.", float64(used))
+			report("snapshot_store_limit_bytes", "The size of the store at which no more are made.", float64(limit))
+		}
 		workers, _ := fleet.Load(ctx, s.db.Queries)
 		for _, w := range workers {
 			report("worker_online", "Whether the worker has reported lately.", metrics.Bool(fleet.Online(w.Worker)), "worker", w.Name)

@@ -49,7 +49,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 	for name := range want {
 		want[name] = "0"
 	}
-	moved("at first", "server_ready", "1", `worker_online{worker="one"}`, "1", `worker_capacity{worker="one"}`, "3")
+	moved("at first", "server_ready", "1", "snapshot_store_limit_bytes", "5.36870912e+10", `worker_online{worker="one"}`, "1", `worker_capacity{worker="one"}`, "3")
 
 	s.begin("client", "")
 	s.submit("client")

@@ -29,6 +29,7 @@ var keptByPurge = map[string]string{
 	"watch":            "of no engagement",
 	"images":           "of no engagement",
 	"image_parts":      "of no engagement",
+	"parcels":          "toolkits and templates; closing has ended those of snapshots",
 	"library":          "of no engagement",
 	"schema_versions":  "of no engagement",
 }

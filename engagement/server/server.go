@@ -26,6 +26,7 @@ import (
 	"engage/engagement/internal/catalog"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/delivery"
+	"engage/engagement/internal/depot"
 	"engage/engagement/internal/dispatch"
 	"engage/engagement/internal/identity"
 	"engage/engagement/internal/intake"
@@ -66,6 +67,8 @@ type Config struct {
 	// SnapshotQuota is the bytes of snapshots that an engagement may hold;
 	// 20 GiB by default.
 	SnapshotQuota int64
+	// SnapshotStore keeps their copies: in JetStream, and up to 50 GiB, by default.
+	SnapshotStore SnapshotStore
 	// SecretKey encrypts secrets in Postgres, and must be the same on every
 	// server. Without one the key lasts only as long as the process.
 	SecretKey [32]byte
@@ -81,12 +84,13 @@ type Config struct {
 
 // What the parts take and give, under names that other packages can use.
 type (
-	Session    = identity.Session
-	Identity   = identity.Identity
-	Proof      = identity.Proof
-	OwnSession = identity.OwnSession
-	Tunnel     = control.Tunnel
-	Recovery   = lifecycle.Recovery
+	Session       = identity.Session
+	Identity      = identity.Identity
+	Proof         = identity.Proof
+	OwnSession    = identity.OwnSession
+	Tunnel        = control.Tunnel
+	Recovery      = lifecycle.Recovery
+	SnapshotStore = depot.Config
 )
 
 // A Server is a running control plane. Its methods are those of its parts.
@@ -114,6 +118,7 @@ type Server struct {
 	bus        *bus.Conn
 	broker     *broker.Broker // nil if NATS is external
 	dispatcher *dispatch.Dispatcher
+	depot      *depot.Depot
 	intake     *intake.Intake
 
 	stop  context.CancelFunc
@@ -179,7 +184,11 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.Lifecycle = lifecycle.New(s.db, s.bus, rules, s.Desk, s.Planner, watch)
 	s.Roster = dispatch.NewRoster(s.db, s.natsURL(), s.disconnect)
 	s.Catalog = catalog.New(s.db, s.bus)
-	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, watch, s.log)
+	c.SnapshotStore.Limit = cmp.Or(c.SnapshotStore.Limit, 50<<30)
+	if s.depot, err = depot.New(s.db, s.bus, s.Vault, secretKey, c.SnapshotStore); err != nil {
+		return nil, err
+	}
+	s.dispatcher = dispatch.New(s.db, s.bus, s.Control, s.depot, watch, s.log)
 	s.Results = results.New(s.db, s.Vault, s.log)
 	s.Writeups = writeups.New(s.db, s.Control, s.Results)
 	s.Checker = retests.New(s.db, s.Control, s.Results)
@@ -195,6 +204,11 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 		bus.Serve(s.bus, wire.FetchRevision, s.dispatcher.Revision),
 		bus.Serve(s.bus, wire.FetchPart, s.dispatcher.Part),
 		bus.Serve(s.bus, wire.FetchImage, catalog.Part(s.db)),
+		bus.Serve(s.bus, wire.BeginCopy, s.depot.Begin),
+		bus.Serve(s.bus, wire.PutPart, s.depot.Put),
+		bus.Serve(s.bus, wire.FailCopy, s.depot.Fail),
+		bus.Serve(s.bus, wire.FindCopy, s.depot.Find),
+		bus.Serve(s.bus, wire.GetPart, s.depot.Get),
 		bus.Serve(s.bus, wire.StoreEvidence, s.intake.Store),
 		bus.Serve(s.bus, wire.ReportHealth, monitor.TakeReports(s.db)),
 		bus.Serve(s.bus, wire.FetchSecrets, s.SecretsFor),
@@ -214,6 +228,7 @@ func Open(ctx context.Context, c Config) (_ *Server, err error) {
 	s.repeat(life, "expire", "", s.ExpireApprovals)
 	s.repeat(life, "forget scopes", delivery.PurgeTopic, s.HeedPurges())
 	s.repeat(life, "forget requests", "", s.ForgetRequests)
+	s.repeat(life, "sweep the snapshot store", "", s.depot.Sweeper())
 	s.repeat(life, "watch", "", watch.Attend)
 	s.repeat(life, "end disowned work", "", func(ctx context.Context) error { return lifecycle.EndDisowned(ctx, s.db, txn.System) })
 	s.repeat(life, "sweep", "", s.dispatcher.Sweeper(s.Ready))

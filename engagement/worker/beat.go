@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"time"
 
@@ -66,13 +65,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	}
 	beat.Applied, beat.Leaving = w.authority.Applied(), w.leaving.Load()
 	markIdle(beat.Applied, instances)
-	snapshots, err := w.host.Snapshots()
-	if err != nil {
-		w.log.Warn("cannot list the snapshots", "error", err)
-	}
-	for _, s := range snapshots {
-		beat.Snapshots = append(beat.Snapshots, s.Info().ID)
-	}
+	beat.Snapshots = w.courier.Held()
 	orphans := w.orphans()
 	beat.Orphans = slices.Collect(maps.Keys(orphans))
 
@@ -101,20 +94,8 @@ func (w *Worker) beat(ctx context.Context) error {
 		question.Accept(grant)
 	}
 	w.erase(orphans, orders.Purged)
-	for _, id := range orders.DestroySnapshots {
-		if err := w.removeSnapshot(id); err != nil {
-			w.log.Error("cannot destroy a snapshot", "snapshot", id, "error", err)
-		}
-	}
+	w.courier.Follow(orders)
 	return nil
-}
-
-// removeSnapshot removes the recording first, since only the snapshot would be missed.
-func (w *Worker) removeSnapshot(id string) error {
-	if err := os.RemoveAll(w.networks.RecordingOf(id)); err != nil {
-		return err
-	}
-	return w.host.RemoveSnapshot(id)
 }
 
 // silence returns for how long the server has not answered a beat.

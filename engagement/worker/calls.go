@@ -125,6 +125,7 @@ func (w *Worker) snapshot(ctx context.Context, order wire.SnapshotOrder) (made w
 	if err != nil {
 		return made, err
 	}
+	defer w.courier.Urgent()()
 	// The guest's word on what is running counts only for runs that are ours.
 	runs := map[string]string{}
 	note := func() {

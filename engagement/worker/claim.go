@@ -114,6 +114,7 @@ func (v *instance) failToStart(err error) {
 // rules are put in force. A network begins shut, with rules that have been read
 // back, and gets its first lease only when both are done.
 func (v *instance) start() error {
+	defer v.w.courier.Urgent()()
 	from, err := v.origin()
 	if err != nil {
 		return err
@@ -162,7 +163,7 @@ func (v *instance) start() error {
 func (v *instance) origin() (*vm.Snapshot, error) {
 	order := v.order
 	if order.Snapshot != "" {
-		return v.w.host.Snapshot(order.Snapshot)
+		return v.w.courier.Snapshot(v.ctx, order.Snapshot, v.id)
 	}
 	image, err := v.w.toolkits.Image(v.ctx, order.Toolkit)
 	if err != nil {

@@ -29,7 +29,7 @@ func hostMemoryMiB() int {
 func (w *Worker) offer() engagement.Offer {
 	offer := engagement.Offer{
 		PID: os.Getpid(), Capacity: w.config.Capacity, Pooled: w.pool.Ready(), MemoryMiB: w.config.MemoryMiB,
-		Platform: platformOf(w.host.Backend()), Toolkits: w.toolkits.Names(),
+		Platform: platformOf(w.host.Backend()), Toolkits: w.toolkits.Names(), Compatibility: w.host.Compatibility(),
 	}
 	offer.Host, _ = os.Hostname()
 	for _, u := range w.readUplinks() {

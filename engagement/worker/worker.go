@@ -36,6 +36,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/worker/internal/authority"
+	"engage/engagement/worker/internal/courier"
 	"engage/engagement/worker/internal/guest"
 	"engage/engagement/worker/internal/network"
 	"engage/engagement/worker/internal/pool"
@@ -92,6 +93,7 @@ type Worker struct {
 
 	authority *authority.Table
 	toolkits  *shelf.Shelf
+	courier   *courier.Courier
 	pool      pool.Pool
 	networks  network.Host
 	tunnels   guest.Tunnels
@@ -165,6 +167,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 	w.networks.Watch = watch.New(w.life, w.bus, w.log)
 	w.pool = pool.Pool{Places: make([]atomic.Pointer[pool.Spare], c.Pool), Host: w.host, Guard: w.guard, Image: w.toolkits.Image, Filled: w.kick}
 	w.toolkits.Server = w.bus
+	w.courier = courier.New(w.bus, w.host, c.VM.Cache, w.networks.Recordings, w.log)
 	w.readUplinks()
 	if err := w.adopt(ctx); err != nil {
 		return nil, fmt.Errorf("cannot take over what the last worker left: %w", err)
@@ -176,6 +179,7 @@ func Open(ctx context.Context, c Config) (_ *Worker, err error) {
 		w.loops.Go(func() { w.pool.Keep(w.life, place, w.log) })
 	}
 	w.loops.Go(w.beatLoop)
+	w.loops.Go(func() { w.courier.Run(w.life) })
 	w.loops.Go(func() { w.toolkits.Stock(w.life, w.log) })
 	w.loops.Go(func() {
 		// The server first learns what a restart has cost, which may pause what is queued.

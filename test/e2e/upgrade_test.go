@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -57,6 +58,13 @@ func TestUpgrade(t *testing.T) {
 	if run := b.LastRun(t, "old"); run.State != engagement.RunFinished || len(run.Artifacts) != 1 {
 		t.Errorf("the run in the old snapshot's fork is %+v", run)
 	}
+	// It forks from the store too.
+	b.Must(t, "worker", "drain", "local", "--wait")
+	if err := os.RemoveAll(filepath.Join(b.Home, "worker/vm/snapshots", snapshot)); err != nil {
+		t.Fatal(err)
+	}
+	b.Must(t, "worker", "drain", "local", "--undo")
+	expect(t, b.Try(t, "run", "old", "--snapshot", snapshot, "--", "cat", "note"), 0, "kept")
 	b.Must(t, "run", "old", "--", "nmap", "-n", "-Pn", "-p80,443", "--script=ssl-enum-ciphers", "-oX", "out/scan.xml", rig.Web)
 	if again := ids(); len(found) == 0 || !slices.Equal(again, found) {
 		t.Errorf("the findings were %v, and after the same scan are %v", found, again)

@@ -90,6 +90,7 @@ type fleet struct {
 	control                *lab.Lab
 	postgres               *lab.Cluster
 	brokers, servers, crew []*daemon
+	homes                  []*rig.Stack // the workers'
 	clients                []*client.Client
 }
 
@@ -110,8 +111,9 @@ func newFleet(t *testing.T) *fleet {
 		if err := os.MkdirAll(filepath.Join(s.Home, "server"), 0o700); err != nil || os.WriteFile(filepath.Join(s.Home, "server/owner-token"), []byte(ownerToken), 0o600) != nil {
 			t.Fatal("cannot write the owner's token:", err)
 		}
+		key := s.File(t, "secret-key", strings.Repeat("5e", 32))
 		f.servers = append(f.servers, newDaemon(t, "server "+address, f.control.Namespace, func() *exec.Cmd {
-			return s.Command("server", "--listen", address, "--postgres", f.postgres.URL(), "--nats", strings.ReplaceAll(urls, "//", "//server:secret@"))
+			return s.Command("server", "--listen", address, "--secret-key", key, "--postgres", f.postgres.URL(), "--nats", strings.ReplaceAll(urls, "//", "//server:secret@"))
 		}))
 		c, err := client.New(client.Config{URL: "http://" + address, Token: ownerToken, HTTP: &http.Client{Transport: &http.Transport{DialContext: f.control.Dial}}})
 		if err != nil {
@@ -127,6 +129,7 @@ func newFleet(t *testing.T) *fleet {
 		enrolment.Password = "secret-" + enrolment.Name // the cluster has its users already
 		s := rig.New(t, machine.Namespace)
 		s.Must(t, "uplink", "add", "lab", "--namespace", f.site.Path())
+		f.homes = append(f.homes, s)
 		f.crew = append(f.crew, newDaemon(t, workerName(i), machine.Namespace, func() *exec.Cmd {
 			return s.Command("worker", "--join", enrolment.Token(), "--capacity", "2")
 		}))
@@ -217,5 +220,6 @@ func TestFleet(t *testing.T) {
 	t.Run("sharing", f.testSharing)
 	t.Run("health", f.testHealth)
 	t.Run("failures", f.testFailures)
+	t.Run("moving", f.testMoving)
 	f.site.CheckUntouched(t)
 }

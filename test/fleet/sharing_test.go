@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -75,17 +74,7 @@ func (f *fleet) testSharing(t *testing.T) {
 		}
 	}
 
-	t.Run("a fork goes to its snapshot", func(t *testing.T) {
-		snapshot := must(c.Snapshot(ctx, vms[1].ID, engagement.SnapshotRequest{}))(t)
-		_, err := c.CreateVMs(ctx, "sharing", engagement.VMRequest{Machine: engagement.Machine{Snapshot: snapshot.ID}})
-		if engagement.CodeOf(err) != engagement.CodeNoWorker || !strings.Contains(err.Error(), "w2 is draining") {
-			t.Errorf("with its holder draining, a fork got %v", err)
-		}
-		f.drainAllBut(t, -1)
-		if fork := f.startVM(t, "sharing", engagement.Machine{Snapshot: snapshot.ID}); fork.Worker != "w2" {
-			t.Errorf("the fork is on %s", fork.Worker)
-		}
-	})
+	f.drainAllBut(t, -1)
 
 	t.Run("one busy worker has the caps of the idle ones, and three share them", func(t *testing.T) {
 		const fragile = "203.0.113.32"

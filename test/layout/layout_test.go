@@ -121,7 +121,7 @@ func TestImports(t *testing.T) {
 }
 
 // serverLayers are the server's parts in engagement/internal, from the lowest.
-var serverLayers = []string{"txn", "identity", "vault", "fleet", "catalog", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "monitor", "intake", "delivery", "links"}
+var serverLayers = []string{"txn", "identity", "vault", "fleet", "catalog", "depot", "approvals", "control", "planner", "lifecycle", "dispatch", "results", "writeups", "retests", "monitor", "intake", "delivery", "links"}
 
 func TestNoPartOfTheServerImportsUpward(t *testing.T) {
 	layer := func(dir string) int {

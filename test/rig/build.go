@@ -50,7 +50,7 @@ var programs = sync.OnceValues(func() (dir string, err error) {
 		}
 	}
 	image := exec.Command(filepath.Join(dir, "engage"), "image", "build")
-	image.Env = append(os.Environ(), "ENGAGE_CACHE="+cache())
+	image.Env = append(os.Environ(), "ENGAGE_CACHE="+Cache())
 	return dir, run(image)
 })
 

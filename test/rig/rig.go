@@ -102,13 +102,14 @@ func (s *Stack) watch(t lab.T) {
 // would aim a test at a real installation.
 func (s *Stack) environment() []string {
 	return append([]string{
-		"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + cache(),
+		"PATH=" + os.Getenv("PATH"), "ENGAGE_HOME=" + s.Home, "ENGAGE_CACHE=" + Cache(),
 		"ENGAGE_BACKEND=" + cmp.Or(os.Getenv("ENGAGE_TEST_BACKEND"), "any"), "ENGAGE_POSTGRES_BIN=" + os.Getenv("ENGAGE_POSTGRES_BIN"),
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(s.dir, "race"),
 	}, s.Env...)
 }
 
-func cache() string { return cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage") }
+// Cache is the ENGAGE_CACHE that all stacks share.
+func Cache() string { return cmp.Or(os.Getenv("ENGAGE_CACHE"), "/var/cache/engage") }
 
 // Down runs `engage down`, and fails if any process, mount, VM file or change
 // to the machine's network is left. The next command starts the stack again.

@@ -30,6 +30,11 @@ func treePage(r *request) (view, error) {
 	v := view{"Nodes": len(nodes)}
 	if i := slices.IndexFunc(nodes, func(n attacktree.Node) bool { return n.ID == r.text("node") }); i >= 0 {
 		describeNode(v, tree, nodes[i])
+		if nodes[i].Kind == attacktree.Snapshot {
+			if v["Snapshot"], err = r.server.SnapshotInfo(r.ctx, r.actor, nodes[i].ID); err != nil {
+				return nil, err
+			}
+		}
 		anchor := `<a href="` + link(nodes[i]) + `"`
 		svg = strings.Replace(svg, anchor, anchor+` aria-current="true"`, 1)
 	} else if r.flag("node") {

@@ -38,9 +38,7 @@ func (c *Conn) EnsureQueue(ctx context.Context, worker string) error {
 			Retention: jetstream.WorkQueuePolicy,
 			Storage:   jetstream.MemoryStorage,
 			MaxAge:    jobAge,
-		}
-		if c.nc.ConnectedClusterName() != "" {
-			config.Replicas = 3
+			Replicas:  c.replicas(),
 		}
 		_, err = c.js.CreateOrUpdateStream(ctx, config)
 		if err == nil {
@@ -56,6 +54,14 @@ func (c *Conn) EnsureQueue(ctx context.Context, worker string) error {
 		})
 	}
 	return err
+}
+
+// replicas is how many a stream has.
+func (c *Conn) replicas() int {
+	if c.nc.ConnectedClusterName() != "" {
+		return 3
+	}
+	return 1
 }
 
 // TakeJobs hands each of the worker's jobs to take, until ctx ends.

@@ -187,14 +187,10 @@ func hasWorker(ctx context.Context, tx *txn.Tx, sc *scope.Scope, w work, queued 
 	if queued+w.vms > maxQueued {
 		return txn.Later(engagement.Refuse(engagement.CodeBusy, "%s has %d VMs waiting for a worker, and the limit is %d", tx.Engagement.Name, queued, maxQueued), 29*time.Second)
 	}
-	d := fleet.Demand{Scope: sc, Machine: w.vm.Machine}
-	if w.snapshot != nil {
-		d.Holder = w.snapshot.Worker
-	}
 	workers, err := fleet.Load(ctx, tx.Queries)
 	if err != nil {
 		return err
 	}
-	_, err = workers.Able(d)
+	_, err = workers.Able(fleet.Demand{Scope: sc, Machine: w.vm.Machine, Snapshot: w.snapshot})
 	return err
 }

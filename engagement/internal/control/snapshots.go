@@ -109,7 +109,8 @@ func (s *Reader) SnapshotInfo(ctx context.Context, a engagement.Actor, id string
 	if err != nil {
 		return engagement.Snapshot{}, err
 	}
-	return snap.Snapshot, nil
+	_, info := snap.Listing()
+	return info, nil
 }
 
 // Snapshots lists an engagement's snapshots.
@@ -147,15 +148,15 @@ func DestroySnapshots(ctx context.Context, tx *txn.Tx) error {
 	return err
 }
 
-// destroySnapshot marks a snapshot. Its worker learns of that at its next beat,
-// however late that is.
+// destroySnapshot marks a snapshot, and destroys the key of its copy. Each worker
+// that holds it learns of that at its next beat, however late that is.
 func destroySnapshot(ctx context.Context, tx *txn.Tx, snap *store.Snapshot) error {
 	if snap.State == engagement.SnapshotDestroyed {
 		return nil
 	}
 	snap.State = engagement.SnapshotDestroyed
 	tx.Nudge(snap.Worker)
-	if err := tx.SaveSnapshot(ctx, snap); err != nil {
+	if err := errors.Join(tx.SaveSnapshot(ctx, snap), tx.Parcels().EndOfSnapshot(ctx, snap.ID)); err != nil {
 		return err
 	}
 	return tx.Record(ctx, "snapshot.destroyed", snap.ID, nil)

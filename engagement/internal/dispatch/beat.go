@@ -91,9 +91,13 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 			return orders, err
 		}
 	}
-	if len(b.Snapshots) > 0 {
-		orders.DestroySnapshots, err = s.db.UnwantedSnapshots(ctx, b.Snapshots)
+	if len(b.Snapshots) == 0 {
+		return orders, nil
 	}
+	if orders.DestroySnapshots, err = s.db.UnwantedSnapshots(ctx, b.Snapshots); err != nil {
+		return orders, err
+	}
+	orders.StoreSnapshots, err = s.depot.Wanted(ctx, worker, b.Snapshots)
 	return orders, err
 }
 

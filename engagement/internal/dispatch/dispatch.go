@@ -8,6 +8,7 @@ import (
 
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/control"
+	"engage/engagement/internal/depot"
 	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/txn"
 )
@@ -17,6 +18,7 @@ type Dispatcher struct {
 	db      *txn.DB
 	bus     *bus.Conn
 	control *control.Control
+	depot   *depot.Depot
 	watch   *lifecycle.Watch
 	log     *slog.Logger
 	// queues holds the time at which each worker's job queue was last checked.
@@ -24,6 +26,6 @@ type Dispatcher struct {
 }
 
 // New returns a dispatcher that reaches workers through conn.
-func New(db *txn.DB, conn *bus.Conn, vms *control.Control, watch *lifecycle.Watch, log *slog.Logger) *Dispatcher {
-	return &Dispatcher{db: db, bus: conn, control: vms, watch: watch, log: log}
+func New(db *txn.DB, conn *bus.Conn, vms *control.Control, copies *depot.Depot, watch *lifecycle.Watch, log *slog.Logger) *Dispatcher {
+	return &Dispatcher{db: db, bus: conn, control: vms, depot: copies, watch: watch, log: log}
 }

@@ -32,9 +32,16 @@ func (s *Roster) Workers(ctx context.Context, a engagement.Actor) ([]engagement.
 		return nil, err
 	}
 	workers, err := fleet.Load(ctx, s.db.Queries)
+	if err != nil {
+		return nil, err
+	}
+	unstored, err := s.db.Parcels().CountUnstored(ctx)
 	list := []engagement.Worker{}
 	for _, c := range workers {
-		list = append(list, engagement.Worker{Name: c.Name, Offer: c.Offer, Online: fleet.Online(c.Worker), Draining: c.Draining, LastSeen: c.LastSeen, VMs: c.VMs})
+		list = append(list, engagement.Worker{
+			Name: c.Name, Offer: c.Offer, Online: fleet.Online(c.Worker), LastSeen: c.LastSeen, VMs: c.VMs, Unstored: unstored[c.Name],
+			Draining: c.Draining, Drained: c.Draining && c.VMs == 0 && unstored[c.Name] == 0,
+		})
 	}
 	return list, err
 }

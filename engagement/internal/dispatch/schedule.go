@@ -50,7 +50,7 @@ func (s *Dispatcher) Schedule(ctx context.Context) error {
 			scope  *scope.Scope
 			window engagement.Window
 		}
-		known := map[string]terms{}
+		known, snapshots := map[string]terms{}, map[string]*store.Snapshot{}
 		for _, v := range waiting {
 			t, ok := known[v.EngagementID]
 			if !ok {
@@ -70,7 +70,12 @@ func (s *Dispatcher) Schedule(ctx context.Context) error {
 				}
 				continue
 			}
-			if w := workers.Place(v.EngagementID, fleet.Demand{Scope: t.scope, Machine: v.Machine, Holder: v.Holder}); w != nil {
+			if v.Snapshot != "" && snapshots[v.Snapshot] == nil {
+				if snapshots[v.Snapshot], err = tx.Snapshot(ctx, v.Snapshot); err != nil {
+					return err
+				}
+			}
+			if w := workers.Place(v.EngagementID, fleet.Demand{Scope: t.scope, Machine: v.Machine, Snapshot: snapshots[v.Snapshot]}); w != nil {
 				if err := tx.OfferVM(ctx, v.ID, w.Name, now); err != nil {
 					return err
 				}

@@ -86,8 +86,16 @@ func pauseIfWaiting(ctx context.Context, tx *txn.Tx, silent *store.VM, reason st
 	if err != nil {
 		return err
 	}
+	snapshots, err := tx.LiveSnapshots(ctx, tx.Engagement.ID)
+	if err != nil {
+		return err
+	}
 	stranded := func(v *store.VM) bool {
-		_, err := workers.Able(fleet.Demand{Scope: sc, Machine: v.Machine})
+		d := fleet.Demand{Scope: sc, Machine: v.Machine}
+		if i := slices.IndexFunc(snapshots, func(s *store.Snapshot) bool { return s.ID == v.Snapshot }); i >= 0 {
+			d.Snapshot = snapshots[i]
+		}
+		_, err := workers.Able(d)
 		return v.State == engagement.VMQueued && err != nil
 	}
 	if silent.State.Final() && !slices.ContainsFunc(live, stranded) {

@@ -20,8 +20,13 @@ import (
 type Demand struct {
 	Scope   *scope.Scope
 	Machine engagement.Machine
-	// Holder is the worker that has the snapshot, for a fork.
-	Holder string
+	// Snapshot is nil unless it is a fork.
+	Snapshot *store.Snapshot
+}
+
+// reaches reports whether a worker has the snapshot, or can fetch it.
+func (d Demand) reaches(worker string) bool {
+	return d.Snapshot == nil || d.Snapshot.Stored || d.Snapshot.Worker == worker
 }
 
 // A Member is a worker and its load.
@@ -80,7 +85,7 @@ func Online(w *upkeep.Worker) bool {
 func (c *Member) unfit(d Demand) string {
 	uplink := UplinkOf(d.Scope)
 	switch {
-	case d.Holder != "" && d.Holder != c.Name:
+	case !d.reaches(c.Name):
 		return "does not hold the snapshot"
 	case !Online(c.Worker):
 		return "is offline"
@@ -88,13 +93,15 @@ func (c *Member) unfit(d Demand) string {
 		return "is draining"
 	case c.Offer.Unfit != "":
 		return "takes no work: " + c.Offer.Unfit
+	case d.Snapshot != nil && d.Snapshot.Compatibility != "" && d.Snapshot.Compatibility != c.Offer.Compatibility:
+		return fmt.Sprintf("runs %s, and the snapshot needs %s", cmp.Or(c.Offer.Compatibility, "an older release"), d.Snapshot.Compatibility)
 	case !slices.Contains(c.Offer.Uplinks, uplink):
 		return fmt.Sprintf("has no uplink %q (see `engage uplink add`)", uplink)
 	case len(d.Scope.Aside()) > 0 && !slices.Contains(c.Offer.Uplinks, d.Scope.ToolUplink):
 		return fmt.Sprintf("has no uplink %q for the tool sources (see `engage uplink add`)", d.Scope.ToolUplink)
 	case d.Scope.Isolation == scope.IsolationHardware && c.Offer.Platform.Isolation != engagement.Hardware:
 		return "can only emulate, and the scope demands hardware isolation"
-	case d.Holder == "" && !slices.Contains(c.Offer.Toolkits, d.Machine.Toolkit):
+	case d.Snapshot == nil && !slices.Contains(c.Offer.Toolkits, d.Machine.Toolkit):
 		return fmt.Sprintf("has no toolkit %q, only %s", d.Machine.Toolkit, strings.Join(c.Offer.Toolkits, ", "))
 	case d.Machine.MemoryMiB > c.Offer.MemoryMiB:
 		return fmt.Sprintf("has only %d MiB for its VMs", c.Offer.MemoryMiB)
@@ -114,11 +121,17 @@ func (f Fleet) Able(d Demand) (able Fleet, err error) {
 	for _, c := range f {
 		if why := c.unfit(d); why == "" {
 			able = append(able, c)
-		} else if len(reasons) <= 10 && (d.Holder == "" || d.Holder == c.Name) {
+		} else if len(reasons) <= 10 && d.reaches(c.Name) {
 			reasons = append(reasons, "worker "+c.Name+" "+why)
 		}
 	}
 	if len(able) == 0 {
+		if s := d.Snapshot; s != nil && !s.Stored {
+			reasons = append(reasons, fmt.Sprintf("only worker %s has the snapshot, which is not in the store", s.Worker))
+			if s.StoreProblem != "" {
+				reasons = append(reasons, s.StoreProblem)
+			}
+		}
 		return nil, txn.Later(engagement.Refuse(engagement.CodeNoWorker, "%s", strings.Join(reasons, "; ")), 9*time.Second)
 	}
 	return able, nil
@@ -130,25 +143,32 @@ func (f Fleet) checkToolkit(d Demand) error {
 	for _, c := range f {
 		known = append(known, c.Offer.Toolkits...)
 	}
-	if d.Holder != "" || len(known) == 0 || slices.Contains(known, d.Machine.Toolkit) {
+	if d.Snapshot != nil || len(known) == 0 || slices.Contains(known, d.Machine.Toolkit) {
 		return nil
 	}
 	slices.Sort(known)
 	return engagement.Refuse(engagement.CodeNoWorker, "no worker has the toolkit %q, only %s", d.Machine.Toolkit, strings.Join(slices.Compact(known), ", ")).About("toolkit")
 }
 
-// Place chooses a worker with room, and counts the VM against it. It prefers
-// one that has the engagement already, since a second worker halves the first
-// one's caps; and then the least busy.
+// Place chooses a worker with room, and counts the VM against it. It prefers one
+// that need not fetch the snapshot; then one that has the engagement already, since
+// a second worker halves the first one's caps; and then the least busy.
 func (f Fleet) Place(engagementID string, d Demand) *Member {
+	rank := func(c *Member) (n int) {
+		if d.Snapshot != nil && d.Snapshot.HeldBy(c.Name) {
+			n += 2
+		}
+		if c.engagements[engagementID] {
+			n++
+		}
+		return n
+	}
 	var best *Member
 	for _, c := range f {
 		if !c.hasRoom(d.Machine) || c.unfit(d) != "" {
 			continue
 		}
-		has := c.engagements[engagementID]
-		if best == nil || has && !best.engagements[engagementID] ||
-			has == best.engagements[engagementID] && c.VMs*best.Offer.Capacity < best.VMs*c.Offer.Capacity {
+		if best == nil || rank(c) > rank(best) || rank(c) == rank(best) && c.VMs*best.Offer.Capacity < best.VMs*c.Offer.Capacity {
 			best = c
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/store"
 	"engage/engagement/internal/store/upkeep"
 	"engage/scope"
 )
@@ -31,5 +32,24 @@ func TestScratchDisksFitOnTheWorker(t *testing.T) {
 	}
 	if _, err := f.Able(disk(5001)); err == nil || !strings.Contains(err.Error(), "a smaller disk") {
 		t.Errorf("one that never fits gets %v", err)
+	}
+}
+
+func TestAForkPrefersAWorkerThatHoldsItsSnapshot(t *testing.T) {
+	var f Fleet
+	for _, name := range []string{"stranger", "fetcher", "maker"} {
+		offer := engagement.Offer{Capacity: 1, Uplinks: []string{scope.HostUplink}}
+		f = append(f, &Member{Worker: &upkeep.Worker{Name: name, Offer: offer, LastSeen: new(time.Now())}, engagements: map[string]bool{"e": name == "stranger"}})
+	}
+	snap := &store.Snapshot{Snapshot: engagement.Snapshot{Worker: "maker"}, FetchedBy: []string{"fetcher"}}
+	for i, want := range []string{"maker", "", "fetcher", "stranger", ""} {
+		snap.Stored = i >= 2
+		got := ""
+		if w := f.Place("e", Demand{Scope: &scope.Scope{}, Snapshot: snap}); w != nil {
+			got = w.Name
+		}
+		if got != want {
+			t.Errorf("fork %d went to %q, want %q", i, got, want)
+		}
 	}
 }

@@ -33,6 +33,7 @@ var released = map[string]string{
 	"0023_idle_workers.sql":  "8852003851d5fb0f9086271885501d36b3a6cf305747ba49f328b8f6e65519b5",
 	"0024_flow_batches.sql":  "58162a87aee1661b3524d43fbbdd5cf2d1049ba89a1eebe6f5f20b9a074576f4",
 	"0026_flow_rows.sql":     "1bd060443d13945988ef1d7b1761e092249638836ff8bb265915aa4e91230cb9",
+	"0027_parcels.sql":       "c52b32aa6908534081355e885a095904b87572858a6ac07bcc7b30184d4d5d24",
 }
 
 // A database that has run a migration never runs it again, so an edit would

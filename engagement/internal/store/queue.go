@@ -20,8 +20,6 @@ type Waiting struct {
 	VM
 	// Run is the VM's one run, unless it is kept.
 	Run string
-	// Holder is the worker that has the snapshot, for a fork.
-	Holder string
 }
 
 // WaitingVMs reads the queued VMs of open engagements that have no offer newer
@@ -32,9 +30,9 @@ func (q Queries) WaitingVMs(ctx context.Context, stale time.Time) ([]*Waiting, e
 			SELECT v.id, row_number() OVER (PARTITION BY v.engagement_id ORDER BY v.state = 'queued', v.n) AS place
 			FROM vms v WHERE v.ended IS NULL AND NOT (v.planned AND EXISTS (
 				SELECT FROM vms p WHERE p.engagement_id = v.engagement_id AND p.ended IS NULL AND p.planned AND p.n < v.n)))
-		SELECT v.*, e.name AS engagement, coalesce(s.worker, '') AS holder,
+		SELECT v.*, e.name AS engagement,
 			CASE WHEN v.kept THEN '' ELSE (SELECT id FROM runs WHERE vm = v.id AND continues = '') END AS run
-		FROM ranked JOIN vms v USING (id) JOIN engagements e ON e.id = v.engagement_id LEFT JOIN snapshots s ON s.id = v.snapshot
+		FROM ranked JOIN vms v USING (id) JOIN engagements e ON e.id = v.engagement_id
 		WHERE v.state = 'queued' AND e.state = 'open' AND (v.offered IS NULL OR v.offered < $1)
 		ORDER BY place, v.n LIMIT 2000`, stale)
 }

@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"engage/engagement"
 	"engage/engagement/internal/store/pg"
+	"engage/engagement/internal/store/upkeep"
 )
 
 // A Snapshot is a row of snapshots.
@@ -12,11 +14,27 @@ type Snapshot struct {
 	engagement.Snapshot
 	N            int64
 	EngagementID string
+	// Parcels names those that make up its copy.
+	Parcels []string
+	// FetchedBy are the workers that were given its copy.
+	FetchedBy []string
 }
 
-func (s Snapshot) Listing() (int64, engagement.Snapshot) { return s.N, s.Snapshot }
+// HeldBy reports whether a worker made the snapshot, or has fetched it.
+func (s *Snapshot) HeldBy(worker string) bool {
+	return s.Worker == worker || slices.Contains(s.FetchedBy, worker)
+}
 
-const selectSnapshots = `SELECT s.*, e.name AS engagement FROM snapshots s JOIN engagements e ON e.id = s.engagement_id `
+func (s Snapshot) Listing() (int64, engagement.Snapshot) {
+	if s.Stored || s.State != engagement.SnapshotReady {
+		s.StoreProblem = "" // it was an earlier try's
+	}
+	return s.N, s.Snapshot
+}
+
+const selectSnapshots = `SELECT s.*, e.name AS engagement, ` + upkeep.IsStored + ` AS stored,
+	(SELECT coalesce(max(bytes), 0) FROM parcels WHERE snapshot = s.id AND state = 'whole') AS stored_bytes
+	FROM snapshots s JOIN engagements e ON e.id = s.engagement_id `
 
 // SaveSnapshot stores a new snapshot, or the fields of one that can change.
 func (tx *Tx) SaveSnapshot(ctx context.Context, s *Snapshot) error {

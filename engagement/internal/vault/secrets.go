@@ -213,6 +213,12 @@ func (s *Vault) keyring(ctx context.Context, tx *txn.Tx) (ring secrets.Keyring, 
 	return ring, tx.AddKeyring(ctx, tx.Engagement.ID, s.secretKey.Seal(label, data))
 }
 
+// SnapshotKey returns the key with which workers keep the engagement's snapshots that held a secret.
+func SnapshotKey(ctx context.Context, s *Vault, tx *txn.Tx) (*secrets.Key, error) {
+	ring, err := s.keyring(ctx, tx)
+	return &ring.Snapshots, err
+}
+
 // Seal encrypts data with the server's key, bound to a label.
 func (s *Vault) Seal(label string, data []byte) []byte { return s.secretKey.Seal(label, data) }
 

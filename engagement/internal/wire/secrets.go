@@ -6,8 +6,9 @@ import (
 	"engage/engagement/internal/secrets"
 )
 
-// FetchSecrets is the only message that holds a secret. It is a plain request
-// and reply, which NATS does not store, and a worker keeps the reply in memory.
+// FetchSecrets is the only message that holds a secret, but for those that copy
+// a snapshot. Like them it is a plain request and reply, which NATS does not
+// store, and a worker keeps the reply in memory.
 const FetchSecrets Method[SecretsQuery, Secrets] = "secrets"
 
 // A SecretsQuery asks for what concerns a VM that the worker has claimed.

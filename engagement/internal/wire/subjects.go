@@ -10,6 +10,8 @@ const (
 	// JobStream is the JetStream stream of jobs. Each worker has a durable
 	// consumer of its own name.
 	JobStream = "ENGAGE_V1_JOBS"
+	// ParcelStream is the stream that is the snapshot store. No worker reaches it.
+	ParcelStream = "ENGAGE_V1_PARCELS"
 )
 
 var workerName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
@@ -19,6 +21,9 @@ func ValidWorker(name string) bool { return workerName.MatchString(name) }
 
 // Jobs is the subject of a worker's jobs.
 func Jobs(worker string) string { return prefix + "jobs." + worker }
+
+// Parcels is the prefix of the subjects in a folder of the snapshot store.
+func Parcels(folder string) string { return prefix + "parcels." + folder }
 
 // Up is the prefix of the subjects on which a worker asks.
 func Up(worker string) string { return prefix + "w." + worker + ".up" }

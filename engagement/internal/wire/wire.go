@@ -195,6 +195,8 @@ type Orders struct {
 	EndVMs           map[string]string `json:"end_vms,omitempty"`
 	EndRuns          map[string]string `json:"end_runs,omitempty"`
 	DestroySnapshots []string          `json:"destroy_snapshots,omitempty"`
+	// StoreSnapshots are those of the beat's Snapshots that need a copy.
+	StoreSnapshots []string `json:"store_snapshots,omitempty"`
 	// Purged are those of the beat's Orphans whose evidence is to be erased.
 	Purged []string `json:"purged,omitempty"`
 	// Images holds the digest of each published toolkit, by name. It is nil if the server could not tell.

@@ -63,6 +63,41 @@ func testSnapshotChecks(r *rig) {
 	}
 }
 
+func testTravel(r *rig) {
+	g := r.fresh()
+	g.sh("echo kept >file; sync; echo too >/run/file")
+	s := g.snapshot()
+	r.ok(g.Destroy(r.ctx))
+	info := s.Info()
+	r.equal("what the snapshot needs", s.Compatibility(), r.host.Compatibility())
+	template := r.host.NamedTemplate(info.Template)
+	if template == nil {
+		r.Fatalf("the snapshot names the template %q", info.Template)
+	}
+	// One of the first release names no template, and so goes whole.
+	var difference, whole bytes.Buffer
+	r.ok(r.host.Pack(r.ctx, &difference, s, vm.Transfer{Template: template}, r.ctx.Err))
+	r.ok(r.host.Pack(r.ctx, &whole, s, vm.Transfer{}, r.ctx.Err))
+	r.Logf("of %d KiB, it packs to %d KiB, and what differs from its template to %d KiB", info.Bytes>>10, whole.Len()>>10, difference.Len()>>10)
+	if difference.Len() > whole.Len()/4 {
+		r.Error("the template is not left out")
+	}
+	r.ok(r.host.RemoveSnapshot(info.ID))
+
+	_, err := r.host.Receive(r.ctx, bytes.NewReader(whole.Bytes()), "another", info.Bytes, vm.Transfer{})
+	r.refused("a snapshot under another's ID", err, vm.ErrDamaged)
+	_, err = r.host.Receive(r.ctx, bytes.NewReader(difference.Bytes()[:difference.Len()-1]), info.ID, info.Bytes, vm.Transfer{Template: template})
+	r.refused("one that is cut short", err, vm.ErrDamaged)
+	r.equal("what those have left", files(filepath.Join(r.config.Dir, "snapshots")), "[]")
+	for packed, transfer := range map[*bytes.Buffer]vm.Transfer{&difference: {Template: template}, &whole: {}} {
+		s, err := r.host.Receive(r.ctx, packed, info.ID, info.Bytes, transfer)
+		r.ok(err)
+		g := r.fork(s)
+		r.equal("a fork", g.sh("echo 1 >/proc/sys/vm/drop_caches; cat file /run/file"), "kept\ntoo")
+		r.ok(errors.Join(g.Destroy(r.ctx), r.host.RemoveSnapshot(info.ID)))
+	}
+}
+
 // holders returns the files below dir that hold text.
 func (r *rig) holders(dir, text string) (paths []string) {
 	for _, path := range files(dir) {

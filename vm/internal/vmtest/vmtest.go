@@ -46,6 +46,7 @@ func Run(t *testing.T, backend string) {
 		{"Tree", testTree},
 		{"Continuation", testContinuation},
 		{"SnapshotChecks", testSnapshotChecks},
+		{"Travel", testTravel},
 		{"Secrets", testSecrets},
 		{"Setup", testSetup},
 		{"Limits", testLimits},

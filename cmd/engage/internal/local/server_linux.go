@@ -47,7 +47,7 @@ func (s *session) startServer(ctx context.Context) (err error) {
 		return err
 	}
 	cmd := exec.Command(s.Program, "server", "--listen", s.API, "--nats-listen", s.NATS, "--user", strconv.Itoa(serverID),
-		"--pause-on-restart", "--restored="+strconv.FormatBool(s.Restoring))
+		"--pause-on-restart", "--one-machine", "--restored="+strconv.FormatBool(s.Restoring))
 	cmd.Env = append(slices.Clone(s.Env), "ENGAGE_HOME="+s.Home, "ENGAGE_POSTGRES="+database, "ENGAGE_NATS=")
 	probe := http.Client{Timeout: 5 * time.Second}
 	return s.launch(ctx, "server", cmd, &s.Server, func() error {

@@ -59,7 +59,8 @@ func Start(c Config) (*Broker, error) {
 	b.server, err = nats.NewServer(&nats.Options{
 		Host: host, Port: port,
 		JetStream: true, StoreDir: c.Dir,
-		TLSConfig: c.TLS, TLSTimeout: 10, AuthTimeout: 10,
+		SyncAlways: true, // only snapshots go to its disk, and one that is called stored must be
+		TLSConfig:  c.TLS, TLSTimeout: 10, AuthTimeout: 10,
 		CustomClientAuthentication: b,
 		NoSigs:                     true,
 	})

@@ -72,10 +72,10 @@ func (q Queries) Purges(ctx context.Context) (int64, error) {
 }
 
 // Holders returns the workers, silent since the given time, that may hold some
-// of an engagement's data: they have a VM that has not ended well, or made a snapshot.
+// of an engagement's data: they have a VM that has not ended well, or made or fetched a snapshot.
 func (q Queries) Holders(ctx context.Context, engagementID string, silent time.Time) ([]string, error) {
 	return pg.Column[string](ctx, q.conn, `SELECT worker FROM (
 			SELECT worker FROM vms WHERE engagement_id = $1 AND nonce <> '' AND state <> 'ended'
-			UNION SELECT worker FROM snapshots WHERE engagement_id = $1) t
+			UNION SELECT unnest(fetched_by || worker) FROM snapshots WHERE engagement_id = $1) t
 		WHERE NOT EXISTS (SELECT FROM workers WHERE name = worker AND last_seen >= $2) ORDER BY 1`, engagementID, silent)
 }

@@ -180,6 +180,7 @@ class SnapshotInfo:
     note: str = ""
     recorded: bool = False
     held_secret: bool = False
+    stored: bool = False
 
 
 @model
