@@ -7,11 +7,15 @@ import (
 	"io/fs"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"engage/engagement/internal/wire"
 )
+
+// storePatience bounds each use of the store. A cluster that changes its leader may never answer.
+const storePatience = 30 * time.Second
 
 // Parcels keeps the snapshot store in a stream on JetStream's disk, each part as the one
 // message of its subject. JetStream's object store is such a stream too, but it leaves
@@ -34,6 +38,8 @@ func (p *Parcels) subject(parcel string, part any) string {
 
 // Put returns once JetStream has stored a part.
 func (p *Parcels) Put(ctx context.Context, parcel string, part int, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
 	if !p.made.Load() {
 		if _, err := p.conn.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 			Name: wire.ParcelStream, Subjects: []string{p.prefix + ">"}, Storage: jetstream.FileStorage, MaxMsgsPerSubject: 1, Replicas: p.conn.replicas(),
@@ -47,20 +53,22 @@ func (p *Parcels) Put(ctx context.Context, parcel string, part int, data []byte)
 }
 
 // with calls f with the stream, if there is one.
-func (p *Parcels) with(ctx context.Context, f func(jetstream.Stream) error) error {
+func (p *Parcels) with(ctx context.Context, f func(context.Context, jetstream.Stream) error) error {
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
 	stream, err := p.conn.js.Stream(ctx, wire.ParcelStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return f(stream)
+	return f(ctx, stream)
 }
 
 // Get reads a part.
 func (p *Parcels) Get(ctx context.Context, parcel string, part int) ([]byte, error) {
 	var msg *jetstream.RawStreamMsg
-	err := p.with(ctx, func(stream jetstream.Stream) (err error) {
+	err := p.with(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
 		msg, err = stream.GetLastMsgForSubject(ctx, p.subject(parcel, part))
 		return err
 	})
@@ -75,14 +83,14 @@ func (p *Parcels) Get(ctx context.Context, parcel string, part int) ([]byte, err
 
 // Remove removes all parts of a parcel.
 func (p *Parcels) Remove(ctx context.Context, parcel string) error {
-	return p.with(ctx, func(stream jetstream.Stream) error {
+	return p.with(ctx, func(ctx context.Context, stream jetstream.Stream) error {
 		return stream.Purge(ctx, jetstream.WithPurgeSubject(p.subject(parcel, "*")))
 	})
 }
 
 // List names the parcels that have a first part.
 func (p *Parcels) List(ctx context.Context) (parcels []string, _ error) {
-	err := p.with(ctx, func(stream jetstream.Stream) error {
+	err := p.with(ctx, func(ctx context.Context, stream jetstream.Stream) error {
 		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(p.subject("*", 0)))
 		if err != nil {
 			return err
