@@ -50,6 +50,8 @@ type Conn struct {
 
 	// calls holds the IDs of the calls that a worker has in hand.
 	calls sync.Map
+	// handovers has a place for each message of evidence that is on its way.
+	handovers chan struct{}
 
 	mu       sync.Mutex
 	handlers sync.WaitGroup // added to under mu, while life lasts
@@ -89,7 +91,7 @@ func Connect(o Options) (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
 	}
-	c := &Conn{nc: nc, worker: o.Worker, log: o.Log}
+	c := &Conn{nc: nc, worker: o.Worker, log: o.Log, handovers: make(chan struct{}, maxHandovers)}
 	c.life, c.end = context.WithCancel(context.Background())
 	if c.js, err = jetstream.New(nc); err == nil && o.Worker != "" {
 		err = Handle(c, wire.Working, c.working)
@@ -127,6 +129,22 @@ type answer[T any] struct {
 // Ask makes a worker's request of a server.
 func Ask[Request, Reply any](ctx context.Context, c *Conn, m wire.Method[Request, Reply], req Request) (Reply, error) {
 	return request[Reply](ctx, c, wire.Up(c.worker)+"."+string(m), nil, req)
+}
+
+// maxHandovers bounds what a server that has fallen behind holds of one worker. The rest waits in its spools.
+const maxHandovers = 4
+
+// HandOver has a server store some evidence. Its patience counts from when it is this message's turn.
+func (c *Conn) HandOver(ctx context.Context, evidence wire.Evidence, patience time.Duration) (wire.Receipt, error) {
+	select {
+	case c.handovers <- struct{}{}:
+		defer func() { <-c.handovers }()
+	case <-ctx.Done():
+		return wire.Receipt{}, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return Ask(ctx, c, wire.StoreEvidence, evidence)
 }
 
 // Insist repeats Ask until it is answered, or refused for good.

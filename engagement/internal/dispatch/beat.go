@@ -38,7 +38,7 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	if orders.Images, err = s.db.ImageDigests(ctx); err != nil {
 		return orders, err
 	}
-	claimed, err := s.db.ClaimedVMs(ctx, worker)
+	claimed, err := s.db.HeldBy(ctx, worker, "")
 	if err != nil {
 		return orders, err
 	}
@@ -47,9 +47,10 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 		held[h.VM] = h
 	}
 	s.noteBacklogs(ctx, claimed, held)
-	engagements := map[string]bool{}
+	engagements, unknown := map[string]bool{}, maps.Clone(held)
 	for _, v := range claimed {
 		engagements[v.EngagementID] = true
+		delete(unknown, v.ID)
 	}
 
 	for id := range engagements {
@@ -77,8 +78,8 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 		}
 	}
 
-	if len(held) > 0 {
-		unwanted, err := s.db.EndedAmong(ctx, slices.Collect(maps.Keys(held)))
+	if len(unknown) > 0 {
+		unwanted, err := s.db.EndedAmong(ctx, slices.Collect(maps.Keys(unknown)))
 		if err != nil {
 			return orders, err
 		}
@@ -102,7 +103,7 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 }
 
 // noteBacklogs keeps which VMs have evidence on its way, so that nobody takes their record for whole.
-func (s *Dispatcher) noteBacklogs(ctx context.Context, claimed []*store.VM, held map[string]wire.Holding) {
+func (s *Dispatcher) noteBacklogs(ctx context.Context, claimed []store.Held, held map[string]wire.Holding) {
 	var (
 		behind  []string
 		spooled []int64
@@ -144,43 +145,55 @@ func (s *Dispatcher) seeWorker(ctx context.Context, worker string, b wire.Beat) 
 // the orders what it has and must end. It reports whether the worker has a VM
 // of the engagement left.
 func reconcile(ctx context.Context, tx *txn.Tx, worker string, tick int64, held map[string]wire.Holding, orders *wire.Orders) (alive bool, err error) {
-	claimed, err := tx.ClaimedVMs(ctx, worker)
+	claimed, err := tx.HeldBy(ctx, worker, tx.Engagement.ID)
 	if err != nil {
 		return false, err
 	}
-	vms := map[string]*store.VM{}
 	for _, v := range claimed {
-		if v.EngagementID != tx.Engagement.ID {
-			continue
-		}
-		if _, ok := held[v.ID]; !ok && v.Tick < tick {
-			if err := control.EndVM(ctx, tx, v, engagement.VMLost, "its worker has no record of it"); err != nil {
+		h, ok := held[v.ID]
+		if !ok && v.Tick < tick {
+			if err := loseVM(ctx, tx, v.ID); err != nil {
 				return false, err
 			}
 			continue
 		}
-		vms[v.ID] = v
-		if v.Ending != "" {
+		if alive = true; v.Ending != "" {
 			orders.EndVMs[v.ID] = v.Ending
 		}
-		for _, run := range held[v.ID].Runs {
-			orders.EndRuns[run] = "the server had given it up" // unless it is found below
+		for _, run := range h.Runs {
+			if !slices.ContainsFunc(v.Runs, func(r store.HeldRun) bool { return r.ID == run }) {
+				orders.EndRuns[run] = "the server had given it up"
+			}
+		}
+		for _, r := range v.Runs {
+			switch {
+			case r.State == engagement.RunQueued:
+			// A run's end may be on its way in the spool, so it is missing only
+			// once all that was spooled has been stored.
+			case !slices.Contains(h.Runs, r.ID) && r.Tick < tick && v.Batch >= h.Spooled:
+				err = errors.Join(err, loseRun(ctx, tx, r.ID))
+			case r.Ending != "":
+				orders.EndRuns[r.ID] = r.Ending
+			}
 		}
 	}
+	return alive, err
+}
 
-	runs, err := tx.ActiveRuns(ctx, slices.Collect(maps.Keys(vms))...)
-	for _, r := range runs {
-		h := held[r.VM]
-		delete(orders.EndRuns, r.ID)
-		switch {
-		case r.State == engagement.RunQueued:
-		// A run's end may be on its way in the spool, so it is missing only
-		// once all that was spooled has been stored.
-		case !slices.Contains(h.Runs, r.ID) && r.Tick < tick && vms[r.VM].Batch >= h.Spooled:
-			err = errors.Join(err, control.EndRun(ctx, tx, r, engagement.RunLost, "its worker has no record of it"))
-		case r.Ending != "":
-			orders.EndRuns[r.ID] = r.Ending
-		}
+const noRecord = "its worker has no record of it"
+
+func loseVM(ctx context.Context, tx *txn.Tx, id string) error {
+	v, err := tx.VM(ctx, id)
+	if err != nil {
+		return err
 	}
-	return len(vms) > 0, err
+	return control.EndVM(ctx, tx, v, engagement.VMLost, noRecord)
+}
+
+func loseRun(ctx context.Context, tx *txn.Tx, id string) error {
+	r, err := tx.Run(ctx, id)
+	if err != nil {
+		return err
+	}
+	return control.EndRun(ctx, tx, r, engagement.RunLost, noRecord)
 }

@@ -27,32 +27,46 @@ func (s *Intake) Store(ctx context.Context, worker string, evidence wire.Evidenc
 	}
 
 	var pending []wire.Batch
-	commit := func() error {
-		err := s.db.Edit(ctx, txn.Worker(worker), v.EngagementID, func(tx *txn.Tx) (err error) {
-			receipt.Stored, err = s.storeBatches(ctx, tx, v.ID, pending)
-			return err
+	for rest := evidence.Batches; ; {
+		var withFiles *wire.Batch
+		err := s.inTurn(ctx, v.EngagementID, func() (err error) {
+			if pending, withFiles, rest, err = decode(pending, rest, v.Batch); err != nil {
+				return err
+			}
+			return s.db.Edit(ctx, txn.Worker(worker), v.EngagementID, func(tx *txn.Tx) (err error) {
+				receipt.Stored, err = s.storeBatches(ctx, tx, v.ID, pending)
+				return err
+			})
 		})
-		pending = nil
-		return err
-	}
-	for _, raw := range evidence.Batches {
-		var b wire.Batch
-		if err := json.Unmarshal(raw, &b); err != nil {
+		if err != nil || withFiles == nil {
 			return receipt, err
 		}
 		// Reports are read before their run counts as over, and outside the
 		// engagement's lock, so that a large one cannot hold up a stop.
-		if end := b.RunEnded; end != nil && len(end.Artifacts) > 0 && b.Number > v.Batch {
-			if err := commit(); err != nil {
-				return receipt, err
-			}
-			if err := s.results.ReadArtifacts(ctx, v, end); err != nil {
-				return receipt, err
-			}
+		if err := s.results.ReadArtifacts(ctx, v, withFiles.RunEnded); err != nil {
+			return receipt, err
+		}
+		pending = []wire.Batch{*withFiles}
+	}
+}
+
+func (s *Intake) inTurn(ctx context.Context, engagementID string, f func() error) error {
+	return s.engagements.Take(ctx, engagementID, func() error { return txn.InTurn(ctx, s.places, f) })
+}
+
+// decode adds batches to those that are pending, until one ends a run that has artifacts and is yet to be stored.
+func decode(pending []wire.Batch, raw []json.RawMessage, stored int64) (_ []wire.Batch, withFiles *wire.Batch, rest []json.RawMessage, err error) {
+	for i := range raw {
+		var b wire.Batch
+		if err := json.Unmarshal(raw[i], &b); err != nil {
+			return nil, nil, nil, err
+		}
+		if end := b.RunEnded; end != nil && len(end.Artifacts) > 0 && b.Number > stored {
+			return pending, &b, raw[i+1:], nil
 		}
 		pending = append(pending, b)
 	}
-	return receipt, commit()
+	return pending, nil, nil, nil
 }
 
 // A vmTx is a transaction that stores one VM's batches.

@@ -20,6 +20,8 @@ type DB struct {
 	*store.DB
 	hub
 	brakes brakes
+	// edits queue here for an engagement's lock, so that one that is busy takes one connection and not all.
+	edits Turns
 	// Protected addresses are cut out of every revision.
 	Protected []netip.Prefix
 	// Scopes spares parsing a scope file twice.
@@ -54,12 +56,14 @@ func (i *instead) Error() string { return i.refusal.Error() }
 func (i *instead) Unwrap() error { return i.refusal }
 
 func (db *DB) edit(ctx context.Context, a engagement.Actor, engagementID string, f func(*Tx) error) error {
-	return db.EditServer(ctx, a, func(tx *Tx) (err error) {
-		if tx.Engagement, err = tx.LockEngagement(ctx, engagementID); err != nil {
-			return fmt.Errorf("locking the engagement %s: %w", engagementID, err)
-		}
-		tx.Now = Now() // the wait for the lock may have been long
-		return f(tx)
+	return db.edits.Take(ctx, engagementID, func() error {
+		return db.EditServer(ctx, a, func(tx *Tx) (err error) {
+			if tx.Engagement, err = tx.LockEngagement(ctx, engagementID); err != nil {
+				return fmt.Errorf("locking the engagement %s: %w", engagementID, err)
+			}
+			tx.Now = Now() // the wait for the lock may have been long
+			return f(tx)
+		})
 	})
 }
 

@@ -112,9 +112,9 @@ func (o *Outbox) Send(server *bus.Conn, vm string, ended <-chan struct{}) error 
 
 		var receipt wire.Receipt
 		if err == nil {
-			ctx, cancel := context.WithTimeout(o.Life, patience)
-			receipt, err = bus.Ask(ctx, server, wire.StoreEvidence, wire.Evidence{VM: vm, Batches: batches})
-			cancel()
+			late := time.AfterFunc(shortest, func() { o.Warn("sync the spool", s.Sync()) })
+			receipt, err = server.HandOver(o.Life, wire.Evidence{VM: vm, Batches: batches}, patience)
+			late.Stop()
 		}
 		switch {
 		case err == nil:
