@@ -22,14 +22,13 @@ func (in vmTx) attribute(ctx context.Context, t *wire.Traffic) ([]ledger.Line, e
 		}
 		records = append(records, ledger.Line{Query: q})
 	}
-	var history attribution.History
-	if len(t.Flows)+len(t.Requests) > 0 {
-		histories, err := in.Histories(ctx, []string{v.ID}, false)
-		if err != nil {
+	if len(t.Flows)+len(t.Requests) > 0 && in.known.histories == nil {
+		var err error
+		if in.known.histories, err = in.Histories(ctx, []string{v.ID}, false); err != nil {
 			return nil, fmt.Errorf("read what was done in the VM: %w", err)
 		}
-		history = histories[v.ID]
 	}
+	history := in.known.histories[v.ID]
 	sole := len(history) == 1 // as in most VMs, whose flows can be many
 	for i := range t.Flows {
 		f := &t.Flows[i]

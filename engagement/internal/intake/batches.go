@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/internal/attribution"
 	"engage/engagement/internal/control"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/store"
@@ -74,10 +75,18 @@ type vmTx struct {
 	intake *Intake
 	*txn.Tx
 	vm *store.VM
+	// known spares reading the same again for each of a row of batches of traffic.
+	known *known
+}
+
+// known is forgotten at whatever may change it: a batch of another kind, or a pause.
+type known struct {
+	histories map[string]attribution.History
+	judge     *ledger.Judge
 }
 
 func (s *Intake) storeBatches(ctx context.Context, tx *txn.Tx, vmID string, batches []wire.Batch) (stored int64, err error) {
-	in := vmTx{intake: s, Tx: tx}
+	in := vmTx{intake: s, Tx: tx, known: &known{}}
 	if in.vm, err = tx.VM(ctx, vmID); err != nil {
 		return 0, err
 	}
@@ -91,7 +100,9 @@ func (s *Intake) storeBatches(ctx context.Context, tx *txn.Tx, vmID string, batc
 				return 0, err
 			}
 		}
-		in.vm.Batch = b.Number
+		if in.vm.Batch = b.Number; b.Traffic == nil {
+			*in.known = known{}
+		}
 		if err := in.store(ctx, b); err != nil {
 			return 0, fmt.Errorf("batch %d of %s: %w", b.Number, vmID, err)
 		}

@@ -75,15 +75,9 @@ func (in vmTx) checkScope(ctx context.Context, records []ledger.Line) error {
 	if len(records) == 0 {
 		return nil
 	}
-	history, err := in.Precedents(ctx, in.Engagement.ID, in.vm.ID)
+	judge, err := in.judge(ctx)
 	if err != nil {
 		return err
-	}
-	judge := ledger.NewJudge(func(revision int) (*scope.Scope, error) { return in.File(ctx, revision) }, &in.intake.db.Scopes)
-	for _, e := range history {
-		if err := judge.Observe(e.Entry); err != nil {
-			return err
-		}
 	}
 	var found ledger.Violation
 	for _, record := range records {
@@ -108,8 +102,27 @@ func (in vmTx) checkScope(ctx context.Context, records []ledger.Line) error {
 	return in.pause(ctx, "worker "+in.vm.Worker+" let through traffic that the scope does not allow")
 }
 
+func (in vmTx) judge(ctx context.Context) (*ledger.Judge, error) {
+	if in.known.judge != nil {
+		return in.known.judge, nil
+	}
+	history, err := in.Precedents(ctx, in.Engagement.ID, in.vm.ID)
+	if err != nil {
+		return nil, err
+	}
+	judge := ledger.NewJudge(func(revision int) (*scope.Scope, error) { return in.File(ctx, revision) }, &in.intake.db.Scopes)
+	for _, e := range history {
+		if err := judge.Observe(e.Entry); err != nil {
+			return nil, err
+		}
+	}
+	in.known.judge = judge
+	return judge, nil
+}
+
 // pause pauses the engagement for what a batch has shown, and tells its workers.
 func (in vmTx) pause(ctx context.Context, reason string) error {
+	*in.known = known{}
 	if err := lifecycle.SetState(ctx, in.Tx, engagement.Paused, reason); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type Waiting struct {
 func (q Queries) WaitingVMs(ctx context.Context, stale time.Time) ([]*Waiting, error) {
 	return pg.Many[Waiting](ctx, q.conn, `WITH ranked AS (
 			SELECT v.id, row_number() OVER (PARTITION BY v.engagement_id ORDER BY v.state = 'queued', v.n) AS place
-			FROM vms v WHERE v.ended IS NULL AND NOT (v.planned AND EXISTS (
+			FROM vms v WHERE v.ended IS NULL AND v.engagement_id IN (SELECT engagement_id FROM vms WHERE ended IS NULL AND state = 'queued') AND NOT (v.planned AND EXISTS (
 				SELECT FROM vms p WHERE p.engagement_id = v.engagement_id AND p.ended IS NULL AND p.planned AND p.n < v.n)))
 		SELECT v.*, e.name AS engagement,
 			CASE WHEN v.kept THEN '' ELSE (SELECT id FROM runs WHERE vm = v.id AND continues = '') END AS run

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -64,11 +65,13 @@ func (q Queries) Entries(ctx context.Context, log string, after, upTo int64) ([]
 	return pg.Values[Entry](ctx, q.conn, selectEntries+`WHERE log = $1 AND number > $2 AND number <= $3 ORDER BY number LIMIT 500`, log, after, upTo)
 }
 
+// precedents has the kinds in its text. Postgres would plan it anew for every batch, were they arguments.
+var precedents = fmt.Sprintf(`%[1]s kind = ANY('{%[2]s}') UNION ALL %[1]s kind = ANY('{%[3]s}') AND subject = $2 ORDER BY number`,
+	selectEntries+`WHERE log = $1 AND kind <> 'traffic' AND`, strings.Join(ledger.EngagementKinds, ","), strings.Join(ledger.VMKinds, ","))
+
 // Precedents reads the entries by which a VM's traffic is judged.
 func (q Queries) Precedents(ctx context.Context, engagementID, vm string) ([]Entry, error) {
-	const where = `WHERE log = $1 AND kind <> 'traffic' AND `
-	return pg.Values[Entry](ctx, q.conn, selectEntries+where+`kind = ANY($2) UNION ALL `+selectEntries+where+`kind = ANY($3) AND subject = $4 ORDER BY number`,
-		engagementID, ledger.EngagementKinds, ledger.VMKinds, vm)
+	return pg.Values[Entry](ctx, q.conn, precedents, engagementID, vm)
 }
 
 // Violations returns how many records were found to violate the scope, and some of them.
