@@ -14,6 +14,7 @@ import (
 	"engage/engagement/evidence"
 	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/txn"
+	"engage/engagement/internal/wire"
 	"engage/test/bench/figure"
 )
 
@@ -21,7 +22,7 @@ import (
 const scanBatch = 800
 
 // BenchmarkIngest takes one VM's flows from a worker's encoding to their commit, and folds them
-// for coverage. Its baseline copies them, in one statement, into a table with a row for each.
+// for coverage. They come in one message, as from a spool that has fallen behind. Its baseline copies them, in one statement, into a table with a row for each.
 func BenchmarkIngest(b *testing.B) {
 	const total = 50 * scanBatch
 	w := newWitness(b)
@@ -30,9 +31,11 @@ func BenchmarkIngest(b *testing.B) {
 	ingest := func() float64 {
 		flows := scan.next(total)
 		return 1000 * total / figure.Milliseconds(func() {
+			var message []wire.Batch
 			for batch := range slices.Chunk(flows, scanBatch) {
-				r.send(batch...)
+				message = append(message, wire.Batch{Traffic: &wire.Traffic{Flows: batch}})
 			}
+			r.report(message...)
 			w.check(w.db.FoldFlows(b.Context()))
 		})
 	}
@@ -125,7 +128,7 @@ func BenchmarkWho(b *testing.B) {
 		var statements pgx.Batch
 		for range atOnce {
 			entry++
-			w.check(flows.Queue(&statements, e.ID, entry*flows.PerEntry, scan.next(scanBatch)))
+			must(flows.Pack(scan.next(scanBatch))).Queue(&statements, e.ID, entry*flows.PerEntry)
 		}
 		statements.Queue(`DELETE FROM unfolded`)
 		w.check(w.sql.SendBatch(ctx, &statements).Close())

@@ -24,7 +24,7 @@ func main() {
 		names = append(names, r.name)
 	}
 	chosen := flag.String("rows", strings.Join(names, ","), "the `rows` to run")
-	rounds := flag.Int("rounds", 0, "samples of each figure, or for capacity the VMs (default: each row's own)")
+	rounds := flag.Int("rounds", 0, "samples of each figure, or the VMs of capacity or the workers of fleet (default: each row's own)")
 	flag.Parse()
 
 	var todo []row

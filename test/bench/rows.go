@@ -111,4 +111,28 @@ var rows = []row{
 		{name: "CPU with all idle, server and Postgres", unit: "% of a core"},
 		{name: "CPU with all idle, worker and VMs", unit: "% of a core"},
 	}},
+	{"fleet", "engagement/server", "Fleet", 100, fleetFigures()},
+}
+
+// fleetFigures are the same for each way of dividing the VMs among engagements, and for each phase.
+func fleetFigures() (all []wanted) {
+	for _, layout := range []string{"an engagement each", "one engagement"} {
+		for _, phase := range []struct {
+			name string
+			more []wanted
+		}{
+			{"starting", []wanted{{name: "VMs started", unit: "/s"}}},
+			{"idle", nil},
+			{"1 in 100 scanning", []wanted{{name: "flows stored", unit: "/s"}}},
+			{"all scanning", []wanted{{name: "flows stored", unit: "/s"}, {name: "a pause is confirmed", unit: "ms", atMost: 5000}}},
+		} {
+			for _, w := range append([]wanted{
+				{name: "server, NATS and the workers", unit: "% of a core"}, {name: "Postgres", unit: "% of a core"}, {name: "a beat", unit: "ms"}, {name: "grants that ran out"},
+			}, phase.more...) {
+				w.name = layout + ", " + phase.name + ": " + w.name
+				all = append(all, w)
+			}
+		}
+	}
+	return all
 }

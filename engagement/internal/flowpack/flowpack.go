@@ -1,4 +1,4 @@
-// Package flowpack is the form in which a batch of flows is stored. A scan's
+// Package flowpack is the form in which a batch of flows is sent and stored. A scan's
 // flows differ in little but their numbers, so one takes about ten bytes.
 //
 // # Version 1
@@ -6,7 +6,7 @@
 // The first byte is the version. The rest is one Zstandard frame, with its
 // checksum, of these sections, each after its length:
 //
-//  1. The kinds, as a JSON array of flows. A kind is a flow without its times,
+//  1. The kinds, each after its length. A kind is a flow in JSON, without its times,
 //     its peer's address, its ports, and its packets and bytes.
 //  2. The peers' addresses, each after its length: 4, 16, or 0 for none.
 //  3. Eleven columns, each a section with one number for each flow: the index of
@@ -60,8 +60,11 @@ func (r *row) base(column int, before *row) int64 {
 	return before[column]
 }
 
-// maxUnpacked is far more than a worker's message can hold.
-const maxUnpacked = 256 << 20
+// These are far more than a worker puts in a batch, and bound what a few bytes can unpack to.
+const (
+	MaxFlows    = 20_000
+	maxUnpacked = 64 << 20
+)
 
 // Their options are valid, so they cannot fail.
 var (
@@ -75,8 +78,8 @@ var (
 	})
 )
 
-// KindOf returns a flow without what tells it from the others of a scan.
-func KindOf(f engagement.Flow) engagement.Flow {
+// kindOf returns a flow without what tells it from the others of a scan.
+func kindOf(f engagement.Flow) engagement.Flow {
 	f.First, f.Last, f.Address = time.Time{}, time.Time{}, netip.Addr{}
 	f.Port, f.GuestPort, f.NATPort, f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes = 0, 0, 0, 0, 0, 0, 0
 	return f
@@ -102,16 +105,22 @@ func (x *index[T]) of(v T) int64 {
 
 // Pack returns the stored form of some flows. It keeps times to the microsecond.
 func Pack(flows []engagement.Flow) ([]byte, error) {
+	if len(flows) > MaxFlows {
+		return nil, fmt.Errorf("a batch has %d flows, and the limit is %d", len(flows), MaxFlows)
+	}
 	var (
 		kinds     = index[engagement.Flow]{known: map[engagement.Flow]int{}}
 		addresses = index[netip.Addr]{known: map[netip.Addr]int{}}
 		numbers   [columns][]byte
 		before    row
 	)
+	for c := range numbers {
+		numbers[c] = make([]byte, 0, 3*len(flows))
+	}
 	for i := range flows {
 		f := &flows[i]
 		r := row{
-			kinds.of(KindOf(*f)), addresses.of(f.Address), f.First.UnixMicro(), f.Last.UnixMicro() - f.First.UnixMicro(),
+			kinds.of(kindOf(*f)), addresses.of(f.Address), f.First.UnixMicro(), f.Last.UnixMicro() - f.First.UnixMicro(),
 			int64(f.Port), int64(f.GuestPort), int64(f.NATPort), f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes,
 		}
 		for c := range columns {
@@ -119,15 +128,18 @@ func Pack(flows []engagement.Flow) ([]byte, error) {
 		}
 		before = r
 	}
-	text, err := json.Marshal(kinds.values)
-	if err != nil {
-		return nil, err
+	var texts, peers []byte
+	for _, k := range kinds.values {
+		text, err := json.Marshal(k)
+		if err != nil {
+			return nil, err
+		}
+		texts = appendSection(texts, text)
 	}
-	var peers []byte
 	for _, a := range addresses.values {
 		peers = appendSection(peers, a.AsSlice())
 	}
-	plain := appendSection(appendSection(nil, text), peers)
+	plain := appendSection(appendSection(nil, texts), peers)
 	for _, column := range numbers {
 		plain = appendSection(plain, column)
 	}
@@ -139,15 +151,20 @@ func appendSection(b, section []byte) []byte {
 }
 
 // ErrDamaged is for bytes that Pack did not make.
-var ErrDamaged = errors.New("a stored batch of flows is damaged")
+var ErrDamaged = errors.New("a batch of flows is damaged")
 
 // Unpack gives take each flow in order. The flow is good only during that call, and is not to be changed.
 func Unpack(packed []byte, take func(*engagement.Flow)) error {
-	kinds, addresses, numbers, err := open(packed)
+	b, err := open(packed)
 	if err != nil {
 		return err
 	}
-	for before := (row{}); len(numbers[kind]) > 0; {
+	return b.each(take)
+}
+
+func (b batch) each(take func(*engagement.Flow)) error {
+	kinds, addresses, numbers := b.kinds, b.addresses, b.numbers
+	for before, count := (row{}), 1; len(numbers[kind]) > 0; count++ {
 		var r row
 		for c := range columns {
 			n, size := binary.Varint(numbers[c])
@@ -156,7 +173,7 @@ func Unpack(packed []byte, take func(*engagement.Flow)) error {
 			}
 			r[c], numbers[c] = n+r.base(c, &before), numbers[c][size:]
 		}
-		if before = r; uint64(r[kind]) >= uint64(len(kinds)) || uint64(r[address]) >= uint64(len(addresses)) {
+		if before = r; count > MaxFlows || uint64(r[kind]) >= uint64(len(kinds)) || uint64(r[address]) >= uint64(len(addresses)) {
 			return ErrDamaged
 		}
 		f := &kinds[r[kind]]
@@ -168,33 +185,58 @@ func Unpack(packed []byte, take func(*engagement.Flow)) error {
 	return nil
 }
 
-func open(packed []byte) (kinds []engagement.Flow, addresses []netip.Addr, numbers [][]byte, err error) {
+// All returns all the flows of a batch.
+func All(packed []byte) (flows []engagement.Flow, err error) {
+	b, err := open(packed)
+	if err != nil {
+		return nil, err
+	}
+	// The first column has a byte or more for each.
+	flows = make([]engagement.Flow, 0, min(len(b.numbers[kind]), MaxFlows))
+	err = b.each(func(f *engagement.Flow) { flows = append(flows, *f) })
+	return flows, err
+}
+
+// A batch is one that is ready to be read, once.
+type batch struct {
+	kinds     []engagement.Flow
+	addresses []netip.Addr
+	numbers   [][]byte
+}
+
+func open(packed []byte) (b batch, err error) {
 	if len(packed) == 0 || packed[0] != version {
-		return nil, nil, nil, fmt.Errorf("%w, or is of a version after %d, for which engage must be upgraded", ErrDamaged, version)
+		return b, fmt.Errorf("%w, or is of a version after %d, for which engage must be upgraded", ErrDamaged, version)
 	}
 	plain, err := decoder().DecodeAll(packed[1:], nil)
 	if err != nil {
-		return nil, nil, nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+		return b, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	parts, whole := sections(plain)
-	if !whole || len(parts) != 2+columns || json.Unmarshal(parts[0], &kinds) != nil {
-		return nil, nil, nil, ErrDamaged
+	if !whole || len(parts) != 2+columns {
+		return b, ErrDamaged
 	}
-	peers, whole := sections(parts[1])
-	if !whole {
-		return nil, nil, nil, ErrDamaged
+	texts, kindsWhole := sections(parts[0])
+	peers, peersWhole := sections(parts[1])
+	if !kindsWhole || !peersWhole {
+		return b, ErrDamaged
 	}
-	addresses = make([]netip.Addr, len(peers))
+	b = batch{make([]engagement.Flow, len(texts)), make([]netip.Addr, len(peers)), parts[2:]}
+	for i, text := range texts {
+		if json.Unmarshal(text, &b.kinds[i]) != nil {
+			return b, ErrDamaged
+		}
+	}
 	for i, peer := range peers {
-		addresses[i], _ = netip.AddrFromSlice(peer) // of no bytes, it is none
+		b.addresses[i], _ = netip.AddrFromSlice(peer) // of no bytes, it is none
 	}
-	return kinds, addresses, parts[2:], nil
+	return b, nil
 }
 
 func sections(b []byte) (list [][]byte, whole bool) {
 	for len(b) > 0 {
 		length, size := binary.Uvarint(b)
-		if size <= 0 || length > uint64(len(b)-size) {
+		if size <= 0 || length > uint64(len(b)-size) || len(list) == MaxFlows {
 			return nil, false
 		}
 		list, b = append(list, b[size:][:length]), b[size:][length:]

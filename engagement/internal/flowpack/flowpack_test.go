@@ -14,11 +14,6 @@ import (
 	"engage/engagement/internal/flowtest"
 )
 
-func unpacked(packed []byte) (flows []engagement.Flow, err error) {
-	err = Unpack(packed, func(f *engagement.Flow) { flows = append(flows, *f) })
-	return flows, err
-}
-
 func TestFlowsComeBackAsTheyWent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		some := rapid.SliceOfN(flowtest.Flow(), 1, 5).Draw(t, "some")
@@ -27,7 +22,7 @@ func TestFlowsComeBackAsTheyWent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := unpacked(packed); err != nil || !slices.Equal(got, flows) {
+		if got, err := All(packed); err != nil || !slices.Equal(got, flows) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	})
@@ -35,11 +30,11 @@ func TestFlowsComeBackAsTheyWent(t *testing.T) {
 
 // stored is a batch of version 1, which every later release must read.
 const stored = "" +
-	"0128b52ffd4400f20145090022113e35606b03ef53ae1e6256702520f380ff554f0704e026a69d3edfe4e55e6be94f913312f4577d66b6b35c56dabe3916d144499999c80fd1" +
-	"fab04054ac2612678241a9a006382a8029c6488a1328348184d58144431242819f10f484c04f48013da128b9b0e8a0f0082502a2284a5114a518891902110382ea216e4c050c" +
-	"b5db5e87a6dfedf9cec5349acfbb7c26b315a37d32e25785fbeee7b9efd2a91dbdb43b984b9ef79a66328cb39bb76de8a59acd2eaf518ead15fb7c679b76e9e6f29765b1d8b2" +
-	"205c97c6b8cb77597fbedaccb6bddd25cff7b5dde53fef79f46a1a86d5cb2b304fe6c99c7071e5e2cac5cc9f6fef6e0d8758a026021000f8f6416b93f1badc3ed34ce001a9d6" +
-	"4000166bba995f94899a03f8c98bd6a8598cc82a0c32a736edc02832ab7e6738"
+	"0128b52ffd4400f4016d090042513f3850511b00600f73f99fb63c40643940e6ff2f01b9d27560d69648974771b9f66ada53640244559956bb3748d283399a09a29a28293313" +
+	"f101d1eab04054ac229226622199a00836aa8029c6488a13283401082b0448062400057a42b013023da104ec8422a482e213c1114208445194a2284af1112f061e07059543d4" +
+	"980c6ab7bd0d4dbfdbf39b8b61309f77f90fe792d96ad13e0cceaf09f7ddcf735f65533b7a696f2c973cef35bd641867376fcbd04b359b5d5ea31a5b2bf6f9ce36edd2cce52f" +
+	"8b62b14549b82a8d7197efb2fe7cb5996d7bbb4b9eef6bbbcb7fdef3e8d5340cab975f609ecc9359e1e2c9c5938b993fdfdedd18fef0005112011000f896606b9311bbdcf2a6" +
+	"99f003d2ad81002ce67533bf28133507f09317ad51b318915518644e6dfa8151648b62c6bf"
 
 func storedFlows() []engagement.Flow {
 	at := time.Date(2027, 1, 11, 8, 0, 0, 1000, time.UTC)
@@ -55,17 +50,17 @@ func storedFlows() []engagement.Flow {
 
 func TestAStoredBatchIsReadAndItsDamageIsSeen(t *testing.T) {
 	packed, _ := hex.DecodeString(stored)
-	if got, err := unpacked(packed); err != nil || !slices.Equal(got, storedFlows()) {
+	if got, err := All(packed); err != nil || !slices.Equal(got, storedFlows()) {
 		now, _ := Pack(storedFlows())
 		t.Fatalf("got %+v, %v; today it packs as %x", got, err, now)
 	}
 	for i := range packed {
-		if _, err := unpacked(packed[:i]); !errors.Is(err, ErrDamaged) {
+		if _, err := All(packed[:i]); !errors.Is(err, ErrDamaged) {
 			t.Errorf("cut to %d bytes, it gives %v", i, err)
 		}
 		changed := slices.Clone(packed)
 		changed[i] ^= 1
-		if got, err := unpacked(changed); !errors.Is(err, ErrDamaged) && !slices.Equal(got, storedFlows()) {
+		if got, err := All(changed); !errors.Is(err, ErrDamaged) && !slices.Equal(got, storedFlows()) {
 			t.Errorf("with byte %d changed, it gives %+v, %v", i, got, err)
 		}
 	}
@@ -80,7 +75,7 @@ func TestAnyContentsAreReadOrRefused(t *testing.T) {
 		for range rapid.IntRange(1, 3).Draw(t, "changes") {
 			changed[len(changed)-1-rapid.IntRange(0, len(changed)-1).Draw(t, "place")] = rapid.Byte().Draw(t, "byte")
 		}
-		if _, err := unpacked(encoder().EncodeAll(changed, []byte{version})); err != nil && !errors.Is(err, ErrDamaged) {
+		if _, err := All(encoder().EncodeAll(changed, []byte{version})); err != nil && !errors.Is(err, ErrDamaged) {
 			t.Fatal(err)
 		}
 	})

@@ -39,15 +39,17 @@ func (s *Intake) Store(ctx context.Context, worker string, evidence wire.Evidenc
 				return err
 			})
 		})
-		if err != nil || withFiles == nil {
+		if pending = nil; err != nil || withFiles == nil && len(rest) == 0 {
 			return receipt, err
 		}
 		// Reports are read before their run counts as over, and outside the
 		// engagement's lock, so that a large one cannot hold up a stop.
-		if err := s.results.ReadArtifacts(ctx, v, withFiles.RunEnded); err != nil {
-			return receipt, err
+		if withFiles != nil {
+			if err := s.results.ReadArtifacts(ctx, v, withFiles.RunEnded); err != nil {
+				return receipt, err
+			}
+			pending = append(pending, *withFiles)
 		}
-		pending = []wire.Batch{*withFiles}
 	}
 }
 
@@ -55,8 +57,13 @@ func (s *Intake) inTurn(ctx context.Context, engagementID string, f func() error
 	return s.engagements.Take(ctx, engagementID, func() error { return txn.InTurn(ctx, s.places, f) })
 }
 
-// decode adds batches to those that are pending, until one ends a run that has artifacts and is yet to be stored.
+// flowsAtOnce bounds the memory of one transaction, and how long it holds the engagement's lock.
+const flowsAtOnce = 20_000
+
+// decode adds batches to those that are pending, until they are enough for one
+// transaction, or one ends a run that has artifacts and is yet to be stored.
 func decode(pending []wire.Batch, raw []json.RawMessage, stored int64) (_ []wire.Batch, withFiles *wire.Batch, rest []json.RawMessage, err error) {
+	flows := 0
 	for i := range raw {
 		var b wire.Batch
 		if err := json.Unmarshal(raw[i], &b); err != nil {
@@ -65,7 +72,12 @@ func decode(pending []wire.Batch, raw []json.RawMessage, stored int64) (_ []wire
 		if end := b.RunEnded; end != nil && len(end.Artifacts) > 0 && b.Number > stored {
 			return pending, &b, raw[i+1:], nil
 		}
-		pending = append(pending, b)
+		if pending = append(pending, b); b.Traffic != nil {
+			flows += len(b.Traffic.Flows)
+		}
+		if flows >= flowsAtOnce {
+			return pending, nil, raw[i+1:], nil
+		}
 	}
 	return pending, nil, nil, nil
 }

@@ -2,11 +2,15 @@ package intake
 
 import (
 	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
 
 	"engage/engagement"
 	"engage/engagement/internal/ledger"
 	"engage/engagement/internal/lifecycle"
 	"engage/engagement/internal/monitor"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/engagement/internal/wire"
@@ -25,24 +29,30 @@ func (in vmTx) traffic(ctx context.Context, b wire.Batch) error {
 	if err != nil {
 		return err
 	}
+	// The flows now have their final form. Another core packs them while they are judged.
+	var (
+		packing errgroup.Group
+		packed  flows.Batch
+	)
+	packing.Go(func() (err error) { packed, err = flows.Pack(t.Flows); return err })
 	at := record.Batch{Engagement: v.EngagementID, VM: v.ID, Number: v.Batch}
 	at.Entry, err = in.RecordNumbered(ctx, ledger.KindTraffic, v.ID, ledger.Traffic{Batch: b.Number, Records: len(records), Counters: t.Counters, Final: t.Final}, vouched)
-	if err != nil {
+	if err == nil {
+		err = in.checkScope(ctx, records)
+	}
+	if err := errors.Join(err, packing.Wait()); err != nil {
 		return err
 	}
 	if err := in.AddQueries(ctx, at, t.Queries); err != nil {
 		return err
 	}
-	if err := in.AddFlows(ctx, at, t.Flows); err != nil {
+	if err := in.AddFlows(ctx, at, packed); err != nil {
 		return err
 	}
 	if err := monitor.NoteTraffic(ctx, in.Tx, t.Flows); err != nil {
 		return err
 	}
 	if err := in.proxied(ctx, at, t); err != nil {
-		return err
-	}
-	if err := in.checkScope(ctx, records); err != nil {
 		return err
 	}
 	for _, note := range t.Notes {

@@ -13,9 +13,32 @@ import (
 	"engage/engagement/internal/flowpack"
 )
 
-// Flows are those of one batch. A scan's flows differ in little but their
-// numbers, and reading each as an object would cost more than storing it. So
-// they travel as
+// Flows are those of one batch. They travel as a string: the form of package flowpack, in base64.
+type Flows []engagement.Flow
+
+// MarshalJSON packs the flows.
+func (flows Flows) MarshalJSON() ([]byte, error) {
+	packed, err := flowpack.Pack(flows)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(packed)
+}
+
+// UnmarshalJSON unpacks the flows.
+func (flows *Flows) UnmarshalJSON(data []byte) (err error) {
+	if data[0] != '"' {
+		return flows.readRows(data)
+	}
+	var packed []byte
+	if err := json.Unmarshal(data, &packed); err != nil {
+		return err
+	}
+	*flows, err = flowpack.All(packed)
+	return err
+}
+
+// textFlows is the form in which the spools of 0.1.0 hold flows:
 //
 //	{"kinds":[FLOW,…],"rows":"ROW;ROW;"}
 //
@@ -27,57 +50,21 @@ import (
 //	last, in microseconds since first
 //	port, guest_port, nat_port, packets, bytes, reply_packets and reply_bytes
 //	address, which may be empty
-type Flows []engagement.Flow
-
-type packedFlows struct {
+type textFlows struct {
 	Kinds []engagement.Flow `json:"kinds"`
 	Rows  string            `json:"rows"`
 }
 
 type rowNumbers [10]int64
 
-// maxFlows is far more than a worker puts in a batch, and bounds what a short
-// message can unpack to.
-const maxFlows = 20_000
-
-// MarshalJSON packs the flows.
-func (flows Flows) MarshalJSON() ([]byte, error) {
-	var (
-		kinds  []engagement.Flow
-		known  = map[engagement.Flow]int{}
-		rows   = make([]byte, 0, 64*len(flows))
-		index  int
-		before int64
-	)
-	for _, f := range flows {
-		if kind := flowpack.KindOf(f); len(kinds) == 0 || kind != kinds[index] {
-			var ok bool
-			if index, ok = known[kind]; !ok {
-				index = len(kinds)
-				kinds, known[kind] = append(kinds, kind), index
-			}
-		}
-		first := f.First.UnixMicro()
-		for _, n := range (rowNumbers{
-			int64(index), first - before, f.Last.UnixMicro() - first,
-			int64(f.Port), int64(f.GuestPort), int64(f.NATPort), f.Packets, f.Bytes, f.ReplyPackets, f.ReplyBytes,
-		}) {
-			rows = append(strconv.AppendInt(rows, n, 10), ' ')
-		}
-		rows, before = append(f.Address.WithZone("").AppendTo(rows), ';'), first
-	}
-	return json.Marshal(packedFlows{kinds, string(rows)})
-}
-
-// UnmarshalJSON unpacks the flows.
-func (flows *Flows) UnmarshalJSON(data []byte) error {
-	var packed packedFlows
+func (flows *Flows) readRows(data []byte) error {
+	var packed textFlows
 	if err := json.Unmarshal(data, &packed); err != nil {
 		return err
 	}
 	count := strings.Count(packed.Rows, ";")
-	if count > maxFlows {
-		return fmt.Errorf("a batch has %d flows, and the limit is %d", count, maxFlows)
+	if count > flowpack.MaxFlows {
+		return fmt.Errorf("a batch has %d flows, and the limit is %d", count, flowpack.MaxFlows)
 	}
 	*flows = make(Flows, 0, count)
 	var first int64

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"engage/engagement"
+	"engage/engagement/internal/flowpack"
 	"engage/engagement/internal/flowtest"
 )
 
@@ -30,7 +31,7 @@ func TestFlowsArriveAsTheyLeft(t *testing.T) {
 }
 
 // A worker's spool outlives an upgrade, and a server talks to older workers.
-func TestPackedFlowsNeverChange(t *testing.T) {
+func TestTheFirstReleasesFlowsAreRead(t *testing.T) {
 	const packed = `{"kinds":[{"protocol":"tcp","verdict":"allowed"},{"summary":true}],
 		"rows":"0 1799762820000000 5 1 2 3 4 5 6 7 2001:db8::1;1 -1000000 0 0 0 0 9 0 0 0 ;"}`
 	at := time.Date(2027, 1, 12, 14, 7, 0, 0, time.UTC)
@@ -50,16 +51,16 @@ func TestPackedFlowsNeverChange(t *testing.T) {
 func TestBadRowsAreRefused(t *testing.T) {
 	const good = "0 0 0 1 2 3 4 5 6 7 192.0.2.1;"
 	for rows, ok := range map[string]bool{
-		good:                               true,
-		strings.Repeat(good, maxFlows):     true,
-		strings.Repeat(good, maxFlows+1):   false,
-		strings.TrimSuffix(good, ";"):      false,
-		"1" + good[1:]:                     false,
-		"-1" + good[1:]:                    false,
-		good[2:]:                           false,
-		"0 " + good:                        false,
-		good + ";":                         false,
-		"0 0 0 1 2 3 4 5 6 7 example.com;": false,
+		good:                                    true,
+		strings.Repeat(good, flowpack.MaxFlows): true,
+		strings.Repeat(good, flowpack.MaxFlows+1): false,
+		strings.TrimSuffix(good, ";"):             false,
+		"1" + good[1:]:                            false,
+		"-1" + good[1:]:                           false,
+		good[2:]:                                  false,
+		"0 " + good:                               false,
+		good + ";":                                false,
+		"0 0 0 1 2 3 4 5 6 7 example.com;":        false,
 	} {
 		if err := json.Unmarshal([]byte(`{"kinds":[{}],"rows":"`+rows+`"}`), new(Flows)); (err == nil) != ok {
 			t.Errorf("%.80q gives %v", rows, err)

@@ -7,6 +7,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/store"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/record"
 )
 
@@ -19,11 +20,17 @@ func StoreFlows(t testing.TB, url, engagementID string, entry int64, batches int
 		t.Fatal(err)
 	}
 	defer db.Close()
-	err = db.Transact(t.Context(), func(tx *store.Tx) (err error) {
-		for i := 0; i < batches && err == nil; i++ {
-			err = tx.AddFlows(t.Context(), record.Batch{Engagement: engagementID, Entry: entry + int64(i)}, batch(i))
+	err = db.Transact(t.Context(), func(tx *store.Tx) error {
+		for i := range batches {
+			packed, err := flows.Pack(batch(i))
+			if err != nil {
+				return err
+			}
+			if err := tx.AddFlows(t.Context(), record.Batch{Engagement: engagementID, Entry: entry + int64(i)}, packed); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -14,18 +14,28 @@ import (
 	"engage/engagement/internal/flowpack"
 )
 
-// Queue adds the statements that store some flows of one VM, which are numbered from n.
-func Queue(statements *pgx.Batch, engagementID string, n int64, flows []engagement.Flow) error {
-	packed, err := flowpack.Pack(flows)
-	if err != nil {
-		return err
+// A Batch is some flows of one VM, ready to be stored.
+type Batch struct {
+	Flows []engagement.Flow
+	summary
+	packed []byte
+}
+
+// Pack makes a batch. It does not change the flows.
+func Pack(flows []engagement.Flow) (Batch, error) {
+	if len(flows) == 0 {
+		return Batch{}, nil
 	}
-	s := summarise(flows)
+	packed, err := flowpack.Pack(flows)
+	return Batch{flows, summarise(flows), packed}, err
+}
+
+// Queue adds the statement that stores a batch, which has flows. They are numbered from n.
+func (b Batch) Queue(statements *pgx.Batch, engagementID string, n int64) {
 	statements.Queue(`WITH due AS (INSERT INTO unfolded (engagement_id, first_n, last_n) VALUES ($1, $2, $3))
 		INSERT INTO flow_batches (engagement_id, first_n, last_n, vm, during, runs, verdicts, addresses, ports, flows)
 		VALUES ($1, $2, $3, $4, tstzrange($5, $6, '[]'), $7, $8, $9, $10, $11)`,
-		engagementID, n, n+int64(len(flows))-1, flows[0].VM, s.first, s.last, s.runs, s.verdicts, s.addresses, s.ports, packed)
-	return nil
+		engagementID, n, n+int64(len(b.Flows))-1, b.Flows[0].VM, b.first, b.last, b.runs, b.verdicts, b.addresses, b.ports, b.packed)
 }
 
 type summary struct {
@@ -36,12 +46,15 @@ type summary struct {
 }
 
 func summarise(flows []engagement.Flow) summary {
-	s := summary{first: flows[0].First, last: flows[0].First}
+	s := summary{first: flows[0].First, last: flows[0].First, ports: make([]int32, 0, 2*len(flows))}
 	runs, verdicts, addresses := map[string]bool{}, map[string]bool{}, map[netip.Addr]bool{}
 	for i := range flows {
 		f := &flows[i]
 		s.first, s.last = Earlier(s.first, Earlier(f.First, f.Last)), Later(s.last, Later(f.First, f.Last))
-		runs[f.Run], verdicts[string(f.Verdict)], addresses[f.Address], addresses[f.NATAddress] = true, true, true, true
+		if before := &flows[max(i-1, 0)]; i == 0 || f.Run != before.Run || f.Verdict != before.Verdict || f.NATAddress != before.NATAddress {
+			runs[f.Run], verdicts[string(f.Verdict)], addresses[f.NATAddress] = true, true, true
+		}
+		addresses[f.Address] = true
 		s.ports = append(s.ports, int32(f.Port), int32(f.NATPort))
 	}
 	delete(addresses, netip.Addr{})

@@ -20,14 +20,14 @@ type Flow struct {
 	N            int64
 }
 
-type batch struct {
+type stored struct {
 	EngagementID  string
 	FirstN, LastN int64
 	Flows         []byte
 }
 
 // each gives take the flows of a batch that pass.
-func (f *Filter) each(b batch, take func(Flow)) error {
+func (f *Filter) each(b stored, take func(Flow)) error {
 	n := b.FirstN - 1
 	err := flowpack.Unpack(b.Flows, func(flow *engagement.Flow) {
 		if n++; f.passes(flow) {
@@ -42,7 +42,7 @@ func (f *Filter) each(b batch, take func(Flow)) error {
 
 // Each gives take every flow that passes, in no order. The connection is busy meanwhile.
 func (f Filter) Each(ctx context.Context, conn pg.Conn, take func(Flow)) error {
-	var b batch
+	var b stored
 	sql, args := f.where().query("")
 	rows, _ := conn.Query(ctx, sql, args...) // rows repeats the error
 	_, err := pgx.ForEachRow(rows, []any{&b.EngagementID, &b.FirstN, &b.LastN, &b.Flows}, func() error { return f.each(b, take) })
@@ -84,8 +84,8 @@ func (f Filter) Listed(ctx context.Context, conn pg.Conn, from pg.Cursor) iter.S
 	}
 }
 
-func (f *Filter) batches(ctx context.Context, conn pg.Conn, from pg.Cursor) iter.Seq2[batch, error] {
-	return func(yield func(batch, error) bool) {
+func (f *Filter) batches(ctx context.Context, conn pg.Conn, from pg.Cursor) iter.Seq2[stored, error] {
+	return func(yield func(stored, error) bool) {
 		const most = 256
 		// The cursor may lie inside a batch. After that, batches are passed whole.
 		beyond, order := `last_n > ?`, "last_n"
@@ -96,9 +96,9 @@ func (f *Filter) batches(ctx context.Context, conn pg.Conn, from pg.Cursor) iter
 			c := f.where()
 			c.add(beyond, n)
 			sql, args := c.query(fmt.Sprint(" ORDER BY ", order, " LIMIT ", limit))
-			page, err := pg.Values[batch](ctx, conn, sql, args...)
+			page, err := pg.Values[stored](ctx, conn, sql, args...)
 			if err != nil {
-				yield(batch{}, err)
+				yield(stored{}, err)
 				return
 			}
 			for _, b := range page {

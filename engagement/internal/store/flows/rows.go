@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"engage/engagement"
+	"engage/engagement/internal/flowpack"
 	"engage/engagement/internal/store/pg"
 )
 
@@ -78,12 +79,14 @@ func packRows(ctx context.Context, tx *pg.Tx, rows []row) error {
 		flows      []engagement.Flow
 	)
 	for i, r := range rows {
-		if flows = append(flows, r.Flow); i+1 < len(rows) && follows(rows[i+1], r) {
+		if flows = append(flows, r.Flow); i+1 < len(rows) && len(flows) < flowpack.MaxFlows && follows(rows[i+1], r) {
 			continue
 		}
-		if err := Queue(&statements, r.EngagementID, r.N+1-int64(len(flows)), flows); err != nil {
+		batch, err := Pack(flows)
+		if err != nil {
 			return err
 		}
+		batch.Queue(&statements, r.EngagementID, r.N+1-int64(len(flows)))
 		flows = flows[:0]
 	}
 	return tx.SendBatch(ctx, &statements).Close()

@@ -21,15 +21,13 @@ type Batch struct {
 }
 
 // AddFlows appends the flows of a VM's latest batch.
-func (tx Tx) AddFlows(ctx context.Context, at Batch, list []engagement.Flow) error {
-	if len(list) == 0 {
+func (tx Tx) AddFlows(ctx context.Context, at Batch, packed flows.Batch) error {
+	if len(packed.Flows) == 0 {
 		return nil
 	}
 	var statements pgx.Batch
-	if err := flows.Queue(&statements, at.Engagement, at.Entry*flows.PerEntry, list); err != nil {
-		return err
-	}
-	queueTotals(&statements, at.Engagement, list)
+	packed.Queue(&statements, at.Engagement, at.Entry*flows.PerEntry)
+	queueTotals(&statements, at.Engagement, packed.Flows)
 	return pg.Translate(tx.tx.SendBatch(ctx, &statements).Close())
 }
 
