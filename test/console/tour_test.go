@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -46,7 +47,10 @@ func (b *browser) shoot(name, look string) {
 	if *screenshots == "" {
 		return
 	}
-	evaluate[string](b, `scrollTo(0, 0); document.documentElement.dataset.theme = %s`, strings.Replace(look, "narrow", "light", 1))
+	scheme := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: strings.Replace(look, "narrow", "light", 1)}
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}})
+	b.check(err)
+	evaluate[bool](b, `scrollTo(0, 0); true`)
 	if evaluate[bool](b, `Boolean(document.querySelector("iframe"))`) {
 		time.Sleep(2 * time.Second) // a sandboxed frame has a process of its own, which lays out and paints later
 	}
