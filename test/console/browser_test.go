@@ -97,8 +97,10 @@ func (b *browser) visit(url string) { b.do(chromedp.Navigate(url)) }
 func (b *browser) abandon(url string) {
 	dialogs := chromedp.Events(b.ctx, page.JavascriptDialogOpening)
 	go func() {
-		for range dialogs {
-			_, _ = chromedp.Call(b.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // or the visit fails
+		for _, err := range dialogs {
+			if err == nil {
+				_, _ = chromedp.Call(b.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // or the visit fails
+			}
 			return
 		}
 	}()
