@@ -38,6 +38,11 @@ func (f Field) HasAll(bits Value) Term {
 	return compare{fmt.Sprintf("%s & %s == %[2]s", f.text, bits.text), f, bits.raw, bits.raw, false}
 }
 
+// MaskedIs matches when the masked bits of a byte equal value.
+func (f Field) MaskedIs(mask, value uint8) Term {
+	return compare{fmt.Sprintf("%s & %#x == %#x", f.text, mask, value), f, []byte{mask}, []byte{value}, false}
+}
+
 // MaskedIsNot matches when the masked bits of a byte differ from value.
 func (f Field) MaskedIsNot(mask, value uint8) Term {
 	return compare{fmt.Sprintf("%s & %#x != %#x", f.text, mask, value), f, []byte{mask}, []byte{value}, true}

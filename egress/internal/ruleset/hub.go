@@ -74,20 +74,23 @@ func (c Caps) Table() nft.Table {
 }
 
 // Table returns the seat's own table in the hub. Its NFLOG group is the seat's number.
+// Every packet in the hub meets the first chain of every seat, which is therefore short.
 func (s Seat) Table() nft.Table {
 	capped := nft.PacketMark.IsNot(nft.Mark(0))
-	count := nft.Chain{Name: "count", Hook: "prerouting", Priority: 10}
+	count := nft.Chain{Name: "count", Hook: "prerouting", Priority: 10, Rules: []nft.Rule{
+		{in(s.Name()), nft.Goto("sent")},
+		{capped, in(Up), nft.Goto("capped_in")},
+	}}
+	sent, cappedIn := chain("sent"), chain("capped_in")
 	for i, f := range nft.Families {
-		count.Rules = append(count.Rules, noted("it has passed no rules, or they would have translated it",
-			in(s.Name()), f.Src.IsNot(nft.Addr(s.Guest()[i])), f.Src.IsNot(nft.Addr(s.Own()[i])), nft.Drop))
-	}
-	count.Rules = append(count.Rules, nft.Rule{in(s.Name()), capped, nft.Goto(Throttled)}, nft.Rule{in(s.Name()), nft.Goto(Allowed)})
-	for i, f := range nft.Families {
+		sent.Rules = append(sent.Rules, noted("it has passed no rules, or they would have translated it",
+			f.Src.IsNot(nft.Addr(s.Guest()[i])), f.Src.IsNot(nft.Addr(s.Own()[i])), nft.Drop))
 		for _, to := range []Pair{s.Guest(), s.Own()} {
-			count.Rules = append(count.Rules, nft.Rule{in(Up), capped, f.Dst.Is(nft.Addr(to[i])), nft.Goto(Throttled)})
+			cappedIn.Rules = append(cappedIn.Rules, nft.Rule{f.Dst.Is(nft.Addr(to[i])), nft.Goto(Throttled)})
 		}
 	}
-	t := nft.Table{Name: s.Name(), Chains: []nft.Chain{count}}
+	sent.Rules = append(sent.Rules, nft.Rule{capped, nft.Goto(Throttled)}, nft.Rule{nft.Goto(Allowed)})
+	t := nft.Table{Name: s.Name(), Chains: []nft.Chain{count, sent, cappedIn}}
 	verdicts(&t, uint16(s.Number), nft.Rule{nft.PacketMark.Set(nft.Mark(counted)), nft.Accept}, Throttled)
 	return t
 }

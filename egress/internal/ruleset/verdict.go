@@ -92,7 +92,7 @@ var timeouts = []nft.Timeouts{
 func expiry(from string) nft.Chain {
 	c := nft.Chain{Name: "expiry", Hook: "prerouting", Priority: -150}
 	for _, t := range timeouts {
-		c.Rules = append(c.Rules, nft.Rule{in(from), transport(t.Protocol), nft.Expire(t.Name)})
+		c.Rules = append(c.Rules, nft.Rule{nft.State.Has(nft.New), in(from), transport(t.Protocol), nft.Expire(t.Name)})
 	}
 	return c
 }

@@ -72,6 +72,9 @@ const (
 
 // Table returns the table for the VM's namespace. Packets are judged before
 // they are routed, so those that have no route are on the record too.
+//
+// The kernel tries each rule on each packet. So a rule begins with the match that most
+// packets fail, and several rules for a rare kind of packet have a chain of their own.
 func (p Policy) Table() nft.Table {
 	t := nft.Table{Name: VMTable, Timeouts: timeouts}
 	for _, name := range []string{Leases[0], Leases[1], Stopped} {
@@ -86,7 +89,7 @@ func (p Policy) Table() nft.Table {
 	}
 	t.Chains = []nft.Chain{
 		closed("prerouting", nft.Rule{in(Tap), nft.Goto("from_guest")}, nft.Rule{in(Up), nft.Goto("from_uplink")}),
-		p.fromGuest(), p.leave(), p.fromUplink(),
+		p.fromGuest(), neighbours(), toResolver(), p.leave(), lastHop(), p.fromUplink(),
 		lease("lease_out", 0), lease("lease_in", Inbound), shape("shape_out", 0), shape("shape_in", Inbound),
 		closed("forward", nft.Rule{in(Tap), out(Up), nft.Accept}, nft.Rule{in(Up), out(Tap), nft.Accept}),
 		input(), output(), p.fromOwn(), expiry(Tap),
@@ -124,36 +127,46 @@ func (p Policy) fromGuest() nft.Chain {
 	var r []nft.Rule
 	for i, f := range nft.Families {
 		r = append(r, noted("the agent's answers, which cannot open a connection",
-			f.Src.Is(nft.Addr(Guest[i])), f.Dst.Is(nft.Addr(Gateway[i])), transport(nft.TCP),
-			nft.SrcPort.Is(nft.Port(AgentPort)), nft.TCPFlags.MaskedIsNot(0x12, 0x02), nft.Accept))
+			nft.SrcPort.Is(nft.Port(AgentPort)), transport(nft.TCP),
+			f.Src.Is(nft.Addr(Guest[i])), f.Dst.Is(nft.Addr(Gateway[i])), nft.TCPFlags.MaskedIsNot(0x12, 0x02), nft.Accept))
 	}
-	for _, to := range []nft.Term{nft.IPv6.Dst.Is(nft.Addr(Gateway[1])), nft.IPv6.Dst.Within(linkMulticast)} {
-		r = append(r, nft.Rule{to, transport(nft.ICMPv6), nft.ICMPv6Type.Is(nft.Byte(solicitation)), nft.Accept})
-	}
-	r = append(r,
-		noted("a kernel's own chatter on the link", nft.IPv6.Dst.Within(linkMulticast), transport(nft.ICMPv6), nft.ICMPv6Type.IsNot(nft.Byte(echo6)), nft.Drop),
-		nft.Rule{nft.Jump("lease_out")},
-	)
+	r = append(r, nft.Rule{transport(nft.ICMPv6), nft.Jump("neighbours")}, nft.Rule{nft.Jump("lease_out")})
 	for i, f := range nft.Families {
 		r = append(r, end(Blocked, BySource, "", f.Src.IsNot(nft.Addr(Guest[i]))))
 	}
-	r = append(r, nft.Rule{nft.Jump("shape_out")})
-	for i, f := range nft.Families {
-		for _, proto := range []uint8{nft.TCP, nft.UDP} {
-			r = append(r, noted("the resolver", f.Dst.Is(nft.Addr(Gateway[i])), transport(proto), nft.DstPort.Is(nft.Port(53)), nft.Accept))
-		}
-	}
+	r = append(r, nft.Rule{nft.Jump("shape_out")}, nft.Rule{nft.DstPort.Is(nft.Port(53)), nft.Jump("to_resolver")})
 	if p.Hold {
 		r = append(r, end(Shut, ByHold, "an excluded name has yet to be resolved"))
 	}
 	r = append(append(r, p.toProxy()...), p.toRelay()...)
 	r = append(r,
 		end(Blocked, ByState, "these would leave without address translation", nft.State.Has(nft.Stray)),
-		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv4.Value), transport(nft.ICMP), nft.ICMPType.IsNot(nft.Byte(echo4))),
+		end(Blocked, ByProtocol, "", transport(nft.ICMP), nft.FamilyOf.Is(nft.IPv4.Value), nft.ICMPType.IsNot(nft.Byte(echo4))),
 		end(Blocked, ByProtocol, "", nft.FamilyOf.Is(nft.IPv6.Value), transport(nft.ICMPv6), nft.ICMPv6Type.IsNot(nft.Byte(echo6))),
 	)
 	p.eachInScope(true, func(matches ...nft.Term) { r = append(r, append(matches, nft.Goto("leave"))) })
 	return chain("from_guest", append(r, end(Blocked, ByScope, ""))...)
+}
+
+// neighbours takes the ICMPv6 that stays on the guest's link.
+func neighbours() nft.Chain {
+	var r []nft.Rule
+	for _, to := range []nft.Term{nft.IPv6.Dst.Is(nft.Addr(Gateway[1])), nft.IPv6.Dst.Within(linkMulticast)} {
+		r = append(r, nft.Rule{to, transport(nft.ICMPv6), nft.ICMPv6Type.Is(nft.Byte(solicitation)), nft.Accept})
+	}
+	return chain("neighbours", append(r,
+		noted("a kernel's own chatter on the link", nft.IPv6.Dst.Within(linkMulticast), transport(nft.ICMPv6), nft.ICMPv6Type.IsNot(nft.Byte(echo6)), nft.Drop))...)
+}
+
+// toResolver takes those packets to port 53 that are for the guard's resolver.
+func toResolver() nft.Chain {
+	var r []nft.Rule
+	for i, f := range nft.Families {
+		for _, proto := range []uint8{nft.TCP, nft.UDP} {
+			r = append(r, nft.Rule{f.Dst.Is(nft.Addr(Gateway[i])), transport(proto), nft.Accept})
+		}
+	}
+	return chain("to_resolver", r...)
 }
 
 // eachInScope gives the matches of everything that the scope allows in one direction.
@@ -202,13 +215,22 @@ func (p Policy) leave() nft.Chain {
 	}
 	r = append(r, nft.Rule{nft.FlowMark.Set(p.stamp())})
 	for _, f := range nft.Families {
+		r = append(r, nft.Rule{f.Hops.MaskedIs(0xfe, 0), nft.Goto("last_hop")})
+	}
+	return chain("leave", append(r, nft.Rule{nft.Accept})...)
+}
+
+// lastHop ends the packets whose hop limit is 0 or 1.
+func lastHop() nft.Chain {
+	var r []nft.Rule
+	for _, f := range nft.Families {
 		for hops := range uint8(2) {
 			r = append(r,
 				end(Allowed, ByScope, "expires here, where the hub can neither cap nor count it", f.Hops.Is(nft.Byte(hops)), nft.Limit{Rate: 20, Burst: 1000}),
 				end(Throttled, ByPacketCap, "", f.Hops.Is(nft.Byte(hops))))
 		}
 	}
-	return chain("leave", append(r, nft.Rule{nft.Accept})...)
+	return chain("last_hop", r...)
 }
 
 // stamp differs from one revision to the next. It is put on each connection that
@@ -231,8 +253,8 @@ func (p Policy) fromUplink() nft.Chain {
 	for _, server := range p.Resolvers {
 		i := nft.Index(server.Addr())
 		f := nft.Families[i]
-		r = append(r, end(Allowed, ByResolver|Inbound, "", nft.Direction.Is(nft.Reply),
-			f.Dst.Is(nft.Addr(p.Seat.Own()[i])), f.Src.Is(nft.Addr(server.Addr())), nft.SrcPort.Is(nft.Port(server.Port()))))
+		r = append(r, end(Allowed, ByResolver|Inbound, "", nft.SrcPort.Is(nft.Port(server.Port())),
+			nft.Direction.Is(nft.Reply), f.Dst.Is(nft.Addr(p.Seat.Own()[i])), f.Src.Is(nft.Addr(server.Addr()))))
 	}
 	if p.Hold {
 		r = append(r, end(Shut, ByHold|Inbound, ""))

@@ -49,7 +49,7 @@ func (p Policy) fromOwn() nft.Chain {
 func untracked() []nft.Chain {
 	from := nft.Chain{Name: "agent_in", Hook: "prerouting", Priority: -300}
 	for i, f := range nft.Families {
-		from.Rules = append(from.Rules, nft.Rule{in(Tap), f.Dst.Is(nft.Addr(Gateway[i])), transport(nft.TCP), nft.SrcPort.Is(nft.Port(AgentPort)), nft.NoTrack})
+		from.Rules = append(from.Rules, nft.Rule{nft.SrcPort.Is(nft.Port(AgentPort)), transport(nft.TCP), in(Tap), f.Dst.Is(nft.Addr(Gateway[i])), nft.NoTrack})
 	}
 	return []nft.Chain{from, {Name: "agent_out", Hook: "output", Priority: -300, Rules: []nft.Rule{
 		{out(Tap), transport(nft.TCP), nft.DstPort.Is(nft.Port(AgentPort)), nft.NoTrack},
