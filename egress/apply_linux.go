@@ -290,7 +290,7 @@ func (n *Network) aimsAt(addrs *netipx.IPSet) bool {
 
 // watch follows what changes without a revision: addresses, the uplink, the end of a listener.
 func (n *Network) watch() {
-	for sleep.For(n.ctx, watchEvery) == nil {
+	for range sleep.Every(n.ctx, watchEvery) {
 		n.mu.Lock()
 		if n.revision != nil && n.ctx.Err() == nil {
 			if err := n.follow(); err != nil {

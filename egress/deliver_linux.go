@@ -125,7 +125,7 @@ type heartbeat struct {
 }
 
 func (r *recorder) run(ctx context.Context) {
-	for sleep.For(ctx, time.Second) == nil {
+	for range sleep.Every(ctx, time.Second) {
 		// While the sink refuses, packets go on adding to the flows that are open.
 		err := r.deliver()
 		if err == nil {

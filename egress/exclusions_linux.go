@@ -69,7 +69,8 @@ func (n *Network) resolveMissing(ctx context.Context, view *ruleState) error {
 }
 
 func (n *Network) watchExclusions() {
-	for asked := time.Now(); sleep.For(n.ctx, time.Second) == nil; {
+	asked := time.Now()
+	for range sleep.Every(n.ctx, time.Second) {
 		// Failures are on the record as queries, and the next round tries again.
 		switch view := n.view.Load(); {
 		case view == nil || !n.leased():

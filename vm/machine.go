@@ -118,6 +118,8 @@ type Machine struct {
 
 	// agentIsNew is set once the guest has stated wire.Level.
 	agentIsNew atomic.Bool
+
+	hasFiles, hasPace inheritance
 }
 
 func (h *Host) newMachine(b backend.Backend, namespace *os.File, r record) *Machine {
@@ -213,6 +215,9 @@ func (m *Machine) Info() Info {
 	info.Deadline, _ = keeper.Deadline(m.dir) // a destroyed VM has none
 	return info
 }
+
+// Paused is that of Info, which also reads the deadline from disk.
+func (m *Machine) Paused() bool { return m.state().Paused }
 
 // Done is closed when the VM has ended and its VMM is gone.
 func (m *Machine) Done() <-chan struct{} { return m.done }

@@ -22,7 +22,11 @@ var ErrNoPace = errors.New("the guest keeps no pace")
 
 // Pace has the guest queue what it sends, so that no more leaves. Root in the guest can undo it.
 func (m *Machine) Pace(ctx context.Context, p Pace) error {
-	_, err := m.insist(ctx, wire.Request{Op: wire.OpPace, Pace: p})
+	label := labelOf(p)
+	if m.hasPace.covers(label) {
+		return nil
+	}
+	_, err := m.insist(ctx, wire.Request{Op: wire.OpPace, Pace: p, Label: label})
 	if errors.As(err, new(guestError)) {
 		return fmt.Errorf("%w: %w", ErrNoPace, err)
 	}

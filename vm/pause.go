@@ -142,6 +142,8 @@ func (m *Machine) settleAndYield() {
 func (m *Machine) wake(ctx context.Context, fork bool) error {
 	seed := make([]byte, 64)
 	rand.Read(seed)
-	_, err := m.insist(ctx, wire.Request{Op: wire.OpWake, Seed: seed, Fork: fork})
+	reply, err := m.insist(ctx, wire.Request{Op: wire.OpWake, Seed: seed, Fork: fork})
+	m.hasFiles.label.Store(&reply.FilesLabel)
+	m.hasPace.label.Store(&reply.PaceLabel)
 	return err
 }

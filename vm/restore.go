@@ -20,7 +20,11 @@ import (
 
 // kernelArgs make a guest end when it panics, keep all but emergencies off a serial
 // console that is slow to write, and let it take a pause or a busy host calmly.
-const kernelArgs = "console=ttyS0 loglevel=3 panic=-1 oops=panic nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 random.trust_cpu=on cryptomgr.notests"
+const kernelArgs = "console=ttyS0 loglevel=3 panic=-1 oops=panic nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 random.trust_cpu=on cryptomgr.notests" + idleArgs
+
+// idleArgs end the kernel's rounds of statistics and of compacting memory in advance,
+// which would wake an idle guest several times a second.
+const idleArgs = " psi=0 sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=60"
 
 // A Spec describes a VM to start.
 type Spec struct {

@@ -25,7 +25,7 @@ import (
 
 const (
 	// templateRevision counts changes to how a template is made.
-	templateRevision = 1
+	templateRevision = 2
 	// templateTime bounds a boot and a toolkit's set-up commands together.
 	templateTime = 30 * time.Minute
 	// bootTime is generous, for an emulated guest on a busy host.

@@ -57,7 +57,7 @@ func (c collection) collect(patience time.Duration) {
 	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(patience, cancel) })()
 
 	left, err := c.attempt(ctx)
-	for (errors.Is(err, vm.ErrPaused) || err != nil && v.guest.Info().Paused) && sleep.For(ctx, 100*time.Millisecond) == nil {
+	for (errors.Is(err, vm.ErrPaused) || err != nil && v.guest.Paused()) && sleep.For(ctx, 100*time.Millisecond) == nil {
 		left, err = c.attempt(ctx)
 	}
 	end.LeftOut = v.guest.Omissions(left)

@@ -42,7 +42,7 @@ func (v *instance) enforce() {
 	waitsForServer := t.State == engagement.Open && t.Stale() && live > 0 && dying == 0
 	if t.State == engagement.Paused {
 		v.freeze()
-	} else if waitsForServer && !v.guest.Info().Paused {
+	} else if waitsForServer && !v.guest.Paused() {
 		v.commands.addCondition(engagement.ServerWasSilent)
 		v.freeze()
 	}
@@ -59,7 +59,7 @@ func (v *instance) enforce() {
 		}
 	}
 	if open {
-		go v.pace()
+		go v.pace(false)
 	}
 	if open && v.briefed != t.Revision {
 		v.briefed = t.Revision
@@ -80,7 +80,7 @@ const maxPause = 24 * time.Hour
 
 // freeze stops the guest's CPUs, and the clocks of its runs.
 func (v *instance) freeze() {
-	if v.guest.Info().Paused {
+	if v.guest.Paused() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(v.ctx, 10*time.Second)
@@ -97,7 +97,7 @@ func (v *instance) freeze() {
 
 // thaw undoes freeze.
 func (v *instance) thaw() {
-	if v.guest.Info().Paused {
+	if v.guest.Paused() {
 		// The guest must answer for this, so it must not take as long as the lease.
 		ctx, cancel := context.WithTimeout(v.ctx, 3*time.Second)
 		defer cancel()

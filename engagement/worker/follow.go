@@ -123,7 +123,7 @@ func (r *run) kill(attached context.Context, exec *vm.Exec, why ending) bool {
 	}
 	// Output that waits for the spool, or a pause, is no fault of the guest's.
 	for err == nil && sleep.For(attached, killPatience) == nil {
-		if held := r.stalled.Swap(false) && r.isDead() || v.guest.Info().Paused; !held || v.ctx.Err() != nil {
+		if held := r.stalled.Swap(false) && r.isDead() || v.guest.Paused(); !held || v.ctx.Err() != nil {
 			return false
 		}
 	}

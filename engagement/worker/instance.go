@@ -129,7 +129,7 @@ func (v *instance) live(runs []*run) {
 		case <-v.ctx.Done():
 		case <-v.authority.Changed:
 			v.enforce()
-		case <-time.After(time.Second):
+		case <-time.After(wire.BeatInterval * 5 / 4): // each beat brings new terms, so one is late
 			v.enforce()
 		}
 	}
@@ -174,7 +174,7 @@ func (v *instance) tearDown(why ending) {
 	}
 	// Closing is final, and nobody can fetch the files afterwards.
 	collects := booted && v.order.Kept && v.closing.Load()
-	if booted && (runs > 0 || collects) && v.guest.Info().Paused {
+	if booted && (runs > 0 || collects) && v.guest.Paused() {
 		attempt("thaw the VM for its output", v.guest.Resume)
 	}
 	v.commands.running.Wait()

@@ -61,7 +61,7 @@ func (o *output) Write(p []byte) (int, error) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		// A frozen guest may be in the middle of a value.
-		if o.quiet == quiet && !r.vm.guest.Info().Paused {
+		if o.quiet == quiet && !r.vm.guest.Paused() {
 			o.withheld = o.emit(release()) != nil
 		}
 	})

@@ -37,11 +37,12 @@ func (v *instance) senders() (others []*instance, uses []pacing.Use) {
 	return others, uses
 }
 
-// pace holds the guest below its part of the caps.
-func (v *instance) pace() {
+// pace holds the guest below its part of the caps. It is sped up only if it is sending
+// or about to: otherwise the end of each command would be news to every guest.
+func (v *instance) pace(aboutToSend bool) {
 	ctx, cancel := context.WithTimeout(v.ctx, 10*time.Second)
 	defer cancel()
-	v.warn("pace the guest", v.guest.KeepPace(ctx, func() vm.Pace {
+	v.warn("pace the guest", v.guest.KeepPace(ctx, func() (vm.Pace, bool) {
 		v.sending.engagement.Store(&v.order.Engagement)
 		if own := v.network.TargetCaps(); own != nil && own != v.sending.lanesOf {
 			v.sending.SetLanes(pacing.NewLanes(own.Scope, own.Named, own.Listed))
@@ -52,7 +53,7 @@ func (v *instance) pace() {
 		if use.Any() || len(v.commands.active()) > 0 {
 			_, others = v.senders()
 		}
-		return use.Pace(v.network.Caps(), others)
+		return use.Pace(v.network.Caps(), others), aboutToSend || use.Sending()
 	}))
 }
 
@@ -63,10 +64,10 @@ func (v *instance) makeRoom() {
 	others, _ := v.senders()
 	for _, other := range others {
 		if other.commands.ready.Load() {
-			go other.pace()
+			go other.pace(false)
 		}
 	}
-	v.pace()
+	v.pace(true)
 }
 
 // markIdle says of which engagements' caps other workers can have this one's share.

@@ -85,8 +85,8 @@ func withFile(c *call, flags int, use func(*os.File) error) error {
 	})
 }
 
-func untar(dir string, r io.Reader) error {
-	root, err := makeRoot(dir)
+func untar(c *call, r io.Reader) error {
+	root, err := makeRoot(c.path())
 	if err != nil {
 		return err
 	}
@@ -103,6 +103,9 @@ func untar(dir string, r io.Reader) error {
 		}
 		if err := makeExact(root, h); err != nil {
 			return err
+		}
+		if c.Label != "" {
+			c.wrote = append(c.wrote, filepath.Join(c.path(), h.Name))
 		}
 	}
 }

@@ -48,7 +48,7 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
-	a := &agent{execs: newExecs(memory)}
+	a := &agent{execs: newExecs(memory), labels: labels{byOp: map[wire.Op]label{}}}
 	for number := 1; ; number++ {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -60,7 +60,8 @@ func Main(args []string) error {
 }
 
 type agent struct {
-	execs *execs
+	execs  *execs
+	labels labels
 
 	mu     sync.Mutex
 	latest int // the number of the last freeze or wake
@@ -85,6 +86,7 @@ type call struct {
 	conn   *net.TCPConn
 	in     *bufio.Reader
 	reply  wire.Reply
+	wrote  []string // the files of an untar
 	// after, if set, takes over the connection once the reply is sent.
 	after func()
 }
@@ -102,7 +104,7 @@ func (a *agent) serve(conn *net.TCPConn, number int) {
 	if err = json.Unmarshal(payload, &c.Request); c.Version != wire.Version {
 		err = fmt.Errorf("this agent speaks version %d, not %d", wire.Version, c.Version)
 	} else if err == nil {
-		err = a.handle(c)
+		err = a.labels.keep(c, a.handle)
 	}
 	if err != nil {
 		c.reply.Error, c.reply.Missing = fmt.Sprintf("%.1000s", err), errors.Is(err, fs.ErrNotExist)
@@ -154,7 +156,7 @@ func (a *agent) handle(c *call) error {
 			})
 		})
 	case wire.OpUntar:
-		return c.upload(func(r io.Reader) error { return untar(c.path(), r) })
+		return c.upload(func(r io.Reader) error { return untar(c, r) })
 	case wire.OpTar:
 		if c.ID == "" {
 			return sendTar(c, 0)

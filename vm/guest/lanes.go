@@ -40,12 +40,12 @@ func newLanes(link int) (*lanes, error) {
 }
 
 func (l *lanes) set(want []wire.Lane) error {
+	if err := l.setClasses(want); err != nil {
+		return fmt.Errorf("making the lanes: %w", err)
+	}
 	order, slowest := make([]wire.Addresses, len(want)), math.Inf(1)
 	for i, lane := range want {
 		order[i], slowest = lane.Addresses, min(slowest, lane.Packets)
-		if err := l.setClass(lane); err != nil {
-			return fmt.Errorf("the lane of %s: %w", lane.Addr, err)
-		}
 	}
 	// Segments that are handed over together leave together, and must fit the host's burst.
 	if segments := int(min(max(slowest/burstsASecond, 1), math.MaxUint16)); segments != l.segments {
@@ -63,24 +63,36 @@ func (l *lanes) set(want []wire.Lane) error {
 	return nil
 }
 
-// setClass makes or changes a class. As with the bucket, each packet costs a full frame.
-func (l *lanes) setClass(lane wire.Lane) error {
-	c, exists := l.classes[lane.Addresses]
-	if exists && c.packets == lane.Packets {
-		return nil
-	} else if !exists {
-		c.handle = l.freeHandle()
+// setClasses makes or changes the class of each lane.
+func (l *lanes) setClasses(want []wire.Lane) error {
+	var requests []byte
+	for _, lane := range want {
+		c, exists := l.classes[lane.Addresses]
+		if !exists {
+			c.handle = l.freeHandle()
+		}
+		if !exists || c.packets != lane.Packets {
+			requests = append(requests, l.classRequest(c.handle, lane.Packets)...)
+			l.classes[lane.Addresses] = class{handle: c.handle} // at a rate that is in doubt until the kernel has answered
+		}
 	}
-	rate := nl.TcRateSpec{Rate: uint32(min(max(lane.Packets*fullFrame, 1), math.MaxUint32)), Mpu: fullFrame, Linklayer: nl.LINKLAYER_ETHERNET}
+	if err := configure(requests); err != nil {
+		return err
+	}
+	for _, lane := range want {
+		l.classes[lane.Addresses] = class{l.classes[lane.Addresses].handle, lane.Packets}
+	}
+	return nil
+}
+
+// classRequest counts each packet as a full frame, as the bucket does.
+func (l *lanes) classRequest(handle uint32, packets float64) []byte {
+	rate := nl.TcRateSpec{Rate: uint32(min(max(packets*fullFrame, 1), math.MaxUint32)), Mpu: fullFrame, Linklayer: nl.LINKLAYER_ETHERNET}
 	const burst = 1e9 / burstsASecond / 64 // in ticks of 64 ns
 	settings := nl.TcHtbCopt{Rate: rate, Ceil: rate, Buffer: burst, Cbuffer: burst, Quantum: fullFrame}
 	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
 	options.AddRtAttr(nl.TCA_HTB_PARMS, settings.Serialize())
-	if err := configure(unix.RTM_NEWTCLASS, nl.TcMsg{Ifindex: int32(l.link), Handle: c.handle, Parent: sorter}, "htb", options); err != nil {
-		return err
-	}
-	l.classes[lane.Addresses] = class{c.handle, lane.Packets}
-	return nil
+	return request(unix.RTM_NEWTCLASS, nl.TcMsg{Ifindex: int32(l.link), Handle: handle, Parent: sorter}, "htb", options)
 }
 
 func (l *lanes) freeHandle() uint32 {

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -101,7 +102,7 @@ func (p *pacer) set(pace wire.Pace) error {
 }
 
 func (p *pacer) install() error {
-	if err := p.setBucket(); err != nil {
+	if err := configure(p.bucketRequest()); err != nil {
 		return err
 	}
 	if p.lanes == nil {
@@ -114,10 +115,10 @@ func (p *pacer) install() error {
 	return p.lanes.set(p.pace.Lanes)
 }
 
-// setBucket makes or changes the bucket. A bucket counts bytes, so it is told that
+// bucketRequest makes or changes the bucket. A bucket counts bytes, so it is told that
 // no packet is smaller than the bytes of a second over its packets. The library
 // has no field for that.
-func (p *pacer) setBucket() error {
+func (p *pacer) bucketRequest() []byte {
 	rate, smallest := int64(math.MaxUint32), int64(0)
 	if p.pace.Bytes > 0 {
 		rate = min(rate, p.pace.Bytes)
@@ -130,17 +131,39 @@ func (p *pacer) setBucket() error {
 	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
 	options.AddRtAttr(nl.TCA_TBF_PARMS, settings.Serialize())
 	options.AddRtAttr(nl.TCA_TBF_BURST, nl.Uint32Attr(uint32(max(rate/burstsASecond, fullFrame))))
-	return configure(unix.RTM_NEWQDISC, nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand}, "tbf", options)
+	return request(unix.RTM_NEWQDISC, nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand}, "tbf", options)
 }
 
-// configure makes or changes a queue or a class.
-func configure(what int, where nl.TcMsg, kind string, options *nl.RtAttr) error {
-	request := nl.NewNetlinkRequest(what, unix.NLM_F_CREATE|unix.NLM_F_REPLACE|unix.NLM_F_ACK)
-	request.AddData(&where)
-	request.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated(kind)))
-	request.AddData(options)
-	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
-	return err
+// request makes or changes a queue or a class.
+func request(what int, where nl.TcMsg, kind string, options *nl.RtAttr) []byte {
+	r := nl.NewNetlinkRequest(what, unix.NLM_F_CREATE|unix.NLM_F_REPLACE)
+	r.AddData(&where)
+	r.AddData(nl.NewRtAttr(nl.TCA_KIND, nl.ZeroTerminated(kind)))
+	r.AddData(options)
+	return r.Serialize()
+}
+
+// configure hands requests to the kernel in one write, where the library would
+// take a socket and 64 KiB for each. The kernel answers only those that fail, and at once.
+func configure(requests []byte) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	if _, err := unix.Write(socket, requests); err != nil {
+		return err
+	}
+	var answer [unix.NLMSG_HDRLEN + 4]byte
+	if _, err := unix.Read(socket, answer[:]); errors.Is(err, unix.EAGAIN) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return unix.Errno(-int32(binary.NativeEndian.Uint32(answer[unix.NLMSG_HDRLEN:])))
 }
 
 // queue returns how many packets the bucket has sent, and how many wait in it.

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"engage/vm/internal/wire"
 )
 
 // wake readies a guest that was saved or paused, and only then thaws its processes.
@@ -23,6 +25,7 @@ func (a *agent) wake(c *call) error {
 	if c.Fork {
 		a.execs.forgetEnded()
 		outgoing.discard()
+		c.reply.FilesLabel, c.reply.PaceLabel = a.labels.holding(wire.OpUntar), a.labels.holding(wire.OpPace)
 		if err := dropConnections(c.conn); err != nil {
 			return fmt.Errorf("dropping the original's connections: %w", err)
 		}

@@ -32,3 +32,11 @@ func sample() (ticks uint64, at time.Time) {
 	}
 	return ticks, at
 }
+
+// stillTimer stops the PC's interval timer, before a guest boots. Linux does not
+// use it on this machine, and so leaves it to wake QEMU 36 times a second. It
+// cannot be taken out, since saved VMs hold its state.
+func (m *monitor) stillTimer() error {
+	const controlPort, firstCountsOnce = 0x43, 0x30
+	return m.call("human-monitor-command", object{"command-line": fmt.Sprintf("o /b %#x %#x", controlPort, firstCountsOnce)}, nil)
+}

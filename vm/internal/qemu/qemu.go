@@ -115,6 +115,10 @@ func (q *QEMU) Start(ctx context.Context, vm *backend.VM, launch func(backend.Co
 		if err := m.load(filepath.Join(vm.From, backend.StateFile)); err != nil {
 			return err
 		}
+	} else if !q.info.Hardware {
+		if err := m.stillTimer(); err != nil {
+			return err
+		}
 	}
 	return m.call("cont", nil, nil)
 }

@@ -44,6 +44,7 @@ func Run(t *testing.T, backend string) {
 		{"Dial", testDial},
 		{"Pause", testPause},
 		{"Tree", testTree},
+		{"Inheritance", testInheritance},
 		{"Continuation", testContinuation},
 		{"SnapshotChecks", testSnapshotChecks},
 		{"Travel", testTravel},

@@ -62,10 +62,10 @@ const (
 	OpRead    Op = "read"    // Path, User
 	OpStat    Op = "stat"    // Path; answers File
 	OpFill    Op = "fill"    // Path, User: write in place
-	OpUntar   Op = "untar"   // Path
+	OpUntar   Op = "untar"   // Path, Label
 	OpTar     Op = "tar"     // Path, Files, Bytes; with ID, only the files that changed since that command started
 	OpDial    Op = "dial"    // Address
-	OpPace    Op = "pace"    // Pace
+	OpPace    Op = "pace"    // Pace, Label
 )
 
 // A Request is what the host asks.
@@ -92,6 +92,9 @@ type Request struct {
 	Address string `json:"address,omitempty"`
 
 	Pace
+
+	// Label names what an untar or a pace gives, for a fork to say that it has that.
+	Label string `json:"label,omitempty"`
 
 	// Files and Bytes are what the host will take. They only save time, so an agent may ignore them.
 	Files int   `json:"files,omitempty"`
@@ -132,6 +135,9 @@ type Reply struct {
 	Running []string `json:"running,omitempty"`
 	Exit    *Exit    `json:"exit,omitempty"`
 	File    *File    `json:"file,omitempty"`
+	// A fork that wakes gives the labels of the last untar and pace that had one, if they still hold.
+	FilesLabel string `json:"files_label,omitempty"`
+	PaceLabel  string `json:"pace_label,omitempty"`
 }
 
 // A File describes what a path leads to.

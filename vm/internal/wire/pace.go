@@ -1,6 +1,9 @@
 package wire
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // A Pace is what a guest may send beyond its host in a second. Zero is no limit.
 type Pace struct {
@@ -8,6 +11,13 @@ type Pace struct {
 	Bytes   int64 `json:"byte_rate,omitempty"`
 	// A packet first waits in the first of the Lanes that holds its destination, if any does.
 	Lanes []Lane `json:"lanes,omitempty"`
+}
+
+// Within reports whether p has the same lanes as limit, and is nowhere faster.
+func (p Pace) Within(limit Pace) bool {
+	within := func(rate, limit int64) bool { return limit == 0 || rate != 0 && rate <= limit }
+	return within(p.Packets, limit.Packets) && within(p.Bytes, limit.Bytes) &&
+		slices.EqualFunc(p.Lanes, limit.Lanes, func(a, b Lane) bool { return a.Addresses == b.Addresses && a.Packets <= b.Packets })
 }
 
 // A Lane is a queue with a pace of its own.

@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -45,7 +44,7 @@ func (g *Guest) Brief(ctx context.Context, newest func() *scope.Scope) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	sc := newest()
-	if err := WriteFiles(ctx, g.Machine, sc.GuestFiles()); err != nil {
+	if err := g.WriteFiles(ctx, sc.GuestFiles()); err != nil {
 		return fmt.Errorf("cannot give the guest its scope: %w", err)
 	}
 	if sc.Header.Name != "" {
@@ -54,21 +53,6 @@ func (g *Guest) Brief(ctx context.Context, newest func() *scope.Scope) error {
 		}
 	}
 	return g.TrustProxy(ctx)
-}
-
-// WriteFiles writes files, by their absolute paths, in one request to a guest.
-func WriteFiles(ctx context.Context, m *vm.Machine, files map[string][]byte) error {
-	var packed bytes.Buffer
-	archive := tar.NewWriter(&packed)
-	for path, data := range files {
-		// A writer's first error is also that of its Close.
-		_ = archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o644, Size: int64(len(data)), ModTime: time.Now().Truncate(time.Second)})
-		_, _ = archive.Write(data)
-	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
-	return m.CopyIn(ctx, "/", &packed)
 }
 
 // Where a guest keeps the certificates that it trusts.

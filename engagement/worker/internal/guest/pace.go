@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 
 	"engage/vm"
@@ -15,17 +14,18 @@ type pace struct {
 	last *vm.Pace
 }
 
-// KeepPace gives the guest the newest pace, unless it has it. A guest that says that it
-// cannot keep one, as root in it may have seen to, is not asked again until it changes.
-func (g *Guest) KeepPace(ctx context.Context, newest func() vm.Pace) error {
+// KeepPace gives the guest the newest pace, unless it has it, or has a slower one and
+// no use for more. A guest that says that it cannot keep one, as root in it may have
+// seen to, is not asked again until it changes.
+func (g *Guest) KeepPace(ctx context.Context, newest func() (_ vm.Pace, useful bool)) error {
 	p := &g.pace
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() != nil {
 		return nil // the request that it waited for has told of the trouble
 	}
-	next := newest()
-	if reflect.DeepEqual(p.last, &next) {
+	next, useful := newest()
+	if p.last != nil && p.last.Within(next) && (!useful || next.Within(*p.last)) {
 		return nil
 	}
 	p.last = nil

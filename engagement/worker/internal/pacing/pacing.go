@@ -108,6 +108,9 @@ func (s *Sender) Use(busy bool, now time.Time) Use {
 // Any reports whether it has a part of any cap.
 func (u Use) Any() bool { return u.starting || u.sending }
 
+// Sending reports whether its packets have lately been seen.
+func (u Use) Sending() bool { return u.sending }
+
 func (u Use) has(l lane) bool { return u.starting || !u.on[l].IsZero() }
 
 // Pace returns the guest's pace, beside the other guests that have a part of any cap.

@@ -15,7 +15,6 @@ import (
 
 	"engage/egress"
 	"engage/engagement/internal/wire"
-	"engage/engagement/worker/internal/guest"
 	"engage/images"
 	"engage/internal/sleep"
 	"engage/vm"
@@ -140,7 +139,7 @@ func (p *Pool) make(ctx context.Context, s *Spare) error {
 // first time costs a restored guest page faults and, if emulated, translation.
 func warmUp(ctx context.Context, m *vm.Machine) error {
 	const scratch = "/engage/.warm-up"
-	if err := guest.WriteFiles(ctx, m, map[string][]byte{scratch: {'\n'}}); err != nil {
+	if err := m.WriteFiles(ctx, map[string][]byte{scratch: {'\n'}}); err != nil {
 		return err
 	}
 	exec, err := m.Start(ctx, "warm-up", vm.Command{Argv: []string{"rm", "-v", scratch}})
