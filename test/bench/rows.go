@@ -36,7 +36,7 @@ var rows = []row{
 		{name: "docker run --rm", unit: "ms", baseline: "engage run", atMost: 1.3},
 	}},
 	{"forks", "test/bench", "Forks", 5, []wanted{
-		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.3},
+		{name: "ten forks have answered", unit: "ms", baseline: "ten bare restores", atMost: 1.2},
 	}},
 	{"sdk", "test/bench", "SDK", 50, []wanted{
 		{name: "an exec through the Python SDK", unit: "ms", baseline: "the Go client", atMost: 1.2},
@@ -54,6 +54,9 @@ var rows = []row{
 		{name: "new flows", unit: "/s", baseline: "no rules", atLeast: 0.9},
 		{name: "throughput, 100,000 entries", unit: "Mbit/s", baseline: "10 entries", atLeast: 0.9},
 		{name: "new flows, 100,000 entries", unit: "/s", baseline: "10 entries", atLeast: 0.9},
+	}},
+	{"scan", "test/bench", "Scan", 3, []wanted{
+		{name: "a full TCP scan of one host", unit: "ms", baseline: "the same nmap with no VM", atMost: 1.2},
 	}},
 	{"requests", "test/bench", "Requests", 5, []wanted{
 		{name: "ffuf, with its requests recorded", unit: "/s", baseline: "no guard", atLeast: 0.8},
@@ -109,7 +112,8 @@ var rows = []row{
 		{name: "host memory for each", unit: "MiB"},
 		{name: "worker descriptors for each"},
 		{name: "CPU with all idle, server and Postgres", unit: "% of a core"},
-		{name: "CPU with all idle, worker and VMs", unit: "% of a core"},
+		{name: "CPU with all idle, worker and VMs", unit: "% of a core", atMost: 20},
+		{name: "  of which the worker", unit: "% of a core"},
 	}},
 	{"fleet", "engagement/server", "Fleet", 100, fleetFigures()},
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sys/unix"
 
 	"engage/engagement"
 	"engage/test/bench/figure"
@@ -223,11 +224,13 @@ func BenchmarkCapacity(b *testing.B) {
 
 	control := append(s.PostgresPIDs(), s.ServerPID(b))
 	rest := slices.DeleteFunc(s.Processes(), func(pid int) bool { return slices.Contains(control, pid) })
-	controlBefore, restBefore, began := cpuTicks(control), cpuTicks(rest), time.Now()
-	time.Sleep(5 * time.Second)
-	seconds := time.Since(began).Seconds()
-	figure.Add("CPU with all idle, server and Postgres", (cpuTicks(control)-controlBefore)/seconds, 0)
-	figure.Add("CPU with all idle, worker and VMs", (cpuTicks(rest)-restBefore)/seconds, 0)
+	var meters sync.WaitGroup
+	for label, pids := range map[string][]int{
+		"CPU with all idle, server and Postgres": control, "CPU with all idle, worker and VMs": rest, "  of which the worker": {s.worker.PID()},
+	} {
+		meters.Go(func() { figure.Add(label, cpuPercent(pids, 20*time.Second), 0) })
+	}
+	meters.Wait()
 
 	// Ten at a time, as they were started: the row is about what a host holds, not its CPUs.
 	for some := range slices.Chunk(vms, 10) {
@@ -250,15 +253,21 @@ func (s *stack) memoryMiB() (mib float64) {
 	return mib
 }
 
-// cpuTicks sums the CPU time of processes, in hundredths of a second.
-func cpuTicks(pids []int) (ticks float64) {
+// cpuPercent returns how much of a core some processes use over a period.
+func cpuPercent(pids []int, period time.Duration) float64 {
+	before, began := cpuTime(pids), time.Now()
+	time.Sleep(period)
+	return 100 * float64(cpuTime(pids)-before) / float64(time.Since(began))
+}
+
+// cpuTime reads the processes' CPU clocks. The ticks in /proc are too coarse for an idle VM.
+func cpuTime(pids []int) (sum time.Duration) {
 	for _, pid := range pids {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // empty if it has ended
-		if fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:])); len(fields) > 12 {
-			user, _ := strconv.ParseFloat(fields[11], 64)
-			system, _ := strconv.ParseFloat(fields[12], 64)
-			ticks += user + system
+		const scheduled = 2 // as in clock_getcpuclockid(3)
+		var t unix.Timespec
+		if unix.ClockGettime(int32(^pid<<3|scheduled), &t) == nil { // or it has ended
+			sum += time.Duration(t.Nano())
 		}
 	}
-	return ticks
+	return sum
 }
