@@ -56,8 +56,10 @@ func (s *stack) rest() {
 
 // follow copies a run's output, and fails unless it succeeds.
 func (s *stack) follow(run engagement.Run, err error, to io.Writer) {
+	ctx, cancel := context.WithTimeout(s.Context(), 3*time.Minute) // go test's own timeout spares benchmarks
+	defer cancel()
 	if err == nil {
-		run, err = s.api.Follow(s.Context(), run.ID, 0, func(out engagement.Output) (err error) {
+		run, err = s.api.Follow(ctx, run.ID, 0, func(out engagement.Output) (err error) {
 			for _, chunk := range out.Chunks {
 				_, err = to.Write(chunk.Data)
 			}
@@ -205,8 +207,9 @@ func BenchmarkIdle(b *testing.B) {
 	}
 }
 
-// BenchmarkCapacity starts a VM of the default size for each round, and keeps them
-// all. The worker is told to promise more memory than the host may have.
+// BenchmarkCapacity starts a VM for each round, and keeps them all. The worker is told
+// to promise more memory than the host may have. It never promises more disk, so
+// the VMs' scratch disks are small.
 func BenchmarkCapacity(b *testing.B) {
 	s := newStack(b, 0, "--capacity", "1000", "--memory", "512000")
 	count := 0
@@ -216,8 +219,10 @@ func BenchmarkCapacity(b *testing.B) {
 	memory, descriptors := s.memoryMiB(), rig.UsageOf(b, s.worker.PID()).Descriptors
 	var vms []engagement.VM
 	for len(vms) < count {
-		more, _ := s.answer(engagement.VMRequest{Count: min(10, count-len(vms))})
-		vms = append(vms, more...)
+		more, _ := s.answer(engagement.VMRequest{Machine: engagement.Machine{DiskMiB: 128}, Count: min(10, count-len(vms))})
+		if vms = append(vms, more...); b.Failed() {
+			b.Fatalf("fewer than %d VMs answered", len(vms))
+		}
 	}
 	figure.Add("host memory for each", (s.memoryMiB()-memory)/float64(count), 0)
 	figure.Add("worker descriptors for each", float64(rig.UsageOf(b, s.worker.PID()).Descriptors-descriptors)/float64(count), 0)
