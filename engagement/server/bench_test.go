@@ -142,9 +142,10 @@ func BenchmarkWho(b *testing.B) {
 			round++
 			n := round * 3_700_001 % total
 			req := engagement.WhoRequest{At: scan.began.Add(time.Duration(n) * time.Millisecond), Address: scan.host(n).String()}
-			if by == "source" {
+			switch by {
+			case "source":
 				req.Address = witnessedSource.String()
-			} else if by == "target and port" {
+			case "target and port":
 				req.Port = 1 + scan.ports[n/scan.hosts%len(scan.ports)]
 			}
 			asked := time.Now()

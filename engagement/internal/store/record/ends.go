@@ -21,17 +21,24 @@ type Ends struct {
 // Ends reads, for each run that reached anything, from where and to where. It opens every batch.
 func (q Queries) Ends(ctx context.Context, engagementID string) (all []Ends, err error) {
 	type addresses struct{ from, to map[netip.Addr]bool }
-	runs := map[string]addresses{}
+	runs, run := map[string]*addresses{}, (*addresses)(nil)
+	var before struct {
+		run  string
+		from netip.Addr
+	}
 	err = flowsOf(engagementID, "", "", engagement.Allowed).Each(ctx, q.conn, func(f flows.Flow) {
 		if !flows.ToTarget(f.Flow) {
 			return
 		}
-		run, known := runs[f.Run]
-		if !known {
-			run = addresses{map[netip.Addr]bool{}, map[netip.Addr]bool{}}
-			runs[f.Run] = run
+		// Flows come in long rows of one run and one source.
+		if run == nil || f.Run != before.run || f.NATAddress != before.from {
+			if run = runs[f.Run]; run == nil {
+				run = &addresses{map[netip.Addr]bool{}, map[netip.Addr]bool{}}
+				runs[f.Run] = run
+			}
+			run.from[f.NATAddress], before.run, before.from = true, f.Run, f.NATAddress
 		}
-		run.from[f.NATAddress], run.to[f.Address] = true, true
+		run.to[f.Address] = true
 	})
 	lowest := func(set map[netip.Addr]bool) []netip.Addr {
 		delete(set, netip.Addr{})
