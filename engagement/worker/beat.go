@@ -69,11 +69,12 @@ func (w *Worker) beat(ctx context.Context) error {
 	orphans := w.orphans()
 	beat.Orphans = slices.Collect(maps.Keys(orphans))
 
-	question := w.authority.Ask()
+	question, asked := w.authority.Ask(), time.Now()
 	orders, err := bus.Ask(ctx, w.bus, wire.Heartbeat, beat)
 	if err != nil {
 		return err
 	}
+	w.clock.Note(asked, orders.Now, time.Now())
 	w.toolkits.Learn(orders.Images)
 	w.heard.Store(beat.Tick)
 	// What is to end hears of it first, so that it gets no lease on these grants.

@@ -45,6 +45,8 @@ func (w *Worker) offer() engagement.Offer {
 		offer.Unfit = "it is stopped locally; see `engage worker resume`"
 	case w.spool.Filling():
 		offer.Unfit = "its spool is filling up"
+	default:
+		offer.Unfit = w.clock.Problem()
 	}
 	return offer
 }

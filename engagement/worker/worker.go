@@ -41,6 +41,7 @@ import (
 	"engage/engagement/worker/internal/network"
 	"engage/engagement/worker/internal/pool"
 	"engage/engagement/worker/internal/shelf"
+	"engage/engagement/worker/internal/skew"
 	"engage/engagement/worker/internal/spool"
 	"engage/engagement/worker/internal/watch"
 	"engage/images"
@@ -92,6 +93,7 @@ type Worker struct {
 	started time.Time
 
 	authority *authority.Table
+	clock     skew.Gauge
 	toolkits  *shelf.Shelf
 	courier   *courier.Courier
 	pool      pool.Pool

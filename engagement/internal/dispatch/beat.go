@@ -21,7 +21,7 @@ import (
 func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire.Orders, error) {
 	ctx, cancel := context.WithTimeout(ctx, wire.BeatPatience)
 	defer cancel()
-	orders := wire.Orders{EndVMs: map[string]string{}, EndRuns: map[string]string{}}
+	orders := wire.Orders{Now: txn.Now(), EndVMs: map[string]string{}, EndRuns: map[string]string{}}
 	outdated := b.Level < wire.Level
 	if outdated {
 		b.Offer.Unfit = "it is of an older release, which cannot enforce all that a scope says; upgrade it"
@@ -38,7 +38,7 @@ func (s *Dispatcher) Beat(ctx context.Context, worker string, b wire.Beat) (wire
 	if orders.Images, err = s.db.ImageDigests(ctx); err != nil {
 		return orders, err
 	}
-	claimed, err := s.db.HeldBy(ctx, worker, "")
+	claimed, err := s.db.HoldingsOf(worker).Brief(ctx, "")
 	if err != nil {
 		return orders, err
 	}
@@ -145,7 +145,7 @@ func (s *Dispatcher) seeWorker(ctx context.Context, worker string, b wire.Beat) 
 // the orders what it has and must end. It reports whether the worker has a VM
 // of the engagement left.
 func reconcile(ctx context.Context, tx *txn.Tx, worker string, tick int64, held map[string]wire.Holding, orders *wire.Orders) (alive bool, err error) {
-	claimed, err := tx.HeldBy(ctx, worker, tx.Engagement.ID)
+	claimed, err := tx.HoldingsOf(worker).Brief(ctx, tx.Engagement.ID)
 	if err != nil {
 		return false, err
 	}

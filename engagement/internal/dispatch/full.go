@@ -10,7 +10,7 @@ import (
 // endsOnly answers a worker while the server cannot record. It grants nothing,
 // writes nothing, and passes on the orders to end, held ones too.
 func (s *Dispatcher) endsOnly(ctx context.Context, worker string, orders *wire.Orders) error {
-	claimed, err := s.db.ClaimedVMs(ctx, worker)
+	claimed, err := s.db.HoldingsOf(worker).VMs(ctx)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (s *Dispatcher) Sweeper(ready func(context.Context) error) func(context.Con
 // next start, so it is given up only when its time is over. If work is left that
 // the worker's return would set going, the engagement is paused.
 func (s *Dispatcher) GiveUp(ctx context.Context, worker string) error {
-	vms, err := s.db.ClaimedVMs(ctx, worker)
+	vms, err := s.db.HoldingsOf(worker).VMs(ctx)
 	reason := "worker " + worker + " fell silent"
 	for _, v := range vms {
 		err = errors.Join(err, s.db.Edit(ctx, txn.System, v.EngagementID, func(tx *txn.Tx) error {

@@ -77,11 +77,6 @@ func (q Queries) LiveVMs(ctx context.Context, engagementID string) ([]*VM, error
 	return pg.Many[VM](ctx, q.conn, selectVMs+`WHERE v.engagement_id = $1 AND v.ended IS NULL ORDER BY v.n`, engagementID)
 }
 
-// ClaimedVMs reads the VMs that a worker has claimed and that have not ended.
-func (q Queries) ClaimedVMs(ctx context.Context, worker string) ([]*VM, error) {
-	return pg.Many[VM](ctx, q.conn, selectVMs+`WHERE v.worker = $1 AND v.ended IS NULL AND v.state <> 'queued' ORDER BY v.n`, worker)
-}
-
 // EndedAmong returns those of the IDs that name no living VM.
 func (q Queries) EndedAmong(ctx context.Context, ids []string) ([]string, error) {
 	return pg.Column[string](ctx, q.conn, `SELECT i FROM unnest($1::text[]) i WHERE NOT EXISTS (SELECT FROM vms WHERE id = i AND ended IS NULL)`, ids)

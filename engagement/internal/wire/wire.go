@@ -190,7 +190,9 @@ type Applied struct {
 
 // Orders answer a beat.
 type Orders struct {
-	Grants []Grant `json:"grants"`
+	// Now is the server's clock. No authority depends on it.
+	Now    time.Time `json:"now,omitzero"`
+	Grants []Grant   `json:"grants"`
 	// EndVMs and EndRuns give the reason to end each, by ID.
 	EndVMs           map[string]string `json:"end_vms,omitempty"`
 	EndRuns          map[string]string `json:"end_runs,omitempty"`

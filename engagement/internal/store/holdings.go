@@ -9,6 +9,22 @@ import (
 	"engage/engagement/internal/store/pg"
 )
 
+// Holdings are the VMs that one worker has claimed and that have not ended.
+type Holdings struct {
+	conn   pg.Conn
+	worker string
+}
+
+// HoldingsOf returns a worker's.
+func (q Queries) HoldingsOf(worker string) Holdings { return Holdings{q.conn, worker} }
+
+const claimed = `v.worker = $1 AND v.ended IS NULL AND v.state <> 'queued'`
+
+// VMs reads them whole.
+func (h Holdings) VMs(ctx context.Context) ([]*VM, error) {
+	return pg.Many[VM](ctx, h.conn, selectVMs+`WHERE `+claimed+` ORDER BY v.n`, h.worker)
+}
+
 // A Held is as much of a claimed VM as its worker's beat is held against. That is read every second.
 type Held struct {
 	ID, EngagementID, Ending string
@@ -24,15 +40,14 @@ type HeldRun struct {
 	Tick       int64
 }
 
-// HeldBy reads the VMs that a worker has claimed and that have not ended: those of one engagement with their runs, or else all, without.
-func (q Queries) HeldBy(ctx context.Context, worker, engagementID string) (held []Held, err error) {
-	const claimed = `v.worker = $1 AND v.ended IS NULL AND v.state <> 'queued'`
+// Brief reads those of one engagement with their runs, or else all, without.
+func (h Holdings) Brief(ctx context.Context, engagementID string) (held []Held, err error) {
 	var (
 		v Held
 		r HeldRun
 	)
 	into := []any{&v.ID, &v.EngagementID, &v.Ending, &v.Tick, &v.Batch}
-	sql, args := `SELECT id, engagement_id, ending, tick, batch FROM vms v WHERE `+claimed, []any{worker}
+	sql, args := `SELECT id, engagement_id, ending, tick, batch FROM vms v WHERE `+claimed, []any{h.worker}
 	if engagementID != "" {
 		into, args = append(into, &r.ID, &r.Ending, (*string)(&r.State), &r.Tick), append(args, engagementID)
 		// Only the worker is to choose the index: an engagement may have a hundred times its VMs.
@@ -41,7 +56,7 @@ func (q Queries) HeldBy(ctx context.Context, worker, engagementID string) (held 
 				LEFT JOIN LATERAL (SELECT id, n, ending, state, tick FROM runs WHERE vm = v.id AND ended IS NULL OFFSET 0) r ON true
 			WHERE v.engagement_id = $2 ORDER BY v.n, r.n`
 	}
-	rows, _ := q.conn.Query(ctx, sql, args...) // rows repeats the error
+	rows, _ := h.conn.Query(ctx, sql, args...) // rows repeats the error
 	_, err = pgx.ForEachRow(rows, into, func() error {
 		if len(held) == 0 || held[len(held)-1].ID != v.ID {
 			held = append(held, v)
