@@ -205,7 +205,7 @@ func (s *simulation) watch(name string, f func()) (seconds float64) {
 		for _, pid := range s.texts(`SELECT pid::text FROM pg_stat_activity`) {
 			pids = append(pids, must(strconv.Atoi(pid)))
 		}
-		return figure.CPUSeconds(os.Getpid()), figure.CPUSeconds(pids...)
+		return figure.CPUTime(os.Getpid()).Seconds(), figure.CPUTime(pids...).Seconds()
 	}
 	s.mu.Lock()
 	s.beats, s.lapses = nil, 0

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sys/unix"
 
 	"engage/engagement"
 	"engage/test/bench/figure"
@@ -260,19 +259,7 @@ func (s *stack) memoryMiB() (mib float64) {
 
 // cpuPercent returns how much of a core some processes use over a period.
 func cpuPercent(pids []int, period time.Duration) float64 {
-	before, began := cpuTime(pids), time.Now()
+	before, began := figure.CPUTime(pids...), time.Now()
 	time.Sleep(period)
-	return 100 * float64(cpuTime(pids)-before) / float64(time.Since(began))
-}
-
-// cpuTime reads the processes' CPU clocks. The ticks in /proc are too coarse for an idle VM.
-func cpuTime(pids []int) (sum time.Duration) {
-	for _, pid := range pids {
-		const scheduled = 2 // as in clock_getcpuclockid(3)
-		var t unix.Timespec
-		if unix.ClockGettime(int32(^pid<<3|scheduled), &t) == nil { // or it has ended
-			sum += time.Duration(t.Nano())
-		}
-	}
-	return sum
+	return 100 * float64(figure.CPUTime(pids...)-before) / float64(time.Since(began))
 }

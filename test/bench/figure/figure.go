@@ -3,11 +3,8 @@
 package figure
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -60,17 +57,3 @@ func Milliseconds(f func()) float64 {
 
 // Since returns the milliseconds since a time.
 func Since(t time.Time) float64 { return time.Since(t).Seconds() * 1000 }
-
-// CPUSeconds sums the CPU time that some processes have used. One that has ended counts for nothing.
-func CPUSeconds(pids ...int) (seconds float64) {
-	for _, pid := range pids {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		// User and system time are the 14th and 15th fields, in hundredths of a second. The second is a name, which may hold spaces.
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
-			user, _ := strconv.ParseFloat(fields[11], 64)
-			system, _ := strconv.ParseFloat(fields[12], 64)
-			seconds += (user + system) / 100
-		}
-	}
-	return seconds
-}
