@@ -103,6 +103,20 @@ func (l *lanes) freeHandle() uint32 {
 	return handle + 1
 }
 
+// filterRequest adds a filter that leads some addresses to a class.
+func filterRequest(at netlink.FilterAttrs, to wire.Addresses, class uint32) []byte {
+	selector := nl.TcU32Sel{Flags: netlink.TC_U32_TERMINAL, Keys: destinationKeys(to)}
+	selector.Nkeys = uint8(len(selector.Keys))
+	for i, key := range selector.Keys {
+		selector.Keys[i].Val, selector.Keys[i].Mask = nl.Swap32(key.Val), nl.Swap32(key.Mask) // into network order
+	}
+	options := nl.NewRtAttr(nl.TCA_OPTIONS, nil)
+	options.AddRtAttr(nl.TCA_U32_SEL, selector.Serialize())
+	options.AddRtAttr(nl.TCA_U32_CLASSID, nl.Uint32Attr(class))
+	where := nl.TcMsg{Ifindex: int32(at.LinkIndex), Parent: at.Parent, Info: netlink.MakeHandle(at.Priority, nl.Swap16(at.Protocol))}
+	return request(unix.RTM_NEWTFILTER, where, "u32", options)
+}
+
 // sort replaces the filters. A class that none leads to stays until the next time, and empties meanwhile.
 func (l *lanes) sort(order []wire.Addresses) error {
 	filters := func(turn uint16, is4 bool) netlink.FilterAttrs {
@@ -111,11 +125,12 @@ func (l *lanes) sort(order []wire.Addresses) error {
 		}
 		return netlink.FilterAttrs{LinkIndex: l.link, Parent: sorter, Protocol: unix.ETH_P_IPV6, Priority: 2 + 2*turn}
 	}
+	var requests []byte
 	for _, to := range order {
-		selector := &netlink.TcU32Sel{Flags: netlink.TC_U32_TERMINAL, Keys: destinationKeys(to)}
-		if err := netlink.FilterAdd(&netlink.U32{FilterAttrs: filters(1-l.turn, to.Addr.Is4()), ClassId: l.classes[to].handle, Sel: selector}); err != nil {
-			return err
-		}
+		requests = append(requests, filterRequest(filters(1-l.turn, to.Addr.Is4()), to, l.classes[to].handle)...)
+	}
+	if err := configure(requests); err != nil {
+		return err
 	}
 	old := l.order
 	l.order, l.turn = order, 1-l.turn
@@ -147,5 +162,5 @@ func destinationKeys(to wire.Addresses) (keys []netlink.TcU32Key) {
 	for i := 0; i < len(addr); i += 4 {
 		keys = append(keys, netlink.TcU32Key{Off: int32(offset + i), Val: binary.BigEndian.Uint32(addr[i:]), Mask: binary.BigEndian.Uint32(mask[i:])})
 	}
-	return slices.Clip(keys) // the library counts them by their capacity
+	return keys
 }

@@ -134,7 +134,7 @@ func (p *pacer) bucketRequest() []byte {
 	return request(unix.RTM_NEWQDISC, nl.TcMsg{Ifindex: int32(p.link), Handle: bucket, Parent: pacedBand}, "tbf", options)
 }
 
-// request makes or changes a queue or a class.
+// request makes or changes a queue, a class or a filter.
 func request(what int, where nl.TcMsg, kind string, options *nl.RtAttr) []byte {
 	r := nl.NewNetlinkRequest(what, unix.NLM_F_CREATE|unix.NLM_F_REPLACE)
 	r.AddData(&where)

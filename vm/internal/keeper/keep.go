@@ -172,6 +172,15 @@ func (k *keeper) setLimits(l launch) error {
 	return err
 }
 
+// lookAgain returns how long a keeper sleeps. A deadline can be moved, and its host can sleep
+// through it, but waking every second would cost half as much as the idle VM itself.
+func lookAgain(left time.Duration) time.Duration {
+	if left > 2*time.Minute {
+		return 5 * time.Second
+	}
+	return min(left, time.Second)
+}
+
 // watch returns when the VMM is gone, with a reason if the keeper ended it.
 func (k *keeper) watch(stop <-chan os.Signal, exited <-chan unix.WaitStatus) (reason string, status unix.WaitStatus) {
 	for reason == "" {
@@ -180,7 +189,7 @@ func (k *keeper) watch(stop <-chan os.Signal, exited <-chan unix.WaitStatus) (re
 			return "", status
 		case <-stop:
 			reason = Destroyed
-		case <-time.After(min(k.deadline.left(), time.Second)):
+		case <-time.After(lookAgain(k.deadline.left())):
 			// If the file cannot be read, the last deadline stands.
 			var d deadline
 			if ReadRecord(filepath.Join(k.dir, deadlineFile), &d) == nil {

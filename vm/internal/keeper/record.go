@@ -98,7 +98,7 @@ func sinceBoot() time.Duration {
 
 func (d deadline) left() time.Duration { return min(time.Until(d.Wall), d.SinceBoot-sinceBoot()) }
 
-// SetDeadline sets when the VM in dir ends. Its keeper notices within a second.
+// SetDeadline sets when the VM in dir ends. Its keeper notices within five seconds.
 func SetDeadline(dir string, t time.Time) error {
 	return WriteRecord(filepath.Join(dir, deadlineFile), deadline{t.UTC(), sinceBoot() + time.Until(t)})
 }

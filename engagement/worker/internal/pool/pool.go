@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,6 +141,11 @@ func (p *Pool) make(ctx context.Context, s *Spare) error {
 func warmUp(ctx context.Context, m *vm.Machine) error {
 	const scratch = "/engage/.warm-up"
 	if err := m.WriteFiles(ctx, map[string][]byte{scratch: {'\n'}}); err != nil {
+		return err
+	}
+	// The lane holds no address that a guest can reach, and the first run's pace replaces it.
+	nowhere := vm.Addresses{Addr: netip.IPv4Unspecified(), Mask: netip.AddrFrom4([4]byte{255, 255, 255, 255})}
+	if err := m.Pace(ctx, vm.Pace{Lanes: []vm.Lane{{Addresses: nowhere, Packets: 1000}}}); err != nil && !errors.Is(err, vm.ErrNoPace) {
 		return err
 	}
 	exec, err := m.Start(ctx, "warm-up", vm.Command{Argv: []string{"rm", "-v", scratch}})
