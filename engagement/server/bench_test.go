@@ -22,20 +22,23 @@ import (
 const scanBatch = 800
 
 // BenchmarkIngest takes one VM's flows from a worker's encoding to their commit, and folds them
-// for coverage. They come in one message, as from a spool that has fallen behind. Its baseline copies them, in one statement, into a table with a row for each.
+// for coverage. They are about a second's worth, so the fold comes as often as a server's does,
+// and they come many batches to a message, as from a spool that has fallen behind. Its baseline copies them, in one statement, into a table with a row for each.
 func BenchmarkIngest(b *testing.B) {
-	const total = 50 * scanBatch
+	const inMessage, total = 50 * scanBatch, 200 * scanBatch
 	w := newWitness(b)
 	r := w.begin(w.start("a"))
 	scan, before := r.sweep(16, txn.Now()), w.size()
 	ingest := func() float64 {
 		flows := scan.next(total)
 		return 1000 * total / figure.Milliseconds(func() {
-			var message []wire.Batch
-			for batch := range slices.Chunk(flows, scanBatch) {
-				message = append(message, wire.Batch{Traffic: &wire.Traffic{Flows: batch}})
+			for some := range slices.Chunk(flows, inMessage) {
+				var message []wire.Batch
+				for batch := range slices.Chunk(some, scanBatch) {
+					message = append(message, wire.Batch{Traffic: &wire.Traffic{Flows: batch}})
+				}
+				r.report(message...)
 			}
-			r.report(message...)
 			w.check(w.db.FoldFlows(b.Context()))
 		})
 	}
