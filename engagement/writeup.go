@@ -130,6 +130,10 @@ func (c FieldChange) String() string {
 		return "changed what it is merged into"
 	case "split":
 		return "split it"
+	case "targets":
+		return "changed the places"
+	case "cvss":
+		return "changed the CVSS vector"
 	}
 	return "changed the " + c.Field
 }

@@ -113,7 +113,14 @@ func (d *differ) watches() {
 	for _, e := range d.after.Targets {
 		was, is := before[e.Host], after[e.Host]
 		widens := len(was.Watch.Minus(is.Watch)) > 0 || is.Unwatched && !was.Unwatched
-		d.add(effectOf(widens, true), e.Host, cmp.Or(was.watchTerms(), byDefault), cmp.Or(is.watchTerms(), byDefault))
+		wasTarget := func(w Watch) bool {
+			return d.before.Decide(Dest{Name: w.Name, Addr: w.Addr, Proto: TCP, Port: w.Port}).Allowed
+		}
+		if own := e.watches(); was.watchTerms() == "" && is.watchTerms() != "" && len(own) > 0 && !slices.ContainsFunc(own, wasTarget) {
+			d.add(Neutral, e.Host, "not watched", is.watchTerms())
+		} else {
+			d.add(effectOf(widens, true), e.Host, cmp.Or(was.watchTerms(), byDefault), cmp.Or(is.watchTerms(), byDefault))
+		}
 		delete(before, e.Host)
 		delete(after, e.Host)
 	}

@@ -64,6 +64,13 @@ func TestToWatchLessWidens(t *testing.T) {
 	}
 }
 
+func TestAWatchedNewTargetNarrowsNothing(t *testing.T) {
+	d := scope.Diff(mustWatch(t, `192.0.2.1`), mustWatch(t, `192.0.2.1, {host: 192.0.2.2, watch: [80]}`), time.Now())
+	if !d.Widens || d.Narrows || d.Changes[len(d.Changes)-1].Before != "not watched" {
+		t.Errorf("%+v", d)
+	}
+}
+
 func TestShutHosts(t *testing.T) {
 	shut, other := netip.MustParseAddr("192.0.2.4"), netip.MustParseAddr("192.0.2.5")
 	s := mustWatch(t, `192.0.2.0/24, app.example.com, {host: cdn.example.com, shared: true}`).ShutHosts(shut)

@@ -35,7 +35,7 @@ func (j *journey) writeUp() {
 	j.inspect("written")
 
 	j.click("#places label", "next=cart")
-	j.click("button", "Split the ticked off")
+	j.click("button", "Split off the ticked")
 	j.see("#notices", "Split off 1 finding")
 	j.click("nav a", "Findings")
 	j.click("#list tbody tr:nth-child(1) .tick", "")

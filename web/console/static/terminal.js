@@ -21,7 +21,7 @@
 
   const terminal = new Terminal({
     fontFamily: getComputedStyle(document.documentElement).getPropertyValue("--mono"), fontSize: 13, scrollback: 5000,
-    theme: { background: "#0f1216", foreground: "#e2e6ec" }, disableStdin: true, cursorInactiveStyle: "none",
+    theme: { background: "#0f1216", foreground: "#e2e6ec", red: "#ff8591" }, disableStdin: true, cursorInactiveStyle: "none",
     linkHandler: { activate() {} }, // a target's bytes do not get to send the tester's browser anywhere
   });
   const fit = new FitAddon.FitAddon();
