@@ -79,7 +79,7 @@ var rows = []row{
 		{name: "the same, on every core", unit: "ms", baseline: "one core"},
 		{name: "live heap, verifying them", unit: "MiB", baseline: "20,000", atMost: 1.5},
 	}},
-	{"parse", "findings", "Read", 3, []wanted{
+	{"parse", "findings/formats", "Read", 3, []wanted{
 		{name: "parse 50 MB, nmap", unit: "ms", baseline: "5 MB", atMost: 11},
 		{name: "parse 50 MB, nuclei", unit: "ms", baseline: "5 MB", atMost: 11},
 		{name: "parse 50 MB, sarif", unit: "ms", baseline: "5 MB", atMost: 11},
