@@ -30,7 +30,7 @@ func probe(i int) engagement.Flow {
 	return f
 }
 
-// seed fills the one engagement. The server has folded all batches of flows but the last five.
+// seed fills the one engagement, and waits until the server has folded what it will of the flows.
 func (s *stack) seed(t testing.TB, batches, findings int) {
 	s.db.SQL(t, strings.NewReplacer(":batches", strconv.Itoa(batches), ":findings", strconv.Itoa(findings)).Replace(string(must(os.ReadFile("testdata/large.sql")))))
 	store := func(from, to int) {
@@ -40,7 +40,7 @@ func (s *stack) seed(t testing.TB, batches, findings int) {
 			}
 			return flows
 		})
-		for s.db.SQL(t, `SELECT count(*) > 5 FROM unfolded`) == "t" {
+		for s.db.SQL(t, `SELECT count(*) >= 20 FROM unfolded`) == "t" {
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
