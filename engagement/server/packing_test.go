@@ -137,10 +137,11 @@ func TestPackingTheOldRowsCanBeInterrupted(t *testing.T) {
 	before, rows := answers(w), w.asRows()
 	w.Close()
 
-	// The database is put back to before the packing. Later migrations stay as they are.
-	later := w.texts(`DELETE FROM schema_versions WHERE version_id > 26 RETURNING version_id::text`)
-	w.exec(flowRows + `; TRUNCATE flow_batches, unfolded, tried; DELETE FROM schema_versions WHERE version_id >= 25`)
-	w.exec(`INSERT INTO schema_versions (version_id, is_applied) SELECT unnest($1::text[])::bigint, true`, later)
+	// The database is put back to before the packing. What later migrations did stays, so the last start cannot go through them.
+	last := must(store.Open(ctx, w.config.Postgres, slog.Default()))
+	defer last.Close()
+	w.exec(flowRows + `; TRUNCATE flow_batches, unfolded, tried;
+		CREATE TABLE later AS SELECT version_id, is_applied FROM schema_versions WHERE version_id >= 25; DELETE FROM schema_versions WHERE version_id >= 25`)
 	w.copyRows(rows)
 
 	// Each start is ended as it is about to store a batch, with others before it in its transaction.
@@ -159,12 +160,11 @@ func TestPackingTheOldRowsCanBeInterrupted(t *testing.T) {
 		}
 	}
 	w.exec(`DROP FUNCTION hang CASCADE`)
+	w.check(flows.PackRows(ctx, last.Pool, slog.Default()))
+	w.exec(`DROP TABLE flows; INSERT INTO schema_versions (version_id, is_applied) SELECT * FROM later ORDER BY 1`)
 
 	again := openWitness(t, w.config)
 	if after := answers(again); !bytes.Equal(after, before) {
 		t.Errorf("before: %.3000s\nafter: %.3000s", before, after)
-	}
-	if w.exec(`SELECT FROM pg_tables WHERE tablename = 'flows'`) != 0 {
-		t.Error("the rows are still there")
 	}
 }
