@@ -135,6 +135,7 @@ func (w *witness) fillLive(s stage, kept *keptOutside) {
 		wire.Batch{VMStarted: &wire.VMStarted{Platform: engagement.Platform{Backend: "qemu", Isolation: engagement.Emulated}, Expires: txn.Now().Add(txn.Seconds(forYears))}})
 	must(w.SecretsFor(ctx, "keeper", wire.SecretsQuery{Job: job, Issue: true}))
 	snap := must(w.Snapshot(ctx, owner, job.VM, engagement.SnapshotRequest{Note: "signed in", WithSecrets: true}))
+	maker{puppet: p}.store(snap.ID)
 	w.check(w.MarkNode(ctx, owner, snap.ID, engagement.Mark{Note: new("start from here"), Outcome: attacktree.Kept}))
 
 	r.run = must(w.Exec(ctx, owner, job.VM, engagement.ExecRequest{

@@ -61,7 +61,7 @@ func newBrowser(t *testing.T, machine *lab.Namespace, more ...chromedp.ExecAlloc
 			if err != nil {
 				return
 			}
-			if message.Type == "debug" { // Chromium's hints, which vary with its version
+			if message.Type == "debug" || message.Type == "info" { // Chromium's hints and remarks, which vary with its version and with timing
 				continue
 			}
 			b.mu.Lock()
