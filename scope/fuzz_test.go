@@ -31,7 +31,7 @@ func FuzzParse(f *testing.F) {
 		if diff := Diff(s, s, monday); len(diff.Changes) > 0 {
 			t.Fatalf("the scope differs from itself: %+v", diff)
 		}
-		if len(s.Summary().Clauses) == 0 || len(s.GuestFiles()["/engage/scope.json"]) < 2 {
+		if len(s.Summary().Clauses) == 0 || len(s.GuestFiles()["scope.json"]) < 2 {
 			t.Fatal("the scope cannot be described")
 		}
 	})

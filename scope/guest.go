@@ -51,12 +51,15 @@ func guestEntries(entries []Entry) []guestEntry {
 	return out
 }
 
-// GuestFiles returns what every guest is told, by absolute path:
+// GuestDir is where a guest has its GuestFiles.
+const GuestDir = "/engage"
+
+// GuestFiles returns what every guest is told, by name:
 //
-//	/engage/scope.json     what is allowed, excluded and gated, and the limits
-//	/engage/targets.txt    the addresses, prefixes and names that can be listed
-//	/engage/objective.txt  the objective
-//	/engage/header.txt     the header that identifies the test
+//	scope.json     what is allowed, excluded and gated, and the limits
+//	targets.txt    the addresses, prefixes and names that can be listed
+//	objective.txt  the objective
+//	header.txt     the header that identifies the test
 //
 // They are for the tools' convenience. Nothing is enforced by them.
 func (s *Scope) GuestFiles() map[string][]byte {
@@ -109,10 +112,10 @@ func (s *Scope) GuestFiles() map[string][]byte {
 
 	encoded, _ := json.MarshalIndent(doc, "", "  ") // no field can fail: a window's years are bounded
 	return map[string][]byte{
-		"/engage/scope.json":    append(encoded, '\n'),
-		"/engage/targets.txt":   list,
-		"/engage/objective.txt": []byte(strings.TrimPrefix(s.Objective+"\n", "\n")),
-		"/engage/header.txt":    []byte(strings.TrimPrefix(s.Header.String()+"\n", "\n")),
+		"scope.json":    append(encoded, '\n'),
+		"targets.txt":   list,
+		"objective.txt": []byte(strings.TrimPrefix(s.Objective+"\n", "\n")),
+		"header.txt":    []byte(strings.TrimPrefix(s.Header.String()+"\n", "\n")),
 	}
 }
 

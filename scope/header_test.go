@@ -48,7 +48,7 @@ func TestServices(t *testing.T) {
 	if d := s.DecideProxy(Dest{Name: "api.example.org", Proto: TCP, Port: 22}); d.Allowed {
 		t.Errorf("another port of the service: %+v", d)
 	}
-	if list := string(s.GuestFiles()["/engage/targets.txt"]); list != "shop.example.com\n" || s.Summary().Names != 1 {
+	if list := string(s.GuestFiles()["targets.txt"]); list != "shop.example.com\n" || s.Summary().Names != 1 {
 		t.Errorf("the targets are %q", list)
 	}
 	if d := Diff(before, s, time.Time{}); !d.Widens || len(d.Changes) != 1 {

@@ -9,7 +9,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -32,23 +31,23 @@ func labelOf(given any) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// WriteFiles writes files, by their absolute paths, in one request. That is
+// WriteFiles writes files into a folder, by their names, in one request. That is
 // spared for a fork which has these very files from its original, untouched.
-func (m *Machine) WriteFiles(ctx context.Context, files map[string][]byte) error {
-	label := labelOf(files)
+func (m *Machine) WriteFiles(ctx context.Context, dir string, files map[string][]byte) error {
+	label := labelOf([]any{dir, files})
 	if m.hasFiles.covers(label) {
 		return nil
 	}
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
-	for path, data := range files {
+	for name, data := range files {
 		// A writer's first error is also that of its Close.
-		_ = archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o644, Size: int64(len(data)), ModTime: time.Now().Truncate(time.Second)})
+		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(data)), ModTime: time.Now().Truncate(time.Second)})
 		_, _ = archive.Write(data)
 	}
 	if err := archive.Close(); err != nil {
 		return err
 	}
-	_, err := m.ask(ctx, wire.Request{Op: wire.OpUntar, Path: "/", Label: label}, &packed)
+	_, err := m.ask(ctx, wire.Request{Op: wire.OpUntar, Path: dir, Label: label}, &packed)
 	return err
 }

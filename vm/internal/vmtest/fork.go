@@ -139,23 +139,23 @@ func testContinuation(r *rig) {
 
 // testInheritance tells by a file's inode whether it was written again.
 func testInheritance(r *rig) {
-	given, other := map[string][]byte{"/engage/given": []byte("given")}, map[string][]byte{"/engage/given": []byte("other")}
+	given, other := map[string][]byte{"given": []byte("given")}, map[string][]byte{"given": []byte("other")}
 	const inode = "stat -c %i given"
 	parent := r.fork(r.template)
-	r.ok(parent.WriteFiles(r.Context(), given))
+	r.ok(parent.WriteFiles(r.Context(), "/engage", given))
 	original, untouched := parent.sh(inode), parent.snapshot()
 	parent.sh("printf spoilt >given")
 	touched := parent.snapshot()
 
 	same := r.fork(untouched)
-	r.ok(same.WriteFiles(r.Context(), given))
+	r.ok(same.WriteFiles(r.Context(), "/engage", given))
 	r.equal("what a fork has is left", same.sh(inode), original)
 	changed := r.fork(untouched)
 	for _, files := range []map[string][]byte{other, given} {
-		r.ok(changed.WriteFiles(r.Context(), files))
-		r.equal("other files are written", changed.sh("cat given"), string(files["/engage/given"]))
+		r.ok(changed.WriteFiles(r.Context(), "/engage", files))
+		r.equal("other files are written", changed.sh("cat given"), string(files["given"]))
 	}
 	mended := r.fork(touched)
-	r.ok(mended.WriteFiles(r.Context(), given))
+	r.ok(mended.WriteFiles(r.Context(), "/engage", given))
 	r.equal("what a command has changed is written", mended.sh("cat given"), "given")
 }

@@ -44,7 +44,7 @@ func (g *Guest) Brief(ctx context.Context, newest func() *scope.Scope) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	sc := newest()
-	if err := g.WriteFiles(ctx, sc.GuestFiles()); err != nil {
+	if err := g.WriteFiles(ctx, scope.GuestDir, sc.GuestFiles()); err != nil {
 		return fmt.Errorf("cannot give the guest its scope: %w", err)
 	}
 	if sc.Header.Name != "" {
