@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 	_ "time/tzdata" // a worker or a client may have no zone files
+
+	"engage/internal/times"
 )
 
 // defaultLength is how long a window lasts that names no end.
@@ -53,7 +55,7 @@ func (w Window) Bounds(started time.Time) Period {
 	}
 	for _, other := range w.Within {
 		o := other.Bounds(started)
-		p = Period{later(p.Start, o.Start), earlier(p.End, o.End)}
+		p = Period{times.Later(p.Start, o.Start), earlier(p.End, o.End)}
 	}
 	return p
 }
@@ -72,7 +74,7 @@ func (w Window) At(now, started time.Time) (open bool, next time.Time) {
 	if w.Start.IsZero() && bounds.Start.Equal(started) {
 		bounds.Start = earlier(started, now)
 	}
-	for t := later(now, bounds.Start); t.Before(bounds.End); {
+	for t := times.Later(now, bounds.Start); t.Before(bounds.End); {
 		state, until := w.step(t)
 		if t.Equal(now) {
 			open = state
@@ -161,13 +163,6 @@ func (w Window) stepHours(t time.Time) (open bool, until time.Time) {
 // earlier takes the zero time for never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
 		return b
 	}
 	return a

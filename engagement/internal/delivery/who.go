@@ -13,6 +13,7 @@ import (
 	"engage/engagement/internal/attribution"
 	"engage/engagement/internal/fleet"
 	"engage/engagement/internal/results"
+	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/record"
 	"engage/engagement/internal/txn"
 	"engage/internal/prose"
@@ -97,10 +98,7 @@ func (s *Delivery) placesOf(ctx context.Context, search record.Search, host stri
 	if len(addresses) > maxAddresses {
 		return nil, txn.Invalid("%s led to over %d addresses; ask about one of them, or about a prefix", name, maxAddresses)
 	}
-	for _, address := range addresses {
-		places = append(places, netip.PrefixFrom(address, address.BitLen()))
-	}
-	return places, nil
+	return flows.Only(addresses...), nil
 }
 
 func (s *Delivery) search(ctx context.Context, search record.Search, places []netip.Prefix) (answer engagement.WhoAnswer, err error) {

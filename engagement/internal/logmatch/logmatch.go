@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"engage/engagement/internal/logfile"
+	"engage/internal/times"
 )
 
 // A Sender is a run, or a VM at a time when no one run was going on in it.
@@ -97,11 +98,8 @@ func New(entries []logfile.Entry, within time.Duration, seenAs netip.Prefix) *Ma
 	return m
 }
 
-// A Period is a stretch of time.
-type Period struct{ Since, Until time.Time }
-
 // Periods returns the times of which the record is needed, in order.
-func (m *Matcher) Periods() (periods []Period) {
+func (m *Matcher) Periods() (periods []times.Period) {
 	const step = 5 * time.Minute
 	steps := map[int64]bool{}
 	for _, e := range m.entries {
@@ -111,7 +109,7 @@ func (m *Matcher) Periods() (periods []Period) {
 	}
 	margin := time.Duration(m.within)*time.Second + time.Minute
 	for _, start := range slices.Sorted(maps.Keys(steps)) {
-		next := Period{time.Unix(start, 0).Add(-margin), time.Unix(start, 0).Add(step + margin)}
+		next := times.Period{Since: time.Unix(start, 0).Add(-margin), Until: time.Unix(start, 0).Add(step + margin)}
 		if last := len(periods) - 1; last >= 0 && !next.Since.After(periods[last].Until) {
 			periods[last].Until = next.Until
 		} else {

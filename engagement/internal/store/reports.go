@@ -11,6 +11,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
+	"engage/internal/times"
 )
 
 // Reports are the queries about an engagement's report: its texts, its issued
@@ -83,7 +84,7 @@ func (r Reports) Exchanges(ctx context.Context, contacts []engagement.Contact) (
 		if (c.Port == 0 || c.Port == f.Port) && (c.Protocol == "" || c.Protocol == f.Protocol) {
 			e := exchanges[c]
 			exchanges[c] = engagement.Exchange{
-				Sent: e.Sent + f.Packets, Received: e.Received + f.ReplyPackets - f.RouterReplies, First: flows.Earlier(cmp.Or(e.First, f.First), f.First),
+				Sent: e.Sent + f.Packets, Received: e.Received + f.ReplyPackets - f.RouterReplies, First: times.Earlier(cmp.Or(e.First, f.First), f.First),
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/flowpack"
+	"engage/internal/times"
 )
 
 // A Batch is some flows of one VM, ready to be stored.
@@ -50,7 +51,7 @@ func summarise(flows []engagement.Flow) summary {
 	runs, verdicts, addresses := map[string]bool{}, map[string]bool{}, map[netip.Addr]bool{}
 	for i := range flows {
 		f := &flows[i]
-		s.first, s.last = Earlier(s.first, Earlier(f.First, f.Last)), Later(s.last, Later(f.First, f.Last))
+		s.first, s.last = times.Earlier(s.first, times.Earlier(f.First, f.Last)), times.Later(s.last, times.Later(f.First, f.Last))
 		if before := &flows[max(i-1, 0)]; i == 0 || f.Run != before.Run || f.Verdict != before.Verdict || f.NATAddress != before.NATAddress {
 			runs[f.Run], verdicts[string(f.Verdict)], addresses[f.NATAddress] = true, true, true
 		}
@@ -66,20 +67,4 @@ func summarise(flows []engagement.Flow) summary {
 // members is never nil, which would be NULL.
 func members[T comparable](set map[T]bool) []T {
 	return slices.AppendSeq(make([]T, 0, len(set)), maps.Keys(set))
-}
-
-// Earlier returns the earlier of two times.
-func Earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// Later returns the later of two times.
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

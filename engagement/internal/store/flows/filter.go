@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"engage/engagement"
+	"engage/internal/times"
 )
 
 // A Filter chooses flows. But for the engagements, a field that is not set lets all pass.
@@ -30,13 +31,10 @@ type Filter struct {
 	Since, Until time.Time
 
 	// Periods choose whole batches: those that overlap any.
-	Periods []Period
+	Periods []times.Period
 	// Batches does so by the numbers of their last flows, unless it is nil.
 	Batches []int64
 }
-
-// A Period includes both of its ends.
-type Period struct{ Since, Until time.Time }
 
 // Of returns the filter for all of one engagement's flows.
 func Of(engagementID string) Filter { return Filter{Engagements: []string{engagementID}} }
@@ -105,12 +103,12 @@ func (f *Filter) where() *conditions {
 		c.add(`last_n = ANY(?)`, f.Batches)
 	}
 	if !f.Since.IsZero() || !f.Until.IsZero() {
-		c.add(`during && ?::tstzrange`, Period{f.Since, f.Until}.span())
+		c.add(`during && ?::tstzrange`, span(f.Since, f.Until))
 	}
 	if len(f.Periods) > 0 {
 		var spans pgtype.Multirange[pgtype.Range[time.Time]]
 		for _, p := range f.Periods {
-			spans = append(spans, p.span())
+			spans = append(spans, span(p.Since, p.Until))
 		}
 		c.add(`during && ?::tstzmultirange`, spans)
 	}
@@ -132,15 +130,15 @@ func (f *Filter) where() *conditions {
 }
 
 // span leaves open an end that is not set. A flow can overlap both ends of a period that runs backwards, so that is turned round.
-func (p Period) span() pgtype.Range[time.Time] {
+func span(since, until time.Time) pgtype.Range[time.Time] {
 	bound := func(t time.Time) pgtype.BoundType {
 		if t.IsZero() {
 			return pgtype.Unbounded
 		}
 		return pgtype.Inclusive
 	}
-	if !p.Until.IsZero() && p.Until.Before(p.Since) {
-		p.Since, p.Until = p.Until, p.Since
+	if !until.IsZero() && until.Before(since) {
+		since, until = until, since
 	}
-	return pgtype.Range[time.Time]{Lower: p.Since, Upper: p.Until, LowerType: bound(p.Since), UpperType: bound(p.Until), Valid: true}
+	return pgtype.Range[time.Time]{Lower: since, Upper: until, LowerType: bound(since), UpperType: bound(until), Valid: true}
 }

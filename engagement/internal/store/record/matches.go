@@ -12,6 +12,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store/flows"
 	"engage/engagement/internal/store/pg"
+	"engage/internal/times"
 )
 
 // incidental reports whether a flow is a lookup or a health probe.
@@ -58,7 +59,7 @@ func (m *match) add(f flows.Flow, r rank) {
 		m.best, m.Run, m.Actor, m.Origin = r, f.Run, f.Actor, f.Origin
 		m.Protocol, m.Address, m.Port, m.NATAddress, m.NATPort = f.Protocol, f.Address, f.Port, f.NATAddress, f.NATPort
 	}
-	m.First, m.Last = flows.Earlier(m.First, f.First), flows.Later(m.Last, f.Last)
+	m.First, m.Last = times.Earlier(m.First, f.First), times.Later(m.Last, f.Last)
 	m.Flows, m.Packets = m.Flows+1, m.Packets+f.Packets+f.ReplyPackets
 }
 

@@ -73,10 +73,7 @@ func (s Finder) Replay(ctx context.Context, m *logmatch.Matcher, hosts []netip.P
 		return err
 	}
 	filter := s.filter()
-	filter.Verdict, filter.Within = engagement.Allowed, hosts
-	for _, p := range m.Periods() {
-		filter.Periods = append(filter.Periods, flows.Period{Since: p.Since, Until: p.Until})
-	}
+	filter.Verdict, filter.Within, filter.Periods = engagement.Allowed, hosts, m.Periods()
 	return filter.Each(ctx, s.conn, func(f flows.Flow) {
 		if f.NATAddress.IsValid() && f.Address.IsValid() {
 			m.AddFlow(logmatch.Flow{

@@ -12,6 +12,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/store/flows"
 	"engage/engagement/stoplink"
+	"engage/internal/times"
 	"engage/scope"
 )
 
@@ -38,7 +39,7 @@ func (q Queries) Recipients(ctx context.Context, engagementID string, since time
 		if i, known := slices.BinarySearchFunc(h.From, f.NATAddress, netip.Addr.Compare); !known {
 			h.From = slices.Insert(h.From, i, f.NATAddress)
 		}
-		h.Packets, h.Last = h.Packets+f.Packets, flows.Later(h.Last, f.Last)
+		h.Packets, h.Last = h.Packets+f.Packets, times.Later(h.Last, f.Last)
 		h.ports.At(f.Protocol).Add(f.Port)
 	})
 	ranked := slices.SortedFunc(maps.Values(hosts), func(a, b *recipient) int {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"engage/egress"
+	"engage/internal/times"
 	"engage/scope"
 )
 
@@ -125,23 +126,16 @@ func (p *Post) saw(m *monitor, f *egress.Flow) {
 			s.wanted = s.wanted || !s.probed()
 		}
 		if s != nil && !s.suspect() && !s.down {
-			s.well = later(s.well, f.First)
+			s.well = times.Later(s.well, f.First)
 		}
 	}
 	if f.Sent.Packets == 0 {
 		return
 	}
-	p.sent = later(p.sent, f.Last)
+	p.sent = times.Later(p.sent, f.Last)
 	if h := m.hosts[addr]; h != nil {
-		h.sentTo, p.sentTo[addr] = later(h.sentTo, f.Last), later(p.sentTo[addr], f.Last)
+		h.sentTo, p.sentTo[addr] = times.Later(h.sentTo, f.Last), times.Later(p.sentTo[addr], f.Last)
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // Before returns once each service that the scope lists has its baseline, or has

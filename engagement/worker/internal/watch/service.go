@@ -5,6 +5,7 @@ import (
 
 	"engage/engagement/health"
 	"engage/engagement/internal/wire"
+	"engage/internal/times"
 )
 
 // With these a host is shut within 20 s of its failure: at most idleEvery until the
@@ -72,7 +73,7 @@ func (s *service) learn(w wire.Watched) {
 		return
 	}
 	if s.Last = w.Last; s.reference != nil && w.Last.Fault(*s.reference) == "" {
-		s.well = later(s.well, w.Last.At)
+		s.well = times.Later(s.well, w.Last.At)
 	} else if !s.listed {
 		s.down = true
 	}
