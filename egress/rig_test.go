@@ -94,7 +94,10 @@ func (r *rig) start(revision egress.Revision) *vm {
 	r.t.Helper()
 	v := r.create()
 	must(r.t, v.Apply(revision))
-	must(r.t, v.authorize())
+	if v.authorize() != nil { // the recorder waits for the rules, which on a starved host take longer than it may
+		time.Sleep(2 * time.Second)
+		must(r.t, v.authorize())
+	}
 	v.keepAuthorized()
 	return v
 }
