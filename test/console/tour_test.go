@@ -34,9 +34,9 @@ func (b *browser) inspect(name string) {
 	if evaluate[bool](b, `document.documentElement.scrollWidth > innerWidth`) {
 		b.t.Errorf("%s: the page is wider than a narrow screen", name)
 	}
-	for _, button := range evaluate[[]string](b, `[...document.querySelectorAll("td :is(button, .button)")]
-		.filter((e) => e.checkVisibility() && e.getBoundingClientRect().right > innerWidth).map((e) => e.textContent)`) {
-		b.t.Errorf("%s: the button %s is off a narrow screen", name, button)
+	for _, row := range evaluate[[]string](b, `[...document.querySelectorAll(".app .scroll > table")]
+		.filter((e) => e.checkVisibility() && e.parentNode.scrollWidth > e.parentNode.clientWidth).map((e) => e.rows[0].innerText)`) {
+		b.t.Errorf("%s: the table that begins %q is wider than a narrow screen", name, row)
 	}
 	b.shoot(name, "narrow")
 	b.resize(1440, 900)

@@ -95,8 +95,8 @@ func (f *frame) WaitingIn(name string) []engagement.Approval {
 // Query returns a parameter of the page's URL.
 func (f *frame) Query(key string) string { return f.query.Get(key) }
 
-// Filtered reports whether the URL narrows the page's listing.
-func (f *frame) Filtered() bool { return f.With("cursor", "") != "?" }
+// Filtered reports whether the URL narrows the page's listing, which "all" does not.
+func (f *frame) Filtered() bool { return f.With("all", "") != "?" }
 
 // With returns a link to the first page of this listing, with some parameters
 // changed. It takes each key followed by its value, which is empty to remove it.

@@ -16,10 +16,10 @@ type stage struct {
 	States      map[engagement.RunState]int
 }
 
-// plan returns nil for an engagement that has run none.
+// plan returns nil for an engagement that has run none, or one with no steps.
 func (r *request) plan() (*plan, error) {
 	progress, err := r.server.PlanProgress(r.ctx, r.actor, r.name())
-	if err != nil || progress.State == engagement.PlanNone {
+	if err != nil || len(progress.Stages) == 0 {
 		return nil, err
 	}
 	p := &plan{PlanProgress: progress}

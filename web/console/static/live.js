@@ -15,7 +15,19 @@ const whenVisible = () => new Promise(function check(resolve) {
 // call marks a request as the script's, which gets JSON for outcomes and refusals.
 const call = (url, options) => fetch(url, { ...options, headers: { "Engage-Script": "1" } });
 
-const parsePage = (html) => new DOMParser().parseFromString(html, "text/html");
+// A narrow screen has no room for a table's head. So each cell is given its column's
+// name, unless it speaks for itself: a state, a button, or what the row is about.
+function nameCells(page) {
+  for (const cell of page.querySelectorAll(".scroll td")) {
+    const name = cell.closest("table").tHead?.rows[0].cells[cell.cellIndex];
+    if (!cell.querySelector("input") && /^\s*–?\s*$/.test(cell.textContent)) cell.dataset.blank = "";
+    else if (name?.textContent && !name.matches(".evident, :has(.unseen)")) cell.dataset.name = name.textContent;
+  }
+  return page;
+}
+nameCells(document);
+
+const parsePage = (html) => nameCells(new DOMParser().parseFromString(html, "text/html"));
 
 // Nodes with different keys are never taken for each other. Otherwise a refresh
 // could give a chosen option, or a form being filled in, another meaning.
