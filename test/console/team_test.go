@@ -48,8 +48,8 @@ func TestTeamBehindNginx(t *testing.T) {
 	m.browser, m.colleague = newBrowser(t, machine, trust), newBrowser(t, machine, trust)
 	m.walk([]step{
 		{"a bare proxy", m.bareProxy}, {"the manual's proxy", func() { m.begin(flags) }}, {"empty pages", m.emptyPages}, {"give roles", m.giveRoles},
-		{"amend together", m.amendTogether}, {"wait", m.wait}, {"pass through", m.passThrough}, {"shut a host", m.shutHost},
-		{"search", m.search}, {"disable an admin", m.disableAdmin}, {"expire", m.expire},
+		{"amend together", m.amendTogether}, {"wait", m.wait}, {"queue", m.queue}, {"pass through", m.passThrough}, {"shut a host", m.shutHost},
+		{"search", m.search}, {"lower a role", m.lowerRole}, {"disable an admin", m.disableAdmin}, {"expire", m.expire},
 	})
 }
 
@@ -82,7 +82,7 @@ func (m *team) begin(flags []string) {
 	asked := time.Now()
 	evaluate[bool](m.colleague, `document.querySelector("a.button").click(); true`)
 
-	worker := m.stack.Start(m.t, m.stack.Command("worker", "--join", m.stack.Must(m.t, "worker", "add", "scanner")))
+	worker := m.stack.Start(m.t, m.stack.Command("worker", "--capacity", "1", "--join", m.stack.Must(m.t, "worker", "add", "scanner")))
 	m.t.Cleanup(func() {
 		worker.Interrupt(m.t)
 		worker.Wait(m.t)
@@ -102,6 +102,7 @@ func (m *team) emptyPages() {
 	m.visit(m.home + "/health")
 	m.lacks("button", "Check them now")
 	m.visit(m.home + "/runs")
+	m.lacks("#stages", "")
 	m.click("button", "Run the plan")
 	m.click("#plan button", "Queue it")
 	m.refused("has no plan")
@@ -181,6 +182,27 @@ func (m *team) wait() {
 	m.until(`!document.querySelector("main").textContent.includes("held by the pause")`)
 }
 
+// queue sees runs say why they have not begun. The worker has room for one VM, and that is taken.
+func (m *team) queue() {
+	m.startRun("", "echo next")
+	m.see("#state .badge", "queued")
+	m.see("#state", "waits for a worker")
+	m.inspect("queued")
+	m.colleague.click("nav a", "Runs")
+	m.colleague.see("#list tbody tr:first-child", "waits for a worker")
+	m.click("button", "Cancel")
+	m.colleague.see("#list tbody tr:first-child", "cancelled")
+	m.colleague.lacks("#list", "waits for")
+
+	window := time.Now().AddDate(0, 0, 7).Format("window: {start: 2006-01-02, end: 2006-01-02, timezone: UTC}\n")
+	m.stack.Must(m.t, "start", "--detach", m.stack.File(m.t, "later.yaml", strings.Replace(pierScope, "pier", "later", 1)+window+"plan: [{nmap: {}}]\n"))
+	m.visit(m.base + "/engagements/later/runs")
+	m.see("#bar .badge", "window closed")
+	m.see("#list .badge", "queued")
+	m.see("#list", "waits for the window")
+	m.inspect("window-closed")
+}
+
 func (m *team) shutHost() {
 	m.visit(m.home + "/health")
 	m.see("#list", frail+":443")
@@ -230,6 +252,61 @@ func (m *team) search() {
 	m.inspect("no-match")
 }
 
+// makeKeys has the colleague make an admin's token on the page that is open, and a sign-in link with that.
+func (m *team) makeKeys(holder, in string) (token, link string) {
+	admin := m.colleague
+	admin.click("button", "Make a token")
+	admin.fill("#add [name=holder]", holder)
+	admin.choose("#add [name=role]", "admin")
+	admin.choose("#add [name=engagement]", in)
+	admin.click("#add button", "Make")
+	admin.see("#notices .secret", "engage_")
+	token = evaluate[string](admin, `document.querySelector("#notices .secret").textContent`)
+	admin.click("#notices button", "Close")
+	made := m.tryWith(token, "console")
+	if made.Status != 0 {
+		m.t.Fatal(made)
+	}
+	return token, strings.TrimSpace(made.Stdout)
+}
+
+func (m *team) tryWith(token string, args ...string) rig.Result {
+	cmd := m.stack.Command(args...)
+	cmd.Env = append(cmd.Env, "ENGAGE_TOKEN="+token)
+	return m.stack.Start(m.t, cmd).Wait(m.t)
+}
+
+// checkEnded has the colleague try what makeKeys made.
+func (m *team) checkEnded(token, link string) {
+	m.colleague.visit(link)
+	m.colleague.see(".notice.bad", "This token was revoked")
+	m.colleague.complaints() // of each refusal
+	if r := m.tryWith(token, "status", "pier"); r.Status == 0 || !strings.Contains(r.Stderr, "revoked") {
+		m.t.Errorf("the token is not refused as revoked: %s", r)
+	}
+}
+
+// lowerRole makes an operator of the engagement's admin, who stays signed in.
+func (m *team) lowerRole() {
+	lead := m.colleague
+	lead.click("nav a", "Tokens")
+	token, link := m.makeKeys("spare", "pier")
+	lead.visit(m.home)
+
+	m.visit(m.home + "/roles")
+	m.fill("[name=user]", "राहुल")
+	m.choose("[name=role]", "operator")
+	m.click("button", "Set")
+	m.see("#notices", "is now operator in pier")
+	m.visit(m.home + "/tokens?text=spare")
+	m.see("td .badge", "revoked")
+
+	m.checkEnded(token, link)
+	lead.visit(m.home)
+	lead.see("#bar button", "Pause")
+	lead.lacks("nav a", "Tokens")
+}
+
 // disableAdmin has O'Brien, the only admin of the whole server, make a token and a link first.
 func (m *team) disableAdmin() {
 	admin := m.colleague
@@ -244,23 +321,7 @@ func (m *team) disableAdmin() {
 	admin.refused("no admin")
 
 	admin.visit(m.base + "/tokens")
-	admin.click("button", "Make a token")
-	admin.fill("#add [name=holder]", "laptop")
-	admin.choose("#add [name=role]", "admin")
-	admin.choose("#add [name=engagement]", "*")
-	admin.click("#add button", "Make")
-	admin.see("#notices .secret", "engage_")
-	token := evaluate[string](admin, `document.querySelector("#notices .secret").textContent`)
-	withToken := func(args ...string) rig.Result {
-		cmd := m.stack.Command(args...)
-		cmd.Env = append(cmd.Env, "ENGAGE_TOKEN="+token)
-		return m.stack.Start(m.t, cmd).Wait(m.t)
-	}
-	link := withToken("console")
-	if link.Status != 0 {
-		m.t.Fatal(link)
-	}
-	admin.click("#notices button", "Close")
+	token, link := m.makeKeys("laptop", "*")
 	admin.click("aside a", "brien")
 	admin.see("td", "laptop")
 	admin.inspect("own-tokens")
@@ -269,12 +330,7 @@ func (m *team) disableAdmin() {
 	m.click("td button", "Disable")
 	m.see("td .badge", "disabled")
 	admin.see("#connection", "Your session has ended")
-	admin.visit(strings.TrimSpace(link.Stdout))
-	admin.see(".notice.bad", "This token was revoked")
-	admin.complaints() // of each refusal
-	if r := withToken("user", "enable", "O'Brien"); r.Status == 0 {
-		m.t.Errorf("the disabled admin's token works: %s", r)
-	}
+	m.checkEnded(token, link)
 }
 
 // expire moves the ends of things into the past, in the server's database.
