@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"engage/egress"
+	"engage/test/lab"
 )
 
 func (g *guest) scan(addr string, ports int, source uint16) {
@@ -26,7 +28,7 @@ func (g *guest) scan(addr string, ports int, source uint16) {
 
 func TestAFullPortScanIsRecordedOneForOne(t *testing.T) {
 	r := newRig(t)
-	seen := r.Host(t, "target", "203.0.113.0/24").Capture(t)
+	seen, passing := r.Host(t, "target", "203.0.113.0/24").Capture(t), r.Capture(t)
 	v := r.start(revision(t, 1, twoHosts))
 	began := time.Now()
 	v.scan("203.0.113.7", 65535, 40000)
@@ -39,9 +41,14 @@ func TestAFullPortScanIsRecordedOneForOne(t *testing.T) {
 		if f.Verdict == egress.Allowed {
 			sent[[2]netip.AddrPort{f.Source, f.Target}] += f.Sent.Packets
 			answers += f.Received.Packets
-		} else {
-			blocked[f.Target.Port()] = true
+		} else if blocked[f.Target.Port()] = true; f.Target.Addr().String() != "203.0.113.9" {
+			t.Fatalf("this was not let through: %+v", f)
 		}
+	}
+	// A target's kernel leaves out resets while too many of its own are waiting to be taken.
+	resets := uint64(len(slices.DeleteFunc(passing.Take(t), func(p lab.Packet) bool { return p.Src.String() != "203.0.113.7" })))
+	if t.Logf("the target sent %d resets", resets); resets < 60_000 {
+		t.Error("that is too few to show anything")
 	}
 	packets := seen.Take(t)
 	for _, p := range packets {
@@ -49,7 +56,7 @@ func TestAFullPortScanIsRecordedOneForOne(t *testing.T) {
 			t.Fatalf("%v is recorded %d times", p, sent[key])
 		}
 	}
-	if len(packets) != 65535 || len(sent) != 65535 || answers != 65535 || len(blocked) != 65535 || len(all.Summaries) > 0 {
+	if len(packets) != 65535 || len(sent) != 65535 || answers != resets || len(blocked) != 65535 || len(all.Summaries) > 0 {
 		t.Errorf("%d arrived; %d allowed flows, %d answers, %d blocked flows, %d summaries", len(packets), len(sent), answers, len(blocked), len(all.Summaries))
 	}
 	var sum egress.Counters

@@ -58,7 +58,7 @@ var rows = []row{
 	{"scan", "test/bench", "Scan", 3, []wanted{
 		{name: "a full TCP scan of one host", unit: "ms", baseline: "the same nmap with no VM", atMost: 1.2},
 	}},
-	{"requests", "test/bench", "Requests", 5, []wanted{
+	{"requests", "test/bench", "Requests", 11, []wanted{
 		{name: "ffuf, with its requests recorded", unit: "/s", baseline: "no guard", atLeast: 0.8},
 	}},
 	{"caps", "test/bench", "Caps", 11, []wanted{
