@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -24,7 +25,7 @@ import (
 
 const (
 	// templateRevision counts changes to how a template is made.
-	templateRevision = 3
+	templateRevision = 4
 	// templateTime bounds a boot and a toolkit's set-up commands together.
 	templateTime = 30 * time.Minute
 	// bootTime is generous, for an emulated guest on a busy host.
@@ -113,7 +114,7 @@ func (h *Host) buildTemplate(ctx context.Context, dir string, image *images.Imag
 			return nil, fmt.Errorf("set-up command %d, %.60q: %w", i+1, script, err)
 		}
 	}
-	if err := m.warmUpTemplate(ctx, image); err != nil {
+	if err := m.warmUp(ctx, image); err != nil {
 		return nil, err
 	}
 	saved, err := m.save(ctx, dir, SnapshotSpec{})
@@ -174,4 +175,44 @@ func (m *Machine) script(ctx context.Context, id, script string) error {
 		return fmt.Errorf("exit status %d (set-up has no network): %s", exit.Code, printable(strings.ReplaceAll(last, "\n", "; "), 1000))
 	}
 	return e.Release(ctx)
+}
+
+// warmUp goes once through what every VM does first, so that the pages for it are in
+// the template, and shared.
+func (m *Machine) warmUp(ctx context.Context, image *images.Image) error {
+	if image.Container != nil {
+		return m.warmUpAgent(ctx)
+	}
+	const dir, name = "/engage", ".warm-up"
+	const scratch = dir + "/" + name
+	if err := m.WriteFiles(ctx, dir, map[string][]byte{name: {'\n'}}); err != nil {
+		return err
+	}
+	if _, err := m.Files(ctx, scratch, Limits{}, func(File, io.Reader) error { return nil }); err != nil {
+		return err
+	}
+	script := "rm " + scratch + "; /bin/true; { nmap --version; cat /usr/share/nmap/nmap-services; } >/dev/null 2>&1 || :; sync"
+	if err := m.script(ctx, "warm-up", script); err != nil {
+		return err
+	}
+	return m.wake(ctx, true)
+}
+
+// warmUpAgent is warmUp for an imported image. That may have no shell, and none of
+// its programs runs before somebody asks for it.
+func (m *Machine) warmUpAgent(ctx context.Context) error {
+	if _, err := m.Files(ctx, "/etc/hosts", Limits{}, func(File, io.Reader) error { return nil }); err != nil {
+		return err
+	}
+	e, err := m.Start(ctx, "warm-up", Command{Argv: []string{"/dev/null"}})
+	if err != nil {
+		return err
+	}
+	if _, err := e.Attach(ctx, Offsets{}, nil, nil); err != nil {
+		return err
+	}
+	if err := e.Release(ctx); err != nil {
+		return err
+	}
+	return m.wake(ctx, true)
 }

@@ -82,7 +82,7 @@ func testGuest(r *rig) {
 	r.equal("file systems", g.sh("stat -f -c %T / /proc /sys /dev/pts /run /run/secrets /tmp /engage/out | xargs"),
 		"overlayfs proc sysfs devpts tmpfs tmpfs overlayfs overlayfs")
 	r.equal("names", g.sh("cat /etc/resolv.conf; grep -c localhost /etc/hosts; uname -n"), "nameserver 240.0.0.1\n2\nengage")
-	r.equal("what the template's warm-up has left", g.sh("ls -A /engage; tc class show dev eth0 parent 3:; tc filter show dev eth0 parent 3:"), "out")
+	r.equal("what the template's warm-up has left", g.sh("ls -A /engage"), "out")
 	if r.config.Backend == "qemu-emulated" {
 		r.equal("the kernel's use of cmpxchg16b, which QEMU 7 gets wrong", g.sh("grep -cw cx16 /proc/cpuinfo || :"), "0")
 		r.equal("what programs may use", g.sh("ld.so --help | grep -c 'x86-64-v2 (supported'"), "1")

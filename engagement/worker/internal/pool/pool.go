@@ -6,7 +6,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +18,7 @@ import (
 	"engage/engagement/internal/wire"
 	"engage/images"
 	"engage/internal/sleep"
+	"engage/scope"
 	"engage/vm"
 )
 
@@ -131,7 +134,29 @@ func (p *Pool) make(ctx context.Context, s *Spare) error {
 	if err != nil {
 		return err
 	}
-	return s.Machine.WarmUp(ctx)
+	return warmUp(ctx, s.Machine)
+}
+
+// warmUp goes once through what every run does, and leaves no file behind. The
+// first time costs a restored guest page faults and, if emulated, translation.
+func warmUp(ctx context.Context, m *vm.Machine) error {
+	const scratch = ".warm-up"
+	if err := m.WriteFiles(ctx, scope.GuestDir, map[string][]byte{scratch: {'\n'}}); err != nil {
+		return err
+	}
+	// The lane holds no address that a guest can reach, and the first run's pace replaces it.
+	nowhere := vm.Addresses{Addr: netip.IPv4Unspecified(), Mask: netip.AddrFrom4([4]byte{255, 255, 255, 255})}
+	if err := m.Pace(ctx, vm.Pace{Lanes: []vm.Lane{{Addresses: nowhere, Packets: 1000}}}); err != nil && !errors.Is(err, vm.ErrNoPace) {
+		return err
+	}
+	exec, err := m.Start(ctx, "warm-up", vm.Command{Argv: []string{"rm", "-v", scratch}, Dir: scope.GuestDir})
+	if err != nil {
+		return err
+	}
+	if _, err := exec.Attach(ctx, vm.Offsets{}, io.Discard, io.Discard); err != nil {
+		return err
+	}
+	return exec.Release(ctx)
 }
 
 // renew puts the spare's end off, unless it has an owner to do that.
