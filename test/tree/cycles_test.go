@@ -84,7 +84,7 @@ func TestCyclesLeaveNothing(t *testing.T) {
 	unexplained := slices.ContainsFunc(verdict.Gaps, func(gap engagement.Gap) bool {
 		v, err := b.Client(t, "").VM(t.Context(), gap.VM, 0)
 		t.Logf("a gap in %+v: %v", v, err)
-		return v.Started != nil || v.Reason != "its worker has no record of it"
+		return v.Started != nil || v.StateReason != "its worker has no record of it"
 	})
 	if unexplained || verdict.Violations > 0 || len(verdict.Gaps) == 0 && verdict.Result != engagement.InScope {
 		t.Errorf("no guest sent anything, and the verdict is %+v", verdict)
