@@ -2,6 +2,7 @@ package server
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"engage/engagement"
+	"engage/engagement/internal/bus"
 	"engage/engagement/internal/wire"
 )
 
@@ -61,6 +63,10 @@ func TestClaims(t *testing.T) {
 		}
 		if v := s.verdictOf("claims"); v.Result != engagement.Incomplete || len(v.Gaps) != 1 || v.Gaps[0].VM != job.VM {
 			t.Errorf("with a VM never sealed, the verdict is %+v", v)
+		}
+		unsent := wire.Evidence{VM: job.VM, Nonce: rand.Text(), Batches: []json.RawMessage{[]byte(`{"number": 1, "vm_ended": {"no_network": true}}`)}}
+		if _, err := bus.Ask(t.Context(), p.conn, wire.StoreEvidence, unsent); engagement.CodeOf(err) != engagement.CodeNotFound {
+			t.Errorf("a claim that did not win vouched for the VM, and got %v", err)
 		}
 		if orders := p.say(wire.Beat{VMs: holding(job)}); orders.EndVMs[job.VM] == "" || len(orders.Grants) > 0 {
 			t.Errorf("a VM that turns up again gets %+v", orders)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,8 +14,11 @@ import (
 // adopt takes over each VM that an earlier worker left a record of, and
 // removes the VMs and networks that have none, its spares among them.
 func (w *Worker) adopt(ctx context.Context) error {
+	if err := os.MkdirAll(w.instancesDir(), 0o700); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(w.instancesDir())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return err
 	}
 	networks, err := w.guard.Orphans()

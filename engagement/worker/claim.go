@@ -44,13 +44,12 @@ func (w *Worker) take(job wire.Job) {
 	}
 }
 
-// claim asks for a job until the server says yes or no. If it never says, a
-// claim that it did commit ends as lost.
-func (v *instance) claim(job wire.Job) (wire.Assignment, error) {
+// claim asks for a job until the server says yes or no, or for a minute.
+func (v *instance) claim(job wire.Job, nonce string) (wire.Assignment, error) {
 	ctx, cancel := context.WithTimeout(v.w.life, time.Minute)
 	defer cancel()
 	question := v.w.authority.Ask()
-	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: rand.Text(), Tick: v.w.tick(), Level: wire.Level})
+	won, err := bus.Insist(ctx, v.w.bus, wire.ClaimJob, wire.Claim{Job: job, Nonce: nonce, Tick: v.w.tick(), Level: wire.Level})
 	if err == nil {
 		question.AcceptClaim(won.Grant)
 		v.authority.Belong(won.Grant.Engagement)
@@ -63,7 +62,7 @@ func (v *instance) claim(job wire.Job) (wire.Assignment, error) {
 func (r *run) claimAndExecute(job wire.Job) {
 	c := &r.vm.commands
 	defer c.running.Done()
-	won, err := r.vm.claim(job)
+	won, err := r.vm.claim(job, rand.Text())
 	if err != nil || won.Run == nil {
 		c.drop(r)
 		return
@@ -72,16 +71,48 @@ func (r *run) claimAndExecute(job wire.Job) {
 	r.execute()
 }
 
+// claimAndLive records the claim before it makes it. If no answer comes, this
+// worker or the next can so vouch that the VM never had a network.
 func (v *instance) claimAndLive(job wire.Job) {
 	var own *run
 	if job.Run != "" {
 		own = v.commands.add(runRecord{Order: wire.RunOrder{ID: job.Run}}, false)
 	}
-	won, err := v.claim(job)
-	if err != nil || won.VM == nil {
+	nonce := rand.Text()
+	if err := v.record.create(nonce); err != nil {
+		v.warn("record a claim", err)
 		v.forget()
 		return
 	}
+	won, err := v.claim(job, nonce)
+	switch {
+	case engagement.CodeOf(err) == engagement.CodeConflict, err == nil && won.VM == nil:
+		v.warn("remove the VM's folder", removeFolder(v.dir))
+		v.forget()
+		return
+	case err != nil:
+		v.end(engagement.RunFailed, "its worker got no answer to its claim")
+	default:
+		v.win(won, own)
+	}
+
+	// With no spool not even a failure can be reported, so a full disk is waited
+	// out. Meanwhile the VM holds its place, and other work stays queued.
+	if v.evidence.Persist("keep a record of the VM", v.open) != nil {
+		v.forget()
+		return
+	}
+	runs := v.commands.active() // before another can be reserved
+	v.sendEvidence(func() {
+		if err == nil {
+			v.failToStart(v.start())
+		}
+		v.live(runs)
+	})
+}
+
+// win gives the VM, and its own run if it has one, the orders that its claim brought.
+func (v *instance) win(won wire.Assignment, own *run) {
 	v.order = *won.VM
 	if own != nil {
 		v.commands.win(own, *won.Run)
@@ -89,19 +120,6 @@ func (v *instance) claimAndLive(job wire.Job) {
 	for _, order := range won.VM.Continued {
 		v.commands.add(runRecord{Order: order}, true)
 	}
-
-	// With no spool not even a failure can be reported, so a full disk is waited
-	// out. Meanwhile the VM holds its place, and other work stays queued.
-	if v.evidence.Persist("keep a record of the VM", v.open) != nil {
-		v.warn("remove the VM's folder", removeFolder(v.dir))
-		v.forget()
-		return
-	}
-	runs := v.commands.active() // before another can be reserved
-	v.sendEvidence(func() {
-		v.failToStart(v.start())
-		v.live(runs)
-	})
 }
 
 func (v *instance) failToStart(err error) {

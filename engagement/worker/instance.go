@@ -98,12 +98,9 @@ func (v *instance) forget() {
 // end has the VM ended. Its runs end in the given state.
 func (v *instance) end(state engagement.RunState, reason string) { v.cancel(ending{state, reason}) }
 
-// open makes the VM's folder, or takes it over.
+// open brings the VM's record up to date, and opens its spool.
 func (v *instance) open() error {
 	// The record comes first: once the spool is open, a beat vouches for the list of runs.
-	if err := os.MkdirAll(v.dir, 0o700); err != nil {
-		return err
-	}
 	if err := v.commands.save(func() {}); err != nil {
 		return err
 	}
@@ -144,12 +141,15 @@ func (v *instance) live(runs []*run) {
 // sendEvidence hands over the VM's evidence while life runs, and then forgets the VM.
 func (v *instance) sendEvidence(life func()) {
 	defer v.forget()
-	sent := make(chan error, 1)
-	go func() { sent <- v.evidence.Send(v.w.bus, v.id, v.ended) }()
+	sent, nonce := make(chan error, 1), v.record.nonce()
+	go func() { sent <- v.evidence.Send(v.w.bus, v.id, nonce, v.ended) }()
 	life()
-	if err := <-sent; err == nil {
+	err := <-sent
+	unknown, unanswered := errors.Is(err, outbox.ErrUnknownVM), nonce != "" && v.order.ID == ""
+	switch {
+	case err == nil, unknown && unanswered:
 		v.warn("remove the VM's folder", removeFolder(v.dir))
-	} else if errors.Is(err, outbox.ErrUnknownVM) {
+	case unknown:
 		orphans := v.w.orphansDir()
 		v.w.log.Error("the server does not know this VM; its evidence is kept", "vm", v.id, "folder", orphans)
 		v.warn("set the VM's evidence aside", errors.Join(os.MkdirAll(orphans, 0o700), os.Rename(v.dir, filepath.Join(orphans, v.id))))

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,9 +17,11 @@ const recordVersion = 1
 
 // A record is what the next worker needs in order to adopt a VM.
 type record struct {
-	Version int          `json:"version"`
-	Order   wire.VMOrder `json:"order"`
-	Stage   stage        `json:"stage"`
+	Version int `json:"version"`
+	// Nonce is written before the claim is made, and Order once it is known to be won.
+	Nonce string       `json:"nonce,omitempty"`
+	Order wire.VMOrder `json:"order"`
+	Stage stage        `json:"stage"`
 	// Redacted says that there are secrets to keep out of what the guest writes.
 	Redacted bool `json:"redacted,omitempty"`
 	// Spare is what packages vm and egress call a VM that came from the pool.
@@ -76,6 +79,18 @@ func (f *recordFile) save(change func(*record)) error {
 	return os.Rename(next, filepath.Join(f.dir, "record.json"))
 }
 
+// create makes the folder, with the record of a claim that is about to be made.
+// It leaves a folder alone that is there already, since that may hold evidence.
+func (f *recordFile) create(nonce string) error {
+	if err := os.Mkdir(f.dir, 0o700); err != nil {
+		return err
+	}
+	if err := f.save(func(r *record) { r.Nonce = nonce }); err != nil {
+		return errors.Join(err, os.RemoveAll(f.dir))
+	}
+	return nil
+}
+
 // reach notes a stage whose loss would cost only detail after a crash.
 func (f *recordFile) reach(s stage) {
 	f.warn("write the VM's record", f.save(func(r *record) { r.Stage = s }))
@@ -85,6 +100,12 @@ func (f *recordFile) stage() stage {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.record.Stage
+}
+
+func (f *recordFile) nonce() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.record.Nonce
 }
 
 // readRecord returns the zero record if a crash left none that is whole.

@@ -219,6 +219,7 @@ func TestFleet(t *testing.T) {
 	f := newFleet(t)
 	t.Run("sharing", f.testSharing)
 	t.Run("health", f.testHealth)
+	t.Run("claims", f.testUnansweredClaims)
 	t.Run("failures", f.testFailures)
 	t.Run("moving", f.testMoving)
 	f.site.CheckUntouched(t)

@@ -3,7 +3,6 @@ package tree_test
 import (
 	"math/rand/v2"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,14 +78,7 @@ func TestCyclesLeaveNothing(t *testing.T) {
 		machines, _ := filepath.Glob(filepath.Join(b.Home, "worker/vm/machines/*"))
 		return len(vms)+len(machines)+len(b.snapshotFiles()) == 0
 	})
-	verdict := b.Verdict(t, "cycles")
-	// A worker that dies before the answer to a claim looks like one that has lost its disk.
-	unexplained := slices.ContainsFunc(verdict.Gaps, func(gap engagement.Gap) bool {
-		v, err := b.Client(t, "").VM(t.Context(), gap.VM, 0)
-		t.Logf("a gap in %+v: %v", v, err)
-		return v.Started != nil || v.StateReason != "its worker has no record of it"
-	})
-	if unexplained || verdict.Violations > 0 || len(verdict.Gaps) == 0 && verdict.Result != engagement.InScope {
-		t.Errorf("no guest sent anything, and the verdict is %+v", verdict)
+	if v := b.Verdict(t, "cycles"); v.Result != engagement.InScope {
+		t.Errorf("no guest sent anything, and the verdict is %+v", v)
 	}
 }

@@ -21,7 +21,7 @@ import (
 // hear so and empty its spool.
 func (s *Intake) Store(ctx context.Context, worker string, evidence wire.Evidence) (receipt wire.Receipt, err error) {
 	v, err := s.db.VM(ctx, evidence.VM)
-	if errors.Is(err, pg.ErrNotFound) || err == nil && (v.Worker != worker || v.Nonce == "") {
+	if errors.Is(err, pg.ErrNotFound) || err == nil && !won(v, worker, evidence.Nonce) {
 		return receipt, engagement.Refuse(engagement.CodeNotFound, "worker %s never won the VM %s", worker, evidence.VM)
 	} else if err != nil {
 		return receipt, err
@@ -51,6 +51,12 @@ func (s *Intake) Store(ctx context.Context, worker string, evidence wire.Evidenc
 			pending = append(pending, *withFiles)
 		}
 	}
+}
+
+// won reports whether the worker's claim is the one that took the VM. An earlier one
+// may have, on a disk that is lost since, and a later one cannot say what that sent.
+func won(v *store.VM, worker, nonce string) bool {
+	return v.Worker == worker && v.Nonce != "" && (nonce == "" || nonce == v.Nonce)
 }
 
 func (s *Intake) inTurn(ctx context.Context, engagementID string, f func() error) error {

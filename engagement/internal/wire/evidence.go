@@ -11,7 +11,9 @@ import (
 
 // Evidence is a series of one VM's batches, in order.
 type Evidence struct {
-	VM      string            `json:"vm"`
+	VM string `json:"vm"`
+	// Nonce is that of the VM's claim, which a worker may not know to have won. Those of 0.1.0 state none.
+	Nonce   string            `json:"nonce,omitempty"`
 	Batches []json.RawMessage `json:"batches"`
 }
 

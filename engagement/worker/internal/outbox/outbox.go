@@ -82,12 +82,12 @@ func (o *Outbox) EmitFile(ctx context.Context, end *wire.RunEnded, name string, 
 }
 
 // ErrUnknownVM says that the server will never take a VM's evidence, as happens
-// after the database is restored from a backup.
+// after the database is restored from a backup, or if the claim was not won.
 var ErrUnknownVM = errors.New("the server does not know this VM")
 
 // Send hands the spool to the server. It returns nil once ended is closed and
 // the last batch is confirmed.
-func (o *Outbox) Send(server *bus.Conn, vm string, ended <-chan struct{}) error {
+func (o *Outbox) Send(server *bus.Conn, vm, nonce string, ended <-chan struct{}) error {
 	// Reading a large report can take the server a while.
 	const shortest, longest = 10 * time.Second, 5 * time.Minute
 	s, patience, synced, over := o.Spool, shortest, int64(0), false
@@ -113,7 +113,7 @@ func (o *Outbox) Send(server *bus.Conn, vm string, ended <-chan struct{}) error 
 		var receipt wire.Receipt
 		if err == nil {
 			late := time.AfterFunc(shortest, func() { o.Warn("sync the spool", s.Sync()) })
-			receipt, err = server.HandOver(o.Life, wire.Evidence{VM: vm, Batches: batches}, patience)
+			receipt, err = server.HandOver(o.Life, wire.Evidence{VM: vm, Nonce: nonce, Batches: batches}, patience)
 			late.Stop()
 		}
 		switch {
