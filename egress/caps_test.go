@@ -58,8 +58,8 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 - {host: 203.0.113.6, packets_per_second: 20}
 - {host: 203.0.113.8, packets_per_second: 40}
 - {host: '2001:db8::2/127', packets_per_second: 20}`)
-	apply := func(row *row, v *vm) error {
-		return v.Apply(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps})
+	revisionOf := func(row *row) egress.Revision {
+		return egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps}
 	}
 	for i, row := range rows { // all at once: each engagement has caps of its own
 		row.targets = append(row.targets, fmt.Sprintf("203.0.113.%d:9", i+1))
@@ -71,9 +71,19 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 		host.ListenUDP(t, ":9")
 		row.seen = host.Capture(t)
 		for range row.networks {
-			row.vms = append(row.vms, r.start(egress.Revision{Engagement: row.name, Number: 1, Scope: s, Caps: row.caps}))
+			row.vms = append(row.vms, r.start(revisionOf(row)))
 		}
 	}
+	// The same caps again are no refill. The sender does not wait for them, or it would fall below the cap.
+	applied := 0
+	stopApplying := background(t, func() {
+		row := rows[applied%len(rows)]
+		if err := row.vms[0].Apply(revisionOf(row)); err != nil {
+			t.Error(err)
+		}
+		applied++
+		time.Sleep(5 * time.Millisecond)
+	})
 	for began, round := time.Now(), 0; time.Since(began) < 5500*time.Millisecond; round++ {
 		time.Sleep(5 * time.Millisecond)
 		for _, row := range rows {
@@ -85,10 +95,11 @@ func TestRatesStayWithinTenPercentOfTheCap(t *testing.T) {
 				p.payload = make([]byte, 500)
 				row.vms[i%row.networks].send(p.bytes())
 			}
-			if round%10 == 0 { // more often would slow the sender below the cap
-				must(t, apply(row, row.vms[0])) // the same caps again are no refill
-			}
 		}
+	}
+	stopApplying()
+	if t.Logf("the caps were applied again %d times", applied); applied < len(rows) {
+		t.Error("that is not once for each")
 	}
 	for _, row := range rows {
 		packets, allowed := row.seen.Take(t), uint64(0)

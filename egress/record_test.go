@@ -41,11 +41,14 @@ func TestAFullPortScanIsRecordedOneForOne(t *testing.T) {
 		if f.Verdict == egress.Allowed {
 			sent[[2]netip.AddrPort{f.Source, f.Target}] += f.Sent.Packets
 			answers += f.Received.Packets
-		} else if blocked[f.Target.Port()] = true; f.Target.Addr().String() != "203.0.113.9" {
+			continue
+		}
+		if f.Target.Addr().String() != "203.0.113.9" {
 			t.Fatalf("this was not let through: %+v", f)
 		}
+		blocked[f.Target.Port()] = true
 	}
-	// A target's kernel leaves out resets while too many of its own are waiting to be taken.
+	// A target need not answer every probe, so the record is held to the answers that came.
 	resets := uint64(len(slices.DeleteFunc(passing.Take(t), func(p lab.Packet) bool { return p.Src.String() != "203.0.113.7" })))
 	if t.Logf("the target sent %d resets", resets); resets < 60_000 {
 		t.Error("that is too few to show anything")

@@ -94,10 +94,8 @@ func (r *rig) start(revision egress.Revision) *vm {
 	r.t.Helper()
 	v := r.create()
 	must(r.t, v.Apply(revision))
-	if v.authorize() != nil { // the recorder waits for the rules, which on a starved host take longer than it may
-		time.Sleep(2 * time.Second)
-		must(r.t, v.authorize())
-	}
+	// As a worker does, it asks until the recorder has caught up with the rules.
+	eventually(r.t, "the network has its first lease", func() bool { return v.authorize() == nil })
 	v.keepAuthorized()
 	return v
 }
