@@ -11,6 +11,7 @@ import (
 	"engage/egress/internal/nft"
 	"engage/egress/internal/observe"
 	"engage/egress/internal/ruleset"
+	"engage/internal/times"
 )
 
 // A tally is what has happened since the last cut. It is under recorder.mu.
@@ -86,7 +87,7 @@ func (r *recorder) take(s *source, e observe.Entry) {
 		f = &Flow{First: e.Time, Last: e.Time}
 		r.flows[key], r.order = f, append(r.order, key)
 	}
-	f.First, f.Last = span(f.First, f.Last, e.Time, e.Time)
+	f.First, f.Last = times.Earlier(f.First, e.Time), times.Later(f.Last, e.Time)
 	if inbound {
 		f.Received.add(count)
 		f.Accepted = f.Accepted || e.Accepts
@@ -104,18 +105,8 @@ func (t *tally) sum(key summaryKey, first, last time.Time, c Count) {
 		s = &Summary{First: first, Last: last}
 		t.summaries[key] = s
 	}
-	s.First, s.Last = span(s.First, s.Last, first, last)
+	s.First, s.Last = times.Earlier(s.First, first), times.Later(s.Last, last)
 	s.add(c)
-}
-
-func span(first, last, from, to time.Time) (time.Time, time.Time) {
-	if from.Before(first) {
-		first = from
-	}
-	if to.After(last) {
-		last = to
-	}
-	return first, last
 }
 
 func (r *recorder) query(q Query) {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"engage/engagement"
+	"engage/scope"
 	"engage/web/client"
 )
 
@@ -30,7 +31,7 @@ func vmCopyCommand() *cobra.Command {
 		case from == nil && to != nil:
 			return copyIn(cmd, c, args[0], to[1], to[2])
 		case from != nil && to == nil:
-			return copyOut(cmd, c, from[1], cmp.Or(from[2], "/engage"), args[1])
+			return copyOut(cmd, c, from[1], cmp.Or(from[2], scope.GuestDir), args[1])
 		}
 		return errors.New("exactly one of the two must be VM:PATH; write ./ before a file here whose name has a colon")
 	})
@@ -60,7 +61,7 @@ func copyIn(cmd *cobra.Command, c *client.Client, source, vm, destination string
 	archive, w := io.Pipe()
 	defer archive.Close()
 	go func() { w.CloseWithError(pack(w, absolute, name)) }()
-	return c.CopyIn(cmd.Context(), vm, cmp.Or(dir, "/engage"), archive)
+	return c.CopyIn(cmd.Context(), vm, cmp.Or(dir, scope.GuestDir), archive)
 }
 
 // pack writes a file or a folder as a tar archive, under another name. Links

@@ -12,6 +12,7 @@ import (
 
 	"engage/engagement"
 	"engage/internal/imageref"
+	"engage/scope"
 )
 
 // An image is a toolkit as Docker clients see it.
@@ -36,7 +37,7 @@ func (d *daemon) images(ctx context.Context) ([]image, error) {
 		if t.Container != nil {
 			i.Container = *t.Container
 		} else {
-			i.Container = engagement.Container{ID: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(t.Name+t.Digest))), Cmd: []string{"bash"}, Dir: "/engage"}
+			i.Container = engagement.Container{ID: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(t.Name+t.Digest))), Cmd: []string{"bash"}, Dir: scope.GuestDir}
 		}
 		if own := t.Name + ":latest"; !slices.Contains(i.Tags, own) {
 			i.Tags = append(i.Tags, own)

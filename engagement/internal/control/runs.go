@@ -13,6 +13,7 @@ import (
 	"engage/engagement/internal/wire"
 	"engage/policies"
 	"engage/policies/impact"
+	"engage/scope"
 )
 
 // runGrace is how long a single run's VM may outlive the run's timeout, to
@@ -121,7 +122,7 @@ func queueRun(ctx context.Context, tx *txn.Tx, v *store.VM, req engagement.ExecR
 			return r.Run, err
 		}
 		if !path.IsAbs(f.Path) {
-			f.Path = path.Join("/engage", f.Path)
+			f.Path = path.Join(scope.GuestDir, f.Path)
 		}
 		r.Files = append(r.Files, wire.FileRef{Path: path.Clean(f.Path), Executable: f.Executable, Blob: blob})
 		if attached, err = attachOnce(ctx, tx, attached, path.Clean(f.Path), blob); err != nil {

@@ -149,7 +149,7 @@ func warmUp(ctx context.Context, m *vm.Machine) error {
 	if err := m.Pace(ctx, vm.Pace{Lanes: []vm.Lane{{Addresses: nowhere, Packets: 1000}}}); err != nil && !errors.Is(err, vm.ErrNoPace) {
 		return err
 	}
-	exec, err := m.Start(ctx, "warm-up", vm.Command{Argv: []string{"rm", "-v", scratch}, Dir: scope.GuestDir})
+	exec, err := m.Start(ctx, "warm-up", vm.Command{Argv: []string{"rm", "-v", scratch}})
 	if err != nil {
 		return err
 	}
