@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"engage/engagement"
+	"engage/engagement/worker/internal/record"
 )
 
 // adopt takes over each VM that an earlier worker left a record of, and
@@ -29,18 +30,18 @@ func (w *Worker) adopt(ctx context.Context) error {
 	adopted := map[string]bool{}
 	for _, entry := range entries {
 		dir := filepath.Join(w.instancesDir(), entry.Name())
-		rec, err := readRecord(dir)
+		rec, err := record.Read(dir)
 		if err != nil {
 			return err
 		}
 		if rec.Version == 0 {
 			// What became of it is unknown, but its spool may hold evidence.
-			rec.Stage, rec.Order.Kept = networked, true
+			rec.Stage, rec.Order.Kept = record.Networked, true
 		}
 		w.mu.Lock()
-		v := w.newInstance(entry.Name())
+		v := w.newInstance(entry.Name(), rec)
 		w.mu.Unlock()
-		v.order, v.record.record, v.commands.frozen, v.guest.Secrets.Remembered = rec.Order, rec, rec.Frozen, rec.Redacted
+		v.order, v.commands.frozen, v.guest.Secrets.Remembered = rec.Order, rec.Frozen, rec.Redacted
 		v.authority.Belong(rec.Order.Engagement)
 		for _, r := range rec.Runs {
 			r.Conditions = append(r.Conditions, engagement.WorkerRestart)
@@ -51,7 +52,7 @@ func (w *Worker) adopt(ctx context.Context) error {
 		}
 		name := cmp.Or(rec.Spare, v.id)
 		v.guest.Machine = w.host.Machine(name)
-		if rec.Stage != sealed && rec.Stage != ended && slices.Contains(networks, name) {
+		if rec.Stage != record.Sealed && rec.Stage != record.Ended && slices.Contains(networks, name) {
 			v.network.Network, err = w.guard.Adopt(name, v.takeTraffic)
 			v.warn("adopt the network", err)
 		}
@@ -74,7 +75,7 @@ func (w *Worker) adopt(ctx context.Context) error {
 	for _, v := range instances {
 		runs := v.commands.active()
 		life := func() { v.live(runs) }
-		if v.record.stage() == ended {
+		if v.record.Stage() == record.Ended {
 			life = func() { close(v.ended) }
 		}
 		w.loops.Go(func() { v.sendEvidence(life) })
@@ -83,11 +84,11 @@ func (w *Worker) adopt(ctx context.Context) error {
 }
 
 // endUnlessWhole ends an adopted VM unless all of it is there to go on with.
-func (v *instance) endUnlessWhole(rec record) {
+func (v *instance) endUnlessWhole(rec record.VM) {
 	switch {
-	case rec.Stage == claimed || rec.Stage == networked && rec.Version > 0:
+	case rec.Stage == record.Claimed || rec.Stage == record.Networked && rec.Version > 0:
 		v.end(engagement.RunFailed, "its worker was restarted while the VM was starting")
-	case v.guest.Machine == nil || v.network.Network == nil || rec.Stage != started:
+	case v.guest.Machine == nil || v.network.Network == nil || rec.Stage != record.Started:
 		v.end(engagement.RunLost, "the VM did not outlast a restart of its worker")
 	case !v.guest.End().Time.IsZero():
 		v.end(engagement.RunLost, "the VM ended while its worker was away: "+v.guest.End().String())
@@ -95,6 +96,8 @@ func (v *instance) endUnlessWhole(rec record) {
 		v.end(engagement.RunFinished, "its run ended")
 	}
 }
+
+func (w *Worker) instancesDir() string { return filepath.Join(w.config.Dir, "vms") }
 
 func (w *Worker) orphansDir() string { return filepath.Join(w.config.Dir, "orphans") }
 
@@ -104,7 +107,7 @@ func (w *Worker) orphans() map[string][]string {
 	found := map[string][]string{}
 	for _, entry := range entries {
 		dir := filepath.Join(w.orphansDir(), entry.Name())
-		if r, err := readRecord(dir); err == nil && r.Order.Engagement != "" {
+		if r, err := record.Read(dir); err == nil && r.Order.Engagement != "" {
 			found[r.Order.Engagement] = append(found[r.Order.Engagement], dir)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/metrics"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/record"
 	"engage/engagement/worker/internal/wait"
 )
 
@@ -81,7 +82,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	for _, v := range instances {
 		if reason, ok := orders.EndVMs[v.id]; ok {
 			v.closing.Store(slices.ContainsFunc(orders.Grants, func(g wire.Grant) bool {
-				return g.State == engagement.Closed && v.record.stage() == started && g.Engagement == v.order.Engagement
+				return g.State == engagement.Closed && v.record.Stage() == record.Started && g.Engagement == v.order.Engagement
 			}))
 			v.end(engagement.RunCancelled, reason)
 		}

@@ -11,6 +11,7 @@ import (
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/wire"
 	"engage/engagement/worker/internal/outbox"
+	"engage/engagement/worker/internal/record"
 	"engage/vm"
 )
 
@@ -39,7 +40,7 @@ func (w *Worker) liveInstance(id string) (*instance, error) {
 	w.mu.Lock()
 	v := w.instances[id]
 	w.mu.Unlock()
-	if v == nil || v.record.stage() != started || v.ctx.Err() != nil {
+	if v == nil || v.record.Stage() != record.Started || v.ctx.Err() != nil {
 		return nil, engagement.Refuse(engagement.CodeConflict, "%s is not running", id)
 	}
 	return v, nil

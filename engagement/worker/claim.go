@@ -11,6 +11,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/bus"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/record"
 	"engage/vm"
 )
 
@@ -30,7 +31,7 @@ func (w *Worker) take(job wire.Job) {
 		return
 	}
 	if !held {
-		v = w.newInstance(job.VM)
+		v = w.newInstance(job.VM, record.VM{Stage: record.Claimed})
 	}
 	w.mu.Unlock()
 
@@ -76,10 +77,10 @@ func (r *run) claimAndExecute(job wire.Job) {
 func (v *instance) claimAndLive(job wire.Job) {
 	var own *run
 	if job.Run != "" {
-		own = v.commands.add(runRecord{Order: wire.RunOrder{ID: job.Run}}, false)
+		own = v.commands.add(record.Run{Order: wire.RunOrder{ID: job.Run}}, false)
 	}
 	nonce := rand.Text()
-	if err := v.record.create(nonce); err != nil {
+	if err := v.record.Create(nonce); err != nil {
 		v.warn("record a claim", err)
 		v.forget()
 		return
@@ -118,7 +119,7 @@ func (v *instance) win(won wire.Assignment, own *run) {
 		v.commands.win(own, *won.Run)
 	}
 	for _, order := range won.VM.Continued {
-		v.commands.add(runRecord{Order: order}, true)
+		v.commands.add(record.Run{Order: order}, true)
 	}
 }
 
@@ -146,7 +147,7 @@ func (v *instance) start() error {
 	} else if v.network.Network, err = v.w.guard.Create(v.id, v.takeTraffic); err != nil {
 		return err
 	}
-	if err := v.record.save(func(r *record) { r.Stage, r.Spare = networked, name }); err != nil {
+	if err := v.record.Save(func(r *record.VM) { r.Stage, r.Spare = record.Networked, name }); err != nil {
 		return err
 	}
 
@@ -171,7 +172,7 @@ func (v *instance) start() error {
 	info := v.guest.Info()
 	platform := platformOf(info.Backend)
 	platform.Toolkit, platform.ToolkitDigest = v.order.Toolkit, info.Image
-	v.record.reach(started)
+	v.record.Reach(record.Started)
 	v.evidence.Emit(wire.Batch{VMStarted: &wire.VMStarted{Platform: platform, Uplink: v.network.Rules.Uplink.Name, Expires: info.Deadline}})
 	v.enforce()
 	return nil

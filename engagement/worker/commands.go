@@ -10,6 +10,7 @@ import (
 
 	"engage/engagement"
 	"engage/engagement/internal/wire"
+	"engage/engagement/worker/internal/record"
 	"engage/vm"
 )
 
@@ -34,11 +35,11 @@ func (c *commands) save(change func()) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	return c.vm.record.save(func(rec *record) {
+	return c.vm.record.Save(func(rec *record.VM) {
 		rec.Order, rec.Frozen, rec.Runs = c.vm.order, c.frozen, nil
 		for _, r := range c.runs {
 			if r.claimed {
-				rec.Runs = append(rec.Runs, r.runRecord)
+				rec.Runs = append(rec.Runs, r.Run)
 			}
 		}
 	})
@@ -48,14 +49,14 @@ func (c *commands) save(change func()) error {
 func (c *commands) note(change func()) { c.vm.warn("write the VM's record", c.save(change)) }
 
 // add registers a run. The caller starts its goroutine.
-func (c *commands) add(rec runRecord, claimed bool) *run {
+func (c *commands) add(rec record.Run, claimed bool) *run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.addLocked(rec, claimed)
 }
 
-func (c *commands) addLocked(rec runRecord, claimed bool) *run {
-	r := &run{vm: c.vm, runRecord: rec, claimed: claimed, added: time.Now()}
+func (c *commands) addLocked(rec record.Run, claimed bool) *run {
+	r := &run{vm: c.vm, Run: rec, claimed: claimed, added: time.Now()}
 	r.ctx, r.stop = context.WithCancelCause(c.vm.ctx)
 	c.runs[rec.Order.ID] = r
 	return r
@@ -66,11 +67,11 @@ func (c *commands) addLocked(rec runRecord, claimed bool) *run {
 func (c *commands) reserve(id string) *run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.vm.record.stage() != started || !c.vm.order.Kept || c.runs[id] != nil || c.vm.ctx.Err() != nil {
+	if c.vm.record.Stage() != record.Started || !c.vm.order.Kept || c.runs[id] != nil || c.vm.ctx.Err() != nil {
 		return nil
 	}
 	c.running.Add(1)
-	return c.addLocked(runRecord{Order: wire.RunOrder{ID: id}}, false)
+	return c.addLocked(record.Run{Order: wire.RunOrder{ID: id}}, false)
 }
 
 // win gives a registered run the order that its claim brought.

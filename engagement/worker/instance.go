@@ -16,6 +16,7 @@ import (
 	"engage/engagement/worker/internal/guest"
 	"engage/engagement/worker/internal/network"
 	"engage/engagement/worker/internal/outbox"
+	"engage/engagement/worker/internal/record"
 	"engage/engagement/worker/internal/spool"
 	"engage/vm"
 )
@@ -27,7 +28,7 @@ type instance struct {
 	id, dir string
 	// order is set when the claim is won, and then never changes.
 	order     wire.VMOrder
-	record    recordFile
+	record    *record.File
 	authority *authority.Holder
 
 	network  network.Network
@@ -64,17 +65,17 @@ func (e ending) Error() string { return e.reason }
 func endingOf(ctx context.Context) (ending, bool) { return errors.AsType[ending](context.Cause(ctx)) }
 
 // newInstance registers a VM. The caller holds w.mu.
-func (w *Worker) newInstance(id string) *instance {
+func (w *Worker) newInstance(id string, rec record.VM) *instance {
 	v := &instance{
 		w: w, id: id, dir: filepath.Join(w.instancesDir(), id), authority: w.authority.Join(),
 		ended: make(chan struct{}), gone: make(chan struct{}),
 	}
 	v.ctx, v.cancel = context.WithCancelCause(w.life)
-	v.record = recordFile{dir: v.dir, warn: v.warn, record: record{Stage: claimed}}
+	v.record = record.NewFile(v.dir, rec, v.warn)
 	v.evidence = outbox.Outbox{Life: w.life, Spool: spool.New(filepath.Join(v.dir, "spool"), &w.spool), Warn: v.warn}
 	v.commands = commands{vm: v, runs: map[string]*run{}, collected: map[vm.File]bool{}}
 	v.guest = guest.Guest{Proxied: v.network.Proxied, Secrets: guest.Secrets{
-		Server: w.bus, VM: id, Remember: func() error { return v.record.save(func(r *record) { r.Redacted = true }) },
+		Server: w.bus, VM: id, Remember: func() error { return v.record.Save(func(r *record.VM) { r.Redacted = true }) },
 	}}
 	v.network = network.Network{
 		Host: &w.networks, Order: &v.order, Dir: v.dir, Secrets: &v.guest.Secrets, Evidence: &v.evidence,
@@ -141,7 +142,7 @@ func (v *instance) live(runs []*run) {
 // sendEvidence hands over the VM's evidence while life runs, and then forgets the VM.
 func (v *instance) sendEvidence(life func()) {
 	defer v.forget()
-	sent, nonce := make(chan error, 1), v.record.nonce()
+	sent, nonce := make(chan error, 1), v.record.Nonce()
 	go func() { sent <- v.evidence.Send(v.w.bus, v.id, nonce, v.ended) }()
 	life()
 	err := <-sent
@@ -195,9 +196,9 @@ func (v *instance) tearDown(why ending) {
 	for _, r := range v.commands.active() {
 		last = append(last, r.outcome)
 	}
-	v.evidence.Emit(append(last, wire.Batch{VMEnded: &wire.VMEnded{Reason: v.clean(why.reason), NoNetwork: v.record.stage() == claimed}})...)
+	v.evidence.Emit(append(last, wire.Batch{VMEnded: &wire.VMEnded{Reason: v.clean(why.reason), NoNetwork: v.record.Stage() == record.Claimed}})...)
 	if v.w.life.Err() == nil {
-		v.record.reach(ended)
+		v.record.Reach(record.Ended)
 		v.commands.note(func() { clear(v.commands.runs) })
 		close(v.ended)
 	}
@@ -214,7 +215,7 @@ func (v *instance) takeTraffic(in egress.Batch) error {
 		return err
 	}
 	if in.Final {
-		v.record.reach(sealed)
+		v.record.Reach(record.Sealed)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"engage/engagement"
 	"engage/engagement/internal/wire"
 	"engage/engagement/worker/internal/outbox"
+	"engage/engagement/worker/internal/record"
 	"engage/internal/sleep"
 	"engage/vm"
 )
@@ -30,7 +31,7 @@ type run struct {
 	exited, stalled atomic.Bool
 
 	// Under the lock of commands. Order does not change once the run is claimed.
-	runRecord
+	record.Run
 	claimed bool
 	added   time.Time
 }
