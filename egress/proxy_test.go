@@ -35,6 +35,7 @@ func (noSecrets) Reader(r io.Reader) io.Reader { return r }
 // A proxyRig has a client's network, with two sites on one address, and another for tools.
 type proxyRig struct {
 	*rig
+	siteHost     *lab.Host
 	site, mirror *lab.Capture
 	names        *lab.DNS
 	proxy        egress.Proxy
@@ -59,7 +60,7 @@ func newProxyRig(t *testing.T) *proxyRig {
 	mirror := tools.Host(t, "mirror", "198.51.100.8")
 	mirror.HTTP(t, ":80", page)
 	tools.Host(t, "dns", "198.51.100.53").DNS(t, "198.51.100.53:53", "packages.example.org. A 198.51.100.8")
-	r.site, r.mirror = site.Capture(t), mirror.Capture(t)
+	r.siteHost, r.site, r.mirror = site, site.Capture(t), mirror.Capture(t)
 
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
@@ -203,6 +204,8 @@ func TestReplayShutsTheNetwork(t *testing.T) {
 	live := r.start(r.revision(1, body))
 	live.fetch("http://shop.example.com/a", 200, "shop.example.com")
 	live.reach("203.0.113.20:7").Close()
+	// Or the site would repeat its last packet, and the host's kernel answer that with a reset.
+	eventually(t, "the site's end is closed too", func() bool { return strings.TrimSpace(r.siteHost.Run(t, "ss", "-Htn", "sport", "7")) == "" })
 	must(t, live.Close())
 	time.Sleep(100 * time.Millisecond)
 	r.site.Take(t)
